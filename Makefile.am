@@ -25,15 +25,20 @@ EXTRA_DIST = COPYING README.md docs
 # cmocka programs. tests/unit/test_NAME needs no more than its name here.
 UNIT_TESTS =
 
-include src/agent/local.mk
-include src/api/local.mk
 include src/backend/local.mk
+include src/check/local.mk
 include src/cli/local.mk
+include src/config/local.mk
 include src/core/local.mk
+include src/daemon/local.mk
 include src/discover/local.mk
+include src/join/local.mk
 include src/manual/local.mk
 include src/net/local.mk
 include src/os/local.mk
+include src/run/local.mk
+include src/server/local.mk
+include src/state/local.mk
 include src/util/local.mk
 include contrib/local.mk
 include tests/local.mk

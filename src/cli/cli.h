@@ -3,8 +3,9 @@
 #ifndef BOWOUT_CLI_CLI_H
 #define BOWOUT_CLI_CLI_H
 
-#include "agent/report.h"
-#include "cli/options.h"
+#include "config/options.h"
+#include "run/run.h"
+#include "state/report.h"
 #include "util/log.h"
 
 #define CLI_OPERANDS_MAX 4
@@ -61,7 +62,7 @@ struct servers {
     size_t count;
     struct target_names names;
     struct settings settings[TARGET_SERVERS_MAX];
-    struct agent *agents[TARGET_SERVERS_MAX];
+    struct server *opened[TARGET_SERVERS_MAX];
 };
 
 /* Fills `count` (at least 1) and `settings`: the server that the options single out, else those

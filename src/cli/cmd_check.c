@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/check.h"
+#include "check/check.h"
 #include "util/log.h"
 
 static void print_fact(const char *name, const char *value, const char *origin)

@@ -1,5 +1,5 @@
-#include "api/server.h"
 #include "cli/cli.h"
+#include "daemon/api/server.h"
 
 static int serve(void *context)
 {

@@ -1,14 +1,15 @@
-#include "agent/evict.h"
 #include "cli/cli.h"
+#include "run/evict.h"
 
 /* The local server may be the very member that is down: its peers then do the work. */
-static bool find_way_in(struct agent *agent, struct error *err)
+static bool find_way_in(struct server *server, struct error *err)
 {
     struct identity self;
-    if (!agent->backend)
+    if (!server->backend)
         return error_set(err, ERR_USAGE, "this needs a cluster, and the backend is none");
-    return agent->backend->ops->identify(agent->backend, agent_call_deadline(agent), &self, err) ||
-           (error_is_transient(err->kind) && agent_has_peers(agent));
+    return server->backend->ops->identify(server->backend, server_call_deadline(server), &self,
+                                          err) ||
+           (error_is_transient(err->kind) && server_has_peers(server));
 }
 
 int cmd_evict(struct invocation *invocation)
@@ -22,8 +23,8 @@ int cmd_evict(struct invocation *invocation)
     struct servers servers;
     struct outcome outcome;
     if (cli_servers_open(invocation, false, &servers, &error) &&
-        find_way_in(servers.agents[0], &error))
-        evict_run(servers.agents[0], member, &outcome);
+        find_way_in(servers.opened[0], &error))
+        evict_run(servers.opened[0], member, &outcome);
     else
         outcome_from_error(&outcome, &error);
     cli_servers_close(&servers);

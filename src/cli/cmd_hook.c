@@ -1,5 +1,5 @@
-#include "agent/hook.h"
 #include "cli/cli.h"
+#include "daemon/hook.h"
 
 int cmd_hook(struct invocation *invocation)
 {

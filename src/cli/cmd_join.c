@@ -1,5 +1,5 @@
-#include "agent/join.h"
 #include "cli/cli.h"
+#include "join/join.h"
 
 int cmd_join(struct invocation *invocation)
 {

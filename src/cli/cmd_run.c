@@ -1,7 +1,7 @@
-#include "agent/join.h"
-#include "agent/supervise.h"
-#include "api/server.h"
 #include "cli/cli.h"
+#include "daemon/api/server.h"
+#include "daemon/supervise.h"
+#include "join/join.h"
 
 static int serve(void *context)
 {

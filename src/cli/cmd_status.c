@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agent/metrics.h"
 #include "cli/cli.h"
 #include "core/quorum.h"
+#include "daemon/metrics.h"
 #include "os/console.h"
 #include "os/events.h"
 #include "os/system.h"
@@ -117,7 +117,7 @@ static json_t *reading_json(const struct reading *reading)
 {
     struct outcome outcome;
     if (reading->ok)
-        return report_status(&reading->status);
+        return status_report(&reading->status);
     outcome_from_error(&outcome, &reading->error);
     return report_outcome(&outcome);
 }
@@ -147,8 +147,8 @@ static int report(const struct settings *settings, struct servers *servers,
 {
     for (size_t i = 0; i < servers->count; i++) {
         struct reading *reading = &readings[i];
-        reading->ok = status_gather(servers->agents[i], &reading->status, &reading->error);
-        metrics_write_textfile(servers->agents[i], reading->ok ? &reading->status : NULL);
+        reading->ok = status_gather(servers->opened[i], &reading->status, &reading->error);
+        metrics_write_textfile(servers->opened[i], reading->ok ? &reading->status : NULL);
     }
     if (settings->watch && os_events_poll() > 0)
         return EXIT_DONE;

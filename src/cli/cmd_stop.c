@@ -1,14 +1,14 @@
 /* `stop`, `leave` and `unlock`, which act on one server. */
-#include "agent/absence.h"
 #include "cli/cli.h"
+#include "server/absence.h"
 
 /* Without bowout the server would get its unit's signal, which is what --policy auto goes by. */
-static void use_unit_signal(struct agent *agent, struct request *request)
+static void use_unit_signal(struct server *server, struct request *request)
 {
-    if (!agent->process || settings_origin(agent->settings, "stop-signal"))
+    if (!server->process || settings_origin(server->settings, "stop-signal"))
         return;
-    os_manager_owner(agent->process, &agent->unit);
-    if (agent->unit.owner == OS_OWNER_UNIT && agent->unit.stop_signal == OS_SIGNAL_INTERRUPT)
+    os_manager_owner(server->process, &server->unit);
+    if (server->unit.owner == OS_OWNER_UNIT && server->unit.stop_signal == OS_SIGNAL_INTERRUPT)
         request->stop_signal = SIGNAL_INTERRUPT;
 }
 
@@ -19,10 +19,10 @@ static int act(struct invocation *invocation, enum goal goal)
     struct error error;
     if (cli_servers_open(invocation, false, &servers, &error)) {
         struct request request;
-        agent_request(servers.agents[0], goal, OCCASION_COMMAND, &request);
+        run_request(servers.opened[0], goal, OCCASION_COMMAND, &request);
         if (goal == GOAL_STOP)
-            use_unit_signal(servers.agents[0], &request);
-        agent_run(servers.agents[0], &request, &outcome);
+            use_unit_signal(servers.opened[0], &request);
+        run_sequence(servers.opened[0], &request, &outcome);
     } else if (goal == GOAL_STOP &&
                (error.kind == ERR_DOWN || absence_is_ours(&invocation->settings, &error))) {
         /* The process is gone, and with it all that there was to discover from. */

@@ -48,7 +48,7 @@ static bool run_on(struct host *host, size_t index, const struct request *reques
 {
     struct outcome earlier = host->outcomes[index];
     struct outcome *outcome = &host->outcomes[index];
-    agent_run(host->servers.agents[index], request, outcome);
+    run_sequence(host->servers.opened[index], request, outcome);
     merge(outcome, &earlier);
     return outcome->exit_code == EXIT_DONE;
 }
@@ -69,22 +69,22 @@ static bool sum_up(struct host *host, size_t speaker)
     return whole->exit_code == EXIT_DONE;
 }
 
-static void make_drain_request(struct agent *agent, const char *program, struct request *request)
+static void make_drain_request(struct server *server, const char *program, struct request *request)
 {
-    agent_request(agent, GOAL_DRAIN, program ? OCCASION_GUARD : OCCASION_COMMAND, request);
-    if (program && !agent->settings->reason) /* its arguments may hold secrets */
+    run_request(server, GOAL_DRAIN, program ? OCCASION_GUARD : OCCASION_COMMAND, request);
+    if (program && !server->settings->reason) /* its arguments may hold secrets */
         text_append(request->reason, sizeof request->reason, " -- %s", program);
 }
 
 static bool take_turn(struct host *host, size_t index, const char *program, int64_t began)
 {
-    struct agent *agent = host->servers.agents[index];
+    struct server *server = host->servers.opened[index];
     struct request request;
-    make_drain_request(agent, program, &request);
+    make_drain_request(server, program, &request);
     request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
     request.hold_only = index + 1 < host->servers.count;
     if (!request.dry_run) {
-        host->locks[index] = agent_lock_drain(agent, &request, &host->outcomes[index]);
+        host->locks[index] = run_lock_drain(server, &request, &host->outcomes[index]);
         if (!host->locks[index])
             return false;
     }
@@ -94,7 +94,7 @@ static bool take_turn(struct host *host, size_t index, const char *program, int6
 static bool hand_over(struct host *host, size_t index, const char *program)
 {
     struct request request;
-    make_drain_request(host->servers.agents[index], program, &request);
+    make_drain_request(host->servers.opened[index], program, &request);
     request.wait_ms = 0;
     request.snapshot = false;
     return request.dry_run || run_on(host, index, &request);
@@ -103,16 +103,16 @@ static bool hand_over(struct host *host, size_t index, const char *program)
 void host_give_back(struct host *host)
 {
     for (size_t i = host->servers.count; i-- > 0;) {
-        struct agent *agent = host->servers.agents[i];
+        struct server *server = host->servers.opened[i];
         struct outcome *taken = &host->outcomes[i];
         struct request request;
         struct outcome outcome;
         if (!taken->took_slot || !taken->changed)
             continue;
-        agent->stops_seen = os_events_poll();
-        agent_request(agent, GOAL_RESUME, OCCASION_COMMAND, &request);
+        server->stops_seen = os_events_poll();
+        run_request(server, GOAL_RESUME, OCCASION_COMMAND, &request);
         request.wait_ms = request.timeout_ms;
-        agent_run(agent, &request, &outcome);
+        run_sequence(server, &request, &outcome);
         cli_log_outcome(&outcome);
         taken->changed = outcome.exit_code != EXIT_DONE || taken->handoff == HANDOFF_DONE;
     }
@@ -147,7 +147,7 @@ bool host_each(struct host *host, enum goal goal, enum occasion occasion)
     bool ok = true;
     for (size_t i = 0; i < host->servers.count; i++) {
         struct request request;
-        agent_request(host->servers.agents[i], goal, occasion, &request);
+        run_request(host->servers.opened[i], goal, occasion, &request);
         /* A guard's --wait is for the queue, and may be too short for any restart. */
         if (occasion == OCCASION_GUARD)
             request.wait_ms = duration_max(request.wait_ms, request.timeout_ms);

@@ -12,11 +12,8 @@ src_libbowout_a_SOURCES += \
 	%D%/cmd_status.c \
 	%D%/cmd_stop.c \
 	%D%/commands.c \
-	%D%/config_file.c %D%/config_file.h \
 	%D%/help.c \
 	%D%/host.c %D%/host.h \
-	%D%/option_table.c \
-	%D%/options.c %D%/options.h \
 	%D%/output.c \
 	%D%/parse.c \
 	%D%/servers.c
@@ -25,5 +22,3 @@ bin_PROGRAMS += src/bowout
 src_bowout_SOURCES = %D%/main.c
 src_bowout_LDADD = $(BOWOUT_LIBS)
 EXTRA_src_bowout_DEPENDENCIES = src/libbowout.a
-
-UNIT_TESTS += tests/unit/test_config_file

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/config_file.h"
+#include "config/config_file.h"
 #include "os/system.h"
 
 #define WORD_MAX 96

@@ -113,8 +113,8 @@ bool cli_servers_open(const struct invocation *invocation, bool several, struct 
     if (!cli_servers_find(invocation, several, servers, err))
         return false;
     for (size_t i = 0; i < servers->count; i++) {
-        servers->agents[i] = agent_open(&servers->settings[i], err);
-        if (!servers->agents[i])
+        servers->opened[i] = server_open(&servers->settings[i], err);
+        if (!servers->opened[i])
             return servers->count > 1 && error_wrap(err, "%s", servers->names.names[i]);
     }
     return true;
@@ -123,7 +123,7 @@ bool cli_servers_open(const struct invocation *invocation, bool several, struct 
 void cli_servers_close(struct servers *servers)
 {
     for (size_t i = 0; i < TARGET_SERVERS_MAX; i++) {
-        agent_close(servers->agents[i]);
-        servers->agents[i] = NULL;
+        server_close(servers->opened[i]);
+        servers->opened[i] = NULL;
     }
 }

@@ -1,14 +1,14 @@
 /* The addresses that a server is set to listen on, and which of them to dial. */
 #include <string.h>
 
-#include "discover/server.h"
+#include "discover/profile.h"
 
 static bool is_wildcard(const char *host)
 {
     return strpbrk(host, ".:") && !host[strspn(host, "0.:")];
 }
 
-const char *server_numeric_host(const struct endpoint *endpoint)
+const char *profile_numeric_host(const struct endpoint *endpoint)
 {
     const char *host = endpoint->host;
     if (!endpoint->port || strchr(host, ':') || !host[strspn(host, "0123456789.")])
@@ -18,7 +18,7 @@ const char *server_numeric_host(const struct endpoint *endpoint)
 
 static bool is_loopback(const struct endpoint *endpoint)
 {
-    const char *host = server_numeric_host(endpoint);
+    const char *host = profile_numeric_host(endpoint);
     return endpoint->port && host && (text_starts_with(host, "127.") || text_equal(host, "::1"));
 }
 
@@ -32,7 +32,7 @@ static bool make_endpoint(const char *host, unsigned port, bool tls, struct endp
     return endpoint_parse(url, endpoint, err);
 }
 
-bool server_parse_address(const char *text, bool tls, struct endpoint *endpoint, struct error *err)
+bool profile_parse_address(const char *text, bool tls, struct endpoint *endpoint, struct error *err)
 {
     char url[2 * ENDPOINT_URL_MAX];
     bool whole = strstr(text, "://") || text_starts_with(text, "unix:");
@@ -40,21 +40,21 @@ bool server_parse_address(const char *text, bool tls, struct endpoint *endpoint,
     return endpoint_parse(url, endpoint, err);
 }
 
-static struct server_address *next_address(struct server *server, const char *origin,
-                                           struct error *err)
+static struct profile_address *next_address(struct profile *profile, const char *origin,
+                                            struct error *err)
 {
-    if (server->address_count == SERVER_ADDRESSES_MAX) {
+    if (profile->address_count == PROFILE_ADDRESSES_MAX) {
         error_set(err, ERR_USAGE, "%s: over the limit of %d addresses", origin,
-                  SERVER_ADDRESSES_MAX);
+                  PROFILE_ADDRESSES_MAX);
         return NULL;
     }
-    struct server_address *address = &server->addresses[server->address_count];
-    *address = (struct server_address){0};
+    struct profile_address *address = &profile->addresses[profile->address_count];
+    *address = (struct profile_address){0};
     text_copy(address->origin, sizeof address->origin, origin);
     return address;
 }
 
-static bool locate_socket(const struct source *source, struct server_address *address,
+static bool locate_socket(const struct source *source, struct profile_address *address,
                           struct error *err)
 {
     char path[OS_PATH_MAX];
@@ -66,10 +66,10 @@ static bool locate_socket(const struct source *source, struct server_address *ad
     return endpoint_parse(url, &address->endpoint, err) || error_wrap(err, "%s", address->origin);
 }
 
-bool server_add_url(struct server *server, const struct source *source, const char *url,
-                    const char *origin, struct error *err)
+bool profile_add_url(struct profile *profile, const struct source *source, const char *url,
+                     const char *origin, struct error *err)
 {
-    struct server_address *address = next_address(server, origin, err);
+    struct profile_address *address = next_address(profile, origin, err);
     if (!address)
         return false;
     if (strchr(url, '$'))
@@ -79,7 +79,7 @@ bool server_add_url(struct server *server, const struct source *source, const ch
         return error_wrap(err, "%s", origin);
     if (!address->endpoint.port && !locate_socket(source, address, err))
         return false;
-    server->address_count++;
+    profile->address_count++;
     return true;
 }
 
@@ -104,21 +104,22 @@ static bool read_port(const struct value *port, int *number, struct error *err)
     return true;
 }
 
-static bool add_host(struct server *server, const char *host, unsigned port, bool tls,
+static bool add_host(struct profile *profile, const char *host, unsigned port, bool tls,
                      const char *origin, struct error *err)
 {
-    struct server_address *address = next_address(server, origin, err);
+    struct profile_address *address = next_address(profile, origin, err);
     if (!address)
         return false;
     address->templated = strstr(host, "{{") != NULL;
     if (!make_endpoint(address->templated ? "0.0.0.0" : host, port, tls, &address->endpoint, err))
         return error_wrap(err, "%s", origin);
-    server->address_count++;
+    profile->address_count++;
     return true;
 }
 
-bool server_add_hosts(struct server *server, const struct source *source, const struct value *hosts,
-                      const struct value *port, int usual_port, bool tls, struct error *err)
+bool profile_add_hosts(struct profile *profile, const struct source *source,
+                       const struct value *hosts, const struct value *port, int usual_port,
+                       bool tls, struct error *err)
 {
     int number = usual_port;
     if (port && !read_port(port, &number, err))
@@ -135,8 +136,8 @@ bool server_add_hosts(struct server *server, const struct source *source, const 
         text_copy(host, sizeof host, !is_socket ? "" : tls ? "unixs" : "unix");
         text_append(host, sizeof host, "%.*s", (int)(length - skipped), at + skipped);
         at += length;
-        if (!(is_socket ? server_add_url(server, source, host, hosts->origin, err)
-                        : add_host(server, host, (unsigned)number, tls, origin, err)))
+        if (!(is_socket ? profile_add_url(profile, source, host, hosts->origin, err)
+                        : add_host(profile, host, (unsigned)number, tls, origin, err)))
             return false;
     }
     return true;
@@ -144,7 +145,7 @@ bool server_add_hosts(struct server *server, const struct source *source, const 
 
 bool listening_covers(const struct listening *listening, const struct endpoint *endpoint)
 {
-    const char *host = server_numeric_host(endpoint);
+    const char *host = profile_numeric_host(endpoint);
     if (!host || (listening->other_network && is_loopback(endpoint)))
         return false;
     for (size_t i = 0; i < listening->count; i++) {
@@ -161,10 +162,10 @@ static bool same_place(const struct endpoint *a, const struct endpoint *b)
     return a->port == b->port && text_equal_nocase(a->host, b->host);
 }
 
-bool server_advertises(const struct server *server, const struct endpoint *endpoint)
+bool profile_advertises(const struct profile *profile, const struct endpoint *endpoint)
 {
-    for (size_t i = 0; i < server->advertised_count; i++)
-        if (same_place(&server->advertised[i], endpoint))
+    for (size_t i = 0; i < profile->advertised_count; i++)
+        if (same_place(&profile->advertised[i], endpoint))
             return true;
     return false;
 }
@@ -185,8 +186,8 @@ static bool fill_template(const struct listening *listening, struct endpoint *en
 }
 
 /* Turns a configured address into one that can be dialled from here. */
-static bool make_dialable(const struct server *server, const struct listening *listening,
-                          struct server_address *address)
+static bool make_dialable(const struct profile *profile, const struct listening *listening,
+                          struct profile_address *address)
 {
     struct endpoint *endpoint = &address->endpoint;
     struct error ignored;
@@ -197,8 +198,8 @@ static bool make_dialable(const struct server *server, const struct listening *l
     if (!listening->other_network)
         return make_endpoint(strchr(endpoint->host, ':') ? "::1" : "127.0.0.1", endpoint->port,
                              endpoint->tls, endpoint, &ignored);
-    for (size_t i = 0; i < server->advertised_count; i++) {
-        const struct endpoint *advertised = &server->advertised[i];
+    for (size_t i = 0; i < profile->advertised_count; i++) {
+        const struct endpoint *advertised = &profile->advertised[i];
         if (advertised->port && advertised->tls == endpoint->tls && !is_loopback(advertised) &&
             !is_wildcard(advertised->host)) {
             *endpoint = *advertised;
@@ -210,23 +211,23 @@ static bool make_dialable(const struct server *server, const struct listening *l
 
 /* A file may have changed since the server read it, so what is open counts most. A token does not
  * cross a network in the clear if it need not, and a local address lasts through a shutdown. */
-static int rank(const struct server *server, const struct listening *listening,
+static int rank(const struct profile *profile, const struct listening *listening,
                 const struct endpoint *endpoint)
 {
     bool local = !endpoint->port || is_loopback(endpoint);
     bool open = listening_covers(listening, endpoint) || !endpoint->port;
-    bool favoured = server->product->prefers_tls ? endpoint->tls : !endpoint->tls && local;
+    bool favoured = profile->product->prefers_tls ? endpoint->tls : !endpoint->tls && local;
     return 16 * (open && listening->count > 0) + 8 * favoured + 4 * endpoint->tls + 2 * local + 1;
 }
 
-bool server_choose_endpoint(const struct server *server, const struct listening *listening,
-                            struct server_address *chosen, struct error *err)
+bool profile_choose_endpoint(const struct profile *profile, const struct listening *listening,
+                             struct profile_address *chosen, struct error *err)
 {
     int best = 0;
-    for (size_t i = 0; i < server->address_count; i++) {
-        struct server_address address = server->addresses[i];
-        int score = make_dialable(server, listening, &address)
-                        ? rank(server, listening, &address.endpoint)
+    for (size_t i = 0; i < profile->address_count; i++) {
+        struct profile_address address = profile->addresses[i];
+        int score = make_dialable(profile, listening, &address)
+                        ? rank(profile, listening, &address.endpoint)
                         : 0;
         if (score > best) {
             best = score;
@@ -235,30 +236,30 @@ bool server_choose_endpoint(const struct server *server, const struct listening 
     }
     if (best)
         return true;
-    if (server->address_count == 0)
-        return error_set(err, ERR_USAGE, "this %s has its API turned off", server->product->name);
-    return error_set(err, ERR_USAGE, "%s: %s; pass --endpoint", server->addresses[0].origin,
+    if (profile->address_count == 0)
+        return error_set(err, ERR_USAGE, "this %s has its API turned off", profile->product->name);
+    return error_set(err, ERR_USAGE, "%s: %s; pass --endpoint", profile->addresses[0].origin,
                      listening->other_network
                          ? "the server has a network of its own, and no address that we can reach"
                          : "the address is a template, and no running server shows what it gives");
 }
 
-void server_compare_variable(struct server *server, const struct source *source)
+void profile_compare_variable(struct profile *profile, const struct source *source)
 {
     const struct value *set =
-        values_find(&source->environment, server->product->variables.endpoint);
+        values_find(&source->environment, profile->product->variables.endpoint);
     struct endpoint named;
     struct error ignored;
-    if (!set || !server_parse_address(set->text, false, &named, &ignored))
+    if (!set || !profile_parse_address(set->text, false, &named, &ignored))
         return;
-    const char *host = server_numeric_host(&named);
-    for (size_t i = 0; i < server->address_count; i++) {
-        const struct endpoint *own = &server->addresses[i].endpoint;
+    const char *host = profile_numeric_host(&named);
+    for (size_t i = 0; i < profile->address_count; i++) {
+        const struct endpoint *own = &profile->addresses[i].endpoint;
         if (own->port == named.port &&
             (!host || text_equal_nocase(own->host, host) || (own->port && is_wildcard(own->host))))
             return;
     }
-    server_note(&server->notes, "environment", "correct or remove that variable",
-                "%s (%s) names %s, where the server is not set to listen", set->key, set->origin,
-                named.url);
+    profile_note(&profile->notes, "environment", "correct or remove that variable",
+                 "%s (%s) names %s, where the server is not set to listen", set->key, set->origin,
+                 named.url);
 }

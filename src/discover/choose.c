@@ -26,27 +26,28 @@ bool choose_read_variable(const struct product *product, struct client_endpoints
         if (endpoints->count == CHOOSE_ENDPOINTS_MAX)
             return error_set(err, ERR_USAGE, "%s has more than %d addresses", names->endpoint,
                              CHOOSE_ENDPOINTS_MAX);
-        if (!server_parse_address(text_trim(text), tls, &endpoints->items[endpoints->count++], err))
+        if (!profile_parse_address(text_trim(text), tls, &endpoints->items[endpoints->count++],
+                                   err))
             return error_wrap(err, "%s", names->endpoint);
     }
     return true;
 }
 
-static bool is_configured(const struct server *server, const struct endpoint *endpoint)
+static bool is_configured(const struct profile *profile, const struct endpoint *endpoint)
 {
-    for (size_t i = 0; i < server->address_count; i++)
-        if (text_equal(server->addresses[i].endpoint.url, endpoint->url))
+    for (size_t i = 0; i < profile->address_count; i++)
+        if (text_equal(profile->addresses[i].endpoint.url, endpoint->url))
             return true;
-    return server_advertises(server, endpoint);
+    return profile_advertises(profile, endpoint);
 }
 
 const struct endpoint *choose_own_endpoint(const struct client_endpoints *endpoints,
                                            const struct candidate *candidate,
-                                           const struct server *server)
+                                           const struct profile *profile)
 {
     for (size_t i = 0; i < endpoints->count; i++)
         if ((candidate && processes_serves(candidate, &endpoints->items[i])) ||
-            (server && is_configured(server, &endpoints->items[i])))
+            (profile && is_configured(profile, &endpoints->items[i])))
             return &endpoints->items[i];
     return NULL;
 }
@@ -63,18 +64,18 @@ static struct summary summarise(const struct candidate *candidate, const struct 
 {
     struct summary summary = {0};
     struct listening listening;
-    struct server_address address;
+    struct profile_address address;
     struct error ignored;
-    struct server *server = calloc(1, sizeof *server);
-    if (server && processes_read(candidate, server, &ignored)) {
-        text_copy(summary.name, sizeof summary.name, server->name);
-        summary.traits = server->traits;
-        summary.advertises = endpoint && server_advertises(server, endpoint);
+    struct profile *profile = calloc(1, sizeof *profile);
+    if (profile && processes_read(candidate, profile, &ignored)) {
+        text_copy(summary.name, sizeof summary.name, profile->name);
+        summary.traits = profile->traits;
+        summary.advertises = endpoint && profile_advertises(profile, endpoint);
         processes_listening(candidate, &listening);
-        if (server_choose_endpoint(server, &listening, &address, &ignored))
+        if (profile_choose_endpoint(profile, &listening, &address, &ignored))
             text_copy(summary.url, sizeof summary.url, address.endpoint.url);
     }
-    server_free(server);
+    profile_free(profile);
     return summary;
 }
 
@@ -83,8 +84,8 @@ const struct candidate *choose_by_endpoint(const struct candidates *candidates,
 {
     for (size_t i = 0; i < candidates->count; i++) {
         const struct candidate *candidate = &candidates->items[i];
-        if (server_numeric_host(endpoint) ? processes_serves(candidate, endpoint)
-                                          : summarise(candidate, endpoint).advertises)
+        if (profile_numeric_host(endpoint) ? processes_serves(candidate, endpoint)
+                                           : summarise(candidate, endpoint).advertises)
             return candidate;
     }
     return NULL;

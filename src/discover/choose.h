@@ -18,7 +18,7 @@ bool choose_read_variable(const struct product *product, struct client_endpoints
 /* The first of them that is this server's own, or NULL. Either of the two may be NULL. */
 const struct endpoint *choose_own_endpoint(const struct client_endpoints *endpoints,
                                            const struct candidate *candidate,
-                                           const struct server *server);
+                                           const struct profile *profile);
 
 /* The candidate that answers at the endpoint, or NULL. */
 const struct candidate *choose_by_endpoint(const struct candidates *candidates,

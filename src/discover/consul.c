@@ -1,7 +1,7 @@
 /* Consul lays its files over each other in the order given, then its flags, then each -hcl. */
 #include <string.h>
 
-#include "discover/server.h"
+#include "discover/profile.h"
 #include "os/textfile.h"
 
 static const char *const FILE_FLAGS[] = {"config-file", "config-dir", NULL};
@@ -32,7 +32,7 @@ static bool verifies_clients(const struct values *config)
 }
 
 static bool add_listener(const struct source *source, const struct values *config,
-                         struct server *server, bool tls, struct error *err)
+                         struct profile *profile, bool tls, struct error *err)
 {
     char loopback[] = "127.0.0.1";
     char origin[] = "Consul's default";
@@ -40,29 +40,29 @@ static bool add_listener(const struct source *source, const struct values *confi
     const struct value *hosts =
         values_first(config, (const char *const[]){tls ? "addresses.https" : "addresses.http",
                                                    "client_addr", NULL});
-    return server_add_hosts(server, source, hosts ? hosts : &usual,
-                            values_find(config, tls ? "ports.https" : "ports.http"),
-                            tls ? -1 : 8500, tls, err);
+    return profile_add_hosts(profile, source, hosts ? hosts : &usual,
+                             values_find(config, tls ? "ports.https" : "ports.http"),
+                             tls ? -1 : 8500, tls, err);
 }
 
 static void read_tls(const struct source *source, const struct values *config,
-                     struct server *server)
+                     struct profile *profile)
 {
     bool serves_tls = false;
-    for (size_t i = 0; i < server->address_count; i++)
-        serves_tls = serves_tls || server->addresses[i].endpoint.tls;
+    for (size_t i = 0; i < profile->address_count; i++)
+        serves_tls = serves_tls || profile->addresses[i].endpoint.tls;
     if (!serves_tls)
         return;
     const struct value *file = tls_value(config, "ca_file");
-    server_set_file(server, source, &server->cacert, file ? file : tls_value(config, "ca_path"));
-    server_set_file(server, source, &server->own_cert, tls_value(config, "cert_file"));
+    profile_set_file(profile, source, &profile->cacert, file ? file : tls_value(config, "ca_path"));
+    profile_set_file(profile, source, &profile->own_cert, tls_value(config, "cert_file"));
     if (verifies_clients(config)) {
-        server->traits |= TRAIT_NEEDS_CERTIFICATE;
-        server->cert = server->own_cert;
-        server_set_file(server, source, &server->key, tls_value(config, "key_file"));
+        profile->traits |= TRAIT_NEEDS_CERTIFICATE;
+        profile->cert = profile->own_cert;
+        profile_set_file(profile, source, &profile->key, tls_value(config, "key_file"));
     }
     const char *domain = values_text(config, "domain", "consul");
-    text_format(server->shared_name, sizeof server->shared_name, "server.%s.%.*s",
+    text_format(profile->shared_name, sizeof profile->shared_name, "server.%s.%.*s",
                 values_text(config, "datacenter", "dc1"),
                 (int)strlen(domain) - text_ends_with(domain, "."), domain);
 }
@@ -81,24 +81,24 @@ static bool is_servers_token(const struct values *config, const char *token)
 /* A token file in the agent's environment is there for clients, since the agent does not read it.
  * The tokens of its configuration are its own, and are never used. */
 static void read_token(const struct source *source, const struct values *config,
-                       struct server *server)
+                       struct profile *profile)
 {
     struct buffer text;
     struct error err;
-    const char *path = server->token_file.text;
-    server_set_file(server, source, &server->token_file,
-                    values_find(&source->environment, server->product->variables.token_file));
+    const char *path = profile->token_file.text;
+    profile_set_file(profile, source, &profile->token_file,
+                     values_find(&source->environment, profile->product->variables.token_file));
     if (!*path)
         return;
     if (!source_read(source, path, &text, &err) ||
-        !textfile_take_secret(&text, path, server->token, sizeof server->token, &err)) {
-        server_note(&server->notes, "token", "put a token there, or pass --token-file", "%s (%s)",
-                    err.text, server->token_file.origin);
-    } else if (is_servers_token(config, server->token)) {
-        server_note(&server->notes, "token", "make a token for bowout, and pass --token-file",
-                    "%s is not used, since it holds the server's management token", path);
-        text_wipe(server->token, sizeof server->token);
-        server->token_file.text[0] = '\0';
+        !textfile_take_secret(&text, path, profile->token, sizeof profile->token, &err)) {
+        profile_note(&profile->notes, "token", "put a token there, or pass --token-file", "%s (%s)",
+                     err.text, profile->token_file.origin);
+    } else if (is_servers_token(config, profile->token)) {
+        profile_note(&profile->notes, "token", "make a token for bowout, and pass --token-file",
+                     "%s is not used, since it holds the server's management token", path);
+        text_wipe(profile->token, sizeof profile->token);
+        profile->token_file.text[0] = '\0';
     }
     buffer_free(&text);
 }
@@ -115,22 +115,22 @@ static unsigned read_traits(const struct values *config, bool development)
            (acl && policy && text_equal(policy->text, "deny") ? TRAIT_NEEDS_TOKEN : 0);
 }
 
-static bool read_consul(const struct source *source, struct server *server, struct error *err)
+static bool read_consul(const struct source *source, struct profile *profile, struct error *err)
 {
     struct values flags = {0};
     struct values config = {0};
-    bool ok = server_load_agent(source, FILE_FLAGS, FLAGS, &flags, &config, err);
+    bool ok = profile_load_agent(source, FILE_FLAGS, FLAGS, &flags, &config, err);
     for (size_t i = 0; ok && i < flags.count; i++)
         if (text_equal(flags.items[i].key, "hcl"))
             ok = parse_hcl(flags.items[i].text, "the flag -hcl", &config, err);
-    ok = ok && add_listener(source, &config, server, false, err) &&
-         add_listener(source, &config, server, true, err);
+    ok = ok && add_listener(source, &config, profile, false, err) &&
+         add_listener(source, &config, profile, true, err);
     if (ok) {
-        text_copy(server->name, sizeof server->name, values_text(&config, "node_name", ""));
-        server->traits |= read_traits(&config, values_flag(&flags, "dev", false));
-        read_tls(source, &config, server);
-        read_token(source, &config, server);
-        server_compare_variable(server, source);
+        text_copy(profile->name, sizeof profile->name, values_text(&config, "node_name", ""));
+        profile->traits |= read_traits(&config, values_flag(&flags, "dev", false));
+        read_tls(source, &config, profile);
+        read_token(source, &config, profile);
+        profile_compare_variable(profile, source);
     }
     values_free(&flags);
     values_free(&config);

@@ -1,7 +1,7 @@
 /* etcd reads a flag, else its ETCD_* variable. With a configuration file it reads nothing else. */
 #include <string.h>
 
-#include "discover/server.h"
+#include "discover/profile.h"
 
 #define SECURITY "client-transport-security."
 #define PEER_SECURITY "peer-transport-security."
@@ -47,7 +47,7 @@ static bool add_file(const struct values *file, struct values *out, struct error
                               list->origin);
 }
 
-bool server_load_etcd(const struct source *source, struct values *config, struct error *err)
+bool profile_load_etcd(const struct source *source, struct values *config, struct error *err)
 {
     if (!add_variables(&source->environment, config, err) ||
         !parse_flags(&source->words, 0, config, err))
@@ -77,25 +77,26 @@ static const char *next_url(const char *list, char url[2 * ENDPOINT_URL_MAX])
 }
 
 static bool read_addresses(const struct source *source, const struct values *config,
-                           struct server *server, struct error *err)
+                           struct profile *profile, struct error *err)
 {
     char url[2 * ENDPOINT_URL_MAX];
     const struct value *listen = values_find(config, "listen-client-urls");
-    if (!listen && !server_add_url(server, source, "http://localhost:2379", "etcd's default", err))
+    if (!listen &&
+        !profile_add_url(profile, source, "http://localhost:2379", "etcd's default", err))
         return false;
     for (const char *at = listen ? listen->text : ""; listen && (at = next_url(at, url));)
-        if (!server_add_url(server, source, url, listen->origin, err))
+        if (!profile_add_url(profile, source, url, listen->origin, err))
             return false;
     struct error ignored;
     const char *at = values_text(config, "advertise-client-urls", "");
-    while (server->advertised_count < SERVER_ADDRESSES_MAX && (at = next_url(at, url)))
-        if (endpoint_parse(url, &server->advertised[server->advertised_count], &ignored))
-            server->advertised_count++;
+    while (profile->advertised_count < PROFILE_ADDRESSES_MAX && (at = next_url(at, url)))
+        if (endpoint_parse(url, &profile->advertised[profile->advertised_count], &ignored))
+            profile->advertised_count++;
     return true;
 }
 
 /* Takes a pair as the one to present, unless it is plainly unfit for a client. */
-static bool try_pair(const struct source *source, struct server *server, const struct value *cert,
+static bool try_pair(const struct source *source, struct profile *profile, const struct value *cert,
                      const struct value *key)
 {
     char path[OS_PATH_MAX];
@@ -103,15 +104,15 @@ static bool try_pair(const struct source *source, struct server *server, const s
     struct error ignored;
     if (!cert || !key || !source_path(source, cert, path, &ignored) ||
         (source->confined && !os_inspect_may_read(source->pid, path)) ||
-        !server_read_certificate(path, &certificate) || !certificate.for_clients)
+        !profile_read_certificate(path, &certificate) || !certificate.for_clients)
         return false;
-    server_set_file(server, source, &server->cert, cert);
-    server_set_file(server, source, &server->key, key);
+    profile_set_file(profile, source, &profile->cert, cert);
+    profile_set_file(profile, source, &profile->key, key);
     return true;
 }
 
 /* kubeadm makes a client certificate, and keeps it beside the server's. */
-static bool try_kubeadm_pair(const struct source *source, struct server *server,
+static bool try_kubeadm_pair(const struct source *source, struct profile *profile,
                              const struct value *own)
 {
     char cert_path[OS_PATH_MAX];
@@ -122,66 +123,66 @@ static bool try_kubeadm_pair(const struct source *source, struct server *server,
     text_format(key_path, sizeof key_path, "%.*shealthcheck-client.key", folder, own->text);
     struct value cert = {.text = cert_path, .origin = origin};
     struct value key = {.text = key_path, .origin = origin};
-    return try_pair(source, server, &cert, &key);
+    return try_pair(source, profile, &cert, &key);
 }
 
 static void choose_client_pair(const struct source *source, const struct values *config,
-                               struct server *server)
+                               struct profile *profile)
 {
     const struct value *cert = values_find(config, "cert-file");
     const struct value *key = values_find(config, "key-file");
     bool one_authority = text_equal(values_text(config, "trusted-ca-file", ""),
                                     values_text(config, "peer-trusted-ca-file", ""));
-    if (!cert || try_kubeadm_pair(source, server, cert) ||
-        try_pair(source, server, values_find(config, "client-cert-file"),
+    if (!cert || try_kubeadm_pair(source, profile, cert) ||
+        try_pair(source, profile, values_find(config, "client-cert-file"),
                  values_find(config, "client-key-file")) ||
-        try_pair(source, server, cert, key) ||
-        (one_authority && try_pair(source, server, values_find(config, "peer-cert-file"),
+        try_pair(source, profile, cert, key) ||
+        (one_authority && try_pair(source, profile, values_find(config, "peer-cert-file"),
                                    values_find(config, "peer-key-file"))))
         return;
-    server_set_file(server, source, &server->cert, cert);
-    server_set_file(server, source, &server->key, key);
+    profile_set_file(profile, source, &profile->cert, cert);
+    profile_set_file(profile, source, &profile->key, key);
 }
 
 /* With auto-tls the server signs its own certificate, which is then all there is to trust. */
 static void read_automatic_tls(const struct source *source, const struct values *config,
-                               struct server *server)
+                               struct profile *profile)
 {
     char path[OS_PATH_MAX];
     const struct value *data = values_find(config, "data-dir");
     text_format(path, sizeof path, "%s%s/fixtures/client/cert.pem",
-                data ? data->text : server->name, data ? "" : ".etcd");
+                data ? data->text : profile->name, data ? "" : ".etcd");
     struct value own = {.text = path, .origin = values_find(config, "auto-tls")->origin};
-    server_set_file(server, source, &server->own_cert, &own);
-    server->cacert = server->own_cert;
+    profile_set_file(profile, source, &profile->own_cert, &own);
+    profile->cacert = profile->own_cert;
 }
 
 static void read_tls(const struct source *source, const struct values *config,
-                     struct server *server)
+                     struct profile *profile)
 {
     const struct value *own = values_find(config, "cert-file");
     const struct value *authority = values_find(config, "trusted-ca-file");
     if (!own && values_flag(config, "auto-tls", false))
-        read_automatic_tls(source, config, server);
+        read_automatic_tls(source, config, profile);
     if (!own)
         return;
-    server_set_file(server, source, &server->own_cert, own);
-    server_set_file(server, source, &server->cacert, authority);
+    profile_set_file(profile, source, &profile->own_cert, own);
+    profile_set_file(profile, source, &profile->cacert, authority);
     /* A trusted CA makes etcd ask for a certificate, whatever client-cert-auth says. */
     if (authority || values_flag(config, "client-cert-auth", false)) {
-        server->traits |= TRAIT_NEEDS_CERTIFICATE;
-        choose_client_pair(source, config, server);
+        profile->traits |= TRAIT_NEEDS_CERTIFICATE;
+        choose_client_pair(source, config, profile);
     }
 }
 
-static bool read_etcd(const struct source *source, struct server *server, struct error *err)
+static bool read_etcd(const struct source *source, struct profile *profile, struct error *err)
 {
     struct values config = {0};
     bool ok =
-        server_load_etcd(source, &config, err) && read_addresses(source, &config, server, err);
+        profile_load_etcd(source, &config, err) && read_addresses(source, &config, profile, err);
     if (ok) {
-        text_copy(server->name, sizeof server->name, values_text(&config, "name", "default"));
-        read_tls(source, &config, server);
+        text_copy(profile->name, sizeof profile->name, values_text(&config, "name", "default"));
+        read_tls(source, &config, profile);
     }
     values_free(&config);
     return ok;

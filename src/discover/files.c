@@ -227,14 +227,14 @@ static bool gather(struct gathering *found, const char *path, struct error *err)
     return take_extra_flags(found, err);
 }
 
-bool files_discover(const char *path, const struct product *product, struct server *server,
+bool files_discover(const char *path, const struct product *product, struct profile *profile,
                     struct error *err)
 {
     struct gathering found = {.product = product};
     bool ok = gather(&found, path, err);
-    server->product = found.product;
-    server->traits = found.source.static_pod ? TRAIT_STATIC_POD : 0;
-    ok = ok && found.product->read(&found.source, server, err);
+    profile->product = found.product;
+    profile->traits = found.source.static_pod ? TRAIT_STATIC_POD : 0;
+    ok = ok && found.product->read(&found.source, profile, err);
     source_free(&found.source);
     values_free(&found.agent);
     if (!ok)

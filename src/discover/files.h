@@ -2,11 +2,11 @@
 #ifndef BOWOUT_DISCOVER_FILES_H
 #define BOWOUT_DISCOVER_FILES_H
 
-#include "discover/server.h"
+#include "discover/profile.h"
 
 /* Reads a server's file or folder, and tells its format and product from what it holds. `product`
  * may be NULL. After a failure `server` holds what was found. */
-bool files_discover(const char *path, const struct product *product, struct server *server,
+bool files_discover(const char *path, const struct product *product, struct profile *profile,
                     struct error *err);
 
 #endif

@@ -1,6 +1,6 @@
 /* Nomad merges its files in the order given, then its flags. Its merge takes "false" and "" for
  * unset, so neither undoes what an earlier file said. */
-#include "discover/server.h"
+#include "discover/profile.h"
 
 static const char *const FILE_FLAGS[] = {"config", NULL};
 
@@ -22,21 +22,21 @@ static bool drop_unset(const struct values *all, struct values *config, struct e
 }
 
 static void read_tls(const struct source *source, const struct values *config,
-                     struct server *server)
+                     struct profile *profile)
 {
-    server_set_file(server, source, &server->cacert, values_find(config, "tls.ca_file"));
-    server_set_file(server, source, &server->own_cert, values_find(config, "tls.cert_file"));
+    profile_set_file(profile, source, &profile->cacert, values_find(config, "tls.ca_file"));
+    profile_set_file(profile, source, &profile->own_cert, values_find(config, "tls.cert_file"));
     if (values_flag(config, "tls.verify_https_client", false)) {
-        server->traits |= TRAIT_NEEDS_CERTIFICATE;
-        server->cert = server->own_cert;
-        server_set_file(server, source, &server->key, values_find(config, "tls.key_file"));
+        profile->traits |= TRAIT_NEEDS_CERTIFICATE;
+        profile->cert = profile->own_cert;
+        profile_set_file(profile, source, &profile->key, values_find(config, "tls.key_file"));
     }
-    text_format(server->shared_name, sizeof server->shared_name, "server.%s.nomad",
+    text_format(profile->shared_name, sizeof profile->shared_name, "server.%s.nomad",
                 values_text(config, "region", "global"));
 }
 
 static bool interpret(const struct source *source, const struct values *config, bool development,
-                      struct server *server, struct error *err)
+                      struct profile *profile, struct error *err)
 {
     char loopback[] = "127.0.0.1";
     char any[] = "0.0.0.0";
@@ -45,31 +45,31 @@ static bool interpret(const struct source *source, const struct values *config, 
     const struct value *hosts =
         values_first(config, (const char *const[]){"addresses.http", "bind_addr", NULL});
     bool tls = values_flag(config, "tls.http", false);
-    if (!server_add_hosts(server, source, hosts ? hosts : &usual, values_find(config, "ports.http"),
-                          4646, tls, err))
+    if (!profile_add_hosts(profile, source, hosts ? hosts : &usual,
+                           values_find(config, "ports.http"), 4646, tls, err))
         return false;
-    text_copy(server->name, sizeof server->name, values_text(config, "name", ""));
-    server->traits |=
+    text_copy(profile->name, sizeof profile->name, values_text(config, "name", ""));
+    profile->traits |=
         (values_flag(config, "server.enabled", development) ? 0 : TRAIT_CLIENT) |
         (values_flag(config, "leave_on_terminate", false) ? TRAIT_LEAVES_ON_TERM : 0) |
         (values_flag(config, "leave_on_interrupt", false) ? TRAIT_LEAVES_ON_INT : 0) |
         (values_flag(config, "acl.enabled", false) ? TRAIT_NEEDS_TOKEN : 0);
     if (tls)
-        read_tls(source, config, server);
-    server_compare_variable(server, source);
+        read_tls(source, config, profile);
+    profile_compare_variable(profile, source);
     return true;
 }
 
-static bool read_nomad(const struct source *source, struct server *server, struct error *err)
+static bool read_nomad(const struct source *source, struct profile *profile, struct error *err)
 {
     struct values flags = {0};
     struct values all = {0};
     struct values config = {0};
-    bool ok = server_load_agent(source, FILE_FLAGS, FLAGS, &flags, &all, err) &&
+    bool ok = profile_load_agent(source, FILE_FLAGS, FLAGS, &flags, &all, err) &&
               drop_unset(&all, &config, err) &&
               interpret(source, &config,
                         values_flag(&flags, "dev", values_flag(&flags, "dev-connect", false)),
-                        server, err);
+                        profile, err);
     values_free(&flags);
     values_free(&all);
     values_free(&config);

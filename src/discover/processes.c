@@ -241,10 +241,10 @@ bool processes_distrust(const struct candidate *candidate, struct error *err)
                                           : "--server-config or --endpoint");
 }
 
-bool processes_read(const struct candidate *candidate, struct server *server, struct error *err)
+bool processes_read(const struct candidate *candidate, struct profile *profile, struct error *err)
 {
     const struct product *product = candidate->product;
-    server->product = product;
+    profile->product = product;
     if (candidate->trust == TRUST_NONE)
         return processes_distrust(candidate, err);
     struct os_facts facts;
@@ -256,7 +256,7 @@ bool processes_read(const struct candidate *candidate, struct server *server, st
         !mentions(&facts.arguments, "-config-file"))
         ok = error_set(err, ERR_USAGE, "cannot read the environment of pid %ld; run as root",
                        candidate->pid);
-    ok = ok && product->read(&source, server, err);
+    ok = ok && product->read(&source, profile, err);
     os_inspect_free(&facts);
     source_free(&source);
     return ok;
@@ -265,14 +265,14 @@ bool processes_read(const struct candidate *candidate, struct server *server, st
 void processes_listening(const struct candidate *candidate, struct listening *listening)
 {
     listening->other_network = candidate->other_network;
-    listening->count = os_inspect_sockets(candidate->pid, listening->sockets, SERVER_SOCKETS_MAX);
+    listening->count = os_inspect_sockets(candidate->pid, listening->sockets, PROFILE_SOCKETS_MAX);
 }
 
 static enum os_listener who_listens(const struct candidate *candidate,
                                     const struct endpoint *endpoint)
 {
     struct error ignored;
-    const char *host = server_numeric_host(endpoint);
+    const char *host = profile_numeric_host(endpoint);
     struct os_process *process = host ? os_process_open(candidate->pid, &ignored) : NULL;
     enum os_listener listener =
         process ? os_process_listener(process, host, endpoint->port) : OS_LISTENER_OTHER;

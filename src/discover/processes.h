@@ -2,7 +2,7 @@
 #ifndef BOWOUT_DISCOVER_PROCESSES_H
 #define BOWOUT_DISCOVER_PROCESSES_H
 
-#include "discover/server.h"
+#include "discover/profile.h"
 
 /* Anyone can start a process and call it etcd. */
 enum trust {
@@ -41,7 +41,7 @@ void processes_free(struct candidates *found);
 bool processes_distrust(const struct candidate *candidate, struct error *err);
 
 /* Reads its configuration, unless it is not trusted. */
-bool processes_read(const struct candidate *candidate, struct server *server, struct error *err);
+bool processes_read(const struct candidate *candidate, struct profile *profile, struct error *err);
 
 void processes_listening(const struct candidate *candidate, struct listening *listening);
 

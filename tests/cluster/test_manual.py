@@ -111,7 +111,7 @@ def test_every_code_of_an_outcome_is_documented():
 
 
 def test_every_metric_is_documented_and_the_rules_use_only_those():
-    source = (ROOT / "src/agent/metrics.c").read_text()
+    source = (ROOT / "src/daemon/metrics.c").read_text()
     served = {f"bowout_{name}" for name in re.findall(r'(?:gauge|family)\(&?page, "(\w+)"', source)}
     assert served == set(re.findall(r"`(bowout_\w+)", (ROOT / "docs/daemon.md").read_text()))
     rules = (ROOT / "contrib/prometheus/bowout.rules.yml").read_text()

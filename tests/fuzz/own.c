@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/metrics.h"
-#include "agent/report.h"
-#include "agent/slot_codec.h"
-#include "api/reply.h"
+#include "daemon/api/reply.h"
+#include "daemon/metrics.h"
+#include "state/report.h"
+#include "state/slot_codec.h"
 #include "util/duration.h"
 
 #define TOKEN "s3cret"
@@ -22,7 +22,7 @@ static void show_slot(const struct slot *slot)
     REQUIRE(fuzz_is_printable(text));
 
     status.slot = *slot;
-    json_t *json = report_status(&status);
+    json_t *json = status_report(&status);
     REQUIRE(json);
     json_decref(json);
 

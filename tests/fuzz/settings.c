@@ -5,9 +5,9 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "api/address.h"
 #include "cli/cli.h"
-#include "cli/config_file.h"
+#include "config/config_file.h"
+#include "daemon/api/address.h"
 #include "util/duration.h"
 
 #define WORDS_MAX 32

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "agent/metrics.h"
-#include "api/address.h"
-#include "api/route.h"
+#include "daemon/api/address.h"
+#include "daemon/api/route.h"
+#include "daemon/metrics.h"
 
 static const struct api_policy TCP = {.fleetlock = true, .token = "abcabc"};
 

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "agent/slot_codec.h"
-#include "agent/state.h"
+#include "state/slot_codec.h"
+#include "state/state.h"
 
 static const char SLOT_1[] =
     "{\"format\":1,\"holder\":{\"id\":\"fd422379fda50e48\",\"name\":\"n1\",\"voter\":true},"

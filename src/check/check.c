@@ -1,0 +1,160 @@
+/* The course of a check, and its findings about this host. */
+#include "check/check.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "server/server.h"
+#include "util/duration.h"
+
+#define FIX_MAX ((size_t)64 << 10)
+
+static void set_fix(struct buffer *fix, const char *text)
+{
+    *fix = (struct buffer){.limit = FIX_MAX};
+    while (text && *text) {
+        char line[OS_PATH_MAX];
+        size_t length = strcspn(text, "\n");
+        text_copy_n(line, sizeof line, text, length);
+        text_make_printable(line);
+        buffer_format(fix, "%s%s", fix->length ? "\n" : "", line);
+        text += length + (text[length] == '\n');
+    }
+}
+
+void check_add(struct check *check, const char *name, enum finding_level level, const char *fix,
+               const char *format, ...)
+{
+    check->failed = check->failed || level == FINDING_FAIL;
+    if (check->count == CHECK_FINDINGS_MAX)
+        return;
+    struct finding *finding = &check->findings[check->count++];
+    va_list args;
+    va_start(args, format);
+    text_vformat(finding->detail, sizeof finding->detail, format, args);
+    va_end(args);
+    text_make_printable(finding->detail);
+    text_copy(finding->name, sizeof finding->name, name);
+    finding->level = level;
+    set_fix(&finding->fix, fix);
+}
+
+static void check_process(struct check *check, struct server *server, const struct os_unit *unit)
+{
+    struct error err;
+    long pid = server->target.pid;
+    if (server->target.static_pod || unit->owner == OS_OWNER_KUBELET) {
+        check->target.static_pod = true;
+        check_add(check, "process", FINDING_WARN,
+                  "run `bowout drain`, then move the manifest away or shut the host down",
+                  "it is a Kubernetes pod, which the kubelet would start again, so `stop` refuses");
+    } else if (!server->process && server->target.pid_source != PID_NONE) {
+        check_add(check, "process", FINDING_FAIL, "start the server, or correct --pid or --pidfile",
+                  "%s names no running process", server->target.origins.pid);
+    } else if (!server->process) {
+        check_add(check, "process", FINDING_WARN, "pass --pid, --pidfile or --unit",
+                  "no process of this server was found, so `stop` has none to signal");
+    } else if (!os_process_may_signal(server->process, &err)) {
+        check_add(check, "process", FINDING_FAIL, "run bowout as root, or as the server's account",
+                  "%s", err.text);
+    } else {
+        check_add(check, "process", FINDING_OK, NULL, "we may signal pid %ld", pid);
+    }
+}
+
+static void check_unit(struct check *check, const struct settings *settings,
+                       const struct os_unit *unit)
+{
+    char install[OS_UNIT_MAX + 32];
+    int64_t budget = settings_budget_ms(settings);
+    if (unit->owner != OS_OWNER_UNIT)
+        return;
+    text_format(install, sizeof install, "bowout install %s", unit->name);
+    if (!unit->drains_itself)
+        check_add(check, "unit", FINDING_WARN, install,
+                  "bowout does not run when %s stops, or when the host shuts down", unit->name);
+    else if (unit->stop_limit_ms && unit->stop_limit_ms < budget)
+        check_add(
+            check, "unit", FINDING_WARN, install,
+            "%s allows a stop %s, but wait, timeout and kill-after come to %s, so a stop will "
+            "give up its wait early",
+            unit->name, duration_show(unit->stop_limit_ms).text, duration_show(budget).text);
+    else
+        check_add(check, "unit", FINDING_OK, NULL,
+                  "%s runs bowout when it stops, and allows it the %s that it may take", unit->name,
+                  duration_show(budget).text);
+}
+
+static void check_last_stop(struct check *check, const struct local_state *state)
+{
+    char skipped[128] = "";
+    if (!state->last_stop.when[0])
+        return;
+    for (unsigned i = 0; i < STEP_COUNT; i++)
+        if (state->last_stop.skipped & 1U << i)
+            text_append(skipped, sizeof skipped, "%s%s", skipped[0] ? ", " : "",
+                        outcome_step_word((enum step)(1 << i)));
+    if (skipped[0])
+        check_add(check, "last-stop", FINDING_WARN,
+                  "mend the cause, which the log of that stop gives; a clean stop clears this",
+                  "the stop at %s skipped %s: %s", state->last_stop.when, skipped,
+                  state->last_stop.why);
+    else if (state->last_stop.killed)
+        check_add(check, "last-stop", FINDING_WARN,
+                  "if the server is only slow to exit, raise kill-after",
+                  "the stop at %s had to kill the server", state->last_stop.when);
+    else
+        check_add(check, "last-stop", FINDING_OK, NULL, "the stop at %s did every step",
+                  state->last_stop.when);
+}
+
+static void check_server(struct check *check, struct server *server)
+{
+    struct os_unit unit = {0};
+    if (server->backend)
+        check_cluster(check, server);
+    if (server->process)
+        os_manager_owner(server->process, &unit);
+    check_process(check, server, &unit);
+    check_unit(check, server->settings, &unit);
+    check_last_stop(check, &server->state);
+}
+
+struct check *check_run(const struct settings *settings)
+{
+    struct error err;
+    struct error again;
+    struct check *check = calloc(1, sizeof *check);
+    if (!check)
+        return NULL;
+    struct server *server = server_open(settings, &err);
+    if (server) {
+        server->read_only = true;
+        check->target = server->target;
+    } else {
+        (void)target_resolve(settings, 0, &check->target, &again); /* for what it does find */
+        check_add(check, "discovery", FINDING_FAIL,
+                  "correct that, or give the values yourself: --backend, --endpoint, and the "
+                  "credentials that `bowout check --help` lists",
+                  "%s", err.text);
+    }
+    target_forget(&check->target);
+    for (size_t i = 0; i < check->target.notes.count; i++) {
+        const struct profile_note *note = &check->target.notes.items[i];
+        check_add(check, note->name, FINDING_WARN, note->fix, "%s", note->detail);
+    }
+    check_files(check, (int64_t)time(NULL));
+    if (server) {
+        check_server(check, server);
+        server_close(server);
+    }
+    return check;
+}
+
+void check_free(struct check *check)
+{
+    for (size_t i = 0; check && i < check->count; i++)
+        buffer_free(&check->findings[i].fix);
+    free(check);
+}

@@ -1,0 +1,52 @@
+/* Tries today what a stop will need. It moves no leadership, leaves a held slot alone and changes
+ * nothing that lasts. */
+#ifndef BOWOUT_CHECK_CHECK_H
+#define BOWOUT_CHECK_CHECK_H
+
+#include <jansson.h>
+
+#include "server/target.h"
+
+#define CHECK_FINDINGS_MAX 64
+
+struct check {
+    struct target target; /* as far as it was found, and without its secrets */
+    bool failed;
+    size_t count;
+    struct finding {
+        char name[32];
+        enum finding_level level;
+        char detail[2 * ERROR_TEXT_MAX];
+        struct buffer fix; /* printable lines */
+    } findings[CHECK_FINDINGS_MAX];
+};
+
+/* NULL only when memory runs out. */
+struct check *check_run(const struct settings *settings);
+void check_free(struct check *check);
+
+/* {"target": {...}, "checks": [...]}. The caller owns it. */
+json_t *check_report(const struct check *check);
+
+/* What was found, for showing. A secret from a variable has an origin and no value. */
+#define CHECK_FACTS_MAX 12
+struct fact {
+    const char *name;
+    const char *value;
+    const char *origin;
+};
+size_t check_facts(const struct check *check, struct fact facts[CHECK_FACTS_MAX]);
+
+const char *check_level_word(enum finding_level level);
+
+/* The rest is for the files that make up the check. `fix` may be NULL. */
+void check_add(struct check *check, const char *name, enum finding_level level, const char *fix,
+               const char *format, ...) PRINTF_LIKE(5, 6);
+
+/* The certificates and the files with secrets. `now` is in seconds since 1970. */
+void check_files(struct check *check, int64_t now);
+
+struct server;
+void check_cluster(struct check *check, struct server *server);
+
+#endif

@@ -1,0 +1,196 @@
+/* The findings that come from talking to the server and its peers. */
+#include <string.h>
+
+#include "check/check.h"
+#include "core/quorum.h"
+#include "os/system.h"
+#include "run/run.h"
+#include "util/duration.h"
+
+static const char *fix_for(const struct error *err)
+{
+    switch (err->kind) {
+    case ERR_DOWN:
+        return "start the server, or give its address with --endpoint";
+    case ERR_TLS:
+        return strstr(err->text, "client certificate")
+                   ? "name a valid certificate with clientAuth usage, from the CA that the server "
+                     "trusts, with --cert and --key"
+                   : "name the CA that signed the server's certificate with --cacert, and a name "
+                     "that it is valid for with --tls-server-name; renew it if it has expired";
+    case ERR_DENIED:
+        return "give credentials that the server accepts: --token-file, or --user and "
+               "--password-file";
+    case ERR_REFUSED:
+        return "correct --pid, --pidfile or the endpoint, so that they name one server";
+    case ERR_UNSUPPORTED:
+        return "upgrade it; until then a stop event stops the server with no check";
+    case ERR_USAGE:
+        return "correct --backend or --endpoint";
+    default:
+        return "see the server's log, and that the endpoint has the right scheme and port";
+    }
+}
+
+static bool check_identity(struct check *check, struct server *server, struct identity *self,
+                           struct error *err)
+{
+    const struct target *target = &server->target;
+    if (!server_identify(server, server_call_deadline(server), self, err)) {
+        bool harmless = target->known_client && err->kind == ERR_DENIED;
+        check_add(check, "server", harmless ? FINDING_WARN : FINDING_FAIL, fix_for(err), "%s%s",
+                  err->text, harmless ? "; a client agent leaves on its signal all the same" : "");
+        return false;
+    }
+    const char *name = self->name[0] ? self->name : target->member;
+    check_add(check, "server", FINDING_OK, NULL, "%s %s %s answers as %s",
+              target->ops->capabilities.product, self->version, self->client ? "client" : "server",
+              name[0] ? name : self->id);
+    if (target->unproven && !server->process)
+        check_add(
+            check, "endpoint", FINDING_FAIL, "if it is the server that you mean, pass --endpoint",
+            "%s names %s, which is not shown to be on this host, so bowout will change nothing",
+            target->origins.endpoint, target->endpoint.url);
+    if (self->client && target->ops->capabilities.client_refusal)
+        check_add(check, "client", FINDING_FAIL, "use bowout on the servers only", "%s",
+                  target->ops->capabilities.client_refusal);
+    return true;
+}
+
+static void check_peers(struct check *check, const struct cluster_view *view,
+                        const struct probe_goal *goal)
+{
+    bool all = true;
+    for (size_t i = 0; i < view->count; i++) {
+        const struct member *member = &view->members[i];
+        if (text_equal(member->id, goal->self) || quorum_caught_up(member, goal->barrier))
+            continue;
+        all = false;
+        check_add(check, "peers", FINDING_WARN,
+                  member->state == MEMBER_UNCHECKABLE
+                      ? "have it advertise a client address that this host can reach, with a "
+                        "certificate for that address"
+                      : "bring it back, or remove it with `bowout evict` if it is gone for good",
+                  "%s%s%s: %s", member->name, member->url[0] ? " at " : "", member->url,
+                  quorum_why_not(member));
+    }
+    if (all && view->count > 1)
+        check_add(check, "peers", FINDING_OK, NULL, "every other member is up and caught up");
+}
+
+static void check_quorum(struct check *check, const struct settings *settings,
+                         const struct cluster_view *view, const struct probe_goal *goal)
+{
+    static const char GROW[] = "add members until there are three voters";
+    size_t voters = view_voters(view);
+    struct verdict verdict = quorum_check_stop(view, goal);
+    const struct member *self = view_find(view, goal->self);
+    if (view->split[0])
+        check_add(check, "split", FINDING_FAIL,
+                  "decide which cluster is the right one, and join the others' members to it", "%s",
+                  view->split);
+    if ((int64_t)voters < settings->expect_voters)
+        check_add(check, "voters", FINDING_FAIL,
+                  "bring the missing members back, or lower expect-voters",
+                  "the cluster has %zu voters, and %lld are expected", voters,
+                  (long long)settings->expect_voters);
+    if (voters == 1 && self && self->voter)
+        check_add(check, "quorum", FINDING_WARN, GROW,
+                  "this is the only voter, so every stop is an outage");
+    else if (voters == 2 && self && self->voter && quorum_count(view, goal->barrier, goal->self))
+        check_add(check, "quorum", FINDING_WARN, GROW,
+                  "with two voters, neither can stop without an outage, so every drain is refused");
+    else if (verdict.safe)
+        check_add(check, "quorum", FINDING_OK, NULL, "it holds without this member (%zu voters)",
+                  voters);
+    else if (!view->split[0])
+        check_add(check, "quorum", FINDING_FAIL, verdict.fix, "a drain would be refused: %s",
+                  verdict.why);
+}
+
+/* The proof that a stop makes. Without a barrier, as with no leader, it is the look of `status`. */
+static bool check_members(struct check *check, struct server *server, const struct identity *self,
+                          struct cluster_view *view, struct error *err)
+{
+    struct backend *backend = server->backend;
+    const struct backend_ops *ops = backend->ops;
+    struct probe_goal goal = {.settled = quorum_settled_all};
+    text_copy(goal.self, sizeof goal.self, self->id);
+    if (!ops->view(backend, server_call_deadline(server), view, err))
+        return false;
+    if (!view->leader[0] ||
+        !ops->barrier(backend, server_call_deadline(server), &goal.barrier, err))
+        goal.barrier = 0;
+    goal.needed =
+        quorum_needed(view, self->id, ops->capabilities.promotes_itself || server->state.promote);
+    int64_t patience = duration_min(ops->capabilities.probe_ms, server->settings->timeout_ms);
+    if (!ops->probe(backend, os_clock_ms() + patience, &goal, view, err))
+        return false;
+    check_peers(check, view, &goal);
+    check_quorum(check, server->settings, view, &goal);
+    return true;
+}
+
+/* If it cannot be read, the backend's trial of our rights says so. */
+static void check_slot(struct check *check, struct server *server, const struct cluster_view *view)
+{
+    struct slot slot;
+    struct error ignored;
+    char detail[ERROR_TEXT_MAX];
+    char fix[ERROR_TEXT_MAX];
+    if (!server_read_slot(server, server_call_deadline(server), &slot, &ignored))
+        return;
+    if (slot.state == SLOT_FREE) {
+        check_add(check, "slot", FINDING_OK, NULL, "it is free");
+        return;
+    }
+    slot_describe(&slot, detail, sizeof detail);
+    slot_describe_fix(&slot, view, fix, sizeof fix);
+    check_add(check, "slot", slot.state == SLOT_HELD ? FINDING_WARN : FINDING_FAIL, fix, "%s",
+              detail);
+}
+
+static void add_finding(void *context, const char *name, enum finding_level level,
+                        const char *detail, const char *fix)
+{
+    check_add(context, name, level, fix, "%s", detail);
+}
+
+static bool may_leave(struct server *server, const struct identity *self)
+{
+    struct request request;
+    run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, &request);
+    if (request.policy != POLICY_AUTO)
+        return request.policy != POLICY_KEEP;
+    bool interrupt = request.stop_signal == SIGNAL_INTERRUPT;
+    if (self)
+        return interrupt ? self->leaves_on_interrupt : self->leaves_on_terminate;
+    return interrupt ? server->target.leaves_on_interrupt : server->target.leaves_on_terminate;
+}
+
+void check_cluster(struct check *check, struct server *server)
+{
+    struct identity self;
+    struct cluster_view view;
+    struct error err;
+    struct inspection inspection = {.name = server->target.member,
+                                    .maintenance = server->settings->maintenance};
+    if (check_identity(check, server, &self, &err))
+        inspection.self = &self;
+    else if (err.kind != ERR_DENIED || server->target.known_client)
+        return;
+    if (inspection.self && self.name[0])
+        inspection.name = self.name;
+    if (inspection.self && !self.client) {
+        if (check_members(check, server, &self, &view, &err)) {
+            inspection.view = &view;
+            check_slot(check, server, &view);
+        } else {
+            check_add(check, "members", FINDING_FAIL, fix_for(&err), "%s", err.text);
+        }
+    }
+    inspection.may_leave = may_leave(server, inspection.self);
+    struct finding_sink sink = {add_finding, check};
+    server->backend->ops->inspect(server->backend, os_clock_ms() + server->settings->timeout_ms,
+                                  &inspection, &sink);
+}

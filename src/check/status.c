@@ -1,0 +1,178 @@
+#include "check/status.h"
+
+#include <string.h>
+
+#include "core/quorum.h"
+#include "os/system.h"
+#include "util/duration.h"
+
+/* How long a silent member is waited for. */
+#define PROBE_MS 1500
+/* With no barrier to go by, a member this many entries behind the leader counts as not caught up.
+ * A healthy one is behind only by what was written between its answer and the leader's. */
+#define LAG_TOLERATED 1000
+
+static uint64_t recent_index(const struct cluster_view *view)
+{
+    const struct member *leader = view_find(view, view->leader);
+    return leader && leader->index > LAG_TOLERATED ? leader->index - LAG_TOLERATED : 0;
+}
+
+bool status_member_healthy(const struct status *status, const struct member *member)
+{
+    return quorum_caught_up(member, recent_index(&status->view));
+}
+
+static void add_warning(void *context, const char *name, enum finding_level level,
+                        const char *detail, const char *fix)
+{
+    struct status *status = context;
+    (void)name;
+    if (level == FINDING_OK || status->warning_count == STATUS_WARNINGS_MAX)
+        return;
+    char *warning = status->warnings[status->warning_count++];
+    text_format(warning, ERROR_TEXT_MAX, "%s%s%s", detail, text_is_set(fix) ? ". Fix: " : "",
+                fix ? fix : "");
+    for (char *at = strchr(warning, '\n'); at; at = strchr(at, '\n'))
+        *at = ' ';
+}
+
+static bool judge_quorum(const struct server *server, struct status *status)
+{
+    const struct cluster_view *view = &status->view;
+    bool promotable = server->target.ops->capabilities.promotes_itself || server->state.promote;
+    struct probe_goal goal = {
+        .barrier = recent_index(view),
+        .needed = quorum_needed(view, status->self.id, promotable),
+    };
+    text_copy(goal.self, sizeof goal.self, status->self.id);
+    struct verdict verdict = quorum_check_stop(view, &goal);
+    if (verdict.safe)
+        text_format(status->why, sizeof status->why, "%zu other voters are up, and %zu are needed",
+                    quorum_count(view, goal.barrier, goal.self), goal.needed);
+    else
+        text_copy(status->why, sizeof status->why, verdict.why);
+    return verdict.safe;
+}
+
+static bool slot_is_in_the_way(const struct status *status)
+{
+    const struct slot *slot = &status->slot;
+    bool holder_has_left =
+        slot_is_kind(slot, SLOT_LEAVE) && !view_find(&status->view, slot->record.holder_id);
+    return slot->state != SLOT_FREE && !slot_held_by(slot, status->self.id) && !holder_has_left;
+}
+
+static void judge(const struct server *server, struct status *status,
+                  const struct error *slot_error)
+{
+    const struct cluster_view *view = &status->view;
+    const struct member *self = view_find(view, status->self.id);
+    const char *client_refusal = server->target.ops->capabilities.client_refusal;
+    size_t voters = view_voters(view);
+    char *why = status->why;
+    if (status->self.client) {
+        status->safe_to_stop = !client_refusal;
+        text_copy(why, ERROR_TEXT_MAX,
+                  client_refusal ? client_refusal : "a client agent has no part in quorum");
+    } else if (voters < (size_t)server->settings->expect_voters) {
+        text_format(why, ERROR_TEXT_MAX,
+                    "the cluster has %zu voters where %lld are expected: it has shrunk or split",
+                    voters, (long long)server->settings->expect_voters);
+    } else if (view->split[0]) {
+        text_format(why, ERROR_TEXT_MAX, "the cluster is split: %s", view->split);
+    } else if (status->slot_known && slot_is_kind(&status->slot, SLOT_SHUTDOWN)) {
+        status->safe_to_stop = true;
+        text_format(why, ERROR_TEXT_MAX, "%s announced that the whole cluster is going down",
+                    status->slot.record.holder_name);
+    } else if (!view->leader[0]) {
+        text_copy(why, ERROR_TEXT_MAX, "the cluster has no leader");
+    } else if (!status->self.id[0]) {
+        text_copy(why, ERROR_TEXT_MAX, "it does not answer, so which member it is is not known");
+    } else if (self && self->voter && voters == 1) {
+        text_copy(why, ERROR_TEXT_MAX, "it is the only voter: the cluster is down while it is");
+    } else if (status->slot_known && slot_is_in_the_way(status)) {
+        slot_describe(&status->slot, why, ERROR_TEXT_MAX);
+    } else if (judge_quorum(server, status)) {
+        status->safe_to_stop = status->slot_known && !status->slot.stale;
+        if (!status->safe_to_stop)
+            text_format(why, ERROR_TEXT_MAX, "the slot cannot be read: %s",
+                        status->slot_known ? "the leader does not answer" : slot_error->text);
+    }
+}
+
+static bool read_cluster(struct server *server, struct status *status, struct error *err)
+{
+    struct backend *backend = server->backend;
+    if (!backend->ops->view(backend, server_call_deadline(server), &status->view, err))
+        return false;
+    /* The list alone is still worth showing if the members cannot be asked. */
+    struct cluster_view probed;
+    struct probe_goal goal = {.settled = quorum_settled_all};
+    struct error error;
+    text_copy(goal.self, sizeof goal.self, status->self.id);
+    int64_t limit = duration_min(PROBE_MS, server->settings->timeout_ms);
+    if (backend->ops->probe(backend, os_clock_ms() + limit, &goal, &probed, &error)) {
+        if (!probed.split[0])
+            text_copy(probed.split, sizeof probed.split, status->view.split);
+        view_copy(&status->view, &probed);
+    } else if (error.kind == ERR_INTERRUPTED) {
+        *err = error;
+        return false;
+    } else {
+        add_warning(status, "probe", FINDING_WARN, error.text, NULL);
+    }
+    return true;
+}
+
+static void gather_advice(struct server *server, struct status *status)
+{
+    struct inspection inspection = {
+        .self = &status->self,
+        .name = status->self.name,
+        .view = &status->view,
+        .advice_only = true,
+    };
+    struct finding_sink sink = {add_warning, status};
+    server->backend->ops->inspect(server->backend, server_call_deadline(server), &inspection,
+                                  &sink);
+}
+
+bool status_gather(struct server *server, struct status *status, struct error *err)
+{
+    memset(status, 0, sizeof *status);
+    if (!server->backend) {
+        *err = server->trouble;
+        if (err->kind == ERR_NONE)
+            error_set(err, ERR_USAGE, "there is no cluster to report on: the backend is none");
+        return false;
+    }
+    struct backend *backend = server->backend;
+    struct error silence;
+    status->backend = backend->ops->name;
+    bool answers =
+        backend->ops->identify(backend, server_call_deadline(server), &status->self, &silence);
+    if (!answers) {
+        status->self = server->state.self;
+        add_warning(status, "endpoint", FINDING_WARN, silence.text, NULL);
+    }
+    bool may_ask = answers || (error_is_transient(silence.kind) && server_has_peers(server));
+    if (!may_ask || !read_cluster(server, status, err)) {
+        if (!answers)
+            *err = silence;
+        if (!answers || !status->self.client)
+            return false;
+        view_clear(&status->view); /* a client's token need not allow more */
+        add_warning(status, "members", FINDING_WARN, err->text, NULL);
+    }
+    const struct member *self = view_find(&status->view, status->self.id);
+    if (self || !status->self.name[0])
+        text_copy(status->self.name, sizeof status->self.name, self ? self->name : status->self.id);
+    struct error slot_error;
+    status->slot_known =
+        server_peek_slot(server, server_call_deadline(server), &status->slot, &slot_error);
+    if (answers && status->view.leader[0] && status->slot_known && !status->slot.stale)
+        gather_advice(server, status);
+    judge(server, status, &slot_error);
+    return true;
+}

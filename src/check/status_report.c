@@ -1,0 +1,45 @@
+#include "check/status.h"
+
+#include "core/quorum.h"
+#include "state/report.h"
+
+static json_t *report_slot(const struct status *status)
+{
+    const struct slot *slot = &status->slot;
+    if (!status->slot_known || slot->state == SLOT_FREE)
+        return json_null();
+    bool held = slot->state == SLOT_HELD;
+    return json_pack("{s:o, s:s, s:o, s:o}", "holder", report_string(slot->record.holder_name),
+                     "kind", held ? slot_kind_word(slot->record.kind) : "unreadable", "reason",
+                     report_string(held ? slot->record.reason : slot->why), "since",
+                     report_string(slot->record.since));
+}
+
+static json_t *report_member(const struct status *status, const struct member *member)
+{
+    uint64_t lag = 0;
+    bool lag_known = view_lag(&status->view, member, &lag) && lag <= INT64_MAX;
+    bool healthy = status_member_healthy(status, member);
+    return json_pack("{s:o, s:o, s:b, s:b, s:b, s:o, s:o, s:o}", "id", report_text(member->id),
+                     "name", report_text(member->name), "voter", member->voter, "leader",
+                     text_equal(member->id, status->view.leader), "healthy", healthy, "lag",
+                     lag_known ? json_integer((json_int_t)lag) : json_null(), "version",
+                     report_text(member->version), "why",
+                     report_text(healthy ? NULL : quorum_why_not(member)));
+}
+
+json_t *status_report(const struct status *status)
+{
+    const struct cluster_view *view = &status->view;
+    json_t *members = json_array();
+    for (size_t i = 0; i < view->count; i++)
+        json_array_append_new(members, report_member(status, &view->members[i]));
+    json_t *warnings = json_array();
+    for (size_t i = 0; i < status->warning_count; i++)
+        json_array_append_new(warnings, report_text(status->warnings[i]));
+    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o}", "backend", status->backend, "self",
+                     report_text(status->self.name), "leader",
+                     report_text(view_name(view, view->leader)), "safe_to_stop",
+                     status->safe_to_stop, "why", report_string(status->why), "slot",
+                     report_slot(status), "members", members, "warnings", warnings);
+}

@@ -1,0 +1,96 @@
+/* The loop of `run` and `daemon`. One thread does everything here: the automatic resume, the work
+ * that the API asks for, and keeping leadership off a drained member. A stop request or the
+ * server's exit ends any of that at once. */
+#ifndef BOWOUT_DAEMON_DAEMON_H
+#define BOWOUT_DAEMON_DAEMON_H
+
+#include "daemon/daemon_board.h"
+#include "daemon/metrics.h"
+#include "run/run.h"
+
+struct daemon {
+    struct settings settings;
+    struct board *board;
+    /* Unless NULL, opens the API's socket. It is called now and then until it succeeds. */
+    bool (*listen)(void *context);
+    void *listen_context;
+    int64_t listen_at;
+
+    struct os_process *process; /* NULL while its process is not known */
+    bool trusted;               /* it is the server beyond doubt: our child, or the unit's */
+    int64_t ready_by;           /* when to tell the manager that we are up; NEVER once it is told */
+
+    struct {
+        int64_t at; /* NEVER unless one is due */
+        int64_t due_since;
+        char complaint[ERROR_TEXT_MAX]; /* the last that was logged */
+    } resume;
+    int64_t tend_at;
+    int64_t seek_at; /* without its process: when to see whether the server has restarted */
+    int64_t step_down_at;
+
+    /* Of daemon_look.c. */
+    struct server *watcher; /* only reads; kept open so that a look needs no discovery */
+    int64_t watcher_since;
+    char endpoint[ENDPOINT_URL_MAX]; /* these two are where the server was last found */
+    struct state_store store;
+    struct daemon_report report;
+    struct status next_status;
+    int64_t fresh_until;
+    int64_t textfile_at;
+};
+
+/* NULL when out of memory. The strings of `settings` must outlive it. */
+struct daemon *daemon_new(const struct settings *settings);
+void daemon_free(struct daemon *daemon);
+
+/* The server has started, or is about to: the automatic resume is due. The daemon takes over the
+ * handle, which must be the server's beyond doubt. With NULL, the options say where to find it. */
+void daemon_expect(struct daemon *daemon, struct os_process *process);
+
+/* Has a stop request come, or has the server's process exited? */
+bool daemon_must_end(struct daemon *daemon);
+
+/* Works until daemon_must_end() or the deadline. */
+void daemon_serve(struct daemon *daemon, int64_t deadline);
+
+/* An agent for the server as it is now. The caller closes it. `settings` are the daemon's, or a
+ * changed copy. Unless it is for a stop event, it fails where there is no backend. */
+struct server *daemon_open_server(struct daemon *daemon, const struct settings *settings,
+                                  bool stop_event, struct error *err);
+
+/* What the init system's request to stop comes with. */
+struct stop_event {
+    enum os_signal signal; /* that the server would get, unless --stop-signal says */
+    bool no_signal;
+    enum os_stop_reason reason;
+    int64_t limit_ms; /* 0 for none */
+};
+
+/* Runs the stop sequence, and logs its failure if it fails. */
+void daemon_stop_event(struct daemon *daemon, const struct stop_event *event,
+                       struct outcome *outcome);
+
+/* daemon_look.c: the report that the API serves. */
+
+/* The agent for calls that only read. It stays the daemon's. */
+struct server *daemon_watcher(struct daemon *daemon, struct error *err);
+
+/* Closes the watcher, and lets the next look ask the server whatever the cache holds. */
+void daemon_forget_view(struct daemon *daemon);
+
+/* Rereads the local state, which commands in other processes change. */
+void daemon_reload_state(struct daemon *daemon);
+
+/* Answers the looks that wait, and writes the textfile when that is due. A status is reused for
+ * `cache_ms`. */
+void daemon_look(struct daemon *daemon, int64_t cache_ms);
+
+/* The metrics of a report whose sighting is `age_ms` old. Any thread may call it. */
+void daemon_metrics_source(const struct daemon_report *report, int64_t age_ms,
+                           struct metrics_source *source);
+
+/* daemon_sidecar.c: `bowout daemon`. Returns the exit code. */
+int daemon_accompany(struct daemon *daemon, void *unused);
+
+#endif

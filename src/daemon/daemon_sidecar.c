@@ -1,0 +1,96 @@
+/* `bowout daemon`: the loop beside a server that something else starts and stops. */
+#include "daemon/daemon.h"
+
+#include "os/events.h"
+#include "os/system.h"
+#include "run/exit_note.h"
+#include "util/duration.h"
+#include "util/log.h"
+
+#define FIND_UNIT_EVERY_MS 500
+
+/* Returns when to look again. */
+static int64_t find_unit(struct daemon *daemon, bool *warned)
+{
+    struct os_unit unit;
+    struct error err;
+    long pid = 0;
+    bool found = os_manager_find(daemon->settings.unit, &unit, &pid, &err);
+    if (!found && !*warned)
+        log_warning("%s; will keep looking", err.text);
+    *warned = !found;
+    struct os_process *process = found && pid ? os_process_open(pid, &err) : NULL;
+    if (!process)
+        return os_clock_ms() + (found ? FIND_UNIT_EVERY_MS : 10 * FIND_UNIT_EVERY_MS);
+    log_info("watching %s (pid %ld)", daemon->settings.unit, pid);
+    daemon_expect(daemon, process);
+    return NEVER;
+}
+
+/* Our own stop is no reason to drain: bowout may only be being upgraded. */
+static bool server_is_stopping(struct daemon *daemon, struct stop_event *event)
+{
+    struct os_unit unit = {.owner = OS_OWNER_NONE, .stop_signal = OS_SIGNAL_TERMINATE};
+    struct error err;
+    long pid = 0;
+    const char *name = daemon->settings.unit;
+    if (name && !os_manager_find(name, &unit, &pid, &err))
+        unit.stop_signal = OS_SIGNAL_TERMINATE;
+    if (!name && daemon->process)
+        os_manager_owner(daemon->process, &unit);
+    const char *owner = name ? name : unit.owner == OS_OWNER_UNIT ? unit.name : NULL;
+    *event = (struct stop_event){.signal = owner ? unit.stop_signal : OS_SIGNAL_TERMINATE,
+                                 .no_signal = true,
+                                 .reason = os_manager_stop_reason(owner)};
+    if (name && os_manager_find(NULL, &unit, &pid, &err))
+        event->limit_ms = unit.stop_limit_ms; /* our own unit's */
+    if (event->reason == OS_STOP_REBOOT || event->reason == OS_STOP_POWEROFF)
+        return true;
+    /* The manager falls silent late in a shutdown, and a missed drain is worse than a needless one.
+     */
+    if (event->reason == OS_STOP_UNKNOWN)
+        return name != NULL;
+    return owner && (event->reason == OS_STOP_RESTART || event->reason == OS_STOP_STOP);
+}
+
+/* Once we have exited, a server that died meanwhile would pass for one that systemd stopped. */
+static void drain(struct daemon *daemon, struct stop_event *event)
+{
+    const char *unit = daemon->settings.unit;
+    struct outcome outcome;
+    char run[OS_RUN_ID_MAX];
+    daemon_stop_event(daemon, event, &outcome);
+    if (unit && daemon->process && !os_process_running(daemon->process) &&
+        os_manager_run_id(unit, run))
+        exit_note_leave(unit, run, exit_note_for(&outcome));
+}
+
+int daemon_accompany(struct daemon *daemon, void *unused)
+{
+    (void)unused;
+    bool warned = false;
+    os_events_forward_to(NULL); /* a reload is no stop request */
+    os_manager_report_ready();
+    daemon_expect(daemon, NULL);
+    while (os_events_poll() == 0) {
+        bool lost = daemon->settings.unit && !daemon->process;
+        daemon_serve(daemon, lost ? find_unit(daemon, &warned) : NEVER);
+        if (os_events_poll() == 0 && daemon->process && !os_process_running(daemon->process)) {
+            log_info("the server (pid %ld) has exited; waiting for its next start",
+                     os_process_pid(daemon->process));
+            daemon->settings.pid = 0; /* that number may come to mean any process */
+            daemon_expect(daemon, NULL);
+        }
+    }
+
+    struct stop_event event;
+    if (daemon->settings.unit && !daemon->process)
+        find_unit(daemon, &warned);
+    if (daemon->process ? !os_process_running(daemon->process) : daemon->settings.unit != NULL)
+        log_info("exiting: the server is not running");
+    else if (server_is_stopping(daemon, &event))
+        drain(daemon, &event);
+    else
+        log_info("exiting without a drain: the server is not being stopped");
+    return EXIT_DONE;
+}

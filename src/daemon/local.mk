@@ -1,0 +1,14 @@
+src_libbowout_a_SOURCES += \
+	%D%/api/address.c %D%/api/address.h \
+	%D%/api/reply.c %D%/api/reply.h \
+	%D%/api/route.c %D%/api/route.h \
+	%D%/api/server.c %D%/api/server.h \
+	%D%/daemon.c %D%/daemon.h \
+	%D%/daemon_board.c %D%/daemon_board.h \
+	%D%/daemon_look.c \
+	%D%/daemon_sidecar.c \
+	%D%/hook.c %D%/hook.h \
+	%D%/metrics.c %D%/metrics.h \
+	%D%/supervise.c %D%/supervise.h
+
+UNIT_TESTS += tests/unit/test_api

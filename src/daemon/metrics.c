@@ -1,0 +1,223 @@
+#include "config.h"
+
+#include "daemon/metrics.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include "util/log.h"
+
+struct page {
+    const struct metrics_source *source;
+    struct buffer *out;
+    const char *family;
+};
+
+static void family(struct page *page, const char *name, const char *type, const char *help)
+{
+    page->family = name;
+    buffer_format(page->out, "# HELP bowout_%s %s\n# TYPE bowout_%s %s\n", name, help, name, type);
+}
+
+static void label(struct buffer *out, bool first, const char *name, const char *value)
+{
+    char printable[ENDPOINT_URL_MAX];
+    text_copy(printable, sizeof printable, value);
+    text_make_printable(printable);
+    buffer_format(out, "%c%s=\"", first ? '{' : ',', name);
+    for (const char *c = printable; *c; c++) {
+        if (*c == '\\' || *c == '"')
+            buffer_append_text(out, "\\");
+        buffer_append(out, c, 1);
+    }
+    buffer_append_text(out, "\"");
+}
+
+/* `labels` is NULL, or names and values in turn, ended by NULL. */
+static void series(struct page *page, const char *suffix, const char *const *labels)
+{
+    bool first = true;
+    buffer_format(page->out, "bowout_%s%s", page->family, suffix);
+    if (page->source->endpoint) {
+        label(page->out, first, "endpoint", page->source->endpoint);
+        first = false;
+    }
+    for (; labels && *labels; labels += 2, first = false)
+        label(page->out, first, labels[0], labels[1]);
+    buffer_append_text(page->out, first ? " " : "} ");
+}
+
+static void sample(struct page *page, const char *const *labels, uint64_t value)
+{
+    series(page, "", labels);
+    buffer_format(page->out, "%" PRIu64 "\n", value);
+}
+
+static void sample_seconds(struct page *page, const char *suffix, uint64_t ms)
+{
+    series(page, suffix, NULL);
+    buffer_format(page->out, "%" PRIu64 ".%03u\n", ms / 1000, (unsigned)(ms % 1000));
+}
+
+static void gauge(struct page *page, const char *name, const char *help, uint64_t value)
+{
+    family(page, name, "gauge", help);
+    sample(page, NULL, value);
+}
+
+/* Reads what os_timestamp() writes, as seconds since 1970. */
+static bool read_timestamp(const char *text, int64_t *seconds)
+{
+    static const char SHAPE[] = "0000-00-00T00:00:00Z";
+    int64_t field[6] = {0};
+    size_t count = 0;
+    if (strlen(text) != strlen(SHAPE))
+        return false;
+    for (size_t i = 0; SHAPE[i]; i++) {
+        if (SHAPE[i] == '0' && text[i] >= '0' && text[i] <= '9')
+            field[count] = field[count] * 10 + (text[i] - '0');
+        else if (SHAPE[i] == text[i])
+            count++;
+        else
+            return false;
+    }
+    if (field[0] < 1970 || field[1] < 1 || field[1] > 12 || field[2] < 1)
+        return false;
+    /* In a year that starts in March, the leap day comes last. 719469 is 1970-01-01. */
+    int64_t year = field[0] - (field[1] <= 2);
+    int64_t month = (field[1] + 9) % 12;
+    int64_t days =
+        year * 365 + year / 4 - year / 100 + year / 400 + (month * 153 + 2) / 5 + field[2] - 719469;
+    *seconds = ((days * 24 + field[3]) * 60 + field[4]) * 60 + field[5];
+    return true;
+}
+
+bool metrics_drained(const struct local_state *state, const struct status *status)
+{
+    return state->drained ||
+           (status && status->slot_known && slot_held_by(&status->slot, status->self.id));
+}
+
+static void render_local(struct page *page, const struct local_state *state)
+{
+    const struct stop_counts *counts = &state->counts;
+    gauge(page, "drained", "Whether this member is drained or stopped, and not yet resumed.",
+          metrics_drained(state, page->source->status));
+    family(page, "stops_total", "counter", "Drains, stops and leaves of this member, by outcome.");
+    sample(page, (const char *[]){"outcome", "done", NULL}, counts->done);
+    sample(page, (const char *[]){"outcome", "degraded", NULL}, counts->degraded);
+    sample(page, (const char *[]){"outcome", "refused", NULL}, counts->refused);
+    sample(page, (const char *[]){"outcome", "failed", NULL}, counts->failed);
+    family(page, "handoff_duration_seconds", "summary", "Time taken to hand over leadership.");
+    sample_seconds(page, "_sum", counts->handoff_ms);
+    series(page, "_count", NULL);
+    buffer_format(page->out, "%" PRIu64 "\n", counts->handoffs);
+    int64_t when = 0;
+    if (!read_timestamp(state->last_stop.when, &when))
+        return;
+    gauge(page, "last_stop_timestamp_seconds", "When this member was last stopped.",
+          (uint64_t)when);
+    gauge(page, "last_stop_degraded", "Whether that stop skipped a step or killed the server.",
+          state->last_stop.skipped != 0 || state->last_stop.killed);
+}
+
+static const char *role_of(const struct status *status)
+{
+    const struct member *self = view_find(&status->view, status->self.id);
+    if (status->self.client)
+        return "client";
+    if (!self)
+        return "removed";
+    if (!self->voter)
+        return "non-voter";
+    return text_equal(status->view.leader, self->id) ? "leader" : "follower";
+}
+
+static void render_cluster(struct page *page, const struct status *status)
+{
+    static const char *const ROLES[] = {"leader", "follower", "non-voter", "client", "removed"};
+    const struct cluster_view *view = &status->view;
+    const struct identity *self = &status->self;
+    family(page, "member_info", "gauge", "The local server.");
+    sample(page,
+           (const char *[]){"backend", status->backend, "name",
+                            self->name[0] ? self->name : view_name(view, self->id), "id", self->id,
+                            "version", self->version, NULL},
+           1);
+    family(page, "role", "gauge", "The part that the local server has in its cluster.");
+    for (size_t i = 0; i < COUNT_OF(ROLES); i++)
+        sample(page, (const char *[]){"role", ROLES[i], NULL},
+               text_equal(role_of(status), ROLES[i]));
+    gauge(page, "safe_to_stop", "Whether a drain of this member would probably succeed now.",
+          status->safe_to_stop);
+    if (view->count == 0)
+        return; /* a client agent need not know the servers */
+    size_t healthy = 0;
+    for (size_t i = 0; i < view->count; i++)
+        healthy += view->members[i].voter && status_member_healthy(status, &view->members[i]);
+    gauge(page, "has_leader", "Whether the cluster has a leader.", view->leader[0] != '\0');
+    gauge(page, "voters", "Voting members of the cluster.", view_voters(view));
+    gauge(page, "healthy_voters", "Voting members that are healthy.", healthy);
+}
+
+static void render_slot(struct page *page, const struct slot *slot)
+{
+    gauge(page, "slot_held", "Whether the cluster's slot is held.", slot->state != SLOT_FREE);
+    if (slot->state == SLOT_FREE)
+        return;
+    bool readable = slot->state == SLOT_HELD;
+    family(page, "slot_info", "gauge", "Who holds the slot, and for what.");
+    sample(page,
+           (const char *[]){"holder", readable ? slot->record.holder_name : "", "kind",
+                            readable ? slot_kind_word(slot->record.kind) : "unreadable", NULL},
+           1);
+    int64_t since = 0;
+    if (!readable || !read_timestamp(slot->record.since, &since))
+        return;
+    gauge(page, "slot_since_timestamp_seconds", "When the slot was taken, by its holder's clock.",
+          (uint64_t)since);
+    gauge(page, "slot_age_seconds", "How long the slot has been held.",
+          page->source->now > since ? (uint64_t)(page->source->now - since) : 0);
+}
+
+bool metrics_render(const struct metrics_source *source, struct buffer *out)
+{
+    struct page page = {.source = source, .out = out};
+    const struct status *status = source->status;
+    family(&page, "build_info", "gauge", "The version of bowout.");
+    sample(&page, (const char *[]){"version", PACKAGE_VERSION, NULL}, 1);
+    render_local(&page, source->state);
+    if (status || source->unreachable) {
+        gauge(&page, "server_up", "Whether the local server answers bowout.", status != NULL);
+        gauge(&page, "status_timestamp_seconds", "When the server was asked.",
+              (uint64_t)(source->now - source->status_age_ms / 1000));
+    }
+    if (status)
+        render_cluster(&page, status);
+    if (status && status->slot_known)
+        render_slot(&page, &status->slot);
+    return !out->failed;
+}
+
+void metrics_write_file(const char *path, const struct metrics_source *source)
+{
+    struct buffer text = {.limit = METRICS_TEXT_MAX};
+    struct error err;
+    if (!metrics_render(source, &text))
+        log_warning("cannot write the metrics to %s: out of memory", path);
+    else if (!os_file_write(path, text.data, text.length, 0644, &err))
+        log_warning("cannot write the metrics: %s", err.text);
+    buffer_free(&text);
+}
+
+void metrics_write_textfile(struct server *server, const struct status *status)
+{
+    /* The label keeps apart the files of several servers, which one exporter merges. */
+    struct metrics_source source = {.state = &server->state,
+                                    .status = status,
+                                    .now = (int64_t)time(NULL),
+                                    .endpoint = server->target.endpoint.url};
+    if (server->settings->textfile)
+        metrics_write_file(server->settings->textfile, &source);
+}

@@ -1,0 +1,170 @@
+/* What a server's configuration says about how to reach it. */
+#ifndef BOWOUT_DISCOVER_PROFILE_H
+#define BOWOUT_DISCOVER_PROFILE_H
+
+#include "discover/certificate.h"
+#include "discover/source.h"
+#include "net/endpoint.h"
+#include "os/inspect.h"
+
+#define PROFILE_ADDRESSES_MAX 16
+#define PROFILE_SOCKETS_MAX 64
+#define PROFILE_NOTES_MAX 8
+#define ORIGIN_MAX 320
+
+/* A value, "" if there is none, and where it came from. */
+struct found {
+    char text[OS_PATH_MAX];
+    char origin[ORIGIN_MAX];
+};
+
+struct profile_address {
+    struct endpoint endpoint;
+    bool templated; /* only the port is known, and the host stands for "any" */
+    char origin[ORIGIN_MAX];
+};
+
+/* Something for `check` to warn of. */
+struct profile_notes {
+    size_t count;
+    struct profile_note {
+        const char *name;
+        char detail[ERROR_TEXT_MAX];
+        const char *fix;
+    } items[PROFILE_NOTES_MAX];
+};
+
+enum profile_trait {
+    TRAIT_CLIENT = 1 << 0, /* a client agent, with no part in raft */
+    TRAIT_LEAVES_ON_TERM = 1 << 1,
+    TRAIT_LEAVES_ON_INT = 1 << 2,
+    TRAIT_NEEDS_TOKEN = 1 << 3,
+    TRAIT_NEEDS_CERTIFICATE = 1 << 4,
+    TRAIT_STATIC_POD = 1 << 5,
+};
+
+/* Large: allocate it, zeroed, and free it with profile_free(). */
+struct profile {
+    const struct product *product;
+    char name[256];
+    unsigned traits;
+    size_t address_count;
+    struct profile_address addresses[PROFILE_ADDRESSES_MAX];
+    size_t advertised_count;
+    struct endpoint advertised[PROFILE_ADDRESSES_MAX];
+    struct found cacert;
+    struct found cert; /* for us to present, with `key` */
+    struct found key;
+    struct found own_cert; /* the one that it presents */
+    char shared_name[256]; /* a name that the certificates of all its peers should have too */
+    struct found token_file;
+    char token[4096];
+    struct profile_notes notes;
+};
+
+void profile_free(struct profile *profile);
+
+/* The variables that a product's own client reads. Any may be NULL. */
+struct client_variables {
+    const char *endpoint;
+    const char *tls;
+    const char *cacert;
+    const char *capath;
+    const char *cert;
+    const char *key;
+    const char *server_name;
+    const char *user; /* NAME or NAME:PASSWORD */
+    const char *password;
+    const char *token;
+    const char *token_file;
+};
+
+struct product {
+    const char *name;       /* of its backend, its program and its usual account */
+    const char *subcommand; /* what starts a server; NULL if the flags come first */
+    unsigned ports[2];      /* the API's usual ones */
+    bool prefers_tls;       /* where it serves both */
+    struct client_variables variables;
+    bool (*read)(const struct source *source, struct profile *profile, struct error *err);
+};
+
+extern const struct product PRODUCT_ETCD;
+extern const struct product PRODUCT_CONSUL;
+extern const struct product PRODUCT_NOMAD;
+
+/* In the order in which their slots are taken. Ends with NULL. */
+extern const struct product *const PRODUCTS[];
+const struct product *product_find(const char *name);
+
+/* The TCP sockets on which a process listens. */
+struct listening {
+    bool other_network;
+    size_t count;
+    struct os_socket sockets[PROFILE_SOCKETS_MAX];
+};
+
+/* Would a connection to the endpoint reach one of them? A wildcard is taken to answer at any
+ * numeric address, even another machine's. */
+bool listening_covers(const struct listening *listening, const struct endpoint *endpoint);
+
+/* The numeric address of an endpoint that has one or is localhost, or a socket's path; or NULL. */
+const char *profile_numeric_host(const struct endpoint *endpoint);
+
+/* Picks the address to dial. `listening` is empty if the server does not run. */
+bool profile_choose_endpoint(const struct profile *profile, const struct listening *listening,
+                             struct profile_address *chosen, struct error *err);
+
+/* Does its configuration give this endpoint as its own, by name? */
+bool profile_advertises(const struct profile *profile, const struct endpoint *endpoint);
+
+/* The name to verify when we dial `endpoint`; "" if its host will do. */
+void profile_choose_tls_name(const struct profile *profile, const struct endpoint *endpoint,
+                             char *out, size_t size);
+
+/* `name` and `fix` must last. */
+void profile_note(struct profile_notes *notes, const char *name, const char *fix,
+                  const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* etcd's settings under the names of its flags. The caller frees `config`. */
+bool profile_load_etcd(const struct source *source, struct values *config, struct error *err);
+
+/* The rest is for each product's read(). */
+
+/* `url` may be a wildcard, or a unix socket's path as the server sees it. */
+bool profile_add_url(struct profile *profile, const struct source *source, const char *url,
+                     const char *origin, struct error *err);
+
+/* Adds each host of a HashiCorp address list, which may hold templates and unix:// paths. `port` is
+ * NULL for `usual_port`, and a port of 0 or less means that the listener is off. */
+bool profile_add_hosts(struct profile *profile, const struct source *source,
+                       const struct value *hosts, const struct value *port, int usual_port,
+                       bool tls, struct error *err);
+
+/* Sets `out` to the file that `named`, which may be NULL, stands for. A file that the server's own
+ * account may not read gives a note instead. */
+void profile_set_file(struct profile *profile, const struct source *source, struct found *out,
+                      const struct value *named);
+
+/* The first certificate of a file. */
+bool profile_read_certificate(const char *path, struct certificate *certificate);
+
+/* A flag of a HashiCorp agent, and the key that it sets. A list of them ends with NULLs. */
+struct agent_flag {
+    const char *flag;
+    const char *key;
+};
+
+/* Reads the files that `source` or the flags in `file_flags` name, in order, and lays the other
+ * flags over them. The caller frees `flags` and `config`. */
+bool profile_load_agent(const struct source *source, const char *const *file_flags,
+                        const struct agent_flag *table, struct values *flags, struct values *config,
+                        struct error *err);
+
+/* Notes an address in the client's variable that the configuration does not have. */
+void profile_compare_variable(struct profile *profile, const struct source *source);
+
+/* Reads an address as a product's client does, where the scheme may be left out. */
+bool profile_parse_address(const char *text, bool tls, struct endpoint *endpoint,
+                           struct error *err);
+
+#endif

@@ -1,0 +1,17 @@
+#include "run/evict.h"
+
+#include "run/memory.h"
+
+void evict_run(struct server *server, const char *member, struct outcome *outcome)
+{
+    struct request request;
+    struct error error;
+    run_request(server, GOAL_EVICT, OCCASION_COMMAND, &request);
+    if (!text_copy(request.evictee, sizeof request.evictee, member)) {
+        error_set(&error, ERR_USAGE, "no member has a name as long as '%.40s...'", member);
+        outcome_from_error(outcome, &error);
+        return;
+    }
+    request.evicted_before = member && memory_was_evicted(server, member);
+    run_sequence(server, &request, outcome);
+}

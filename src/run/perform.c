@@ -1,0 +1,350 @@
+/* The loop that carries out the sequence's actions on a real server and a real process. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/metrics.h"
+#include "os/events.h"
+#include "os/system.h"
+#include "run/memory.h"
+#include "run/snapshot.h"
+#include "server/ownership.h"
+#include "state/slot_codec.h"
+#include "util/duration.h"
+
+#define TICK_MS 250
+
+/* For a supervised server whose cluster could not be found: it is only ever asked who it is. */
+static const struct capabilities UNRESOLVED = {.product = "the server", .call_ms = 1};
+
+struct run {
+    struct server *server;
+    struct sequence seq;
+    struct event event;
+    struct identity identity;
+    struct process_report process;
+    struct cluster_view view;
+    struct slot slot;
+    char shown[ERROR_TEXT_MAX]; /* the wait that the service manager was last told of */
+    bool signalled;
+};
+
+static void say(void *context, enum log_level level, const char *line)
+{
+    (void)context;
+    log_write(level, "%s", line);
+}
+
+static void show_wait(struct run *run)
+{
+    const struct action *action = &run->seq.action;
+    char line[LOG_LINE_MAX] = "";
+    if (action->type != ACTION_FINISH && action->waiting_for[0])
+        text_format(line, sizeof line, "waiting for %s", action->waiting_for);
+    if (!line[0] && !run->shown[0])
+        return;
+    if (!text_equal(run->shown, action->waiting_for) || !line[0]) {
+        text_make_printable(line);
+        os_manager_report_status(line);
+        text_copy(run->shown, sizeof run->shown, line[0] ? action->waiting_for : "");
+    }
+    int64_t left = action->waiting_until - os_clock_ms();
+    /* The time comes first, where a narrow terminal does not cut it off. */
+    if (line[0] && action->waiting_until < NEVER && left >= SECONDS(1))
+        log_progress("[%s left] %s", duration_show(left / 1000 * 1000).text, line);
+    else
+        log_progress("%s", line);
+}
+
+/* Its configuration says which signal makes it leave, even where the server will not tell us. */
+static void recall_identity(const struct server *server, struct identity *identity)
+{
+    const struct target *target = &server->target;
+    *identity = server->state.self;
+    if (target->leaves_known) {
+        identity->client = target->known_client;
+        identity->leaves_on_terminate = target->leaves_on_terminate;
+        identity->leaves_on_interrupt = target->leaves_on_interrupt;
+    }
+}
+
+/* Then the server is not asked anything: it may be hung, or have left and be on its way out. */
+static bool is_prepared_stop(struct run *run)
+{
+    struct error ignored;
+    return run->seq.request.stop_event &&
+           ownership_judge(run->server, false, &run->process, &ignored) &&
+           run->process.state == PROCESS_SERVER && run->process.prepared;
+}
+
+static bool identify(struct run *run, struct error *err)
+{
+    struct server *server = run->server;
+    const struct request *request = &run->seq.request;
+    struct backend *backend = server->backend;
+    *err = server->trouble;
+    memset(&run->identity, 0, sizeof run->identity);
+    bool answered = false;
+    if (backend && is_prepared_stop(run))
+        error_set(err, ERR_DOWN, "it is being stopped");
+    else if (backend)
+        answered = backend->ops->identify(backend, run->seq.action.deadline, &run->identity, err);
+    bool ok = ownership_judge(server, answered, &run->process, err) && answered;
+    if (!ok)
+        recall_identity(server, &run->identity);
+    else if (!run->identity.name[0] && text_equal(run->identity.id, server->state.self.id))
+        text_copy(run->identity.name, sizeof run->identity.name, server->state.self.name);
+    if (!os_process_can_terminate())
+        run->identity.leaves_on_terminate = run->identity.leaves_on_interrupt;
+    bool stops = request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
+    if (stops && !request->stop_event && run->process.state == PROCESS_SERVER)
+        ownership_find_manager(server, &run->process);
+    run->event.has_peers = server_has_peers(server);
+    run->event.named_peers = server->target.peer_count > 0;
+    return ok || (!backend && err->kind == ERR_NONE);
+}
+
+static bool write_slot(struct run *run, struct error *err)
+{
+    struct backend *backend = run->server->backend;
+    const struct action *action = &run->seq.action;
+    char *text = slot_encode(&action->record);
+    if (!text)
+        return error_set(err, ERR_REPLY, "the slot record could not be encoded");
+    bool ok = backend->ops->slot_write(backend, action->deadline, text, action->expected,
+                                       &run->event.number, err);
+    free(text);
+    return ok;
+}
+
+static bool read_slot(struct run *run, struct error *err)
+{
+    if (!server_peek_slot(run->server, run->seq.action.deadline, &run->slot, err))
+        return false;
+    run->event.mark_running = ownership_mark_runs(&run->slot.record.mark);
+    return true;
+}
+
+static bool set_maintenance(struct run *run, struct error *err)
+{
+    struct backend *backend = run->server->backend;
+    const struct action *action = &run->seq.action;
+    if (action->on)
+        memory_note_maintenance(run->server, true);
+    bool ok = backend->ops->maintenance(backend, action->deadline, action->on,
+                                        run->seq.request.reason, err);
+    if (action->on ? !ok && err->kind == ERR_DENIED : ok)
+        memory_note_maintenance(run->server, false);
+    return ok;
+}
+
+static enum os_signal to_os_signal(enum stop_signal signal)
+{
+    if (signal == SIGNAL_KILL)
+        return OS_SIGNAL_KILL;
+    return signal == SIGNAL_INTERRUPT ? OS_SIGNAL_INTERRUPT : OS_SIGNAL_TERMINATE;
+}
+
+static bool send_signal(struct run *run, struct error *err)
+{
+    struct server *server = run->server;
+    const struct os_unit *unit = &server->unit;
+    enum os_signal signal = to_os_signal(run->seq.action.signal);
+    if (!run->process.managed || run->signalled)
+        return os_process_signal(server->process, signal, err);
+    run->signalled = true;
+    memory_note_prepared(server, &run->seq);
+    /* A kill is left to the wrapper: its own death would send the server a signal to leave. */
+    if (server->is_wrapper && signal == OS_SIGNAL_KILL)
+        signal = OS_SIGNAL_TERMINATE;
+    if (unit->owner != OS_OWNER_UNIT)
+        return os_process_signal(server->process, signal, err);
+    /* With no hook to choose the signal, the manager's own must not decide whether it leaves. */
+    const struct identity *self = &run->seq.self;
+    bool matters =
+        signal == OS_SIGNAL_KILL || self->leaves_on_terminate != self->leaves_on_interrupt;
+    if (!unit->drains_itself && signal != unit->stop_signal && matters && !run->seq.outcome.left &&
+        !os_process_signal(server->process, signal, err))
+        return false;
+    log_info("stopping %s through its service manager", unit->name);
+    return os_manager_stop(unit, err);
+}
+
+static bool await_exit(struct run *run, struct error *err)
+{
+    struct os_process *process = run->server->process;
+    while (os_process_running(process)) {
+        int64_t now = os_clock_ms();
+        if (now >= run->seq.action.deadline)
+            return error_set(err, ERR_TIMEOUT, "it still runs");
+        show_wait(run);
+        os_process_wait(process, duration_min(run->seq.action.deadline, now + TICK_MS));
+    }
+    return true;
+}
+
+static void note_eviction(const struct run *run)
+{
+    const struct sequence *seq = &run->seq;
+    const struct slot_record *held = &seq->slot.seen.record;
+    if (seq->action.type == ACTION_REMOVE)
+        memory_note_eviction(run->server, seq->action.member,
+                             view_name(&seq->view, seq->action.member));
+    else if (seq->action.type == ACTION_SLOT_DELETE)
+        memory_note_eviction(run->server, held->holder_id, held->holder_name);
+}
+
+static bool call_backend(struct run *run, struct error *err)
+{
+    struct backend *backend = run->server->backend;
+    const struct backend_ops *ops = backend->ops;
+    const struct action *action = &run->seq.action;
+    struct event *event = &run->event;
+    int64_t deadline = action->deadline;
+    switch (action->type) {
+    case ACTION_VIEW:
+        return ops->view(backend, deadline, &run->view, err);
+    case ACTION_SNAPSHOT:
+        return snapshot_save(backend, run->server->settings->snapshot, run->seq.request.timeout_ms,
+                             err);
+    case ACTION_SLOT_READ:
+        return read_slot(run, err);
+    case ACTION_SLOT_WRITE:
+        return write_slot(run, err);
+    case ACTION_SLOT_DELETE:
+        return ops->slot_delete(backend, deadline, action->expected, err);
+    case ACTION_BARRIER:
+        return ops->barrier(backend, deadline, &event->number, err);
+    case ACTION_PROBE:
+        return ops->probe(backend, deadline, &action->goal, &run->view, err);
+    case ACTION_MAINTENANCE:
+        return set_maintenance(run, err);
+    case ACTION_LEADER:
+        return ops->leader(backend, deadline, event->leader, err);
+    case ACTION_TRANSFER:
+        return ops->transfer(backend, deadline, action->member, event->leader, err);
+    case ACTION_TRANSFER_CANCEL:
+        return ops->transfer_cancel(backend, deadline, err);
+    case ACTION_LEAVE:
+        return ops->leave(backend, deadline, action->member, err);
+    case ACTION_REMOVE:
+        return ops->remove(backend, deadline, view_find(&run->seq.view, action->member), err);
+    case ACTION_PROMOTE:
+        return ops->promote(backend, deadline, action->member, err);
+    default:
+        return error_set(err, ERR_UNSUPPORTED, "no backend has action %d", (int)action->type);
+    }
+}
+
+static bool perform(struct run *run, struct error *err)
+{
+    const struct action *action = &run->seq.action;
+    if (action->type == ACTION_SIGNAL)
+        return send_signal(run, err);
+    if (action->type == ACTION_AWAIT_EXIT)
+        return await_exit(run, err);
+    if (!net_sleep(run->server->net, action->not_before, err))
+        return false;
+    if (action->type == ACTION_IDENTIFY)
+        return identify(run, err);
+    if (os_clock_ms() >= action->deadline)
+        return error_set(err, ERR_TIMEOUT, "time ran out");
+    if (run->seq.request.goal == GOAL_EVICT)
+        note_eviction(run);
+    return call_backend(run, err);
+}
+
+static void take_step(struct run *run)
+{
+    struct server *server = run->server;
+    struct event *event = &run->event;
+    *event = (struct event){
+        .identity = &run->identity,
+        .process = &run->process,
+        .view = &run->view,
+        .slot = &run->slot,
+    };
+    show_wait(run);
+    int64_t began = os_clock_ms();
+    server->uninterruptible = !run->seq.action.interruptible;
+    if (perform(run, &event->error))
+        error_clear(&event->error);
+    server->uninterruptible = false;
+    if (event->error.kind == ERR_INTERRUPTED && os_events_poll() > server->stops_seen)
+        server->stops_seen++;
+    event->now = os_clock_ms();
+    event->process_gone = server->process && !os_process_running(server->process);
+    log_debug("%s: %s (%s)", sequence_state_name(&run->seq),
+              event->error.kind == ERR_NONE ? "ok" : event->error.text,
+              duration_show(event->now - began).text);
+    bool had_left = run->seq.stop.removed;
+    sequence_step(&run->seq, event);
+    if (run->seq.stop.removed && !had_left)
+        memory_note_left(server, &run->seq);
+}
+
+/* Adds what is new for each run, and drops what this kind of server does not have. */
+static bool complete(const struct server *server, struct request *request, struct error *err)
+{
+    const struct backend_ops *ops = server->backend ? server->backend->ops : NULL;
+    uint64_t id = 0;
+    if (!os_random(&id, sizeof id, err)) {
+        if (!request->stop_event)
+            return false;
+        id = (uint64_t)os_clock_ms();
+    }
+    text_format(request->run_id, sizeof request->run_id, "%016" PRIx64, id);
+    os_timestamp(request->since);
+    text_make_printable(request->reason);
+    request->promote &= ops && ops->promote;
+    if (request->maintenance && !(ops && ops->maintenance)) {
+        log_debug("this server has no maintenance mode");
+        request->maintenance = false;
+    }
+    return !request->snapshot || request->goal == GOAL_RESUME || request->goal == GOAL_UNLOCK ||
+           (ops && ops->snapshot) ||
+           error_set(err, ERR_USAGE, "--snapshot does not work with %s", ops ? ops->name : "none");
+}
+
+static const struct capabilities *capabilities_of(const struct server *server)
+{
+    if (server->backend)
+        return &server->backend->ops->capabilities;
+    return server->trouble.kind == ERR_NONE ? NULL : &UNRESOLVED;
+}
+
+void run_sequence(struct server *server, const struct request *request, struct outcome *outcome)
+{
+    static const struct narrator NARRATOR = {say, NULL};
+    struct request completed = *request;
+    struct error error;
+    struct run *run = calloc(1, sizeof *run);
+    if (!run)
+        error_set(&error, ERR_SYSTEM, "out of memory");
+    else if (request->goal == GOAL_RESUME && server->trouble.kind != ERR_NONE)
+        error = server->trouble; /* it would never be asked again, so waiting cannot help */
+    else if (complete(server, &completed, &error))
+        error_clear(&error);
+    if (!run || error.kind != ERR_NONE) {
+        outcome_from_error(outcome, &error);
+        free(run);
+        return;
+    }
+    run->server = server;
+    server->in_stop_event = request->stop_event;
+    sequence_start(&run->seq, &completed, capabilities_of(server), &NARRATOR, os_clock_ms());
+    while (run->seq.action.type != ACTION_FINISH)
+        take_step(run);
+    server->in_stop_event = false;
+    show_wait(run);
+    *outcome = run->seq.outcome;
+    if (!request->dry_run && request->goal != GOAL_EVICT) { /* which is about another member */
+        memory_note_outcome(server, &run->seq);
+        metrics_write_textfile(server, NULL);
+    }
+    bool stops = request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
+    if (stops && outcome->exit_code == EXIT_DONE && !request->dry_run && !request->no_signal &&
+        (outcome->stopped || run->process.state == PROCESS_GONE))
+        ownership_remove_pidfile(server);
+    free(run);
+}

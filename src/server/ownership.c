@@ -1,0 +1,207 @@
+#include "server/ownership.h"
+
+#include <string.h>
+
+#include "os/system.h"
+#include "state/slot_codec.h"
+#include "util/duration.h"
+
+/* systemd's default, for a manager that does not say. */
+#define MANAGER_LIMIT_MS SECONDS(90)
+
+static struct mark make_mark(const struct os_process *process)
+{
+    struct mark mark = {.pid = os_process_pid(process), .start = os_process_start(process)};
+    os_boot_id(mark.boot, sizeof mark.boot);
+    return mark;
+}
+
+bool ownership_mark_runs(const struct mark *mark)
+{
+    struct error error;
+    struct os_process *process = mark->pid ? os_process_open(mark->pid, &error) : NULL;
+    if (!process)
+        return false;
+    struct mark found = make_mark(process);
+    if (found.start == 0)
+        found.start = mark->start; /* hidden from us, so it may be the one */
+    os_process_close(process);
+    return mark_equal(mark, &found);
+}
+
+static enum os_listener find_listener(const struct server *server, bool answered)
+{
+    const struct endpoint *endpoint = &server->target.endpoint;
+    const char *address = endpoint->host;
+    if (answered && endpoint->port && server->backend && server->backend->address[0])
+        address = server->backend->address;
+    else if (endpoint->port && text_equal_nocase(address, "localhost"))
+        address = "127.0.0.1";
+    enum os_listener listener = os_process_listener(server->process, address, endpoint->port);
+    /* An answer with no listener means address translation, which hides the socket. */
+    return answered && listener == OS_LISTENER_NOBODY ? OS_LISTENER_UNKNOWN : listener;
+}
+
+static void judge_named(struct server *server, bool answered, const char *name,
+                        struct process_report *report)
+{
+    const struct target *target = &server->target;
+    enum os_listener listener = find_listener(server, answered);
+    bool looks_right = text_starts_with(name, target->ops->name);
+    bool known =
+        target->pid_source == PID_DISCOVERED || mark_equal(&report->mark, &server->state.process);
+    server->is_wrapper = listener == OS_LISTENER_DESCENDANT && text_equal(name, "bowout");
+    if (listener == OS_LISTENER_PROCESS || server->is_wrapper ||
+        (listener == OS_LISTENER_NOBODY && known) ||
+        (listener == OS_LISTENER_UNKNOWN && (known || (answered && looks_right))))
+        return;
+    if (listener == OS_LISTENER_DESCENDANT) {
+        /* It may be a login shell, or init itself. */
+        report->state = PROCESS_PROTECTED;
+        text_format(report->why, sizeof report->why,
+                    "pid %ld (%s) is not the server at %s, only one of its ancestors", target->pid,
+                    name, target->endpoint.url);
+    } else if (target->pid_source == PID_PIDFILE && name[0] && !looks_right) {
+        report->state = PROCESS_GONE;
+        text_format(report->why, sizeof report->why, "the pidfile %s is stale: pid %ld is %s",
+                    server->settings->pidfile, target->pid, name);
+    } else {
+        report->state = PROCESS_FOREIGN;
+        text_format(report->why, sizeof report->why, "pid %ld (%s) does not listen on %s",
+                    target->pid, name, target->endpoint.url);
+    }
+}
+
+/* A trusted process that is no server itself may be a container runtime's client, whose server is
+ * nobody's descendant. Then an endpoint that the operator gave is taken at their word. */
+static bool check_trusted(const struct server *server, const char *name, struct error *err)
+{
+    const struct target *target = &server->target;
+    if (find_listener(server, true) != OS_LISTENER_OTHER ||
+        (server->settings->endpoint && !text_starts_with(name, target->ops->name)))
+        return true;
+    return error_set(err, ERR_REFUSED, "the server at %s is not pid %ld (%s): correct --endpoint",
+                     target->endpoint.url, os_process_pid(server->process), name);
+}
+
+static void judge_absent(const struct server *server, struct process_report *report)
+{
+    const struct target *target = &server->target;
+    report->state = target->pid_source == PID_NONE ? PROCESS_NONE : PROCESS_GONE;
+    if (target->pid_source != PID_PIDFILE)
+        text_format(report->why, sizeof report->why, "no process has pid %ld", target->pid);
+    else if (target->pid == 0)
+        text_format(report->why, sizeof report->why, "the pidfile %s names no process",
+                    server->settings->pidfile);
+    else
+        text_format(report->why, sizeof report->why,
+                    "the pidfile %s is stale: no process has pid %ld", server->settings->pidfile,
+                    target->pid);
+}
+
+/* A command may have been aimed at the server, or at us as its wrapper. */
+static bool names_server(const struct mark *mark, const struct os_process *process)
+{
+    struct mark own = make_mark(process);
+    return mark_equal(mark, &own) ||
+           (mark->pid == os_process_own_pid() && ownership_mark_runs(mark));
+}
+
+static bool is_prepared(const struct local_state *state, const struct os_process *process)
+{
+    return names_server(&state->prepared.process, process) &&
+           (state->left || os_clock_ms() < state->prepared.until);
+}
+
+static void find_prepared_stop(const struct server *server, struct process_report *report)
+{
+    struct local_state roots;
+    const struct local_state *state = &server->state;
+    if (!is_prepared(state, server->process) && state_load_outer(&server->store, &roots))
+        state = &roots;
+    report->prepared = is_prepared(state, server->process);
+    report->prepared_signal = state->prepared.signal;
+}
+
+bool ownership_made_to_leave(const struct state_store *store, const struct os_process *process)
+{
+    struct local_state state;
+    struct error ignored;
+    return (state_load(store, &state, &ignored) && state.left &&
+            names_server(&state.process, process)) ||
+           (state_load_outer(store, &state) && state.left && names_server(&state.process, process));
+}
+
+bool ownership_judge(struct server *server, bool answered, struct process_report *report,
+                     struct error *err)
+{
+    const struct target *target = &server->target;
+    memset(report, 0, sizeof *report);
+    report->has_left = server->state.left;
+    if (!server->process || !os_process_running(server->process)) {
+        judge_absent(server, report);
+    } else {
+        char name[64] = "";
+        if (!os_process_name(server->process, name, sizeof name))
+            name[0] = '\0';
+        report->state = PROCESS_SERVER;
+        report->mark = make_mark(server->process);
+        if (target->pid_source == PID_TRUSTED) {
+            if (answered && !check_trusted(server, name, err))
+                return false;
+        } else if (server->backend) {
+            judge_named(server, answered, name, report);
+        } else if (target->pid_source == PID_PIDFILE &&
+                   os_process_is_newer_than(server->process, server->settings->pidfile)) {
+            report->state = PROCESS_FOREIGN;
+            text_format(report->why, sizeof report->why,
+                        "the pidfile %s is stale: pid %ld (%s) started after it was written",
+                        server->settings->pidfile, target->pid, name);
+        }
+        find_prepared_stop(server, report);
+    }
+    if (report->state != PROCESS_SERVER)
+        memset(&report->mark, 0, sizeof report->mark);
+    enum os_listener listener = OS_LISTENER_UNKNOWN;
+    if (target->unproven && answered && server->process)
+        listener = find_listener(server, answered);
+    return !target->unproven || !answered || listener == OS_LISTENER_PROCESS ||
+           listener == OS_LISTENER_DESCENDANT ||
+           error_set(err, ERR_REFUSED,
+                     "%s comes from the environment, and no process here was found to be that "
+                     "server: pass it as --endpoint if you mean it",
+                     target->endpoint.url);
+}
+
+void ownership_find_manager(struct server *server, struct process_report *report)
+{
+    struct error error;
+    uint64_t main_pid = 0;
+    os_manager_owner(server->process, &server->unit);
+    /* As the unit's own ExecStop=, we would wait for a manager that is waiting for us. */
+    if (server->unit.stopping && text_to_u64(os_getenv("MAINPID"), 10, &main_pid) &&
+        main_pid == (uint64_t)os_process_pid(server->process))
+        server->unit.owner = OS_OWNER_NONE;
+    if (server->target.static_pod || server->unit.owner == OS_OWNER_KUBELET) {
+        report->state = PROCESS_PROTECTED;
+        text_copy(report->why, sizeof report->why,
+                  "it is a Kubernetes static pod, which the kubelet would start again");
+    } else if (server->unit.owner == OS_OWNER_UNIT || server->is_wrapper) {
+        report->managed = true;
+        report->manager_limit_ms =
+            server->unit.stop_limit_ms > 0 ? server->unit.stop_limit_ms : MANAGER_LIMIT_MS;
+    } else if (!os_process_may_signal(server->process, &error)) {
+        report->state = PROCESS_PROTECTED;
+        text_copy(report->why, sizeof report->why, error.text);
+    }
+}
+
+void ownership_remove_pidfile(const struct server *server)
+{
+    const char *path = server->settings->pidfile;
+    struct error error;
+    long pid = 0;
+    if (path && target_read_pidfile(path, &pid, &error) && pid != 0 && pid == server->target.pid &&
+        !os_file_remove(path, &error))
+        log_warning("%s", error.text);
+}

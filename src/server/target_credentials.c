@@ -1,0 +1,163 @@
+#include "server/target_credentials.h"
+
+#include <string.h>
+
+#include "os/system.h"
+#include "os/textfile.h"
+
+/* A value that one layer offers. */
+struct offer {
+    const char *text; /* NULL or "" for none */
+    const char *origin;
+};
+
+static struct offer from_option(const struct settings *settings, const char *name, const char *text)
+{
+    return (struct offer){text, settings_origin(settings, name)};
+}
+
+static struct offer from_variable(const char *name)
+{
+    return (struct offer){name ? os_getenv(name) : NULL, name};
+}
+
+static struct offer from_server(const struct found *found)
+{
+    return (struct offer){found->text, found->origin};
+}
+
+static struct offer either(struct offer first, struct offer second)
+{
+    return text_is_set(first.text) ? first : second;
+}
+
+static bool take(struct offer offer, char *out, size_t size, char origin[ORIGIN_MAX],
+                 struct error *err)
+{
+    if (!text_is_set(offer.text))
+        return true;
+    text_copy(origin, ORIGIN_MAX, offer.origin);
+    return text_copy(out, size, offer.text) ||
+           error_set(err, ERR_USAGE, "%s: the value is too long", origin);
+}
+
+/* A certificate and its key come from one place, so that we never pair one of ours with the
+ * server's other half. A key may be in the certificate's file. */
+static bool find_pair(const struct settings *settings, const struct profile *profile,
+                      struct target *target, struct error *err)
+{
+    const struct client_variables *names = &profile->product->variables;
+    struct offer cert = from_option(settings, "cert", settings->cert);
+    struct offer key = from_option(settings, "key", settings->key);
+    if (!text_is_set(cert.text)) {
+        cert = from_variable(names->cert);
+        key = either(key, from_variable(names->key));
+    }
+    if (!text_is_set(cert.text)) {
+        cert = from_server(&profile->cert);
+        key = either(key, from_server(&profile->key));
+    }
+    if (!take(cert, target->cert, sizeof target->cert, target->origins.cert, err) ||
+        !take(key, target->key, sizeof target->key, target->origins.key, err))
+        return false;
+    return target->cert[0] || !target->key[0] ||
+           error_set(err, ERR_USAGE, "%s gives a key, but no certificate goes with it; pass --cert",
+                     target->origins.key);
+}
+
+static bool find_tls(const struct settings *settings, const struct profile *profile,
+                     struct target *target, struct error *err)
+{
+    const struct client_variables *names = &profile->product->variables;
+    struct offer authority = either(
+        either(from_option(settings, "cacert", settings->cacert), from_variable(names->cacert)),
+        either(from_variable(names->capath), from_server(&profile->cacert)));
+    struct offer name = either(from_option(settings, "tls-server-name", settings->tls_server_name),
+                               from_variable(names->server_name));
+    char chosen[CERTIFICATE_NAME_MAX];
+    target->server_name_for_peers = text_is_set(name.text);
+    if (!target->server_name_for_peers && target->configured && !target->unproven) {
+        profile_choose_tls_name(profile, &target->endpoint, chosen, sizeof chosen);
+        name = (struct offer){chosen, "the server's certificate or advertised address"};
+        target->server_name_for_peers = chosen[0] && text_equal(chosen, profile->shared_name);
+    }
+    text_copy(target->own_cert, sizeof target->own_cert, profile->own_cert.text);
+    return take(authority, target->cacert, sizeof target->cacert, target->origins.cacert, err) &&
+           take(name, target->tls_server_name, sizeof target->tls_server_name,
+                target->origins.tls_server_name, err) &&
+           find_pair(settings, profile, target, err);
+}
+
+static bool take_secret_file(struct offer file, char path[OS_PATH_MAX], char *secret,
+                             char origin[ORIGIN_MAX], struct error *err)
+{
+    return take(file, path, OS_PATH_MAX, origin, err) &&
+           (textfile_read_secret(path, secret, TARGET_SECRET_MAX, err) ||
+            error_wrap(err, "%s", origin));
+}
+
+static bool find_login(const struct settings *settings, const struct client_variables *names,
+                       struct target *target, struct error *err)
+{
+    if (settings->user && strchr(settings->user, ':') && !settings->password_file)
+        return error_set(err, ERR_USAGE,
+                         "--user takes the name alone; put the password in --password-file");
+    struct offer user =
+        either(from_option(settings, "user", settings->user), from_variable(names->user));
+    struct offer password = from_variable(names->password);
+    const char *colon = user.text && !settings->user ? strchr(user.text, ':') : NULL;
+    char name[sizeof target->user + 1];
+    if (colon && !password.text) {
+        text_copy_n(name, sizeof name, user.text, (size_t)(colon - user.text));
+        password = (struct offer){colon + 1, user.origin};
+        user.text = name;
+    } else if (colon) {
+        return error_set(err, ERR_USAGE, "both %s and %s hold a password; unset one of them",
+                         names->user, names->password);
+    }
+    if (!take(user, target->user, sizeof target->user, target->origins.user, err))
+        return false;
+    if (!target->user[0])
+        return !settings->password_file ||
+               error_set(err, ERR_USAGE, "--password-file needs --user");
+    if (settings->password_file)
+        return take_secret_file(from_option(settings, "password-file", settings->password_file),
+                                target->password_file, target->password, target->origins.password,
+                                err);
+    if (!text_is_set(password.text))
+        return error_set(err, ERR_USAGE, "the user %s (%s) needs --password-file", target->user,
+                         target->origins.user);
+    return take(password, target->password, sizeof target->password, target->origins.password, err);
+}
+
+static bool find_token(const struct settings *settings, const struct profile *profile,
+                       struct target *target, struct error *err)
+{
+    const struct client_variables *names = &profile->product->variables;
+    struct offer file = either(from_option(settings, "token-file", settings->token_file),
+                               from_variable(names->token_file));
+    struct offer token = from_variable(names->token);
+    if (text_is_set(file.text))
+        return take_secret_file(file, target->token_file, target->token, target->origins.token,
+                                err);
+    if (!token.text) {
+        text_copy(target->token, sizeof target->token, profile->token);
+        return take(from_server(&profile->token_file), target->token_file,
+                    sizeof target->token_file, target->origins.token, err);
+    }
+    struct buffer text = {.limit = TEXTFILE_MAX};
+    buffer_append_text(&text, token.text);
+    text_copy(target->origins.token, sizeof target->origins.token, token.origin);
+    bool ok = textfile_take_secret(&text, token.origin, target->token, sizeof target->token, err);
+    buffer_free(&text);
+    return ok;
+}
+
+bool target_find_credentials(const struct settings *settings, const struct profile *profile,
+                             struct target *target, struct error *err)
+{
+    const struct client_variables *names = &profile->product->variables;
+    return find_tls(settings, profile, target, err) &&
+           (!names->user || find_login(settings, names, target, err)) &&
+           (!names->token || find_token(settings, profile, target, err));
+}

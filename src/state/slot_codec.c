@@ -1,0 +1,118 @@
+#include "state/slot_codec.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "util/duration.h"
+
+json_t *mark_encode(const struct mark *mark)
+{
+    if (mark->pid == 0)
+        return json_null();
+    char start[24]; /* as text, since many JSON readers round a 64-bit number */
+    text_format(start, sizeof start, "%" PRIu64, mark->start);
+    return json_pack("{s:s, s:I, s:s}", "boot", mark->boot, "pid", (json_int_t)mark->pid, "start",
+                     start);
+}
+
+bool mark_decode(json_t *json, struct mark *mark)
+{
+    const char *boot = NULL;
+    const char *start = NULL;
+    json_int_t pid = 0;
+    memset(mark, 0, sizeof *mark);
+    if (!json || json_is_null(json))
+        return true;
+    if (json_unpack(json, "{s:s, s:I, s:s}", "boot", &boot, "pid", &pid, "start", &start) != 0 ||
+        pid <= 0 || pid > INT32_MAX)
+        return false;
+    mark->pid = (long)pid;
+    return text_copy(mark->boot, sizeof mark->boot, boot) && text_to_u64(start, 10, &mark->start);
+}
+
+bool mark_equal(const struct mark *a, const struct mark *b)
+{
+    return a->pid != 0 && a->pid == b->pid && a->start == b->start && text_equal(a->boot, b->boot);
+}
+
+char *slot_encode(const struct slot_record *record)
+{
+    json_t *json = json_pack(
+        "{s:i, s:{s:s, s:s, s:b}, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I, s:o}", "format",
+        SLOT_FORMAT, "holder", "id", record->holder_id, "name", record->holder_name, "voter",
+        record->holder_voter, "kind", slot_kind_word(record->kind), "reason", record->reason,
+        "since", record->since, "nonce", record->nonce, "tenure", record->tenure, "boot",
+        record->boot, "voters", (json_int_t)record->voters, "allowance_ms",
+        (json_int_t)record->allowance_ms, "mark", mark_encode(&record->mark));
+    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    json_decref(json);
+    return text;
+}
+
+static void copy_for_display(char *out, size_t size, const char *text)
+{
+    text_copy(out, size, text);
+    text_make_printable(out);
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *read_record(json_t *json, struct slot_record *record, json_error_t *error)
+{
+    const char *id = NULL;
+    const char *name = NULL;
+    const char *kind = NULL;
+    const char *reason = NULL;
+    const char *since = NULL;
+    const char *nonce = NULL;
+    const char *tenure = NULL;
+    const char *boot = NULL;
+    int voter = 0;
+    json_int_t voters = 0;
+    json_int_t allowance = 0;
+    if (json_unpack_ex(json, error, 0,
+                       "{s:{s:s, s:s, s:b}, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I}", "holder",
+                       "id", &id, "name", &name, "voter", &voter, "kind", &kind, "reason", &reason,
+                       "since", &since, "nonce", &nonce, "tenure", &tenure, "boot", &boot, "voters",
+                       &voters, "allowance_ms", &allowance) != 0)
+        return error->text;
+    if (!slot_kind_parse(kind, &record->kind))
+        return "its kind is unknown";
+    if (!id[0] || !tenure[0] || !text_copy(record->holder_id, sizeof record->holder_id, id) ||
+        !text_copy(record->nonce, sizeof record->nonce, nonce) ||
+        !text_copy(record->tenure, sizeof record->tenure, tenure) ||
+        !text_copy(record->boot, sizeof record->boot, boot))
+        return "an id in it is empty or too long";
+    if (voters < 0 || voters > VIEW_MEMBERS_MAX || allowance < 0 || allowance > 2 * DURATION_MAX)
+        return "a number in it is out of range";
+    if (!mark_decode(json_object_get(json, "mark"), &record->mark))
+        return "its mark is malformed";
+    copy_for_display(record->holder_name, sizeof record->holder_name, name);
+    copy_for_display(record->reason, sizeof record->reason, reason);
+    copy_for_display(record->since, sizeof record->since, since);
+    record->holder_voter = voter;
+    record->voters = (size_t)voters;
+    record->allowance_ms = allowance;
+    return NULL;
+}
+
+void slot_decode(const char *text, size_t size, struct slot *slot)
+{
+    json_error_t error;
+    json_t *json = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error);
+    json_int_t format = json_integer_value(json_object_get(json, "format"));
+    const char *problem = NULL;
+    memset(&slot->record, 0, sizeof slot->record);
+    if (!json)
+        problem = "it is not JSON";
+    else if (format > SLOT_FORMAT)
+        problem = "a newer bowout wrote it, in a format that this one does not know";
+    else if (format != SLOT_FORMAT)
+        problem = "it has no format version";
+    else
+        problem = read_record(json, &slot->record, &error);
+    slot->state = problem ? SLOT_UNREADABLE : SLOT_HELD;
+    copy_for_display(slot->why, sizeof slot->why, problem);
+    if (problem)
+        memset(&slot->record, 0, sizeof slot->record);
+    json_decref(json);
+}

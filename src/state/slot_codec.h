@@ -1,0 +1,23 @@
+/* The slot record as it is stored. docs/slot.md describes the format, which every later release
+ * must go on reading. */
+#ifndef BOWOUT_STATE_SLOT_CODEC_H
+#define BOWOUT_STATE_SLOT_CODEC_H
+
+#include <jansson.h>
+
+#include "core/slot.h"
+
+#define SLOT_FORMAT 1
+
+/* The caller frees the text, which is NULL when memory runs out. */
+char *slot_encode(const struct slot_record *record);
+
+/* Sets slot->state to SLOT_HELD and fills the record, or to SLOT_UNREADABLE and says why. */
+void slot_decode(const char *text, size_t size, struct slot *slot);
+
+/* A mark, which the local state holds too: null if it names no process. */
+json_t *mark_encode(const struct mark *mark);
+bool mark_decode(json_t *json, struct mark *mark);
+bool mark_equal(const struct mark *a, const struct mark *b);
+
+#endif
