@@ -85,15 +85,14 @@ static void check_quorum(struct check *check, const struct settings *settings,
     size_t voters = view_voters(view);
     struct verdict verdict = quorum_check_stop(view, goal);
     const struct member *self = view_find(view, goal->self);
-    if (view->split[0])
+    struct verdict whole = quorum_check_split(view);
+    struct verdict enough = quorum_check_voters(view, (size_t)settings->expect_voters);
+    if (!whole.safe)
         check_add(check, "split", FINDING_FAIL,
                   "decide which cluster is the right one, and join the others' members to it", "%s",
                   view->split);
-    if ((int64_t)voters < settings->expect_voters)
-        check_add(check, "voters", FINDING_FAIL,
-                  "bring the missing members back, or lower expect-voters",
-                  "the cluster has %zu voters, and %lld are expected", voters,
-                  (long long)settings->expect_voters);
+    if (!enough.safe)
+        check_add(check, "voters", FINDING_FAIL, enough.fix, "%s", enough.why);
     if (voters == 1 && self && self->voter)
         check_add(check, "quorum", FINDING_WARN, GROW,
                   "this is the only voter, so every stop is an outage");
@@ -103,7 +102,7 @@ static void check_quorum(struct check *check, const struct settings *settings,
     else if (verdict.safe)
         check_add(check, "quorum", FINDING_OK, NULL, "it holds without this member (%zu voters)",
                   voters);
-    else if (!view->split[0])
+    else if (whole.safe)
         check_add(check, "quorum", FINDING_FAIL, verdict.fix, "a drain would be refused: %s",
                   verdict.why);
 }
@@ -121,8 +120,8 @@ static bool check_members(struct check *check, struct server *server, const stru
     if (!view->leader[0] ||
         !ops->barrier(backend, server_call_deadline(server), &goal.barrier, err))
         goal.barrier = 0;
-    goal.needed =
-        quorum_needed(view, self->id, ops->capabilities.promotes_itself || server->state.promote);
+    goal.needed = quorum_needed(view, self->id,
+                                quorum_is_promotable(&ops->capabilities, server->state.promote));
     int64_t patience = duration_min(ops->capabilities.probe_ms, server->settings->timeout_ms);
     if (!ops->probe(backend, os_clock_ms() + patience, &goal, view, err))
         return false;
@@ -160,12 +159,10 @@ static bool may_leave(struct server *server, const struct identity *self)
 {
     struct request request;
     run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, &request);
-    if (request.policy != POLICY_AUTO)
-        return request.policy != POLICY_KEEP;
-    bool interrupt = request.stop_signal == SIGNAL_INTERRUPT;
-    if (self)
-        return interrupt ? self->leaves_on_interrupt : self->leaves_on_terminate;
-    return interrupt ? server->target.leaves_on_interrupt : server->target.leaves_on_terminate;
+    request.poweroff = true; /* as some stop event will be */
+    struct identity configured = {.leaves_on_terminate = server->target.leaves_on_terminate,
+                                  .leaves_on_interrupt = server->target.leaves_on_interrupt};
+    return request_leaves(&request, self ? self : &configured);
 }
 
 void check_cluster(struct check *check, struct server *server)

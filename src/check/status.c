@@ -40,7 +40,8 @@ static void add_warning(void *context, const char *name, enum finding_level leve
 static bool judge_quorum(const struct server *server, struct status *status)
 {
     const struct cluster_view *view = &status->view;
-    bool promotable = server->target.ops->capabilities.promotes_itself || server->state.promote;
+    bool promotable =
+        quorum_is_promotable(&server->target.ops->capabilities, server->state.promote);
     struct probe_goal goal = {
         .barrier = recent_index(view),
         .needed = quorum_needed(view, status->self.id, promotable),
@@ -70,17 +71,14 @@ static void judge(const struct server *server, struct status *status,
     const struct member *self = view_find(view, status->self.id);
     const char *client_refusal = server->target.ops->capabilities.client_refusal;
     size_t voters = view_voters(view);
+    struct verdict gate = quorum_check_cluster(view, (size_t)server->settings->expect_voters);
     char *why = status->why;
     if (status->self.client) {
         status->safe_to_stop = !client_refusal;
         text_copy(why, ERROR_TEXT_MAX,
                   client_refusal ? client_refusal : "a client agent has no part in quorum");
-    } else if (voters < (size_t)server->settings->expect_voters) {
-        text_format(why, ERROR_TEXT_MAX,
-                    "the cluster has %zu voters where %lld are expected: it has shrunk or split",
-                    voters, (long long)server->settings->expect_voters);
-    } else if (view->split[0]) {
-        text_format(why, ERROR_TEXT_MAX, "the cluster is split: %s", view->split);
+    } else if (!gate.safe) {
+        text_copy(why, ERROR_TEXT_MAX, gate.why);
     } else if (status->slot_known && slot_is_kind(&status->slot, SLOT_SHUTDOWN)) {
         status->safe_to_stop = true;
         text_format(why, ERROR_TEXT_MAX, "%s announced that the whole cluster is going down",

@@ -131,12 +131,9 @@ void evict_decide(const struct evict_question *question, struct evict_plan *plan
 {
     const struct cluster_view *view = question->view;
     *plan = (struct evict_plan){.verdict.code = "ok"};
-    if (view_voters(view) < question->expect_voters) {
-        refuse(plan, "expected-voters", "correct --expect-voters",
-               "the cluster has %zu voters where %zu are expected: it has shrunk or split",
-               view_voters(view), question->expect_voters);
-    } else if (view->split[0]) {
-        refuse(plan, "split", "mend the split first", "the cluster is split: %s", view->split);
+    struct verdict gate = quorum_check_cluster(view, question->expect_voters);
+    if (!gate.safe) {
+        plan->verdict = gate;
     } else if (!view->leader[0] || view->unsettled) {
         /* A probe that an election cut short has not given every member its time to answer. */
         refuse(plan, "no-quorum", "bring a majority of the members back", "there is no leader");

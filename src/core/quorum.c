@@ -2,6 +2,38 @@
 
 #include <inttypes.h>
 
+struct verdict quorum_check_voters(const struct cluster_view *view, size_t expect_voters)
+{
+    size_t voters = view_voters(view);
+    if (voters >= expect_voters)
+        return (struct verdict){.safe = true, .code = "ok"};
+    struct verdict verdict = {.hopeless = true,
+                              .code = "expected-voters",
+                              .fix = "bring the missing voters back, or correct --expect-voters"};
+    text_format(verdict.why, sizeof verdict.why,
+                "the cluster has %zu voter%s where %zu are expected: it has shrunk or split",
+                voters, voters == 1 ? "" : "s", expect_voters);
+    return verdict;
+}
+
+struct verdict quorum_check_split(const struct cluster_view *view)
+{
+    if (!view->split[0])
+        return (struct verdict){.safe = true, .code = "ok"};
+    struct verdict verdict = {
+        .hopeless = true,
+        .code = "split",
+        .fix = "mend the split first: `bowout status` on each member shows its side"};
+    text_format(verdict.why, sizeof verdict.why, "the cluster is split: %s", view->split);
+    return verdict;
+}
+
+struct verdict quorum_check_cluster(const struct cluster_view *view, size_t expect_voters)
+{
+    struct verdict verdict = quorum_check_voters(view, expect_voters);
+    return verdict.safe ? quorum_check_split(view) : verdict;
+}
+
 bool quorum_caught_up(const struct member *member, uint64_t barrier)
 {
     return member && member->state == MEMBER_UP && member->index >= barrier;
@@ -51,6 +83,11 @@ size_t quorum_count(const struct cluster_view *view, uint64_t barrier, const cha
         count += is_other_voter(&view->members[i], except) &&
                  quorum_caught_up(&view->members[i], barrier);
     return count;
+}
+
+bool quorum_is_promotable(const struct capabilities *capabilities, bool resume_promotes)
+{
+    return capabilities->promotes_itself || resume_promotes;
 }
 
 size_t quorum_needed(const struct cluster_view *view, const char *self, bool promotable)

@@ -12,14 +12,24 @@ struct verdict {
     char fix[ERROR_TEXT_MAX]; /* for a refusal, what clears it */
 };
 
+/* The gate before any change: is this the cluster that we were told to expect? It is not if it has
+ * fewer voters than `expect_voters` (0 for no check), or else if it is split. */
+struct verdict quorum_check_cluster(const struct cluster_view *view, size_t expect_voters);
+/* Its two halves, for those who report both or ask at different times. */
+struct verdict quorum_check_voters(const struct cluster_view *view, size_t expect_voters);
+struct verdict quorum_check_split(const struct cluster_view *view);
+
 /* Is it up, and past the barrier? */
 bool quorum_caught_up(const struct member *member, uint64_t barrier);
 
 /* How many voters other than `except` (which may be NULL) are caught up. */
 size_t quorum_count(const struct cluster_view *view, uint64_t barrier, const char *except);
 
-/* How many other voters must be caught up for `self` to stop. `promotable`: if it is a non-voter,
- * autopilot or its own resume may make it a voter at any moment. */
+/* If this member is a non-voter, may it become a voter at any moment? `resume_promotes`: it joined
+ * as a learner, and its own resume is to promote it. */
+bool quorum_is_promotable(const struct capabilities *capabilities, bool resume_promotes);
+
+/* How many other voters must be caught up for `self` to stop. */
 size_t quorum_needed(const struct cluster_view *view, const char *self, bool promotable);
 
 /* May goal->self stop without costing the cluster its quorum? */

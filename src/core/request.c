@@ -1,5 +1,33 @@
 #include "core/request.h"
 
+bool request_signal_leaves(enum stop_signal signal, const struct identity *self)
+{
+    return (signal == SIGNAL_TERMINATE && self->leaves_on_terminate) ||
+           (signal == SIGNAL_INTERRUPT && self->leaves_on_interrupt);
+}
+
+bool request_leaves(const struct request *request, const struct identity *self)
+{
+    if (request->goal != GOAL_STOP)
+        return request->goal == GOAL_LEAVE;
+    switch (request->policy) {
+    case POLICY_AUTO:
+        return request_signal_leaves(request->stop_signal, self);
+    case POLICY_LEAVE_ON_POWEROFF:
+        return request->poweroff;
+    case POLICY_LEAVE:
+        return true;
+    case POLICY_KEEP:
+        break;
+    }
+    return false;
+}
+
+int64_t request_allowance_ms(const struct request *request)
+{
+    return request->timeout_ms + request->kill_after_ms;
+}
+
 const char *outcome_word(const struct outcome *outcome)
 {
     if (outcome->exit_code == EXIT_DONE)

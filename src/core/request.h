@@ -58,6 +58,15 @@ struct request {
     char boot[BOOT_ID_MAX];
 };
 
+/* Does this signal make that server leave its cluster? */
+bool request_signal_leaves(enum stop_signal signal, const struct identity *self);
+
+/* Is that server to leave, by the request's goal, policy and stop signal? */
+bool request_leaves(const struct request *request, const struct identity *self);
+
+/* How long a stop may take once it has its turn: its budget, less the wait. */
+int64_t request_allowance_ms(const struct request *request);
+
 enum handoff {
     HANDOFF_SKIPPED,
     HANDOFF_DONE,

@@ -224,7 +224,7 @@ bool step_leads(const struct sequence *seq)
 size_t step_voters_needed(const struct sequence *seq)
 {
     return quorum_needed(&seq->view, seq->self.id,
-                         seq->capabilities->promotes_itself || seq->request.promote);
+                         quorum_is_promotable(seq->capabilities, seq->request.promote));
 }
 
 bool step_stops_process(const struct sequence *seq)

@@ -133,7 +133,7 @@ void evict_on_view(struct sequence *seq, const struct event *event)
     if (named)
         text_copy(seq->evict.id, sizeof seq->evict.id, named->id);
 
-    if (!seq->view.leader[0] || seq->view.split[0])
+    if (!seq->view.leader[0] || !quorum_check_split(&seq->view).safe)
         decide(seq);
     else if (error.kind == ERR_USAGE)
         step_fail(seq, &error);

@@ -111,7 +111,7 @@ void identify_on_answer(struct sequence *seq, const struct event *event)
     if (step_failed(event) && request->known_client && !seq->self.id[0])
         seq->self = (struct identity){
             .client = true, .leaves_on_terminate = true, .leaves_on_interrupt = true};
-    seq->leaving = seq->capabilities && leave_is_wanted(seq);
+    seq->leaving = seq->capabilities && request_leaves(&seq->request, &seq->self);
 
     if (!seq->capabilities) {
         begin_without_cluster(seq);
@@ -167,7 +167,8 @@ void identify_on_hung_view(struct sequence *seq, const struct event *event)
         if (!seq->self.id[0] && seq->request.goal == GOAL_STOP)
             guess_self(seq);
     }
-    if (step_failed(event) || !seq->self.id[0] || seq->self.client || seq->view.split[0])
+    if (step_failed(event) || !seq->self.id[0] || seq->self.client ||
+        !quorum_check_split(&seq->view).safe)
         give_up_on_silence(seq);
     else if (seq->request.dry_run)
         probe_self(seq);

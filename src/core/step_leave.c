@@ -4,24 +4,6 @@
 #define FREE_ATTEMPTS_MAX 3
 #define FREE_MS SECONDS(2)
 
-bool leave_is_wanted(const struct sequence *seq)
-{
-    const struct request *request = &seq->request;
-    if (request->goal != GOAL_STOP)
-        return request->goal == GOAL_LEAVE;
-    switch (request->policy) {
-    case POLICY_AUTO:
-        return stop_signal_leaves(seq, request->stop_signal);
-    case POLICY_LEAVE_ON_POWEROFF:
-        return request->poweroff;
-    case POLICY_LEAVE:
-        return true;
-    case POLICY_KEEP:
-        break;
-    }
-    return false;
-}
-
 static bool has_leaving_signal(const struct sequence *seq)
 {
     return seq->self.leaves_on_terminate || seq->self.leaves_on_interrupt;
@@ -41,7 +23,7 @@ static bool has_way_out(const struct sequence *seq)
     if (seq->capabilities->leaves_by_call || seq->silence.kind != ERR_NONE)
         return true;
     if (seq->request.no_signal)
-        return stop_signal_leaves(seq, seq->request.stop_signal);
+        return request_signal_leaves(seq->request.stop_signal, &seq->self);
     return seq->process.state == PROCESS_SERVER &&
            (has_leaving_signal(seq) || has_peer_address(seq));
 }
@@ -119,8 +101,9 @@ void leave_begin(struct sequence *seq)
 {
     bool signals = seq->process.state == PROCESS_SERVER && !seq->request.no_signal;
     if (seq->self.client) {
-        bool by_signal = seq->request.no_signal ? stop_signal_leaves(seq, seq->request.stop_signal)
-                                                : signals && has_leaving_signal(seq);
+        bool by_signal = seq->request.no_signal
+                             ? request_signal_leaves(seq->request.stop_signal, &seq->self)
+                             : signals && has_leaving_signal(seq);
         if (by_signal || !seq->capabilities->leaves_by_call)
             stop_begin(seq);
         else

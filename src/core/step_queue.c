@@ -67,7 +67,7 @@ static struct slot_record make_record(const struct sequence *seq)
         .holder_voter = self && self->voter,
         .kind = request->goal == GOAL_SHUTDOWN ? SLOT_SHUTDOWN : SLOT_STOP,
         .voters = view_voters(&seq->view),
-        .allowance_ms = request->timeout_ms + request->kill_after_ms,
+        .allowance_ms = request_allowance_ms(request),
     };
     text_copy(record.holder_id, sizeof record.holder_id, seq->self.id);
     text_copy(record.holder_name, sizeof record.holder_name, step_name(seq));

@@ -39,8 +39,7 @@ static void write_renewal(struct sequence *seq)
     else if (seq->proven && sole_writer && voters < record.voters)
         record.voters = voters + (!self && record.holder_voter); /* dropped, it still counts */
     record.holder_voter |= self && self->voter;
-    record.allowance_ms =
-        duration_max(record.allowance_ms, request->timeout_ms + request->kill_after_ms);
+    record.allowance_ms = duration_max(record.allowance_ms, request_allowance_ms(request));
     step_write(seq, STATE_RENEW, &record);
 }
 
@@ -113,7 +112,7 @@ static void start_over(struct sequence *seq)
     seq->trouble_since = -1;
     seq->queue.free_since = -1;
     seq->outcome.skipped &= seq->doubted ? STEP_PROOF : 0;
-    seq->leaving = leave_is_wanted(seq);
+    seq->leaving = request_leaves(&seq->request, &seq->self);
     step_go(seq, STATE_VIEW);
 }
 

@@ -4,21 +4,15 @@
 #define OWN_EXIT_MS SECONDS(20)
 #define AFTER_KILL_MS SECONDS(30)
 
-bool stop_signal_leaves(const struct sequence *seq, enum stop_signal signal)
-{
-    return (signal == SIGNAL_TERMINATE && seq->self.leaves_on_terminate) ||
-           (signal == SIGNAL_INTERRUPT && seq->self.leaves_on_interrupt);
-}
-
 static enum stop_signal choose_signal(const struct sequence *seq)
 {
     enum stop_signal usual = seq->request.stop_signal;
     enum stop_signal other = usual == SIGNAL_TERMINATE ? SIGNAL_INTERRUPT : SIGNAL_TERMINATE;
     if (seq->request.stop_event && seq->process.prepared)
         return seq->process.prepared_signal;
-    if (seq->outcome.left || stop_signal_leaves(seq, usual) == seq->leaving)
+    if (seq->outcome.left || request_signal_leaves(usual, &seq->self) == seq->leaving)
         return usual;
-    if (stop_signal_leaves(seq, other) == seq->leaving)
+    if (request_signal_leaves(other, &seq->self) == seq->leaving)
         return other;
     if (seq->leaving)
         return usual;
@@ -38,7 +32,7 @@ static void finish_drain(struct sequence *seq)
     seq->outcome.drained = true;
     seq->outcome.changed |= seq->slot.holding ? !was_a_drain(seq) : seq->maintenance_sent;
     if (seq->request.no_signal && !seq->leaving &&
-        stop_signal_leaves(seq, seq->request.stop_signal))
+        request_signal_leaves(seq->request.stop_signal, &seq->self))
         step_say(seq, LOG_LEVEL_WARNING,
                  "the stop signal will make %s leave, and is not ours to "
                  "choose",
@@ -57,7 +51,7 @@ static void finish_stop(struct sequence *seq)
     struct outcome *outcome = &seq->outcome;
     const char *membership = "";
     if (seq->self.client && seq->leaving && !outcome->killed)
-        outcome->left |= stop_signal_leaves(seq, seq->stop.signal);
+        outcome->left |= request_signal_leaves(seq->stop.signal, &seq->self);
     if (seq->capabilities && !seq->process.prepared)
         membership = outcome->left ? ", left the cluster" : ", membership kept";
     outcome->drained = true;
@@ -157,7 +151,7 @@ void stop_on_signal(struct sequence *seq, const struct event *event)
     seq->stop.signalled = true;
     seq->stop.began = seq->now;
     seq->outcome.killed = seq->stop.signal == SIGNAL_KILL;
-    if (seq->stop.leave_pending && stop_signal_leaves(seq, seq->stop.signal)) {
+    if (seq->stop.leave_pending && request_signal_leaves(seq->stop.signal, &seq->self)) {
         leave_call(seq);
         seq->action.deadline = duration_min(seq->action.deadline, kill_time(seq));
     } else if (seq->outcome.killed) {

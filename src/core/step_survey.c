@@ -5,27 +5,15 @@
 
 bool survey_refuses_view(struct sequence *seq)
 {
-    char why[ERROR_TEXT_MAX];
-    const char *code = "split";
-    const char *fix = "mend the split first: `bowout status` on each member shows its side";
-    size_t voters = view_voters(&seq->view);
-    if (voters < seq->request.expect_voters) {
-        code = "expected-voters";
-        fix = "bring the missing voters back, or correct --expect-voters";
-        text_format(why, sizeof why,
-                    "the cluster has %zu voter%s where %zu are expected: it has shrunk or split",
-                    voters, voters == 1 ? "" : "s", seq->request.expect_voters);
-    } else if (seq->view.split[0]) {
-        text_format(why, sizeof why, "the cluster is split: %s", seq->view.split);
-    } else {
+    struct verdict verdict = quorum_check_cluster(&seq->view, seq->request.expect_voters);
+    if (verdict.safe)
         return false;
-    }
     if (!step_fails_open(seq)) {
-        step_refuse(seq, code, why, fix);
+        step_refuse(seq, verdict.code, verdict.why, verdict.fix);
         return true;
     }
     if (!seq->doubted)
-        step_skip(seq, STEP_PROOF, "%s", why);
+        step_skip(seq, STEP_PROOF, "%s", verdict.why);
     seq->doubted = true;
     return false;
 }

@@ -128,7 +128,6 @@ void renew_begin(struct sequence *seq);
 step_handler renew_on_write, renew_on_read;
 
 /* step_leave.c */
-bool leave_is_wanted(const struct sequence *seq);
 /* Applies the conditions for a leave. False if that ended the sequence; otherwise seq->leaving
  * says whether it is still on. */
 bool leave_check(struct sequence *seq);
@@ -140,7 +139,6 @@ void leave_found_done(struct sequence *seq);
 step_handler leave_on_result, leave_on_free, leave_on_free_read;
 
 /* step_stop.c */
-bool stop_signal_leaves(const struct sequence *seq, enum stop_signal signal);
 /* Ends a drain or, for a stop, goes on to the signal. */
 void stop_begin(struct sequence *seq);
 /* Carries on once the member is out of the cluster, or has failed to get out. */

@@ -81,8 +81,9 @@ static bool open_server(struct join *join, const struct settings *settings, stru
 
 static bool accept_view(struct join *join, int64_t deadline, struct error *err)
 {
-    if (join->view.split[0])
-        return error_set(err, ERR_REFUSED, "the cluster to join is split: %s", join->view.split);
+    struct verdict whole = quorum_check_split(&join->view);
+    if (!whole.safe)
+        return error_set(err, ERR_REFUSED, "refusing to join: %s", whole.why);
     join->roster = etcd_current_roster(join->server->backend, deadline, err);
     return join->roster != NULL;
 }
@@ -164,10 +165,10 @@ static void find_own_entry(struct join *join)
 static bool find_obstacle(struct join *join, const struct etcd_member **old, struct error *err)
 {
     const struct join_member *member = &join->member;
-    size_t voters = view_voters(&join->view);
-    if (voters < (size_t)join->server->settings->expect_voters)
-        return error_set(err, ERR_REFUSED,
-                         "the cluster to join has %zu voters, fewer than --expect-voters", voters);
+    struct verdict gate =
+        quorum_check_cluster(&join->view, (size_t)join->server->settings->expect_voters);
+    if (!gate.safe)
+        return error_set(err, ERR_REFUSED, "refusing to join: %s; %s", gate.why, gate.fix);
     for (size_t i = 0; i < join->roster->count; i++) {
         const struct etcd_member *listed = &join->roster->members[i];
         if (listed->id == join->id)

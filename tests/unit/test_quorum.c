@@ -149,6 +149,22 @@ static void test_members_are_matched_by_whole_id(void **state)
     assert_string_equal(err.text, "two members are named twin: give the id, a or b");
 }
 
+static void test_the_gate_stops_a_shrunk_or_split_cluster(void **state)
+{
+    (void)state;
+    assert_false(judge("UUDu").safe); /* three voters, of which one is down */
+    assert_true(quorum_check_cluster(&view, 0).safe);
+    assert_true(quorum_check_cluster(&view, 3).safe);
+    assert_false(quorum_check_cluster(&view, 4).safe);
+    assert_string_equal(quorum_check_cluster(&view, 4).why,
+                        "the cluster has 3 voters where 4 are expected: it has shrunk or split");
+    text_copy(view.split, sizeof view.split, "two leaders");
+    assert_false(quorum_check_cluster(&view, 3).safe);
+    assert_string_equal(quorum_check_cluster(&view, 3).code, "split");
+    assert_string_equal(quorum_check_cluster(&view, 3).why, "the cluster is split: two leaders");
+    assert_string_equal(quorum_check_cluster(&view, 4).code, "expected-voters");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +179,7 @@ int main(void)
         cmocka_unit_test(test_successors_rank_by_lag_then_by_quickest_answer),
         cmocka_unit_test(test_only_a_caught_up_voter_is_a_successor),
         cmocka_unit_test(test_members_are_matched_by_whole_id),
+        cmocka_unit_test(test_the_gate_stops_a_shrunk_or_split_cluster),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
