@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("lab")
 
-from lab import Missing, new_cluster, product  # noqa: E402
+from lab import Host, Missing, Network, new_cluster, product  # noqa: E402
 
 _open_clusters = []
 
@@ -15,6 +15,21 @@ _open_clusters = []
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # On SIGTERM too, tear the fixtures down, so that no cluster's data is left in memory.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def network():
+    """A network for each file, in which every member gets a host. A suite whose members must be
+    on this machine's own loopback overrides it."""
+    with Network() as made:
+        yield made
+
+
+@pytest.fixture
+def host():
+    """A host with no server."""
+    with Host() as made:
+        yield made
 
 
 @contextlib.contextmanager
@@ -36,7 +51,7 @@ def make_cluster():
 
 
 @pytest.fixture(scope="module")
-def shared_cluster():
+def shared_cluster(network):
     """Like make_cluster, but kept for the module and healed on each call.
 
     A test may kill, freeze and drain its members, but not change its membership or settings.

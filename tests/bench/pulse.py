@@ -34,10 +34,10 @@ class Pulse:
         line, body = WRITES[member.cluster.backend]
         body %= serial
         idle = self._idle[member]
-        reader, writer = idle.pop() if idle else await asyncio.open_connection(member.host,
+        reader, writer = idle.pop() if idle else await asyncio.open_connection(member.address,
                                                                                member.port)
         try:
-            writer.write(f"{line} HTTP/1.1\r\nHost: {member.host}\r\n"
+            writer.write(f"{line} HTTP/1.1\r\nHost: {member.address}\r\n"
                          f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
             head = await reader.readuntil(b"\r\n\r\n")
             if head.split()[1] == b"200":

@@ -45,21 +45,24 @@ def scenario(name, repeats):
     return register
 
 
-def timed(argv, check=True):
-    """Run a command; return (milliseconds, peak resident MB, output)."""
+def timed(member, argv, check=True):
+    """Run a command on the member's host; return (milliseconds, peak resident MB, output)."""
     # time(1) goes between, because a child of ours would start with our own peak as its.
     with tempfile.NamedTemporaryFile("r") as peak:
         argv, env = [need_program("time"), "-qf%M", "-o", peak.name, *argv], product_env()
-        began = time.perf_counter()
-        done = subprocess.run(argv, env=env, capture_output=True, text=True, check=False)
-        elapsed = time.perf_counter() - began
+
+        def run():
+            began = time.perf_counter()
+            done = subprocess.run(argv, env=env, capture_output=True, text=True, check=False)
+            return done, time.perf_counter() - began
+        done, elapsed = member.host.call(run)
         assert not (check and done.returncode), f"{argv}: {done.stderr}"
         return 1000 * elapsed, int(peak.read()) * 1024 / 1e6, done.stdout
 
 
 def time_drain(member):
     """Drain and resume; return the drain's milliseconds and MB."""
-    elapsed, peak, output = timed([BOWOUT, "drain", "--json", *member.bowout_options()])
+    elapsed, peak, output = timed(member, [BOWOUT, "drain", "--json"])
     assert member.cluster.backend != "etcd" or json.loads(output)["handoff"] == "done", output
     member.bowout("resume").expect(0)
     return elapsed, peak
@@ -67,10 +70,10 @@ def time_drain(member):
 
 def time_etcdctl(leader):
     """What a script does: ask who is alive, then move leadership to one of them."""
-    asking = timed(leader.etcdctl_command("endpoint", "status", "--cluster"), check=False)
+    asking = timed(leader, leader.etcdctl_command("endpoint", "status", "--cluster"), check=False)
     rows = [line.split(", ") for line in asking[2].splitlines()]
     successor = next(row[1] for row in rows if row[4] == "false")
-    moving = timed(leader.etcdctl_command("move-leader", successor))
+    moving = timed(leader, leader.etcdctl_command("move-leader", successor))
     return asking[0] + moving[0], max(asking[1], moving[1])
 
 
@@ -157,7 +160,7 @@ def gap_healthy(repeats):
 def gap_leave(repeats):
     def plain(member):
         # The removal can succeed and still be answered with "server stopped".
-        timed(member.etcdctl_command("member", "remove", member.id), check=False)
+        timed(member, member.etcdctl_command("member", "remove", member.id), check=False)
         member.wait_exit()
 
     figure = Figure("Write gap, leave of an etcd leader", "ms", "etcdctl member remove", 0.05)
@@ -219,11 +222,11 @@ def idle(repeats):
         daemon = cluster[0].start_bowout("daemon")
         time.sleep(2)
         for _ in range(repeats):
-            before = cpu_seconds(daemon.pid)
+            before = cpu_seconds(daemon.process.pid)
             time.sleep(window)
             assert daemon.alive(), daemon.wait()
-            cpu.ours.append(100 * (cpu_seconds(daemon.pid) - before) / window)
-            memory.ours.append(private_mb(daemon.pid))
+            cpu.ours.append(100 * (cpu_seconds(daemon.process.pid) - before) / window)
+            memory.ours.append(private_mb(daemon.process.pid))
         daemon.kill()
     return [memory, cpu]
 
@@ -242,7 +245,7 @@ def fill_catalogue(cluster, nodes):
     """Ten services on each of `nodes` nodes, which exist only as records: nobody dials them."""
     leader = cluster.leader()
     for node in (f"node-{number}" for number in range(nodes)):
-        record = {"Node": node, "Address": cluster.subnet.host(254)}
+        record = {"Node": node, "Address": cluster.unused_address}
         services = [{"Service": {"Verb": "set", "Node": node,
                                  "Service": {"ID": f"s{n}", "Service": f"s{n}"}}}
                     for n in range(10)]
@@ -271,8 +274,7 @@ def snapshot_peaks(member, megabytes, repeats):
         member.cluster.put(f"filler/{number}", os.urandom(250_000))
     path = member.dir / "snapshot"
     for _ in range(repeats):
-        yield timed([BOWOUT, "drain", "--snapshot", path, "--timeout=5m",
-                     *member.bowout_options()])[1]
+        yield timed(member, [BOWOUT, "drain", "--snapshot", path, "--timeout=5m"])[1]
         assert path.stat().st_size >= megabytes * 1e6
         member.bowout("resume").expect(0)
 

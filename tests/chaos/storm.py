@@ -7,7 +7,6 @@ import threading
 import time
 
 from lab import Writers, in_parallel, new_cluster
-from lab.network import Network
 from ledger import Ledger
 
 LIMITS = ["--wait", "60s", "--timeout", "6s", "--kill-after", "3s", "--reason", "chaos"]
@@ -28,7 +27,7 @@ class Operator:
 
     def bowout(self, command, *args):
         assert time.monotonic() < self.storm.deadline, f"{self.member} is stuck at {command}"
-        self.running = self.member.start_bowout(command, *LIMITS, *args)
+        self.running = self.member.start_bowout(command, *LIMITS, *self.storm.options, *args)
         result = self.running.wait(ROUND_LIMIT)
         self.storm.runs.append(result)
         last_words = " | ".join(result.err.strip().splitlines()[-2:])
@@ -71,9 +70,7 @@ class Operator:
 class Storm:
     def __init__(self, kind, size, seed, options=()):
         self.seed, self.random = seed, random.Random(seed)
-        self.network = Network()
-        self.cluster = new_cluster(kind, size, subnet=self.network)
-        self.cluster.credentials += options
+        self.cluster, self.options = new_cluster(kind, size), options
         self.ledger = Ledger(m.name for m in self.cluster)
         self.operators = [Operator(self, m) for m in self.cluster]
         self.runs, self.logs, self.deadline, self.deck = [], [], None, []
@@ -84,7 +81,7 @@ class Storm:
         self.ledger.fault_coming(member.name)
         with operator.power:
             if cause == "partition":
-                self.network.cut(member)
+                member.cut()
             elif cause == "freeze" and member.alive():
                 with contextlib.suppress(FileNotFoundError):  # it was on its way out
                     member.freeze()
@@ -96,7 +93,7 @@ class Storm:
         with operator.power:
             self.ledger.fault_ending(member.name, (cause,))
             if cause == "partition":
-                self.network.mend(member)
+                member.mend()
             elif member.starts == starts and member.alive():
                 member.thaw()
             elif member.starts == starts:
@@ -156,8 +153,6 @@ class Storm:
         """Return a summary. What went wrong, if anything, is in the ledger."""
         with (self.cluster as cluster, self.keeping_logs(),
               contextlib.redirect_stdout(io.StringIO())):
-            for member in cluster:
-                self.network.attach(member)
             before = cluster.start().members()
             with Writers(cluster, pause=WRITE_PAUSE) as writers:
                 while self.stops() < stops and not self.ledger.violations:

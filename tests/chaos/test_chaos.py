@@ -5,15 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from lab import Missing, need_program, server_program
+from lab import need_program, server_program
 from ledger import Ledger
 
 
 def chaos(kind, *options):
     server_program(kind)
     need_program("nft")
-    if subprocess.run([need_program("unshare"), "-rn", "true"], check=False).returncode:
-        raise Missing("this machine does not let us make network namespaces")
     return subprocess.run([Path(__file__).with_name("run"), kind, *options], text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
 

@@ -11,6 +11,11 @@ OF_INTEREST = re.compile(r" bowout\[\d+\]: bowout:| systemd\[.*(bowout|consul|et
 _machines = []
 
 
+@pytest.fixture(scope="module")
+def network():
+    """None of the lab's: the machines share our loopback."""
+
+
 @contextlib.contextmanager
 def _running_machine(*clusters, **options):
     with Machine(*clusters, **options) as machine:

@@ -5,18 +5,19 @@ docs/testing.md has a tour.
 from .cluster import Cluster, Member, ServerError
 from .consul import ConsulCluster
 from .etcd import EtcdCluster
+from .host import Host, Network
 from .kinds import ETCD_KINDS, new_cluster
 from .load import DownMonitor, Writers
 from .nomad import NomadCluster
 from .pki import CA
-from .product import BOWOUT, Result, Running, bowout, product_env, start_bowout
+from .product import BOWOUT, Result, Running, bowout, product_env
 from .programs import ROOT, Missing, need_program, server_program
 from .proxy import CLOSE, HANG, Proxy, Reply
 from .waiting import holds_for, in_parallel, wait_for
 
 __all__ = [
     "BOWOUT", "CA", "CLOSE", "Cluster", "ConsulCluster", "DownMonitor", "ETCD_KINDS",
-    "EtcdCluster", "HANG", "Member", "Missing", "NomadCluster", "Proxy", "ROOT", "Reply", "Result",
-    "Running", "ServerError", "Writers", "bowout", "holds_for", "in_parallel", "need_program",
-    "new_cluster", "product_env", "server_program", "start_bowout", "wait_for",
+    "EtcdCluster", "HANG", "Host", "Member", "Missing", "Network", "NomadCluster", "Proxy", "ROOT",
+    "Reply", "Result", "Running", "ServerError", "Writers", "bowout", "holds_for", "in_parallel",
+    "need_program", "new_cluster", "product_env", "server_program", "wait_for",
 ]

@@ -1,6 +1,8 @@
-"""Loopback addresses that no other test on this machine is using."""
+"""For suites that bring their own machines: members on loopback addresses of this one."""
 import random
 import socket
+
+from .programs import spawn
 
 
 class Subnet:
@@ -24,3 +26,21 @@ class Subnet:
 
     def close(self):
         self._lock.close()
+
+
+class Loopback:
+    """Stands for a member's Host where all members share this machine."""
+    spawn = staticmethod(spawn)
+
+    def __init__(self, address):
+        self.address = address
+
+    def __str__(self):
+        return self.address
+
+    def address_for(self, _):
+        return self.address
+
+    @staticmethod
+    def listen(address, port, **options):
+        return socket.create_server((address, port), **options)

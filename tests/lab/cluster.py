@@ -13,10 +13,11 @@ import threading
 from collections import namedtuple
 from pathlib import Path
 
-from .addresses import Subnet
+from .addresses import Loopback, Subnet
+from .host import Host, Network
 from .pki import CA
 from .product import Running
-from .programs import children_of, clean_env, is_running, process_state, server_program, spawn
+from .programs import children_of, clean_env, is_running, process_state, server_program
 from .waiting import ServerError, in_parallel, wait_for
 
 # A member as the cluster lists it.
@@ -28,7 +29,8 @@ sys.exit(s.recv(2) != b"ok")"""
 
 
 class Member:
-    """One server. Change `args`, `config`, `env` or `wrap` at any time: the next start uses them.
+    """One server, on `host`. Change `args`, `config`, `env` or `user`, the account that it runs as,
+    at any time: the next start uses them. `dir` is a folder that both we and the host see.
 
     A backend adds: port, id, command(), leader_name(), joined(), members(), transfer_to(),
     put(), get(), get_local(), delete() and keys().
@@ -38,12 +40,14 @@ class Member:
 
     def __init__(self, cluster, name, host):
         self.cluster, self.name, self.host = cluster, name, host
-        self.url = f"{'https' if cluster.ca else 'http'}://{host}:{self.port}"
+        self.address = host.address_for(self.port)
+        self.url = f"{'https' if cluster.ca else 'http'}://{self.address}:{self.port}"
         self.dir = cluster.dir / name
         self.dir.mkdir()
-        self.data_dir, self.state_dir = self.dir / "data", self.dir / "state"
+        self.data_dir = self.dir / "data"
+        self.state_dir = host.state_dir if cluster.network else self.dir / "state"
         self.pidfile, self.log_file = self.dir / "pid", self.dir / "log"
-        self.args, self.config, self.env, self.wrap = [], {}, {}, []
+        self.args, self.config, self.env, self.user = [], {}, {}, None
         self.process, self.starts = None, 0
         self.identity = cluster.ca and cluster.ca.issue(name, self.certificate_names(), cn=name)
 
@@ -51,28 +55,41 @@ class Member:
         return f"<{self.cluster.kind} {self.name}>"
 
     def certificate_names(self):
-        return [self.host]
+        return [self.address]
 
     # The process
 
     @property
     def pid(self):
-        return self.process.pid
+        """As its host numbers it. Our number for it is `process.pid`."""
+        return self.process.own_pid
 
     def start(self, command=None):
         """Start the server, or `command` in its place, and return without waiting for it."""
         assert not self.alive(), f"{self} is running already"
+        command = self.for_user(command or self.command())
         with open(self.log_file, "ab") as log:
-            self.process = spawn([*self.wrap, *(command or self.command())], stdout=log,
-                                 stderr=log, cwd=self.dir, env={**clean_env(), **self.env})
+            self.process = self.host.spawn(command, user=self.user, stdout=log, stderr=log,
+                                           cwd=self.dir, env={**clean_env(), **self.env})
         self.starts += 1
         self.pidfile.write_text(f"{self.pid}\n")
         return self
 
+    def for_user(self, command):
+        """Give `user`, if there is one, the member's files. Return the command that it can run."""
+        if not self.user:
+            return command
+        self.cluster.dir.chmod(0o755)
+        for path in [self.dir, *self.dir.rglob("*"), *(self.identity or [])]:
+            os.chown(path, *self.host.account(self.user), follow_symlinks=False)
+        return [self.host.install(word) if word == self.cluster.program else word
+                for word in command]
+
     def start_under_bowout(self, *options, **popen):
         """Start `bowout run OPTIONS -- SERVER`; return its Running. `pid` is then bowout's."""
         assert not self.alive(), f"{self} is running already"
-        running = self.start_bowout("run", *options, "--", *self.command(), **popen)
+        running = self.start_bowout("run", *options, "--", *self.for_user(self.command()),
+                                    user=self.user, **popen)
         self.process = running.process
         self.starts += 1
         return running
@@ -81,11 +98,11 @@ class Member:
         return is_running(self.process)
 
     def frozen(self):
-        return self.alive() and process_state(self.pid) == "T"
+        return self.alive() and process_state(self.process.pid) == "T"
 
     def listening(self):
         try:
-            socket.create_connection((self.host, self.port), 5).close()
+            socket.create_connection((self.address, self.port), 5).close()
         except OSError:
             return False
         return True
@@ -104,7 +121,7 @@ class Member:
 
     def kill(self):
         if self.alive():
-            for pid in [self.pid, *children_of(self.pid)]:
+            for pid in [self.process.pid, *children_of(self.process.pid)]:
                 try:
                     os.kill(pid, signal.SIGKILL)
                 except ProcessLookupError:
@@ -130,12 +147,19 @@ class Member:
 
     def freeze(self):
         self.signal(signal.SIGSTOP)
-        tasks = Path(f"/proc/{self.pid}/task")
+        tasks = Path(f"/proc/{self.process.pid}/task")
         wait_for(lambda: all(process_state(task.name) in ("T", None) for task in tasks.iterdir()),
                  f"{self} to freeze", every=0.001)
 
     def thaw(self):
         self.signal(signal.SIGCONT)
+
+    def cut(self):
+        """Cut its host off from the other members, until mend()."""
+        self.host.cut(*(m.address for m in self.cluster.nodes if m.host is not self.host))
+
+    def mend(self):
+        self.host.mend()
 
     def wipe(self):
         self.kill()
@@ -155,10 +179,10 @@ class Member:
     def request(self, method, path, body=None, timeout=5, headers=None):
         """Return (status, bytes), as the administrator. A body that is not bytes goes as JSON."""
         if self.cluster.ca:
-            connection = http.client.HTTPSConnection(self.host, self.port, timeout=timeout,
+            connection = http.client.HTTPSConnection(self.address, self.port, timeout=timeout,
                                                      context=self.cluster.tls_context)
         else:
-            connection = http.client.HTTPConnection(self.host, self.port, timeout=timeout)
+            connection = http.client.HTTPConnection(self.address, self.port, timeout=timeout)
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
         try:
@@ -178,21 +202,28 @@ class Member:
             raise ServerError(f"{self}: {method} {path}: {status} {reply[:300]!r}")
         return json.loads(reply) if reply and status != 404 else None
 
-    # bowout, aimed at this member
+    # bowout, on its host
 
-    def bowout_options(self, endpoint=None, pid=True, credentials=True):
-        options = ["--backend", self.cluster.backend, "--endpoint", endpoint or self.url,
-                   "--state-dir", str(self.state_dir)]
-        if pid and self.process:
-            options += ["--pid", str(self.pid)]
-        return options + (self.cluster.credentials if credentials else [])
+    def configure(self, login=True, **settings):
+        """Make the product's section of bowout.conf hold these, and the cluster's login."""
+        keys = {key.replace("_", "-"): value for key, value in settings.items()}
+        self.host.configure(self.cluster.backend, {**(self.cluster.login if login else {}), **keys})
 
-    def start_bowout(self, command, *args, endpoint=None, pid=True, credentials=True, **popen):
-        """Start `bowout COMMAND <options that name this member> ARGS`; return its Running."""
+    def bowout_options(self, pid=True):
+        """All that names this member where it has no host of its own."""
+        options = ["--backend", self.cluster.backend, "--endpoint", self.url,
+                   "--state-dir", str(self.state_dir), *self.cluster.credentials]
+        return options + (["--pid", str(self.pid)] if pid and self.process else [])
+
+    def start_bowout(self, command, *args, endpoint=None, **popen):
+        """Start `bowout COMMAND ARGS` on the member's host, and return its Running. `endpoint`,
+        such as a proxy's, adds --backend and --endpoint."""
         words = command.split()
-        pid = pid and words[0] != "run" and not {"--pid", "--pidfile"} & set(map(str, args))
-        popen.setdefault("wrap", self.wrap)
-        return Running([*words, *self.bowout_options(endpoint, pid, credentials), *args], **popen)
+        if endpoint:
+            words += ["--backend", self.cluster.backend, "--endpoint", endpoint]
+        if self.cluster.network:
+            return self.host.start_bowout(*words, *args, **popen)
+        return Running([*words, *self.bowout_options(pid=command != "run"), *args], **popen)
 
     def bowout(self, command, *args, timeout=120, **options):
         """Like start_bowout(), but wait and return the Result."""
@@ -200,31 +231,31 @@ class Member:
 
 
 class Cluster:
-    """`size` servers, n1 and up, on addresses of their own. A context manager.
+    """`size` servers, n1 and up, each on a Host of its own. A context manager.
 
     `args` and `config` go to every member. `tls` demands client certificates, `auth` turns on
     passwords or ACLs. `fast=False` keeps the server's default timers and autopilot settings.
-    `subnet` replaces the loopback addresses.
+    The first members go on `hosts`, if given. Outside a Network, all share this machine instead.
     """
     backend = None
     member_class = Member
     slot_key = "bowout/slot"
 
     def __init__(self, kind=None, size=3, *, args=(), config=None, tls=False, auth=False,
-                 fast=True, subnet=None):
+                 fast=True, hosts=()):
         self.kind, self.size = kind or self.backend, size
         self.program = server_program(self.kind)
         self.args, self.config, self.auth, self.fast = list(args), config or {}, auth, fast
-        self.subnet = subnet or Subnet()
+        self.network, self._given_hosts, self._own_hosts = Network.current, list(hosts), []
+        self.subnet = None if self.network else Subnet()
+        self.unused_address = self.network.address if self.network else self.subnet.host(254)
         self.dir = Path(tempfile.mkdtemp(prefix="bowout-lab.", dir=_scratch_folder()))
-        self.ca, self.credentials = None, []
+        self.ca, self.login = None, {}
         self._control, self._control_lock = None, threading.Lock()
         if tls:
             self.ca = CA(self.dir / "pki")
             self.client = self.ca.issue("client", usage="clientAuth")
             self.tls_context = self.ca.client_context(self.client)
-            self.credentials += ["--cacert", self.ca.cert, "--cert", self.client.cert,
-                                 "--key", self.client.key]
         self.nodes = []
         for _ in range(size):
             self.new_member()
@@ -246,16 +277,43 @@ class Cluster:
     def servers(self):
         return [m for m in self.nodes if m.is_server]
 
-    def new_member(self, name=None):
-        """A member with an address and a folder, neither started nor known to the others."""
-        number = len(self.nodes) + 1
-        member = self.member_class(self, name or f"n{number}", self.subnet.host(number))
+    @property
+    def hosts(self):
+        return [m.host for m in self.nodes]
+
+    @property
+    def credentials(self):
+        """As options: a client certificate and the administrator's login."""
+        files = {"cacert": self.ca.cert, **self.client._asdict()} if self.ca else {}
+        return [word for key, value in {**files, **self.login}.items()
+                for word in (f"--{key}", value)]
+
+    def set_login(self, login):
+        """What bowout cannot discover, and so finds in bowout.conf on every host."""
+        self.login = login
+        for member in self.nodes if self.network else []:
+            member.configure()
+
+    def _new_host(self):
+        if not self.network:
+            return Loopback(self.subnet.host(len(self.nodes) + 1))
+        if self._given_hosts:
+            return self._given_hosts.pop(0)
+        self._own_hosts.append(Host())
+        return self._own_hosts[-1]
+
+    def new_member(self, name=None, host=None):
+        """A member with a host and a folder, neither started nor known to the others."""
+        member = self.member_class(self, name or f"n{len(self.nodes) + 1}",
+                                   host or self._new_host())
         self.nodes.append(member)
+        if self.login and self.network:
+            member.configure()
         return member
 
     def dead_url(self):
         """An address of ours where nothing listens."""
-        return f"http://{self.subnet.host(254)}:{self.member_class.port}"
+        return f"http://{self.unused_address}:{self.member_class.port}"
 
     def secret_file(self, name, text):
         path = self.dir / name
@@ -283,7 +341,8 @@ class Cluster:
             self._control.server_close()
             self._control = None
         shutil.rmtree(self.dir, ignore_errors=True)
-        self.subnet.close()
+        for each in self._own_hosts if self.network else [self.subnet]:
+            each.close()
 
     def control_socket(self):
         cluster, path = self, str(self.dir / "control")
@@ -407,13 +466,16 @@ class Cluster:
         return self
 
     def heal(self):
-        """Bring every member back and free the slot, for the next test."""
+        """For the next test: bring every member back, free the slot, put bowout.conf back and
+        remove bowout's state."""
         for member in self.nodes:
             if member.frozen():
                 member.thaw()
             elif not member.alive():
                 member.start()
             shutil.rmtree(member.state_dir, ignore_errors=True)
+            if self.network:
+                member.configure()
         self.wait_healthy()
         self.clear_slot()
         return self

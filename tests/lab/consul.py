@@ -22,13 +22,13 @@ class ConsulMember(AgentMember):
         self.id = str(uuid.uuid4())
 
     def certificate_names(self):
-        return [self.host, "server.dc1.consul"]
+        return [self.address, "server.dc1.consul"]
 
     def settings(self):
         cluster = self.cluster
         settings = {
             "node_name": self.name, "node_id": self.id, "data_dir": str(self.data_dir),
-            "server": self.is_server, "bind_addr": self.host, "client_addr": self.host,
+            "server": self.is_server, "bind_addr": self.address, "client_addr": self.address,
             "ports": {"http": self.port, "server": self.rpc_port, "serf_lan": self.serf_port,
                       "serf_wan": -1, "dns": -1, "grpc": -1},
             "retry_join": self.join_addresses(), "retry_interval": "200ms",

@@ -40,7 +40,7 @@ def ended_in_order():
         if not running.alive():
             continue
         if "run" in running.argv:
-            for pid in children_of(running.pid):
+            for pid in children_of(running.process.pid):
                 os.kill(pid, signal.SIGKILL)
         else:
             running.signal(signal.SIGTERM)
@@ -166,7 +166,7 @@ class Api:
 def start_daemon(member, *options, listen=None, **keywords):
     """`bowout daemon` beside a member, once its automatic resume is done. Returns its Api."""
     token = member.cluster.secret_file("api-token", TOKEN)
-    running = member.start_bowout("daemon", "--listen", listen or f"{member.host}:0",
+    running = member.start_bowout("daemon", "--listen", listen or f"{member.address}:0",
                                   "--api-token-file", token, *options, **keywords)
     return Api(running).wait_activity("idle")
 
@@ -174,7 +174,7 @@ def start_daemon(member, *options, listen=None, **keywords):
 def restart_under_run(member, *options, **keywords):
     """Start the member again under `run`, and return once its automatic resume is done."""
     member.kill()
-    running = member.start_under_bowout("--listen", f"{member.host}:0", *options, **keywords)
+    running = member.start_under_bowout("--listen", f"{member.address}:0", *options, **keywords)
     member.cluster.wait_healthy()
     Api(running).wait_activity("idle")
     return running

@@ -8,6 +8,7 @@ from .relay import Relay
 from .waiting import ServerError, wait_for
 
 ROOT_PASSWORD = "root-password"
+CLIENT_SECURITY = ("cert-file", "key-file", "trusted-ca-file", "client-cert-auth", "auto-tls")
 YOU_ARE_REMOVED = (b"HTTP/1.1 403", b"HTTP/1.1 410")  # how its peers answer a removed member
 REMOVED_PANIC = "failed to find local ID"  # what that logs as it dies of a call for its status
 
@@ -21,17 +22,19 @@ def _decode(text):
 
 
 class EtcdMember(Member):
-    """`config` maps flag names to values; None takes a flag away."""
+    """`config` maps flag names to values; None takes a flag away. With `yaml`, they go to
+    `config_file` instead of the command line."""
     port, peer_port, relayed_port = 12379, 12380, 12382
 
     def __init__(self, cluster, name, host):
         super().__init__(cluster, name, host)
-        self.peer_url = f"http://{host}:{self.peer_port}"
+        self.peer_url = f"http://{self.address}:{self.peer_port}"
         self.learner, self._token = False, None
+        self.yaml, self.config_file = cluster.yaml, self.dir / "etcd.yml"
         if cluster.linger:
-            self.config["listen-peer-urls"] = f"http://{host}:{self.relayed_port}"
-            cluster.relays.append(
-                Relay((host, self.peer_port), (host, self.relayed_port), YOU_ARE_REMOVED))
+            self.config["listen-peer-urls"] = f"http://{self.address}:{self.relayed_port}"
+            cluster.relays.append(Relay(host.listen(self.address, self.peer_port, backlog=128),
+                                        (self.address, self.relayed_port), YOU_ARE_REMOVED))
 
     def settings(self):
         founders = self.cluster.nodes[:self.cluster.size]
@@ -50,8 +53,19 @@ class EtcdMember(Member):
         settings.update({**self.cluster.config, **self.config})
         return {name: value for name, value in settings.items() if value is not None}
 
+    def write_config(self):
+        def lines(settings, indent=""):
+            return "".join(f"{indent}{key}: {value}\n" for key, value in settings.items())
+        # From a file, 3.4 has no gateway unless it is asked for.
+        settings = {"enable-grpc-gateway": "true", **self.settings()}
+        security = {key: settings.pop(key) for key in CLIENT_SECURITY if key in settings}
+        section = "client-transport-security:\n" + lines(security, "  ") if security else ""
+        self.config_file.write_text(lines(settings) + section)
+        return str(self.config_file)
+
     def command(self):
-        flags = [f"--{name}={value}" for name, value in self.settings().items()]
+        flags = (["--config-file", self.write_config()] if self.yaml else
+                 [f"--{name}={value}" for name, value in self.settings().items()])
         return [self.cluster.program, *flags, *self.cluster.args, *self.args]
 
     def auth_headers(self):
@@ -144,9 +158,9 @@ class EtcdCluster(Cluster):
     member_class = EtcdMember
     slot_key = "/bowout/slot"
 
-    def __init__(self, *args, linger=False, **options):
+    def __init__(self, *args, linger=False, yaml=False, **options):
         self.names, self.auth_enabled = {}, False
-        self.linger, self.relays = linger, []
+        self.linger, self.yaml, self.relays = linger, yaml, []
         super().__init__(*args, **options)
 
     def close(self):
@@ -167,7 +181,7 @@ class EtcdCluster(Cluster):
         password_file = self.add_user("root", ROOT_PASSWORD, role="root")
         leader.call("auth/enable")
         self.auth_enabled = True
-        self.credentials += ["--user", "root", "--password-file", password_file]
+        self.set_login({"user": "root", "password-file": password_file})
 
     def add_user(self, name, password, role=None):
         """Return the path of a file with the password."""

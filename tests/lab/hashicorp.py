@@ -36,7 +36,7 @@ class AgentMember(Member):
 
     def join_addresses(self):
         founders = self.cluster.nodes[:self.cluster.size]
-        return [f"{m.host}:{m.serf_port}" for m in founders if m is not self]
+        return [f"{m.address}:{m.serf_port}" for m in founders if m is not self]
 
     def auth_headers(self):
         return {self.token_header: self.cluster.token} if self.cluster.auth else {}
@@ -46,14 +46,14 @@ class AgentMember(Member):
 
     def leader_name(self):
         address = self.api("GET", "/v1/status/leader")
-        return {f"{m.host}:{m.rpc_port}": m.name for m in self.cluster.servers}.get(address)
+        return {f"{m.address}:{m.rpc_port}": m.name for m in self.cluster.servers}.get(address)
 
     def joined(self, timeout=5):
         return self.raft_stats(timeout)["last_contact"] != "never"
 
     def members(self):
         servers = self.api("GET", "/v1/operator/raft/configuration")["Servers"]
-        names = {f"{m.host}:{m.rpc_port}": m.name for m in self.cluster.servers}
+        names = {f"{m.address}:{m.rpc_port}": m.name for m in self.cluster.servers}
         return [Peer(s["ID"], names.get(s["Address"], s["Node"]), s["Voter"]) for s in servers]
 
     def autopilot(self):
@@ -67,7 +67,7 @@ class AgentCluster(Cluster):
         self.token = str(uuid.uuid4())
         super().__init__(*args, **options)
         if self.auth:
-            self.credentials += ["--token-file", self.secret_file("token", self.token)]
+            self.set_login({"token-file": self.secret_file("token", self.token)})
 
     def add_member(self, config=None):
         """Start one more server and return it at once: autopilot promotes it in its own time."""
@@ -80,7 +80,7 @@ class AgentCluster(Cluster):
         def agrees():
             servers = self.leader().autopilot()["Servers"] or []
             good = {s["Address"] for s in servers if s["Healthy"] and s["Voter"]}
-            if not good >= {f"{m.host}:{m.rpc_port}" for m in self.up()}:
+            if not good >= {f"{m.address}:{m.rpc_port}" for m in self.up()}:
                 raise ServerError(f"autopilot says {servers}")
             return True
         wait_for(agrees, "autopilot to report health", timeout)

@@ -16,16 +16,16 @@ class NomadMember(AgentMember):
     item = "value"
 
     def certificate_names(self):
-        return [self.host, "server.global.nomad"]
+        return [self.address, "server.global.nomad"]
 
     def settings(self):
         cluster = self.cluster
         settings = {
-            "name": self.name, "data_dir": str(self.data_dir), "bind_addr": self.host,
-            "advertise": {"http": self.host, "rpc": self.host, "serf": self.host},
+            "name": self.name, "data_dir": str(self.data_dir), "bind_addr": self.address,
+            "advertise": {"http": self.address, "rpc": self.address, "serf": self.address},
             "ports": {"http": self.port, "rpc": self.rpc_port, "serf": self.serf_port},
             "server": {"enabled": True, "num_schedulers": 1},
-            "consul": {"address": f"{cluster.subnet.host(254)}:18500", "auto_advertise": False,
+            "consul": {"address": f"{cluster.unused_address}:18500", "auto_advertise": False,
                        "server_auto_join": False, "client_auto_join": False},
             "disable_update_check": True,
             "limits": {"http_max_conns_per_client": 0, "rpc_max_conns_per_client": 0},

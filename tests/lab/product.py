@@ -73,17 +73,21 @@ class Result:
 
 
 class Running:
-    """bowout in the background. `wrap` goes before it on the command line; the rest is Popen's."""
+    """bowout in the background. `wrap` goes before it on the command line, and other options are
+    those of Host.spawn(). `pid` is its host's number for it, and `process.pid` is ours."""
 
-    def __init__(self, args, env=None, wrap=(), **options):
-        if not os.access(BOWOUT, os.X_OK):
-            raise FileNotFoundError(f"there is no {BOWOUT}: build it, or set BOWOUT_BIN")
-        self.argv = [*map(str, wrap), BOWOUT, *map(str, args)]
+    def __init__(self, args, env=None, wrap=(), host=None, program=None, **options):
+        program, self.host = str(program or BOWOUT), host
+        if not os.access(program, os.X_OK):
+            raise FileNotFoundError(f"there is no {program}: build it, or set BOWOUT_BIN")
+        if options.get("user"):
+            program = host.install(program)
+        self.argv = [*map(str, wrap), program, *map(str, args)]
         self._out, self._err = tempfile.TemporaryFile("a+b"), tempfile.TemporaryFile("a+b")
         self._result, self._started = None, time.monotonic()
         options = {"stdout": self._out, "stderr": self._err, **options}
-        self.process = spawn(self.argv, env=product_env(env), **options)
-        self.pid = self.process.pid
+        self.process = (host.spawn if host else spawn)(self.argv, env=product_env(env), **options)
+        self.pid = self.process.own_pid
         _unfinished.append(self)
 
     @property
@@ -129,18 +133,14 @@ class Running:
         """SIGKILL it, with its process group."""
         if self.alive():
             try:
-                os.killpg(self.pid, signal.SIGKILL)
+                os.killpg(self.process.pid, signal.SIGKILL)
             except ProcessLookupError:
                 self.process.kill()
         return self.wait()
 
 
-def start_bowout(*args, **options):
-    return Running(args, **options)
-
-
 def bowout(*args, timeout=120, **options):
-    """Run with exactly these arguments. Member.bowout() adds those that name a member."""
+    """Run on this machine itself: for what looks for no server, such as --help."""
     return Running(args, **options).wait(timeout)
 
 

@@ -1,5 +1,6 @@
 """Finding the programs that the tests need, and starting them so that none outlives the tests."""
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -53,15 +54,25 @@ def spawn(argv, **options):
     options.setdefault("stdin", subprocess.DEVNULL)
     options.setdefault("start_new_session", True)
     argv = [need_program("setpriv"), "--pdeathsig", "KILL", "--", *map(str, argv)]
-    process = _spawner.submit(subprocess.Popen, argv, **options).result()
+    return reap(in_spawner(subprocess.Popen, argv, **options))
+
+
+def in_spawner(function, *args, **keywords):
+    return _spawner.submit(function, *args, **keywords).result()
+
+
+def reap(process):
+    """Have a new child reaped as soon as it ends. Its `own_pid` is the number that it knows."""
+    status = Path(f"/proc/{process.pid}/status").read_text(errors="replace")
+    process.own_pid = int(re.search(r"^NSpid:.*\t(\d+)$", status, re.M)[1])
     threading.Thread(target=process.wait, daemon=True).start()
     return process
 
 
-def process_state(pid):
+def process_state(pid, proc="/proc"):
     """The state letter of ps(1), or None if there is no such process."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+        return Path(f"{proc}/{pid}/stat").read_text().rpartition(")")[2].split()[0]
     except OSError:
         return None
 

@@ -14,7 +14,7 @@ import h2.connection
 import h2.events
 import h2.exceptions
 
-from .addresses import Subnet
+from .host import Network
 
 HANG = object()   # never answer
 CLOSE = object()  # close the connection without an answer
@@ -208,10 +208,10 @@ class Proxy:
     """
 
     def __init__(self, member=None, handler=None):
-        self.upstream = member and (member.host, member.port)
+        self.upstream = member and (member.address, member.port)
         self.handler, self.requests, self.closed = handler, [], threading.Event()
-        self._subnet = Subnet()
-        self._server = _Server((self._subnet.host(1), 0), _Connection)
+        self._server = _Server((Network.address if Network.current else "127.0.0.1", 0),
+                               _Connection)
         self._server.proxy = self
         self.url = "http://%s:%d" % self._server.server_address
 
@@ -223,4 +223,3 @@ class Proxy:
         self.closed.set()
         self._server.shutdown()
         self._server.server_close()
-        self._subnet.close()

@@ -28,14 +28,14 @@ class _Connection(socketserver.BaseRequestHandler):
 
 
 class Relay(socketserver.ThreadingTCPServer):
-    """From `address` to `upstream` until close(). What starts with one of `lost` ends its
+    """From a listening socket to `upstream` until close(). What starts with one of `lost` ends its
     connection instead of being passed on."""
     daemon_threads = True
-    allow_reuse_address = True
-    request_queue_size = 128
 
-    def __init__(self, address, upstream, lost):
-        super().__init__(address, _Connection)
+    def __init__(self, listener, upstream, lost):
+        super().__init__(listener.getsockname(), _Connection, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
         self.upstream, self.lost = upstream, lost
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 

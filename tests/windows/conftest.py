@@ -9,6 +9,11 @@ from wine import Service, StandIn, Wine
 _numbers = itertools.count(1)
 
 
+@pytest.fixture(scope="module")
+def network():
+    """None of the lab's: Wine shares our loopback."""
+
+
 @pytest.fixture(scope="session")
 def wine():
     with Wine() as booted:

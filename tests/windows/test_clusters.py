@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab import EtcdCluster, Writers, holds_for, wait_for
+from lab.addresses import Loopback
 from lab.etcd import EtcdMember
 from lab.programs import clean_env
 from wine import HERE, REHEARSE_PRESHUTDOWN, RUNNING, STOP, Service, build
@@ -51,7 +52,7 @@ class MixedCluster(EtcdCluster):
     def __init__(self, wine, etcd_exe):
         super().__init__("etcd-3.4", 0, tls=True)
         self.size = 3
-        member = ServiceMember(self, "n1", self.subnet.host(1))
+        member = ServiceMember(self, "n1", Loopback(self.subnet.host(1)))
         self.nodes.append(member)
         self.new_member()
         self.new_member()
