@@ -87,7 +87,7 @@ size_t quorum_count(const struct cluster_view *view, uint64_t barrier, const cha
 
 bool quorum_is_promotable(const struct capabilities *capabilities, bool resume_promotes)
 {
-    return capabilities->promotes_itself || resume_promotes;
+    return capabilities->promotes_non_voters || resume_promotes;
 }
 
 size_t quorum_needed(const struct cluster_view *view, const char *self, bool promotable)

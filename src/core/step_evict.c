@@ -85,7 +85,7 @@ static void decide(struct sequence *seq)
                                       .member = is_named(seq) ? seq->evict.id : NULL,
                                       .min_voters = seq->request.min_voters,
                                       .expect_voters = seq->request.expect_voters,
-                                      .hearsay = seq->capabilities->promotes_itself,
+                                      .hearsay = seq->capabilities->states_are_hearsay,
                                       .force = seq->request.force};
     evict_decide(&question, plan);
     if (!plan->verdict.safe) {

@@ -108,7 +108,7 @@ void stop_after_leave(struct sequence *seq)
         step_done(seq, ours ? "left" : "already-removed", "%s %s", step_name(seq),
                   ours ? "has left the cluster" : "is already removed");
     } else if (seq->process.managed || seq->silence.kind != ERR_NONE ||
-               !seq->capabilities->leaves_by_call) {
+               !seq->capabilities->exits_after_leave) {
         send_signal(seq); /* left to exit by itself, its manager would start it again */
     } else {
         if (!ours)

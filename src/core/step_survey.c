@@ -78,7 +78,7 @@ static void choose_path(struct sequence *seq)
     const struct member *self = view_find(&seq->view, seq->self.id);
     if (self && self->voter && view_voters(&seq->view) == 1 && !seq->queue.met_holder) {
         pass_as_only_voter(seq);
-    } else if (!self && !seq->capabilities->promotes_itself && step_stops_process(seq)) {
+    } else if (!self && !seq->capabilities->readmits_running && step_stops_process(seq)) {
         leave_found_done(seq); /* and nothing will bring it back in */
     } else if (seq->request.goal != GOAL_STEP_DOWN) {
         step_go(seq, STATE_QUEUE_READ);

@@ -64,15 +64,17 @@ struct probe_goal {
 
 /* How one kind of server differs from another, as far as the sequence cares. */
 struct capabilities {
-    const char *product;   /* for log lines */
-    int64_t call_ms;       /* the limit on one call */
-    int64_t probe_ms;      /* by then every healthy member is seen past a barrier */
-    int64_t transfer_ms;   /* by then a hand-over that is going to work has worked */
-    int64_t election_ms;   /* how long a command waits for a cluster that has no leader */
-    bool cancels_transfer; /* a stuck hand-over blocks writes until it is cancelled */
-    bool promotes_itself;  /* a non-voter may become a voter with nobody asking */
-    bool leaves_by_call;   /* it can be told to leave, and then exits by itself; otherwise it is
-                              stopped first and removed afterwards */
+    const char *product;      /* for log lines */
+    int64_t call_ms;          /* the limit on one call */
+    int64_t probe_ms;         /* by then every healthy member is seen past a barrier */
+    int64_t transfer_ms;      /* by then a hand-over that is going to work has worked */
+    int64_t election_ms;      /* how long a command waits for a cluster that has no leader */
+    bool cancels_transfer;    /* a stuck hand-over blocks writes until it is cancelled */
+    bool promotes_non_voters; /* a non-voter may become a voter with nobody asking */
+    bool readmits_running;    /* a server that is out of the cluster, and runs, is let back in */
+    bool states_are_hearsay;  /* members are not asked: their states are the cluster's report */
+    bool leaves_by_call;      /* it can be told to leave; else it is stopped, and then removed */
+    bool exits_after_leave;   /* once it is out of the cluster, it needs no signal */
     /* Unless NULL, why a client agent cannot be drained, and what to do instead. */
     const char *client_refusal;
 };

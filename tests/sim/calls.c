@@ -267,7 +267,7 @@ static bool leave(struct world *w, struct job *job, const struct node *via)
     bool by_itself = run->seq.action.type == ACTION_LEAVE && w->flavour->autopilot;
     if (!node->member) {
         /* The leave call is made whether the server is listed or not. */
-        if (by_itself && w->flavour->capabilities.leaves_by_call && node->pid == run->pid &&
+        if (by_itself && w->flavour->capabilities.exits_after_leave && node->pid == run->pid &&
             !node->has_left) {
             depart(w, node);
             cluster_update(w);

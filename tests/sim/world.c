@@ -6,7 +6,9 @@
 
 enum rule rule_switched_off = RULE_NONE;
 
-#define AUTOPILOT_TIMES .call_ms = 1500, .probe_ms = 1500, .transfer_ms = 800, .election_ms = 2500
+#define AUTOPILOT                                                                                  \
+    .call_ms = 1500, .probe_ms = 1500, .transfer_ms = 800, .election_ms = 2500,                    \
+    .promotes_non_voters = true, .readmits_running = true, .states_are_hearsay = true
 
 const struct flavour FLAVOURS[FLAVOUR_COUNT] = {
     [FLAVOUR_ETCD] = {{.product = "etcd",
@@ -15,20 +17,17 @@ const struct flavour FLAVOURS[FLAVOUR_COUNT] = {
                        .transfer_ms = 400,
                        .election_ms = 1500,
                        .cancels_transfer = true,
-                       .leaves_by_call = true},
+                       .leaves_by_call = true,
+                       .exits_after_leave = true},
                       .transfers = true},
-    [FLAVOUR_OLD_CONSUL] = {{.product = "old Consul",
-                             AUTOPILOT_TIMES,
-                             .promotes_itself = true,
-                             .leaves_by_call = true},
-                            .autopilot = true},
+    [FLAVOUR_OLD_CONSUL] =
+        {{.product = "old Consul", AUTOPILOT, .leaves_by_call = true, .exits_after_leave = true},
+         .autopilot = true},
     [FLAVOUR_CONSUL] =
-        {{.product = "Consul", AUTOPILOT_TIMES, .promotes_itself = true, .leaves_by_call = true},
+        {{.product = "Consul", AUTOPILOT, .leaves_by_call = true, .exits_after_leave = true},
          .autopilot = true,
          .transfers = true},
-    [FLAVOUR_NOMAD] = {{.product = "Nomad", AUTOPILOT_TIMES, .promotes_itself = true},
-                       .autopilot = true,
-                       .transfers = true},
+    [FLAVOUR_NOMAD] = {{.product = "Nomad", AUTOPILOT}, .autopilot = true, .transfers = true},
 };
 
 /* SplitMix64. */

@@ -65,7 +65,8 @@ struct scene *scene_new(enum goal goal, const char *letters)
                                                .transfer_ms = SECONDS(1),
                                                .election_ms = SECONDS(5),
                                                .cancels_transfer = true,
-                                               .leaves_by_call = true};
+                                               .leaves_by_call = true,
+                                               .exits_after_leave = true};
     scene.self = (struct identity){.id = "n1", .name = "n1", .version = "3.5"};
     scene.process = (struct process_report){.state = PROCESS_SERVER, .mark = {.pid = 812}};
     draw_view(&scene.view, letters);

@@ -275,8 +275,8 @@ static void test_beside_one_voter_a_promotable_member_leaves_only_by_a_call(void
     (void)state;
     for (int by_call = 0; by_call < 2; by_call++) {
         struct scene *scene = follower(GOAL_LEAVE, "uU");
-        scene->capabilities.promotes_itself = true;
-        scene->capabilities.leaves_by_call = by_call;
+        scene->capabilities.promotes_non_voters = true;
+        scene->capabilities.leaves_by_call = scene->capabilities.exits_after_leave = by_call;
         expect(scene, by_call ? EXIT_DONE : EXIT_REFUSED, by_call ? "left" : "too-few-voters",
                NULL);
     }
@@ -375,7 +375,7 @@ static void test_with_no_leave_call_the_server_is_stopped_and_then_removed(void 
 {
     (void)state;
     struct scene *scene = follower(GOAL_LEAVE, "UUU");
-    scene->capabilities.leaves_by_call = false;
+    scene->capabilities.leaves_by_call = scene->capabilities.exits_after_leave = false;
     expect(scene, EXIT_DONE, "left", TO_PROOF "leader renew signal await-exit leave free");
 }
 

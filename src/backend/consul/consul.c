@@ -146,8 +146,11 @@ const struct backend_ops BACKEND_CONSUL = {
             .probe_ms = SECONDS(6),    /* two of autopilot's rounds, each with a peer timing out */
             .transfer_ms = SECONDS(6), /* raft gives up after an election timeout */
             .election_ms = SECONDS(20),
-            .promotes_itself = true,
+            .promotes_non_voters = true,
+            .readmits_running = true,
+            .states_are_hearsay = true,
             .leaves_by_call = true,
+            .exits_after_leave = true,
         },
     .exits_1_on_stop = true,
     .open = consul_open,

@@ -132,7 +132,9 @@ const struct backend_ops BACKEND_NOMAD = {
             .probe_ms = SECONDS(6), /* two of autopilot's rounds, each with a peer timing out */
             .transfer_ms = SECONDS(4),
             .election_ms = SECONDS(8),
-            .promotes_itself = true,
+            .promotes_non_voters = true,
+            .readmits_running = true,
+            .states_are_hearsay = true,
             .client_refusal = "this is a Nomad client, which has no part in the quorum: move its "
                               "work away with `nomad node drain -self -enable`",
         },
