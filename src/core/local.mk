@@ -1,24 +1,27 @@
 # Named, because the simulator compiles them again with its own flags.
 CORE_SOURCES = \
+	src/core/action.h \
 	src/core/evict.c src/core/evict.h \
 	src/core/quorum.c src/core/quorum.h \
 	src/core/request.c src/core/request.h \
 	src/core/rules.h \
 	src/core/sequence.c src/core/sequence.h \
 	src/core/slot.c src/core/slot.h \
-	src/core/step_evict.c \
-	src/core/step_handoff.c \
-	src/core/step_identify.c \
-	src/core/step_leave.c \
-	src/core/step_proof.c \
-	src/core/step_queue.c \
-	src/core/step_renew.c \
-	src/core/step_resume.c \
-	src/core/step_stop.c \
-	src/core/step_survey.c \
-	src/core/step_undo.c \
-	src/core/step_unlock.c \
+	src/core/spell.h \
+	src/core/step_evict.c src/core/step_evict.h \
+	src/core/step_handoff.c src/core/step_handoff.h \
+	src/core/step_identify.c src/core/step_identify.h \
+	src/core/step_leave.c src/core/step_leave.h \
+	src/core/step_proof.c src/core/step_proof.h \
+	src/core/step_queue.c src/core/step_queue.h \
+	src/core/step_renew.c src/core/step_renew.h \
+	src/core/step_resume.c src/core/step_resume.h \
+	src/core/step_stop.c src/core/step_stop.h \
+	src/core/step_survey.c src/core/step_survey.h \
+	src/core/step_undo.c src/core/step_undo.h \
+	src/core/step_unlock.c src/core/step_unlock.h \
 	src/core/steps.h \
+	src/core/turn.c src/core/turn.h \
 	src/core/view.c src/core/view.h
 
 src_libbowout_a_SOURCES += $(CORE_SOURCES)

@@ -5,62 +5,72 @@
 /* Kept back from a stop event's budget, for the kill to take effect. */
 #define KILL_RESERVE_MS 500
 
-/* An action that changes something is never interrupted, so that we learn what became of it. */
+enum trait {
+    /* An action that changes something is never interrupted, so that we learn what became of it. */
+    INTERRUPTIBLE = 1 << 0,
+    /* On the way to a stop, and nothing has yet been done that would make the server exit. */
+    EARLY = 1 << 1,
+};
+
 static const struct {
     const char *name;
     step_handler *handle;
     enum action_type action;
-    bool interruptible;
+    unsigned traits;
 } STATES[] = {
-    [STATE_IDENTIFY] = {"identify", identify_on_answer, ACTION_IDENTIFY, true},
-    [STATE_HUNG_VIEW] = {"hung-view", identify_on_hung_view, ACTION_VIEW, true},
-    [STATE_HUNG_BARRIER] = {"hung-barrier", identify_on_hung_barrier, ACTION_BARRIER, true},
-    [STATE_HUNG_PROBE] = {"hung-probe", identify_on_hung_probe, ACTION_PROBE, true},
-    [STATE_VIEW] = {"view", survey_on_view, ACTION_VIEW, true},
-    [STATE_SNAPSHOT] = {"snapshot", survey_on_snapshot, ACTION_SNAPSHOT, true},
-    [STATE_QUEUE_READ] = {"queue-read", queue_on_read, ACTION_SLOT_READ, true},
-    [STATE_HOLDER_BARRIER] = {"holder-barrier", queue_on_holder_barrier, ACTION_BARRIER, true},
-    [STATE_HOLDER_PROBE] = {"holder-probe", queue_on_holder_probe, ACTION_PROBE, true},
-    [STATE_TAKE] = {"take", queue_on_take, ACTION_SLOT_WRITE, false},
-    [STATE_BARRIER] = {"barrier", proof_on_barrier, ACTION_BARRIER, true},
-    [STATE_PROBE] = {"probe", proof_on_probe, ACTION_PROBE, true},
-    [STATE_MAINTENANCE] = {"maintenance", handoff_on_maintenance, ACTION_MAINTENANCE, false},
-    [STATE_LEADER] = {"leader", handoff_on_leader, ACTION_LEADER, true},
-    [STATE_TRANSFER] = {"transfer", handoff_on_transfer, ACTION_TRANSFER, false},
-    [STATE_TRANSFER_CANCEL] = {"transfer-cancel", handoff_on_cancel, ACTION_TRANSFER_CANCEL, false},
-    [STATE_RENEW] = {"renew", renew_on_write, ACTION_SLOT_WRITE, false},
-    [STATE_RENEW_READ] = {"renew-read", renew_on_read, ACTION_SLOT_READ, true},
-    [STATE_LEAVE] = {"leave", leave_on_result, ACTION_LEAVE, false},
-    [STATE_REMOVE] = {"remove", leave_on_result, ACTION_REMOVE, false},
-    [STATE_FREE] = {"free", leave_on_free, ACTION_SLOT_DELETE, false},
-    [STATE_FREE_READ] = {"free-read", leave_on_free_read, ACTION_SLOT_READ, false},
-    [STATE_AWAIT_OWN_EXIT] = {"await-own-exit", stop_on_own_exit, ACTION_AWAIT_EXIT, false},
-    [STATE_SIGNAL] = {"signal", stop_on_signal, ACTION_SIGNAL, false},
-    [STATE_AWAIT_EXIT] = {"await-exit", stop_on_exit, ACTION_AWAIT_EXIT, false},
-    [STATE_KILL] = {"kill", stop_on_kill, ACTION_SIGNAL, false},
-    [STATE_AWAIT_KILL] = {"await-kill", stop_on_killed, ACTION_AWAIT_EXIT, false},
-    [STATE_UNDO_MAINTENANCE] = {"undo-maintenance", undo_on_maintenance, ACTION_MAINTENANCE, false},
-    [STATE_UNDO_READ] = {"undo-read", undo_on_read, ACTION_SLOT_READ, false},
-    [STATE_UNDO_RESTORE] = {"undo-restore", undo_on_write, ACTION_SLOT_WRITE, false},
-    [STATE_UNDO_DELETE] = {"undo-delete", undo_on_write, ACTION_SLOT_DELETE, false},
-    [STATE_RESUME_READ] = {"resume-read", resume_on_read, ACTION_SLOT_READ, true},
-    [STATE_RESUME_BARRIER] = {"resume-barrier", resume_on_barrier, ACTION_BARRIER, true},
-    [STATE_RESUME_PROBE] = {"resume-probe", resume_on_probe, ACTION_PROBE, true},
-    [STATE_RESUME_PROMOTE] = {"resume-promote", resume_on_promote, ACTION_PROMOTE, true},
+    [STATE_IDENTIFY] = {"identify", identify_on_answer, ACTION_IDENTIFY, INTERRUPTIBLE | EARLY},
+    [STATE_HUNG_VIEW] = {"hung-view", identify_on_hung_view, ACTION_VIEW, INTERRUPTIBLE | EARLY},
+    [STATE_HUNG_BARRIER] = {"hung-barrier", identify_on_hung_barrier, ACTION_BARRIER,
+                            INTERRUPTIBLE | EARLY},
+    [STATE_HUNG_PROBE] = {"hung-probe", identify_on_hung_probe, ACTION_PROBE,
+                          INTERRUPTIBLE | EARLY},
+    [STATE_VIEW] = {"view", survey_on_view, ACTION_VIEW, INTERRUPTIBLE | EARLY},
+    [STATE_SNAPSHOT] = {"snapshot", survey_on_snapshot, ACTION_SNAPSHOT, INTERRUPTIBLE | EARLY},
+    [STATE_QUEUE_READ] = {"queue-read", queue_on_read, ACTION_SLOT_READ, INTERRUPTIBLE | EARLY},
+    [STATE_HOLDER_BARRIER] = {"holder-barrier", queue_on_holder_barrier, ACTION_BARRIER,
+                              INTERRUPTIBLE | EARLY},
+    [STATE_HOLDER_PROBE] = {"holder-probe", queue_on_holder_probe, ACTION_PROBE,
+                            INTERRUPTIBLE | EARLY},
+    [STATE_TAKE] = {"take", queue_on_take, ACTION_SLOT_WRITE, EARLY},
+    [STATE_BARRIER] = {"barrier", proof_on_barrier, ACTION_BARRIER, INTERRUPTIBLE | EARLY},
+    [STATE_PROBE] = {"probe", proof_on_probe, ACTION_PROBE, INTERRUPTIBLE | EARLY},
+    [STATE_MAINTENANCE] = {"maintenance", handoff_on_maintenance, ACTION_MAINTENANCE, EARLY},
+    [STATE_LEADER] = {"leader", handoff_on_leader, ACTION_LEADER, INTERRUPTIBLE | EARLY},
+    [STATE_TRANSFER] = {"transfer", handoff_on_transfer, ACTION_TRANSFER, EARLY},
+    [STATE_TRANSFER_CANCEL] = {"transfer-cancel", handoff_on_cancel, ACTION_TRANSFER_CANCEL, EARLY},
+    [STATE_RENEW] = {"renew", renew_on_write, ACTION_SLOT_WRITE, EARLY},
+    [STATE_RENEW_READ] = {"renew-read", renew_on_read, ACTION_SLOT_READ, INTERRUPTIBLE | EARLY},
+    [STATE_LEAVE] = {"leave", leave_on_result, ACTION_LEAVE, 0},
+    [STATE_REMOVE] = {"remove", leave_on_result, ACTION_REMOVE, 0},
+    [STATE_FREE] = {"free", leave_on_free, ACTION_SLOT_DELETE, 0},
+    [STATE_FREE_READ] = {"free-read", leave_on_free_read, ACTION_SLOT_READ, 0},
+    [STATE_AWAIT_OWN_EXIT] = {"await-own-exit", stop_on_own_exit, ACTION_AWAIT_EXIT, 0},
+    [STATE_SIGNAL] = {"signal", stop_on_signal, ACTION_SIGNAL, 0},
+    [STATE_AWAIT_EXIT] = {"await-exit", stop_on_exit, ACTION_AWAIT_EXIT, 0},
+    [STATE_KILL] = {"kill", stop_on_kill, ACTION_SIGNAL, 0},
+    [STATE_AWAIT_KILL] = {"await-kill", stop_on_killed, ACTION_AWAIT_EXIT, 0},
+    [STATE_UNDO_MAINTENANCE] = {"undo-maintenance", undo_on_maintenance, ACTION_MAINTENANCE, 0},
+    [STATE_UNDO_READ] = {"undo-read", undo_on_read, ACTION_SLOT_READ, 0},
+    [STATE_UNDO_RESTORE] = {"undo-restore", undo_on_write, ACTION_SLOT_WRITE, 0},
+    [STATE_UNDO_DELETE] = {"undo-delete", undo_on_write, ACTION_SLOT_DELETE, 0},
+    [STATE_RESUME_READ] = {"resume-read", resume_on_read, ACTION_SLOT_READ, INTERRUPTIBLE},
+    [STATE_RESUME_BARRIER] = {"resume-barrier", resume_on_barrier, ACTION_BARRIER, INTERRUPTIBLE},
+    [STATE_RESUME_PROBE] = {"resume-probe", resume_on_probe, ACTION_PROBE, INTERRUPTIBLE},
+    [STATE_RESUME_PROMOTE] = {"resume-promote", resume_on_promote, ACTION_PROMOTE, INTERRUPTIBLE},
     [STATE_RESUME_MAINTENANCE] = {"resume-maintenance", resume_on_maintenance, ACTION_MAINTENANCE,
-                                  true},
-    [STATE_RESUME_DOWNGRADE] = {"resume-downgrade", resume_on_write, ACTION_SLOT_WRITE, false},
-    [STATE_RESUME_FREE] = {"resume-free", resume_on_write, ACTION_SLOT_DELETE, false},
-    [STATE_UNLOCK_READ] = {"unlock-read", unlock_on_read, ACTION_SLOT_READ, true},
-    [STATE_UNLOCK_DELETE] = {"unlock-delete", unlock_on_delete, ACTION_SLOT_DELETE, false},
-    [STATE_EVICT_VIEW] = {"evict-view", evict_on_view, ACTION_VIEW, true},
-    [STATE_EVICT_BARRIER] = {"evict-barrier", evict_on_barrier, ACTION_BARRIER, true},
-    [STATE_EVICT_PROBE] = {"evict-probe", evict_on_probe, ACTION_PROBE, true},
-    [STATE_EVICT_READ] = {"evict-read", evict_on_read, ACTION_SLOT_READ, true},
-    [STATE_EVICT_REMOVE] = {"evict-remove", evict_on_remove, ACTION_REMOVE, false},
-    [STATE_EVICT_FREE] = {"evict-free", evict_on_free, ACTION_SLOT_DELETE, false},
-    [STATE_EVICT_FREE_READ] = {"evict-free-read", evict_on_free_read, ACTION_SLOT_READ, false},
-    [STATE_FINISHED] = {"finished", NULL, ACTION_FINISH, false},
+                                  INTERRUPTIBLE},
+    [STATE_RESUME_DOWNGRADE] = {"resume-downgrade", resume_on_write, ACTION_SLOT_WRITE, 0},
+    [STATE_RESUME_FREE] = {"resume-free", resume_on_write, ACTION_SLOT_DELETE, 0},
+    [STATE_UNLOCK_READ] = {"unlock-read", unlock_on_read, ACTION_SLOT_READ, INTERRUPTIBLE},
+    [STATE_UNLOCK_DELETE] = {"unlock-delete", unlock_on_delete, ACTION_SLOT_DELETE, 0},
+    [STATE_EVICT_VIEW] = {"evict-view", evict_on_view, ACTION_VIEW, INTERRUPTIBLE},
+    [STATE_EVICT_BARRIER] = {"evict-barrier", evict_on_barrier, ACTION_BARRIER, INTERRUPTIBLE},
+    [STATE_EVICT_PROBE] = {"evict-probe", evict_on_probe, ACTION_PROBE, INTERRUPTIBLE},
+    [STATE_EVICT_READ] = {"evict-read", evict_on_read, ACTION_SLOT_READ, INTERRUPTIBLE},
+    [STATE_EVICT_REMOVE] = {"evict-remove", evict_on_remove, ACTION_REMOVE, 0},
+    [STATE_EVICT_FREE] = {"evict-free", evict_on_free, ACTION_SLOT_DELETE, 0},
+    [STATE_EVICT_FREE_READ] = {"evict-free-read", evict_on_free_read, ACTION_SLOT_READ, 0},
+    [STATE_FINISHED] = {"finished", NULL, ACTION_FINISH, 0},
 };
 
 const char *sequence_state_name(const struct sequence *seq)
@@ -87,7 +97,7 @@ void step_go_after(struct sequence *seq, enum state state, int64_t pause_ms)
     int64_t end = duration_max(duration_min(seq->phase_end, seq->hard_end), seq->now);
     seq->state = (int)state;
     action->type = STATES[state].action;
-    action->interruptible = STATES[state].interruptible;
+    action->interruptible = STATES[state].traits & INTERRUPTIBLE;
     action->not_before = duration_min(seq->now + pause_ms, end);
     action->deadline = duration_min(action->not_before + usual_limit(seq, action->type), end);
 }
@@ -109,32 +119,14 @@ void step_probe(struct sequence *seq, enum state state, const char *member,
 
 void step_write(struct sequence *seq, enum state state, const struct slot_record *record)
 {
-    struct slot_record *sent = &seq->slot.sent;
-    *sent = *record;
-    text_format(sent->nonce, sizeof sent->nonce, "%s-%u", seq->request.run_id, ++seq->slot.writes);
-    if (!sent->tenure[0])
-        text_copy(sent->tenure, sizeof sent->tenure, sent->nonce);
-    seq->action.record = *sent;
-    seq->action.expected = seq->slot.seen.revision;
+    turn_prepare_write(seq, record);
     step_go(seq, state);
-}
-
-void step_wrote(struct sequence *seq, uint64_t revision)
-{
-    seq->slot.seen = (struct slot){.state = SLOT_HELD, .revision = revision};
-    seq->slot.seen.record = seq->slot.sent;
 }
 
 void step_delete(struct sequence *seq, enum state state)
 {
-    seq->action.expected = seq->slot.seen.revision;
+    turn_prepare_delete(seq);
     step_go(seq, state);
-}
-
-bool step_is_our_nonce(const struct sequence *seq, const char *nonce)
-{
-    return text_starts_with(nonce, seq->request.run_id) &&
-           nonce[strlen(seq->request.run_id)] == '-';
 }
 
 void step_waiting(struct sequence *seq, int64_t until, const char *format, ...)
@@ -322,8 +314,6 @@ void sequence_start(struct sequence *seq, const struct request *request,
     if (request->stop_event)
         seq->hard_end = seq->wait_end + request->timeout_ms -
                         duration_min(KILL_RESERVE_MS, request->timeout_ms / 10);
-    seq->trouble_since = -1;
-    seq->queue.free_since = -1;
     step_go(seq, request->goal == GOAL_EVICT ? STATE_EVICT_VIEW : STATE_IDENTIFY);
 }
 
@@ -352,7 +342,7 @@ static void interrupt(struct sequence *seq)
 static bool died_early(const struct sequence *seq, const struct event *event)
 {
     return event->process_gone && seq->request.goal == GOAL_STOP &&
-           seq->process.state == PROCESS_SERVER && seq->state < STATE_LEAVE;
+           seq->process.state == PROCESS_SERVER && (STATES[seq->state].traits & EARLY);
 }
 
 void sequence_step(struct sequence *seq, const struct event *event)
@@ -361,7 +351,7 @@ void sequence_step(struct sequence *seq, const struct event *event)
         return;
     seq->now = event->now;
     if (died_early(seq, event)) {
-        seq->outcome.drained = seq->slot.written;
+        seq->outcome.drained = turn_was_asked(seq);
         step_done(seq, "already-stopped", "%s exited before it was asked to", step_name(seq));
     } else if (event->error.kind == ERR_INTERRUPTED) {
         interrupt(seq);

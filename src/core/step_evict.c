@@ -1,9 +1,11 @@
-/* `evict`: look at the members, remove those that core/evict.h allows, and free their slot. It
- * takes no slot itself: a member that is down adds nothing to anybody's quorum. */
+#include "core/step_evict.h"
+
 #include "core/steps.h"
 
 #define LOOK_AGAIN_MS 250
 #define FREE_ATTEMPTS_MAX 3
+
+static const struct slot NO_SLOT = {.state = SLOT_FREE};
 
 static bool is_named(const struct sequence *seq)
 {
@@ -183,7 +185,7 @@ void evict_on_read(struct sequence *seq, const struct event *event)
     struct error error;
     bool failed = step_read_failed(event, &error);
     if (!failed)
-        seq->slot.seen = *event->slot;
+        turn_see(seq, event->slot);
     if (failed || (is_named(seq) && !seq->evict.id[0] && !find_absent(seq, &error)))
         look_failed(seq, &error);
     else
@@ -224,7 +226,7 @@ void evict_on_free(struct sequence *seq, const struct event *event)
     step_say(seq, LOG_LEVEL_INFO, "freed the slot, which %s held",
              seq->slot.seen.record.holder_name);
     seq->outcome.changed = true;
-    seq->slot.seen = (struct slot){.state = SLOT_FREE};
+    turn_see(seq, &NO_SLOT);
     remove_next(seq);
 }
 
@@ -238,6 +240,6 @@ void evict_on_free_read(struct sequence *seq, const struct event *event)
     /* A server that has come back may have taken the slot anew, for a stop that relies on it. */
     struct slot_record evicted = seq->slot.seen.record;
     bool same = text_equal(event->slot->record.tenure, evicted.tenure);
-    seq->slot.seen = same ? *event->slot : (struct slot){.state = SLOT_FREE};
+    turn_see(seq, same ? event->slot : &NO_SLOT);
     free_slot_of(seq, evicted.holder_id);
 }

@@ -1,4 +1,5 @@
-/* Step 4: take the node out of discovery if asked to, and hand leadership over. */
+#include "core/step_handoff.h"
+
 #include "core/steps.h"
 
 #define ATTEMPTS_LEAST 3
@@ -15,20 +16,23 @@ static int64_t attempts_end(const struct sequence *seq)
 /* The one that --to names, else each in turn by rank. NULL if there is none. */
 static const struct member *next_successor(const struct sequence *seq)
 {
-    for (size_t i = 0; i < seq->handoff.count; i++) {
-        const struct member *member = &seq->view.members[seq->handoff.ranked[i]];
-        if (text_equal(member->id, seq->request.to) &&
+    const char *named = survey_successor(seq);
+    size_t count = proof_witness_count(seq);
+    for (size_t i = 0; i < count; i++) {
+        const struct member *member = proof_witness(seq, i);
+        if (text_equal(member->id, named) &&
             (seq->handoff.attempts == 0 || !seq->request.stop_event))
             return member;
     }
-    if (seq->handoff.count == 0 || (seq->request.to[0] && !step_fails_open(seq)))
+    if (count == 0 || (named[0] && !step_fails_open(seq)))
         return NULL;
-    return &seq->view.members[seq->handoff.ranked[seq->handoff.attempts % seq->handoff.count]];
+    return proof_witness(seq, seq->handoff.attempts % count);
 }
 
 static bool may_attempt(const struct sequence *seq)
 {
-    size_t most = seq->handoff.count > ATTEMPTS_LEAST ? seq->handoff.count : ATTEMPTS_LEAST;
+    size_t count = proof_witness_count(seq);
+    size_t most = count > ATTEMPTS_LEAST ? count : ATTEMPTS_LEAST;
     return seq->handoff.attempts < most && seq->now < attempts_end(seq);
 }
 
@@ -62,11 +66,11 @@ static void finish_dry_run(struct sequence *seq)
 {
     const struct member *successor = next_successor(seq);
     char plan[ERROR_TEXT_MAX] = "";
-    if (seq->proven)
+    if (proof_has_passed(seq))
         text_append(plan, sizeof plan, "take the slot, prove quorum, ");
     if (step_leads(seq) && successor)
         text_append(plan, sizeof plan, "hand leadership to %s, ", successor->name);
-    if (seq->leaving)
+    if (leave_is_on(seq))
         text_append(plan, sizeof plan, "leave the cluster, ");
     if (step_stops_process(seq) && seq->process.state == PROCESS_SERVER)
         text_append(plan, sizeof plan, "stop pid %ld, ", seq->process.mark.pid);
@@ -80,7 +84,7 @@ static void check_leader(struct sequence *seq)
                !(seq->outcome.skipped & STEP_HANDOFF);
     if (seq->silence.kind != ERR_NONE && step_leads(seq)) {
         give_up(seq, &seq->silence); /* only the leader itself can be asked */
-    } else if (due && seq->proven && !view_find(&seq->view, seq->self.id)) {
+    } else if (due && proof_has_passed(seq) && !view_find(&seq->view, seq->self.id)) {
         seq->outcome.handoff = HANDOFF_NOT_LEADER; /* it is no member, and may never hear of one */
         go_on(seq);
     } else if (due) {
@@ -93,17 +97,22 @@ static void check_leader(struct sequence *seq)
 void handoff_begin(struct sequence *seq)
 {
     seq->handoff.attempts = 0;
-    seq->trouble_since = -1;
+    spell_end(&seq->handoff.trouble);
     if (seq->request.dry_run) {
         finish_dry_run(seq);
     } else if (seq->request.maintenance && !seq->request.hold_only &&
                seq->request.goal != GOAL_STEP_DOWN) {
-        seq->maintenance_sent = true;
+        seq->handoff.maintenance_sent = true;
         seq->action.on = true;
         step_go(seq, STATE_MAINTENANCE);
     } else {
         check_leader(seq);
     }
+}
+
+bool handoff_sent_maintenance(const struct sequence *seq)
+{
+    return seq->handoff.maintenance_sent;
 }
 
 void handoff_on_maintenance(struct sequence *seq, const struct event *event)
@@ -114,7 +123,7 @@ void handoff_on_maintenance(struct sequence *seq, const struct event *event)
     } else if (step_fails_open(seq)) {
         step_skip(seq, STEP_MAINTENANCE, "going on without maintenance mode: %s", error.text);
     } else {
-        seq->maintenance_sent = error_is_transient(error.kind);
+        seq->handoff.maintenance_sent = error_is_transient(error.kind);
         error_wrap(&error, "turning maintenance mode on");
         step_fail(seq, &error);
         return;
@@ -134,7 +143,7 @@ static void note_moved(struct sequence *seq)
 static void attempt(struct sequence *seq)
 {
     const struct member *successor = next_successor(seq);
-    const struct member *named = view_find(&seq->view, seq->request.to);
+    const struct member *named = view_find(&seq->view, survey_successor(seq));
     if (!successor && named && !step_fails_open(seq)) {
         char why[ERROR_TEXT_MAX];
         text_format(why, sizeof why, "%s cannot take over (%s)", named->name,
@@ -151,7 +160,7 @@ static void attempt(struct sequence *seq)
     }
     if (seq->handoff.attempts++ == 0)
         seq->handoff.began = seq->now;
-    seq->trouble_since = -1;
+    spell_end(&seq->handoff.trouble);
     text_copy(seq->action.member, sizeof seq->action.member, successor->id);
     step_go(seq, STATE_TRANSFER);
     seq->action.deadline = duration_min(seq->action.deadline, attempts_end(seq));
@@ -160,11 +169,10 @@ static void attempt(struct sequence *seq)
 
 static void wait_for_leader(struct sequence *seq, const struct error *cause)
 {
-    if (seq->trouble_since < 0)
-        seq->trouble_since = seq->now;
+    spell_note(&seq->handoff.trouble, seq->now);
     if (error_is_transient(cause->kind) && seq->now < attempts_end(seq) && seq->interrupts == 0 &&
-        seq->now - seq->trouble_since < seq->capabilities->election_ms &&
-        (seq->proven || seq->handoff.attempts > 0)) {
+        seq->now - seq->handoff.trouble.since < seq->capabilities->election_ms &&
+        (proof_has_passed(seq) || seq->handoff.attempts > 0)) {
         step_waiting(seq, attempts_end(seq), "a leader to be elected");
         step_go_after(seq, STATE_LEADER, LEADER_POLL_MS);
     } else {

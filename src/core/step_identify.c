@@ -1,7 +1,13 @@
-/* Step 1: who is the server, is the process that server, and what if it does not answer? */
+#include "core/step_identify.h"
+
 #include "core/steps.h"
 
 #define CLUSTER_STEPS (STEP_SLOT | STEP_PROOF | STEP_HANDOFF)
+
+bool identify_has_named_peers(const struct sequence *seq)
+{
+    return seq->identify.named_peers;
+}
 
 static void fail_usage(struct sequence *seq, const char *text)
 {
@@ -71,9 +77,9 @@ static void give_up_on_silence(struct sequence *seq)
                   "%s is already removed, by this host's own record: no peer could be asked",
                   step_name(seq));
     } else if (seq->request.goal == GOAL_STOP && step_fails_open(seq) && can_stop(seq)) {
-        step_skip(seq, STEP_IDENTIFY | CLUSTER_STEPS | (seq->leaving ? STEP_LEAVE : 0),
+        step_skip(seq, STEP_IDENTIFY | CLUSTER_STEPS | (leave_is_on(seq) ? STEP_LEAVE : 0),
                   "stopping without the slot, a proof or a hand-over: %s", seq->silence.text);
-        seq->leaving = false;
+        leave_call_off(seq);
         stop_begin(seq);
     } else {
         step_fail(seq, &seq->silence);
@@ -107,11 +113,11 @@ void identify_on_answer(struct sequence *seq, const struct event *event)
     seq->self = *event->identity;
     seq->process = *event->process;
     seq->silence = event->error;
-    seq->named_peers = event->named_peers;
+    seq->identify.named_peers = event->named_peers;
     if (step_failed(event) && request->known_client && !seq->self.id[0])
         seq->self = (struct identity){
             .client = true, .leaves_on_terminate = true, .leaves_on_interrupt = true};
-    seq->leaving = seq->capabilities && request_leaves(&seq->request, &seq->self);
+    leave_decide(seq);
 
     if (!seq->capabilities) {
         begin_without_cluster(seq);
@@ -150,7 +156,7 @@ static void guess_self(struct sequence *seq)
     if (matches == 1) {
         text_copy(seq->self.id, sizeof seq->self.id, match->id);
         text_copy(seq->self.name, sizeof seq->self.name, match->name);
-        seq->doubted = true;
+        seq->identify.guessed = true;
     }
 }
 
@@ -211,14 +217,14 @@ void identify_on_hung_probe(struct sequence *seq, const struct event *event)
     if (seq->request.goal == GOAL_LEAVE && !self) {
         leave_found_done(seq);
     } else if (down && seq->request.goal == GOAL_STOP) {
-        step_skip(seq, STEP_SLOT | STEP_PROOF | (seq->leaving ? STEP_LEAVE : 0),
+        step_skip(seq, STEP_SLOT | STEP_PROOF | (leave_is_on(seq) ? STEP_LEAVE : 0),
                   "%s is down already and the cluster works without it: stopping it without the "
                   "slot",
                   step_name(seq));
-        seq->leaving = false;
+        leave_call_off(seq);
         seq->outcome.handoff = HANDOFF_NOT_LEADER;
         stop_begin(seq);
-    } else if (down || (seq->request.stop_event && !seq->doubted)) {
+    } else if (down || (seq->request.stop_event && !seq->identify.guessed)) {
         step_go(seq, STATE_VIEW); /* the whole sequence, through its peers */
     } else {
         error_wrap(&seq->silence, "the peers of %s do not see it as down, yet", step_name(seq));

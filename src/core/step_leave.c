@@ -1,8 +1,29 @@
-/* Step 5: leave or stay. */
+#include "core/step_leave.h"
+
 #include "core/steps.h"
 
 #define FREE_ATTEMPTS_MAX 3
 #define FREE_MS SECONDS(2)
+
+void leave_decide(struct sequence *seq)
+{
+    seq->leave.on = seq->capabilities && request_leaves(&seq->request, &seq->self);
+}
+
+void leave_call_off(struct sequence *seq)
+{
+    seq->leave.on = false;
+}
+
+bool leave_is_on(const struct sequence *seq)
+{
+    return seq->leave.on;
+}
+
+bool leave_is_pending(const struct sequence *seq)
+{
+    return seq->leave.pending;
+}
 
 static bool has_leaving_signal(const struct sequence *seq)
 {
@@ -14,7 +35,7 @@ static bool has_peer_address(const struct sequence *seq)
     for (size_t i = 0; i < seq->view.count; i++)
         if (seq->view.members[i].url[0] && !text_equal(seq->view.members[i].id, seq->self.id))
             return true;
-    return seq->named_peers;
+    return identify_has_named_peers(seq);
 }
 
 /* A server with no leave call would only be let back in if it were removed while it runs. */
@@ -32,7 +53,7 @@ bool leave_is_below_floor(const struct sequence *seq)
 {
     const struct member *self = view_find(&seq->view, seq->self.id);
     size_t voters = view_voters(&seq->view);
-    return seq->leaving && self && self->voter &&
+    return seq->leave.on && self && self->voter &&
            (voters - 1 < seq->request.min_voters || voters == 1);
 }
 
@@ -46,7 +67,7 @@ static struct verdict judge_leave(const struct sequence *seq)
                     view_voters(&seq->view) - 1, seq->request.min_voters);
         text_copy(verdict.fix, sizeof verdict.fix,
                   "add its replacement first and let it become a voter, or lower --min-voters");
-    } else if (!seq->proven || !(seq->slot.holding || seq->request.dry_run)) {
+    } else if (!proof_has_passed(seq) || !(turn_is_held(seq) || seq->request.dry_run)) {
         verdict.code = "no-quorum";
         text_copy(verdict.why, sizeof verdict.why, "a leave needs the slot and proof of quorum");
         text_copy(verdict.fix, sizeof verdict.fix, "see `bowout status` for what is in the way");
@@ -65,8 +86,8 @@ static struct verdict judge_leave(const struct sequence *seq)
 /* The proof for a leave asks for fewer voters than that for a stop, in the smallest clusters. */
 static void stay(struct sequence *seq)
 {
-    seq->leaving = false;
-    if (seq->proven &&
+    seq->leave.on = false;
+    if (proof_has_passed(seq) &&
         quorum_count(&seq->view, seq->barrier, seq->self.id) < step_voters_needed(seq))
         step_skip(seq, STEP_PROOF, "the others have no quorum while %s is down and a member",
                   step_name(seq));
@@ -74,7 +95,7 @@ static void stay(struct sequence *seq)
 
 bool leave_check(struct sequence *seq)
 {
-    if (!seq->leaving)
+    if (!seq->leave.on)
         return true;
     struct verdict verdict = judge_leave(seq);
     if (verdict.safe)
@@ -90,7 +111,7 @@ bool leave_check(struct sequence *seq)
 
 void leave_call(struct sequence *seq)
 {
-    seq->stop.leave_pending = false;
+    seq->leave.pending = false;
     text_copy(seq->action.member, sizeof seq->action.member, seq->self.id);
     bool down = seq->silence.kind != ERR_NONE && view_find(&seq->view, seq->self.id);
     step_go(seq, down ? STATE_REMOVE : STATE_LEAVE);
@@ -111,7 +132,7 @@ void leave_begin(struct sequence *seq)
     } else if (seq->capabilities->leaves_by_call || (!signals && !seq->request.no_signal)) {
         leave_call(seq);
     } else {
-        seq->stop.leave_pending = signals;
+        seq->leave.pending = signals;
         stop_begin(seq);
     }
 }
@@ -120,22 +141,21 @@ static void leave_failed(struct sequence *seq, const struct error *cause)
 {
     struct error error = *cause;
     bool untouched =
-        !seq->stop.signalled &&
+        !stop_has_signalled(seq) &&
         (error.kind == ERR_DENIED || error.kind == ERR_REFUSED || error.kind == ERR_UNSUPPORTED);
     if (step_fails_open(seq)) {
         step_skip(seq, STEP_LEAVE, "%s has not been seen to leave: %s", step_name(seq), error.text);
         stay(seq);
-        if (seq->stop.signalled)
+        if (stop_has_signalled(seq))
             stop_after_leave(seq);
         else
             renew_begin(seq);
         return;
     }
-    seq->leaving = false;
+    seq->leave.on = false;
     if (!untouched) {
         /* It may yet go, so the slot stays: nobody else may count on it. */
-        seq->slot.written = false;
-        seq->maintenance_sent = false;
+        undo_waive(seq);
         seq->outcome.changed = true;
         error.kind = ERR_UNAVAILABLE;
         text_copy(seq->outcome.fix, sizeof seq->outcome.fix,
@@ -149,7 +169,7 @@ static void leave_failed(struct sequence *seq, const struct error *cause)
 
 static void free_slot(struct sequence *seq)
 {
-    seq->stop.free_attempts++;
+    seq->leave.free_attempts++;
     step_delete(seq, STATE_FREE);
     seq->action.deadline = duration_min(seq->action.deadline, seq->now + FREE_MS);
 }
@@ -180,10 +200,10 @@ void leave_on_result(struct sequence *seq, const struct event *event)
     }
     seq->outcome.left = true;
     seq->outcome.changed = true;
-    seq->stop.removed = true;
+    stop_note_removed(seq);
     step_say(seq, LOG_LEVEL_INFO, "%s is out of the cluster", step_name(seq));
     /* A member that leaves by policy is expected back, so its `stop` stays until its resume. */
-    if (seq->slot.holding && slot_is_kind(&seq->slot.seen, SLOT_LEAVE))
+    if (turn_is_held(seq) && slot_is_kind(&seq->slot.seen, SLOT_LEAVE))
         free_slot(seq);
     else
         stop_after_leave(seq);
@@ -191,7 +211,7 @@ void leave_on_result(struct sequence *seq, const struct event *event)
 
 static void leave_slot_behind(struct sequence *seq, const char *why)
 {
-    if (seq->slot.holding)
+    if (turn_is_held(seq))
         step_say(seq, LOG_LEVEL_INFO, "could not free the slot (%s): the next member takes it over",
                  why);
     stop_after_leave(seq);
@@ -203,7 +223,7 @@ void leave_on_free(struct sequence *seq, const struct event *event)
         seq->outcome.changed = true;
         step_say(seq, LOG_LEVEL_INFO, "freed the slot");
         stop_after_leave(seq);
-    } else if (seq->stop.free_attempts < FREE_ATTEMPTS_MAX) {
+    } else if (seq->leave.free_attempts < FREE_ATTEMPTS_MAX) {
         read_slot(seq);
     } else {
         leave_slot_behind(seq, event->error.text);
@@ -217,7 +237,7 @@ void leave_on_free_read(struct sequence *seq, const struct event *event)
         leave_slot_behind(seq, error.text);
         return;
     }
-    seq->slot.seen = *event->slot;
+    turn_see(seq, event->slot);
     if (slot_held_by(event->slot, seq->self.id) && !slot_is_kind(event->slot, SLOT_SHUTDOWN))
         free_slot(seq);
     else

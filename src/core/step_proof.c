@@ -1,5 +1,5 @@
-/* Step 3: prove that the others can carry on. It comes after the slot, so that no other member can
- * be stopped between the proof and our own stop. */
+#include "core/step_proof.h"
+
 #include "core/steps.h"
 
 #define PROOF_RETRY_MS 500
@@ -17,7 +17,7 @@ static size_t goal_of_proof(const struct sequence *seq)
     size_t voters = view_voters(&seq->view);
     /* Both commit the removal, and the one that remains is then a quorum by itself. That also holds
      * for a non-voter which is promoted meanwhile. */
-    if (seq->leaving && seq->capabilities->leaves_by_call &&
+    if (leave_is_on(seq) && seq->capabilities->leaves_by_call &&
         (voters == 1 || (voters == 2 && seq->request.min_voters <= 1 && self && self->voter)))
         return 1;
     return step_voters_needed(seq);
@@ -26,7 +26,7 @@ static size_t goal_of_proof(const struct sequence *seq)
 static void probe(struct sequence *seq)
 {
     bool announcing = seq->request.goal == GOAL_SHUTDOWN;
-    step_probe(seq, STATE_PROBE, step_leads(seq) ? seq->request.to : "",
+    step_probe(seq, STATE_PROBE, step_leads(seq) ? survey_successor(seq) : "",
                announcing ? quorum_settled_all : quorum_settled_stop);
     seq->action.goal.needed = goal_of_proof(seq);
     if (seq->now < proof_end(seq))
@@ -37,9 +37,9 @@ static void probe(struct sequence *seq)
 void proof_begin(struct sequence *seq)
 {
     seq->phase_end = seq->now + seq->request.timeout_ms;
-    seq->proven = false;
-    seq->handoff.count = 0;
-    seq->trouble_since = -1;
+    seq->proof.passed = false;
+    seq->proof.count = 0;
+    spell_end(&seq->proof.trouble);
     seq->barrier = 0;
     if (seq->request.dry_run)
         probe(seq);
@@ -47,19 +47,38 @@ void proof_begin(struct sequence *seq)
         step_go(seq, STATE_BARRIER);
 }
 
+bool proof_has_passed(const struct sequence *seq)
+{
+    return seq->proof.passed;
+}
+
+void proof_void(struct sequence *seq)
+{
+    seq->proof.passed = false;
+}
+
+size_t proof_witness_count(const struct sequence *seq)
+{
+    return seq->proof.count;
+}
+
+const struct member *proof_witness(const struct sequence *seq, size_t rank)
+{
+    return &seq->view.members[seq->proof.ranked[rank]];
+}
+
 static bool may_retry(const struct sequence *seq)
 {
-    return seq->slot.holding && seq->interrupts == 0 && !quorum_is_lost(&seq->view) &&
+    return turn_is_held(seq) && seq->interrupts == 0 && !quorum_is_lost(&seq->view) &&
            seq->now + PROOF_RETRY_MS < proof_end(seq);
 }
 
 /* A command tries again only for as long as an election can take. */
 static bool may_wait_for_election(struct sequence *seq)
 {
-    if (seq->trouble_since < 0)
-        seq->trouble_since = seq->action.not_before;
+    spell_note(&seq->proof.trouble, seq->action.not_before);
     return may_retry(seq) && (seq->request.stop_event ||
-                              seq->now - seq->trouble_since < seq->capabilities->election_ms);
+                              seq->now - seq->proof.trouble.since < seq->capabilities->election_ms);
 }
 
 /* The probe has given each member the chance to store the announcement, which it must be able to
@@ -135,7 +154,7 @@ void proof_on_probe(struct sequence *seq, const struct event *event)
         return;
     }
     step_take_view(seq, event->view);
-    seq->handoff.count = quorum_rank(&seq->view, seq->barrier, seq->self.id, seq->handoff.ranked);
+    seq->proof.count = quorum_rank(&seq->view, seq->barrier, seq->self.id, seq->proof.ranked);
     if (survey_refuses_view(seq))
         return;
     /* Only this member list is newer than the barrier, and it may differ from the last. */
@@ -146,7 +165,7 @@ void proof_on_probe(struct sequence *seq, const struct event *event)
         handle_no(seq, &verdict, seq->view.unsettled || goal.needed != seq->action.goal.needed);
         return;
     }
-    seq->proven = !seq->doubted;
+    seq->proof.passed = !survey_was_overruled(seq);
     if (!seq->request.dry_run)
         step_say(seq, LOG_LEVEL_INFO, "%s", verdict.why);
     go_on(seq);

@@ -1,4 +1,5 @@
-/* Step 2: wait for the slot, and take it. */
+#include "core/step_queue.h"
+
 #include "core/steps.h"
 
 #define POLL_MS 250
@@ -7,6 +8,18 @@
 #define HOLDER_PROBE_EVERY_MS SECONDS(1)
 /* Past --wait, a command starts its watch afresh only this often: a holder enters and renews. */
 #define OVERTIME_CHANGES_MAX 4
+
+void queue_rejoin(struct sequence *seq)
+{
+    spell_end(&seq->queue.trouble);
+    spell_end(&seq->queue.vacancy);
+    step_go(seq, STATE_VIEW);
+}
+
+bool queue_has_met_holder(const struct sequence *seq)
+{
+    return seq->queue.met_holder;
+}
 
 static void look_again(struct sequence *seq, int64_t pause_ms)
 {
@@ -32,7 +45,8 @@ static void go_without_slot(struct sequence *seq, const char *why, bool cluster_
 static bool worth_waiting_out(const struct sequence *seq)
 {
     const struct request *request = &seq->request;
-    bool lost = seq->introduced && (quorum_is_lost(&seq->view) || view_voters(&seq->view) == 0);
+    bool lost =
+        survey_has_listed(seq) && (quorum_is_lost(&seq->view) || view_voters(&seq->view) == 0);
     if (seq->now >= seq->hard_end || seq->interrupts > 0)
         return false;
     /* The holder may have been the leader, and its stop the cause. */
@@ -41,19 +55,19 @@ static bool worth_waiting_out(const struct sequence *seq)
     int64_t patience = request->timeout_ms;
     if (!request->stop_event)
         patience = duration_min(patience, seq->capabilities->election_ms);
-    return !lost && seq->now - seq->trouble_since < patience;
+    return !lost && seq->now - seq->queue.trouble.since < patience;
 }
 
 static void handle_trouble(struct sequence *seq, const struct error *error)
 {
-    seq->queue.free_since = -1;
-    if (seq->trouble_since < 0)
-        seq->trouble_since = seq->action.not_before;
+    spell_end(&seq->queue.vacancy);
+    spell_note(&seq->queue.trouble, seq->action.not_before);
     if (error_is_transient(error->kind) && worth_waiting_out(seq)) {
         step_waiting(seq, NEVER, "the cluster to answer (%s)", error->text);
         look_again(seq, POLL_MS);
     } else if (step_fails_open(seq) && seq->request.goal != GOAL_SHUTDOWN) {
-        go_without_slot(seq, error->text, seq->introduced && !error_is_transient(error->kind));
+        go_without_slot(seq, error->text,
+                        survey_has_listed(seq) && !error_is_transient(error->kind));
     } else {
         step_give_up(seq, error);
     }
@@ -103,21 +117,19 @@ static void take(struct sequence *seq)
     }
     struct slot_record record = make_record(seq);
     if (slot_held_by(seen, seq->self.id)) {
-        seq->slot.entered = seen->record;
+        turn_enter(seq);
         record = make_entry(seq, &seen->record);
     }
-    seq->slot.written = true;
+    turn_ask(seq);
     step_write(seq, STATE_TAKE, &record);
 }
 
 static void start_holding(struct sequence *seq)
 {
     const struct slot_record *record = &seq->slot.seen.record;
-    seq->slot.holding = true;
-    seq->slot.confirmed = true;
-    seq->trouble_since = -1;
-    text_copy(seq->slot.tenure, sizeof seq->slot.tenure, record->tenure);
-    seq->outcome.took_slot = step_is_our_nonce(seq, record->tenure);
+    turn_begin(seq);
+    spell_end(&seq->queue.trouble);
+    seq->outcome.took_slot = turn_is_our_nonce(seq, record->tenure);
     step_not_waiting(seq);
     if (seq->outcome.took_slot)
         step_say(seq, LOG_LEVEL_INFO, "took the slot");
@@ -129,7 +141,7 @@ static void start_holding(struct sequence *seq)
 void queue_on_take(struct sequence *seq, const struct event *event)
 {
     if (!step_failed(event)) {
-        step_wrote(seq, event->number);
+        turn_wrote(seq, event->number);
         start_holding(seq);
     } else if (event->error.kind == ERR_CONFLICT) {
         step_go(seq, STATE_QUEUE_READ);
@@ -151,9 +163,8 @@ static bool awaits_replacement(const struct sequence *seq)
 /* A leader that goes last makes a whole roll cost one change of leader. */
 static void take_when_due(struct sequence *seq)
 {
-    if (seq->queue.free_since < 0)
-        seq->queue.free_since = seq->now;
-    int64_t due = duration_min(seq->queue.free_since + LEADER_YIELD_MS, seq->wait_end);
+    spell_note(&seq->queue.vacancy, seq->now);
+    int64_t due = duration_min(seq->queue.vacancy.since + LEADER_YIELD_MS, seq->wait_end);
     if (seq->queue.met_leave) { /* or the record would count the member that has left */
         seq->queue.met_leave = false;
         look_again(seq, 0);
@@ -220,8 +231,8 @@ static void queue_behind_holder(struct sequence *seq)
     seq->queue.met_leave = slot_is_kind(seen, SLOT_LEAVE);
     seq->queue.met_voters =
         seen->state == SLOT_HELD && seen->record.kind != SLOT_LEAVE ? seen->record.voters : 0;
-    seq->queue.free_since = -1;
-    seq->trouble_since = -1;
+    spell_end(&seq->queue.vacancy);
+    spell_end(&seq->queue.trouble);
     if (seen->revision != seq->queue.watched_revision) {
         seq->queue.watched_revision = seen->revision;
         seq->queue.watched_since = seq->now;
@@ -288,14 +299,14 @@ static void meet_shutdown(struct sequence *seq)
                 record->holder_name, record->reason);
     step_not_waiting(seq);
     if (seq->request.goal == GOAL_SHUTDOWN) {
-        seq->outcome.changed = step_is_our_nonce(seq, record->nonce);
+        seq->outcome.changed = turn_is_our_nonce(seq, record->nonce);
         step_done(seq, "shutdown", "%s", why);
     } else if (seq->request.goal == GOAL_LEAVE || (seq->request.rolling && !seq->request.force)) {
         slot_describe_fix(&seq->slot.seen, &seq->view, fix, sizeof fix);
         step_refuse(seq, "shutdown", why, fix);
     } else {
         step_say(seq, LOG_LEVEL_INFO, "%s: no wait, hand-over or leave", why);
-        seq->leaving = false;
+        leave_call_off(seq);
         stop_begin(seq);
     }
 }
@@ -317,25 +328,27 @@ static bool may_enter(const struct sequence *seq)
 void queue_on_read(struct sequence *seq, const struct event *event)
 {
     if (step_failed(event)) {
-        handle_trouble(seq, seq->view_error.kind != ERR_NONE ? &seq->view_error : &event->error);
+        handle_trouble(seq, survey_error(seq) ? survey_error(seq) : &event->error);
         return;
     }
     const struct slot *seen = &seq->slot.seen;
-    seq->slot.seen = *event->slot;
-    seq->slot.confirmed |= seen->state == SLOT_HELD && step_is_our_nonce(seq, seen->record.nonce);
+    turn_see(seq, event->slot);
+    bool ours = seen->state == SLOT_HELD && turn_is_our_nonce(seq, seen->record.nonce);
+    if (ours)
+        turn_confirm(seq);
     if (slot_is_kind(seen, SLOT_SHUTDOWN)) {
         meet_shutdown(seq); /* even from a stale copy: the last members down have no quorum */
-    } else if (seq->view_error.kind != ERR_NONE) {
-        handle_trouble(seq, &seq->view_error);
+    } else if (survey_error(seq)) {
+        handle_trouble(seq, survey_error(seq));
     } else if (seen->stale) {
         struct error error;
         error_set(&error, ERR_UNAVAILABLE, "there is no leader");
         seq->queue.met_holder |= seen->state != SLOT_FREE && !slot_held_by(seen, seq->self.id);
         handle_trouble(seq, &error);
-    } else if (seen->state == SLOT_HELD && step_is_our_nonce(seq, seen->record.nonce)) {
+    } else if (ours) {
         start_holding(seq);
     } else if (seen->state == SLOT_FREE && awaits_replacement(seq)) {
-        seq->trouble_since = -1;
+        spell_end(&seq->queue.trouble);
         step_waiting(seq, seq->wait_end, "the last holder of the slot to be replaced");
         look_again(seq, POLL_MS);
     } else if (seen->state == SLOT_FREE) {

@@ -1,12 +1,12 @@
-/* The last write before the server goes: it shows that the slot is still ours, gives it its final
- * kind, and starts our allowance afresh. */
+#include "core/step_renew.h"
+
 #include "core/steps.h"
 
 #define LOSSES_MAX 3
 
 static bool leaves_for_good(const struct sequence *seq)
 {
-    return seq->leaving &&
+    return leave_is_on(seq) &&
            (seq->request.goal == GOAL_LEAVE || seq->request.policy == POLICY_LEAVE_ON_POWEROFF);
 }
 
@@ -15,28 +15,28 @@ static void write_renewal(struct sequence *seq)
     const struct request *request = &seq->request;
     const struct member *self = view_find(&seq->view, seq->self.id);
     struct slot_record record = seq->slot.seen.record;
-    if (!step_is_our_nonce(seq, record.nonce))
-        seq->slot.entered = record;
+    if (!turn_is_our_nonce(seq, record.nonce))
+        turn_enter(seq);
     if (request->goal == GOAL_DRAIN) {
         record.kind = SLOT_DRAIN;
         text_copy(record.reason, sizeof record.reason, request->reason);
         text_copy(record.boot, sizeof record.boot, request->boot);
     } else if (leaves_for_good(seq)) {
-        seq->slot.wrote_leave |= record.kind != SLOT_LEAVE;
+        seq->renew.wrote_leave |= record.kind != SLOT_LEAVE;
         record.kind = SLOT_LEAVE;
-    } else if (record.kind == SLOT_LEAVE && seq->slot.wrote_leave) {
+    } else if (record.kind == SLOT_LEAVE && seq->renew.wrote_leave) {
         record.kind = SLOT_STOP; /* our leave failed, and we stop as a member */
     }
     if (RULE(STOP_SETS_MARK) && request->goal != GOAL_DRAIN && seq->process.mark.pid)
         record.mark = seq->process.mark;
     /* The count at the taking may include the last holder, which has left since. Too high a count
      * would never be reached again if this member were lost. */
-    bool sole_writer = step_is_our_nonce(seq, record.tenure) &&
-                       !text_equal(seq->slot.entered.tenure, record.tenure);
+    bool sole_writer = turn_is_our_nonce(seq, record.tenure) &&
+                       !text_equal(turn_entered(seq)->tenure, record.tenure);
     size_t voters = view_voters(&seq->view);
-    if (seq->proven && voters > record.voters)
+    if (proof_has_passed(seq) && voters > record.voters)
         record.voters = voters;
-    else if (seq->proven && sole_writer && voters < record.voters)
+    else if (proof_has_passed(seq) && sole_writer && voters < record.voters)
         record.voters = voters + (!self && record.holder_voter); /* dropped, it still counts */
     record.holder_voter |= self && self->voter;
     record.allowance_ms = duration_max(record.allowance_ms, request_allowance_ms(request));
@@ -46,7 +46,7 @@ static void write_renewal(struct sequence *seq)
 static void go_on(struct sequence *seq)
 {
     step_not_waiting(seq);
-    if (seq->leaving)
+    if (leave_is_on(seq))
         leave_begin(seq);
     else
         stop_begin(seq);
@@ -54,7 +54,7 @@ static void go_on(struct sequence *seq)
 
 void renew_begin(struct sequence *seq)
 {
-    if (seq->slot.holding && (RULE(RENEW_BEFORE_SIGNAL) || seq->request.goal != GOAL_STOP))
+    if (turn_is_held(seq) && (RULE(RENEW_BEFORE_SIGNAL) || seq->request.goal != GOAL_STOP))
         write_renewal(seq);
     else
         go_on(seq);
@@ -64,7 +64,7 @@ static void give_up(struct sequence *seq, const struct error *cause)
 {
     struct error error = *cause;
     error_wrap(&error, "renewing the slot");
-    seq->slot.holding = false;
+    turn_lose(seq);
     if (!step_fails_open(seq)) {
         step_give_up(seq, &error);
         return;
@@ -92,28 +92,26 @@ void renew_on_write(struct sequence *seq, const struct event *event)
         retry(seq, &event->error);
         return;
     }
-    step_wrote(seq, event->number);
+    turn_wrote(seq, event->number);
     go_on(seq);
 }
 
 /* Another member may have had its turn meanwhile, so the proof is void. */
 static void start_over(struct sequence *seq)
 {
-    if (++seq->slot.losses > LOSSES_MAX) {
+    if (++seq->renew.losses > LOSSES_MAX) {
         struct error error;
         error_set(&error, ERR_CONFLICT, "it keeps being freed or taken from under us");
         give_up(seq, &error);
         return;
     }
     step_say(seq, LOG_LEVEL_WARNING, "the slot is no longer ours: starting over");
-    seq->slot.holding = false;
-    seq->proven = false;
+    turn_lose(seq);
+    proof_void(seq);
     seq->phase_end = NEVER;
-    seq->trouble_since = -1;
-    seq->queue.free_since = -1;
-    seq->outcome.skipped &= seq->doubted ? STEP_PROOF : 0;
-    seq->leaving = request_leaves(&seq->request, &seq->self);
-    step_go(seq, STATE_VIEW);
+    seq->outcome.skipped &= survey_was_overruled(seq) ? STEP_PROOF : 0;
+    leave_decide(seq);
+    queue_rejoin(seq);
 }
 
 /* Has another run of this member made of the slot something that we must not write over? */
@@ -131,11 +129,10 @@ void renew_on_read(struct sequence *seq, const struct event *event)
         return;
     }
     const struct slot *seen = &seq->slot.seen;
-    seq->slot.seen = *event->slot;
-    if (!slot_held_by(seen, seq->self.id) || is_overruled(seq) ||
-        !text_equal(seen->record.tenure, seq->slot.tenure))
+    turn_see(seq, event->slot);
+    if (!slot_held_by(seen, seq->self.id) || is_overruled(seq) || !turn_covers(seq, &seen->record))
         start_over(seq);
-    else if (text_equal(seen->record.nonce, seq->slot.sent.nonce))
+    else if (turn_last_write_arrived(seq))
         go_on(seq);
     else
         write_renewal(seq);

@@ -1,6 +1,5 @@
-/* The resume. Its order matters: read the slot, see that the marked process is gone, and only then
- * make the barrier, so that it is the new process that is seen to be caught up. The slot is then
- * freed at the revision that was read, which fails if a stop has entered it meanwhile. */
+#include "core/step_resume.h"
+
 #include "core/steps.h"
 
 #define PAUSE_LEAST_MS 50
@@ -11,9 +10,8 @@
 
 static void retry(struct sequence *seq, const struct error *cause)
 {
-    if (seq->trouble_since < 0)
-        seq->trouble_since = seq->now;
-    int64_t waited = seq->now - seq->trouble_since;
+    spell_note(&seq->resume.trouble, seq->now);
+    int64_t waited = seq->now - seq->resume.trouble.since;
     bool passing = error_is_transient(cause->kind) || cause->kind == ERR_CONFLICT ||
                    (cause->kind == ERR_DENIED && waited < DENIED_PATIENCE_MS);
     if (seq->now >= seq->wait_end || (!passing && !seq->request.automatic)) {
@@ -24,8 +22,8 @@ static void retry(struct sequence *seq, const struct error *cause)
         step_fail(seq, &error);
         return;
     }
-    if (!seq->introduced && waited >= WORTH_A_LINE_MS) {
-        seq->introduced = true;
+    if (!seq->resume.said_waiting && waited >= WORTH_A_LINE_MS) {
+        seq->resume.said_waiting = true;
         step_say(seq, passing ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
                  "still waiting for %s to be back: %s", step_name(seq), cause->text);
     }
@@ -69,9 +67,14 @@ static void release_slot(struct sequence *seq)
     }
 }
 
+static bool is_in_maintenance(const struct sequence *seq)
+{
+    return seq->request.maintenance && !seq->resume.cleared_maintenance;
+}
+
 static void clear_maintenance(struct sequence *seq)
 {
-    if (seq->request.maintenance) {
+    if (is_in_maintenance(seq)) {
         seq->action.on = false;
         step_go(seq, STATE_RESUME_MAINTENANCE);
     } else {
@@ -81,7 +84,7 @@ static void clear_maintenance(struct sequence *seq)
 
 void resume_begin(struct sequence *seq)
 {
-    if (seq->self.client && seq->silence.kind == ERR_DENIED && !seq->request.maintenance)
+    if (seq->self.client && seq->silence.kind == ERR_DENIED && !is_in_maintenance(seq))
         release_slot(seq);
     else if (seq->silence.kind != ERR_NONE)
         retry(seq, &seq->silence);
@@ -106,16 +109,16 @@ void resume_on_read(struct sequence *seq, const struct event *event)
     if (!seq->resume.has_read)
         seq->resume.first = *event->slot;
     if (event->slot->revision != seq->slot.seen.revision)
-        seq->queue.watched_since = seq->now;
+        seq->resume.watched_since = seq->now;
     seq->resume.has_read = true;
-    seq->slot.seen = *event->slot;
+    turn_see(seq, event->slot);
     struct resumer resumer = {
         .id = seq->self.id,
         .boot = seq->request.boot,
         .automatic = seq->request.automatic,
         .mark_running = event->mark_running,
         .first = &seq->resume.first,
-        .watched_ms = seq->now - seq->queue.watched_since,
+        .watched_ms = seq->now - seq->resume.watched_since,
     };
     seq->resume.release = slot_release_rule(event->slot, &resumer);
     if (!seq->self.name[0] && slot_held_by(event->slot, seq->self.id))
@@ -192,7 +195,7 @@ void resume_on_maintenance(struct sequence *seq, const struct event *event)
         retry(seq, &event->error);
         return;
     }
-    seq->request.maintenance = false;
+    seq->resume.cleared_maintenance = true;
     seq->outcome.changed = true;
     step_say(seq, LOG_LEVEL_INFO, "put the services of %s back in discovery", step_name(seq));
     release_slot(seq);
@@ -206,7 +209,7 @@ void resume_on_write(struct sequence *seq, const struct event *event)
         retry(seq, &event->error);
     } else if (seq->state == STATE_RESUME_DOWNGRADE) {
         seq->outcome.changed = true;
-        step_wrote(seq, event->number);
+        turn_wrote(seq, event->number);
         finish_kept(seq);
     } else {
         seq->outcome.changed = true;

@@ -1,4 +1,5 @@
-/* Step 6: signal once, wait for the exit, and kill if it does not come. */
+#include "core/step_stop.h"
+
 #include "core/steps.h"
 
 #define OWN_EXIT_MS SECONDS(20)
@@ -10,11 +11,11 @@ static enum stop_signal choose_signal(const struct sequence *seq)
     enum stop_signal other = usual == SIGNAL_TERMINATE ? SIGNAL_INTERRUPT : SIGNAL_TERMINATE;
     if (seq->request.stop_event && seq->process.prepared)
         return seq->process.prepared_signal;
-    if (seq->outcome.left || request_signal_leaves(usual, &seq->self) == seq->leaving)
+    if (seq->outcome.left || request_signal_leaves(usual, &seq->self) == leave_is_on(seq))
         return usual;
-    if (request_signal_leaves(other, &seq->self) == seq->leaving)
+    if (request_signal_leaves(other, &seq->self) == leave_is_on(seq))
         return other;
-    if (seq->leaving)
+    if (leave_is_on(seq))
         return usual;
     step_say(seq, LOG_LEVEL_WARNING, "every stop signal would make %s leave: killing it to stay",
              step_name(seq));
@@ -23,15 +24,14 @@ static enum stop_signal choose_signal(const struct sequence *seq)
 
 static bool was_a_drain(const struct sequence *seq)
 {
-    return seq->slot.entered.kind == SLOT_DRAIN &&
-           text_equal(seq->slot.entered.tenure, seq->slot.tenure);
+    return turn_entered(seq)->kind == SLOT_DRAIN && turn_covers(seq, turn_entered(seq));
 }
 
 static void finish_drain(struct sequence *seq)
 {
     seq->outcome.drained = true;
-    seq->outcome.changed |= seq->slot.holding ? !was_a_drain(seq) : seq->maintenance_sent;
-    if (seq->request.no_signal && !seq->leaving &&
+    seq->outcome.changed |= turn_is_held(seq) ? !was_a_drain(seq) : handoff_sent_maintenance(seq);
+    if (seq->request.no_signal && !leave_is_on(seq) &&
         request_signal_leaves(seq->request.stop_signal, &seq->self))
         step_say(seq, LOG_LEVEL_WARNING,
                  "the stop signal will make %s leave, and is not ours to "
@@ -50,7 +50,7 @@ static void finish_stop(struct sequence *seq)
 {
     struct outcome *outcome = &seq->outcome;
     const char *membership = "";
-    if (seq->self.client && seq->leaving && !outcome->killed)
+    if (seq->self.client && leave_is_on(seq) && !outcome->killed)
         outcome->left |= request_signal_leaves(seq->stop.signal, &seq->self);
     if (seq->capabilities && !seq->process.prepared)
         membership = outcome->left ? ", left the cluster" : ", membership kept";
@@ -95,6 +95,16 @@ void stop_begin(struct sequence *seq)
         send_signal(seq);
 }
 
+bool stop_has_signalled(const struct sequence *seq)
+{
+    return seq->stop.signalled;
+}
+
+void stop_note_removed(struct sequence *seq)
+{
+    seq->stop.removed = true;
+}
+
 void stop_after_leave(struct sequence *seq)
 {
     bool ours = seq->stop.removed;
@@ -131,8 +141,7 @@ void stop_on_own_exit(struct sequence *seq, const struct event *event)
 /* The server may still go down, so nothing is put back. */
 static void fail_after_signal(struct sequence *seq, const struct error *error)
 {
-    seq->slot.written = false;
-    seq->maintenance_sent = false;
+    undo_waive(seq);
     seq->outcome.changed = true;
     seq->outcome.drained = true;
     step_fail(seq, error);
@@ -151,7 +160,7 @@ void stop_on_signal(struct sequence *seq, const struct event *event)
     seq->stop.signalled = true;
     seq->stop.began = seq->now;
     seq->outcome.killed = seq->stop.signal == SIGNAL_KILL;
-    if (seq->stop.leave_pending && request_signal_leaves(seq->stop.signal, &seq->self)) {
+    if (leave_is_pending(seq) && request_signal_leaves(seq->stop.signal, &seq->self)) {
         leave_call(seq);
         seq->action.deadline = duration_min(seq->action.deadline, kill_time(seq));
     } else if (seq->outcome.killed) {
@@ -165,7 +174,7 @@ static void note_gone(struct sequence *seq)
 {
     step_not_waiting(seq);
     seq->stop.gone = true;
-    if (!seq->stop.leave_pending) {
+    if (!leave_is_pending(seq)) {
         finish_stop(seq);
         return;
     }

@@ -1,4 +1,5 @@
-/* Before the slot: is this the cluster that we were told to expect, and is the slot needed? */
+#include "core/step_survey.h"
+
 #include "core/steps.h"
 
 #include <inttypes.h>
@@ -12,10 +13,30 @@ bool survey_refuses_view(struct sequence *seq)
         step_refuse(seq, verdict.code, verdict.why, verdict.fix);
         return true;
     }
-    if (!seq->doubted)
+    if (!seq->survey.overruled)
         step_skip(seq, STEP_PROOF, "%s", verdict.why);
-    seq->doubted = true;
+    seq->survey.overruled = true;
     return false;
+}
+
+bool survey_was_overruled(const struct sequence *seq)
+{
+    return seq->survey.overruled;
+}
+
+bool survey_has_listed(const struct sequence *seq)
+{
+    return seq->survey.has_listed;
+}
+
+const struct error *survey_error(const struct sequence *seq)
+{
+    return seq->survey.error.kind != ERR_NONE ? &seq->survey.error : NULL;
+}
+
+const char *survey_successor(const struct sequence *seq)
+{
+    return seq->survey.successor;
 }
 
 static void introduce(const struct sequence *seq)
@@ -37,13 +58,13 @@ static void introduce(const struct sequence *seq)
 /* Turns --to into an id. False if that ended the sequence. */
 static bool check_successor(struct sequence *seq)
 {
-    struct request *request = &seq->request;
+    const struct request *request = &seq->request;
     if (!request->to[0])
         return true;
     struct error error;
     const struct member *to = view_lookup(&seq->view, request->to, &error);
     if (to && to->voter && !text_equal(to->id, seq->self.id)) {
-        text_copy(request->to, sizeof request->to, to->id);
+        text_copy(seq->survey.successor, sizeof seq->survey.successor, to->id);
         return true;
     }
     if (!to)
@@ -58,7 +79,6 @@ static bool check_successor(struct sequence *seq)
         return false;
     }
     step_say(seq, LOG_LEVEL_WARNING, "ignoring %s", error.text);
-    request->to[0] = '\0';
     return true;
 }
 
@@ -76,7 +96,7 @@ static void pass_as_only_voter(struct sequence *seq)
 static void choose_path(struct sequence *seq)
 {
     const struct member *self = view_find(&seq->view, seq->self.id);
-    if (self && self->voter && view_voters(&seq->view) == 1 && !seq->queue.met_holder) {
+    if (self && self->voter && view_voters(&seq->view) == 1 && !queue_has_met_holder(seq)) {
         pass_as_only_voter(seq);
     } else if (!self && !seq->capabilities->readmits_running && step_stops_process(seq)) {
         leave_found_done(seq); /* and nothing will bring it back in */
@@ -92,7 +112,7 @@ static void choose_path(struct sequence *seq)
 
 void survey_on_view(struct sequence *seq, const struct event *event)
 {
-    seq->view_error = event->error;
+    seq->survey.error = event->error;
     if (step_failed(event)) {
         /* The slot may still be readable, and say that the whole cluster is going down. */
         if (seq->request.goal == GOAL_STEP_DOWN)
@@ -102,8 +122,8 @@ void survey_on_view(struct sequence *seq, const struct event *event)
         return;
     }
     step_take_view(seq, event->view);
-    bool first = !seq->introduced;
-    seq->introduced = true;
+    bool first = !seq->survey.has_listed;
+    seq->survey.has_listed = true;
     if (first)
         introduce(seq);
     /* A member that we are queueing behind may be missing for a while; the proof checks again. */

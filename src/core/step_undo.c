@@ -1,4 +1,5 @@
-/* A command that does not go through puts back what it changed. */
+#include "core/step_undo.h"
+
 #include "core/steps.h"
 
 static void finish(struct sequence *seq)
@@ -11,7 +12,7 @@ static void finish(struct sequence *seq)
 
 static void undo_slot(struct sequence *seq)
 {
-    if (seq->slot.written)
+    if (!seq->undo.waived && turn_was_asked(seq))
         step_go(seq, STATE_UNDO_READ);
     else
         finish(seq);
@@ -22,12 +23,17 @@ void undo_begin(struct sequence *seq)
     step_not_waiting(seq);
     if (seq->capabilities)
         seq->phase_end = seq->now + seq->capabilities->election_ms + seq->capabilities->call_ms;
-    if (seq->maintenance_sent) {
+    if (!seq->undo.waived && handoff_sent_maintenance(seq)) {
         seq->action.on = false;
         step_go(seq, STATE_UNDO_MAINTENANCE);
     } else {
         undo_slot(seq);
     }
+}
+
+void undo_waive(struct sequence *seq)
+{
+    seq->undo.waived = true;
 }
 
 void undo_on_maintenance(struct sequence *seq, const struct event *event)
@@ -43,14 +49,14 @@ void undo_on_maintenance(struct sequence *seq, const struct event *event)
 static void retry(struct sequence *seq, const struct error *error)
 {
     bool worth_it =
-        error->kind == ERR_CONFLICT || (error_is_transient(error->kind) && seq->slot.confirmed);
+        error->kind == ERR_CONFLICT || (error_is_transient(error->kind) && turn_is_confirmed(seq));
     if (worth_it && seq->now + RETRY_MS < duration_min(seq->phase_end, seq->hard_end)) {
         step_waiting(seq, seq->phase_end, "the slot to be given back (%s)", error->text);
         step_go_after(seq, STATE_UNDO_READ, error->kind == ERR_CONFLICT ? 0 : RETRY_MS);
         return;
     }
-    seq->outcome.changed |= seq->slot.confirmed;
-    if (seq->slot.confirmed || error_is_transient(error->kind))
+    seq->outcome.changed |= turn_is_confirmed(seq);
+    if (turn_is_confirmed(seq) || error_is_transient(error->kind))
         step_say(seq, LOG_LEVEL_WARNING,
                  "%s may still hold the slot (%s): `bowout resume` frees it", step_name(seq),
                  error->text);
@@ -65,18 +71,18 @@ void undo_on_read(struct sequence *seq, const struct event *event)
         return;
     }
     const struct slot_record *record = &seq->slot.seen.record;
-    seq->slot.seen = *event->slot;
+    turn_see(seq, event->slot);
 
     /* If another run wrote last, it relies on the slot, and the slot is its concern. */
     bool ours =
-        step_is_our_nonce(seq, RULE(UNDO_ONLY_IF_UNENTERED) ? record->nonce : record->tenure);
+        turn_is_our_nonce(seq, RULE(UNDO_ONLY_IF_UNENTERED) ? record->nonce : record->tenure);
     if (seq->slot.seen.state != SLOT_HELD || !ours) {
         finish(seq);
         return;
     }
-    seq->slot.confirmed = true;
-    if (RULE(UNDO_ONLY_IF_TAKEN) && text_equal(record->tenure, seq->slot.entered.tenure))
-        step_write(seq, STATE_UNDO_RESTORE, &seq->slot.entered);
+    turn_confirm(seq);
+    if (RULE(UNDO_ONLY_IF_TAKEN) && text_equal(record->tenure, turn_entered(seq)->tenure))
+        step_write(seq, STATE_UNDO_RESTORE, turn_entered(seq));
     else
         step_delete(seq, STATE_UNDO_DELETE);
 }

@@ -1,14 +1,15 @@
-/* `unlock`: free the slot whoever holds it, and say whose it was. */
+#include "core/step_unlock.h"
+
 #include "core/steps.h"
 
 static void retry(struct sequence *seq, const struct error *error)
 {
-    if (seq->trouble_since < 0)
-        seq->trouble_since = seq->action.not_before;
+    spell_note(&seq->unlock.trouble, seq->action.not_before);
     int64_t patience = duration_min(seq->request.timeout_ms, seq->capabilities->election_ms);
     if ((error_is_transient(error->kind) || error->kind == ERR_CONFLICT) &&
-        seq->now - seq->trouble_since < patience) {
-        step_waiting(seq, seq->trouble_since + patience, "the cluster to answer (%s)", error->text);
+        seq->now - seq->unlock.trouble.since < patience) {
+        step_waiting(seq, seq->unlock.trouble.since + patience, "the cluster to answer (%s)",
+                     error->text);
         step_go_after(seq, STATE_UNLOCK_READ, RETRY_MS);
     } else {
         step_fail(seq, error);
@@ -47,7 +48,7 @@ void unlock_on_read(struct sequence *seq, const struct event *event)
         finish(seq);
         return;
     }
-    seq->slot.seen = *event->slot;
+    turn_see(seq, event->slot);
     if (event->slot->state == SLOT_FREE)
         step_done(seq, "already-free", "the slot is free already");
     else if (seq->request.dry_run)

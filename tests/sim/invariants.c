@@ -138,7 +138,7 @@ static void note_reading(struct job *job)
     run->troubled |= slot->stale;
     if (slot->stale)
         return;
-    if (step_is_our_nonce(&run->seq, slot->record.nonce))
+    if (turn_is_our_nonce(&run->seq, slot->record.nonce))
         run->known_revision = slot->revision;
     if (!run->read_slot && run->request.goal == GOAL_RESUME && !run->request.automatic)
         run->stray =
@@ -254,7 +254,7 @@ static bool has_excuse(struct world *w, const struct job *job, unsigned skipped)
         return true;
     if (!request->stop_event)
         return false;
-    if (run->troubled || run->paused || run->seq.slot.losses > 0)
+    if (run->troubled || run->paused || run->seq.renew.losses > 0)
         return true;
     size_t others = count_bits(run->caught_up & ~node_bit(w, node));
     size_t voters = run->voters + !run->claim.voter;
@@ -366,7 +366,7 @@ static void check_refusal(struct world *w, struct job *job)
         check_fail(w, "exit 3", "%s refuses after it has changed something", id);
     /* A write of which the run never learnt may still land. It is a `stop`, which lapses. */
     if (run->known_revision && run->known_revision == w->slot.revision &&
-        step_is_our_nonce(&run->seq, w->slot.record.tenure) && !w->slot_shared)
+        turn_is_our_nonce(&run->seq, w->slot.record.tenure) && !w->slot_shared)
         check_fail(w, "exit 3", "%s refuses and keeps the slot", id);
 }
 

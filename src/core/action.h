@@ -1,0 +1,90 @@
+/* What the sequence asks to have done, and how it is told the result. */
+#ifndef BOWOUT_CORE_ACTION_H
+#define BOWOUT_CORE_ACTION_H
+
+#include "core/request.h"
+
+/* Each is the backend's operation of the same name, unless a comment says more. */
+enum action_type {
+    ACTION_IDENTIFY, /* and look at the process */
+    ACTION_VIEW,
+    ACTION_SNAPSHOT,
+    ACTION_SLOT_READ, /* and then see whether the process that it marks runs here */
+    ACTION_SLOT_WRITE,
+    ACTION_SLOT_DELETE,
+    ACTION_BARRIER,
+    ACTION_PROBE,
+    ACTION_MAINTENANCE,
+    ACTION_LEADER,
+    ACTION_TRANSFER,
+    ACTION_TRANSFER_CANCEL,
+    ACTION_LEAVE,
+    ACTION_REMOVE, /* of a member that is down, which may be ourselves */
+    ACTION_PROMOTE,
+    ACTION_SIGNAL,     /* through the service manager if the process is managed; a kill never is */
+    ACTION_AWAIT_EXIT, /* ERR_TIMEOUT if it still runs at the deadline */
+    ACTION_FINISH,
+};
+
+struct action {
+    enum action_type type;
+    int64_t not_before; /* sleep until then first */
+    int64_t deadline;   /* once that has passed, a call fails with ERR_TIMEOUT and is not made */
+    bool interruptible; /* else it must not end with ERR_INTERRUPTED */
+    char waiting_for[ERROR_TEXT_MAX]; /* for the live line; "" if it is expected to be quick */
+    int64_t waiting_until;            /* when that wait runs out; NEVER if it does not */
+
+    struct slot_record record;  /* ACTION_SLOT_WRITE */
+    uint64_t expected;          /* ACTION_SLOT_WRITE, ACTION_SLOT_DELETE */
+    struct probe_goal goal;     /* ACTION_PROBE */
+    char member[MEMBER_ID_MAX]; /* ACTION_TRANSFER, ACTION_LEAVE, ACTION_REMOVE, ACTION_PROMOTE */
+    bool on;                    /* ACTION_MAINTENANCE */
+    enum stop_signal signal;    /* ACTION_SIGNAL */
+};
+
+enum process_state {
+    PROCESS_NONE,    /* none was named or found */
+    PROCESS_SERVER,  /* it is the server, and may be stopped */
+    PROCESS_GONE,    /* one was named, and it has exited or its pid has passed to something else */
+    PROCESS_FOREIGN, /* it runs, and has not been shown to be the server at the endpoint */
+    PROCESS_PROTECTED, /* it is the server, but we may not or cannot stop it */
+};
+
+struct process_report {
+    enum process_state state;
+    char why[ERROR_TEXT_MAX]; /* unless it is PROCESS_SERVER or PROCESS_NONE */
+    struct mark mark;
+    bool managed;             /* it is stopped through a service manager */
+    int64_t manager_limit_ms; /* which may take this long */
+    bool has_left;            /* an earlier run took this member out of the cluster */
+    /* A command has just run the sequence for this very process and asked the service manager to
+     * stop it. All that is left for the stop event is to send this signal. */
+    bool prepared;
+    enum stop_signal prepared_signal;
+};
+
+/* The result of an action. Pointers need only last for the call. */
+struct event {
+    int64_t now;
+    struct error error; /* ERR_NONE on success */
+    bool process_gone;  /* with every event: the server's process has exited */
+
+    /* ACTION_IDENTIFY. After a failure `identity` is what is remembered; its id may be "". */
+    const struct identity *identity;
+    const struct process_report *process;
+    bool has_peers;   /* some other member's address is known */
+    bool named_peers; /* and the operator gave it */
+
+    const struct cluster_view *view; /* ACTION_VIEW, ACTION_PROBE */
+    const struct slot *slot;         /* ACTION_SLOT_READ */
+    bool mark_running;               /* ACTION_SLOT_READ */
+    uint64_t number;                 /* the new revision, or the barrier's index */
+    char leader[MEMBER_ID_MAX];      /* ACTION_LEADER, ACTION_TRANSFER */
+};
+
+struct sequence;
+
+/* Takes the result of a state's action, and must end by choosing the next state or finishing. */
+typedef void step_handler(struct sequence *seq, const struct event *event);
+
+#endif

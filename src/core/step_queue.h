@@ -1,0 +1,29 @@
+/* Step 2: wait for the slot, and take it. */
+#ifndef BOWOUT_CORE_STEP_QUEUE_H
+#define BOWOUT_CORE_STEP_QUEUE_H
+
+#include "core/action.h"
+#include "core/spell.h"
+
+struct queue_step {
+    struct spell trouble; /* the cluster does not serve us */
+    struct spell vacancy; /* the slot is free */
+    bool met_holder;
+    bool met_leave;    /* and have not listed the members since it ended */
+    size_t met_voters; /* in the last slot that we met, unless it was a leave */
+    uint64_t watched_revision;
+    int64_t watched_since;
+    int64_t watched_ms; /* when the last barrier was asked for */
+    int64_t next_probe;
+    unsigned overtime_changes;
+    enum takeover takeover;
+};
+
+/* Goes to the back of the queue, after the slot was lost. */
+void queue_rejoin(struct sequence *seq);
+/* Has the slot been seen in another's hands? */
+bool queue_has_met_holder(const struct sequence *seq);
+
+step_handler queue_on_read, queue_on_holder_barrier, queue_on_holder_probe, queue_on_take;
+
+#endif

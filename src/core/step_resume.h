@@ -1,0 +1,25 @@
+/* The resume. Its order matters: read the slot, see that the marked process is gone, and only then
+ * make the barrier, so that it is the new process that is seen to be caught up. The slot is then
+ * freed at the revision that was read, which fails if a stop has entered it meanwhile. */
+#ifndef BOWOUT_CORE_STEP_RESUME_H
+#define BOWOUT_CORE_STEP_RESUME_H
+
+#include "core/action.h"
+#include "core/spell.h"
+
+struct resume_step {
+    struct spell trouble; /* the member is not back */
+    bool said_waiting;
+    bool cleared_maintenance;
+    enum release release;
+    bool has_read;
+    struct slot first;     /* as it was when this resume first read it */
+    int64_t watched_since; /* when the slot was last seen to change */
+};
+
+void resume_begin(struct sequence *seq);
+
+step_handler resume_on_read, resume_on_barrier, resume_on_probe, resume_on_promote,
+    resume_on_maintenance, resume_on_write;
+
+#endif
