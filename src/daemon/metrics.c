@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "util/calendar.h"
 #include "util/log.h"
 
 struct page {
@@ -66,33 +67,6 @@ static void gauge(struct page *page, const char *name, const char *help, uint64_
     sample(page, NULL, value);
 }
 
-/* Reads what os_timestamp() writes, as seconds since 1970. */
-static bool read_timestamp(const char *text, int64_t *seconds)
-{
-    static const char SHAPE[] = "0000-00-00T00:00:00Z";
-    int64_t field[6] = {0};
-    size_t count = 0;
-    if (strlen(text) != strlen(SHAPE))
-        return false;
-    for (size_t i = 0; SHAPE[i]; i++) {
-        if (SHAPE[i] == '0' && text[i] >= '0' && text[i] <= '9')
-            field[count] = field[count] * 10 + (text[i] - '0');
-        else if (SHAPE[i] == text[i])
-            count++;
-        else
-            return false;
-    }
-    if (field[0] < 1970 || field[1] < 1 || field[1] > 12 || field[2] < 1)
-        return false;
-    /* In a year that starts in March, the leap day comes last. 719469 is 1970-01-01. */
-    int64_t year = field[0] - (field[1] <= 2);
-    int64_t month = (field[1] + 9) % 12;
-    int64_t days =
-        year * 365 + year / 4 - year / 100 + year / 400 + (month * 153 + 2) / 5 + field[2] - 719469;
-    *seconds = ((days * 24 + field[3]) * 60 + field[4]) * 60 + field[5];
-    return true;
-}
-
 bool metrics_drained(const struct local_state *state, const struct status *status)
 {
     return state->drained ||
@@ -114,7 +88,7 @@ static void render_local(struct page *page, const struct local_state *state)
     series(page, "_count", NULL);
     buffer_format(page->out, "%" PRIu64 "\n", counts->handoffs);
     int64_t when = 0;
-    if (!read_timestamp(state->last_stop.when, &when))
+    if (!calendar_parse(state->last_stop.when, &when))
         return;
     gauge(page, "last_stop_timestamp_seconds", "When this member was last stopped.",
           (uint64_t)when);
@@ -173,7 +147,7 @@ static void render_slot(struct page *page, const struct slot *slot)
                             readable ? slot_kind_word(slot->record.kind) : "unreadable", NULL},
            1);
     int64_t since = 0;
-    if (!readable || !read_timestamp(slot->record.since, &since))
+    if (!readable || !calendar_parse(slot->record.since, &since))
         return;
     gauge(page, "slot_since_timestamp_seconds", "When the slot was taken, by its holder's clock.",
           (uint64_t)since);

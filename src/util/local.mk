@@ -1,5 +1,6 @@
 src_libbowout_a_SOURCES += \
 	%D%/buffer.c %D%/buffer.h \
+	%D%/calendar.c %D%/calendar.h \
 	%D%/duration.c %D%/duration.h \
 	%D%/error.c %D%/error.h \
 	%D%/log.c %D%/log.h \

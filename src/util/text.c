@@ -1,5 +1,6 @@
 #include "util/text.h"
 
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -235,7 +236,5 @@ size_t text_distance(const char *a, const char *b)
 
 void text_wipe(void *secret, size_t size)
 {
-    volatile unsigned char *bytes = secret;
-    while (size > 0)
-        bytes[--size] = 0;
+    OPENSSL_cleanse(secret, size);
 }

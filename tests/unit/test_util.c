@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "util/buffer.h"
+#include "util/calendar.h"
 #include "util/duration.h"
 #include "util/log.h"
 #include "util/version.h"
@@ -163,6 +164,37 @@ static void test_a_release_is_older_only_if_its_numbers_say_so(void **state)
     assert_false(version_is_before("1.000000000000000000000000000000005", "1.4"));
 }
 
+/* The numbers are those of date -u +%s. */
+static void test_a_timestamp_is_read_only_if_that_time_exists(void **state)
+{
+    static const struct {
+        const char *text;
+        int64_t seconds;
+    } GOOD[] = {
+        {"1970-01-01T00:00:00Z", 0},
+        {"2024-02-29T23:59:59Z", 1709251199},
+        {"2038-01-19T03:14:08Z", 2147483648},
+        {"2100-03-01T00:00:00Z", 4107542400},
+    };
+    static const char *const BAD[] = {
+        "",
+        "1969-12-31T23:59:59Z",
+        "2100-02-29T00:00:00Z",
+        "2024-01-01T24:00:00Z",
+        "2024-01-01 00:00:00Z",
+        "2024-01-01T00:00:0xZ",
+        "2024-01-01T00:00:00+01:00",
+    };
+    int64_t seconds = -1;
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(GOOD); i++) {
+        assert_true(calendar_parse(GOOD[i].text, &seconds));
+        assert_int_equal(seconds, GOOD[i].seconds);
+    }
+    for (size_t i = 0; i < COUNT_OF(BAD); i++)
+        assert_false(calendar_parse(BAD[i], &seconds));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -177,6 +209,7 @@ int main(void)
         cmocka_unit_test(test_each_layer_adds_what_it_was_doing),
         cmocka_unit_test(test_a_name_cannot_forge_a_log_line),
         cmocka_unit_test(test_a_release_is_older_only_if_its_numbers_say_so),
+        cmocka_unit_test(test_a_timestamp_is_read_only_if_that_time_exists),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,15 @@
+/* Days and times in UTC, as seconds since 1970. */
+#ifndef BOWOUT_UTIL_CALENDAR_H
+#define BOWOUT_UTIL_CALENDAR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+bool calendar_seconds(const struct tm *parts, int64_t *seconds);
+
+/* Reads what os_timestamp() writes: 2031-01-31T23:59:59Z. False for a time before 1970, and for
+ * one that does not exist. */
+bool calendar_parse(const char *timestamp, int64_t *seconds);
+
+#endif
