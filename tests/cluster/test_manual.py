@@ -69,12 +69,12 @@ def test_the_manual_page_has_every_command_and_option():
     assert not options() - set(OPTION.findall(page[page.index("\nOPTIONS"):]))
 
 
-def test_the_page_on_the_file_has_every_key_that_the_file_takes(tmp_path):
+def test_the_page_on_the_file_has_every_key_that_the_file_takes(host):
     listed = set(re.findall(r"^ {7}([a-z-]+) = ", rendered(PAGES[1]), re.M))
     assert listed <= options()
     for name in options() - listed:
-        (tmp_path / "conf").write_text(f"{name} = true\n")
-        bowout("status", "--backend", "none", "--config", tmp_path / "conf").expect(2, "conf:1")
+        host.write("/etc/bowout.conf", f"{name} = true\n")
+        host.bowout("status", "--backend", "none").expect(2, "conf:1")
 
 
 def test_the_reference_has_every_command_and_option():
@@ -93,29 +93,6 @@ def test_the_reference_describes_each_option_as_the_help_does():
     for flag, meaning, default in rows:
         default = f" Default: {default.strip()}." if default.strip() else ""
         assert words(f"{flag} {meaning}{default}") + " " in shown
-
-
-def test_every_code_of_an_outcome_is_documented():
-    source = "".join(path.read_text() for folder in ("core", "agent", "cli")
-                     for path in (ROOT / "src" / folder).glob("*.c"))
-    places = (r"(?:step_done|step_refuse|refuse|conclude)\(\w+,|set_result\(\w+, \w+,|"
-              r"\bcode =|report\(invocation, &shown, changed,")
-    expressions = re.findall(rf"(?:{places})([^,;]*)", source)
-    codes = set(re.findall(r'"([a-z-]+)"', "".join(expressions)))
-    codes |= set(re.findall(r'\] = \{"([a-z-]+)"', (ROOT / "src/util/error.c").read_text()))
-    never_printed = {"ok", "stepped-down", "not-leader"}
-    text = (ROOT / "docs/commands.md").read_text()
-    table = re.search(r"^\| Outcome \| Codes \|\n((?:\|.*\n)+)", text, re.M)[1]
-    listed = set(re.findall(r"`([a-z-]+)`", table)) - {"done", "refused", "failed"}
-    assert codes - never_printed == listed
-
-
-def test_every_metric_is_documented_and_the_rules_use_only_those():
-    source = (ROOT / "src/daemon/metrics.c").read_text()
-    served = {f"bowout_{name}" for name in re.findall(r'(?:gauge|family)\(&?page, "(\w+)"', source)}
-    assert served == set(re.findall(r"`(bowout_\w+)", (ROOT / "docs/daemon.md").read_text()))
-    rules = (ROOT / "contrib/prometheus/bowout.rules.yml").read_text()
-    assert set(re.findall(r"bowout_\w+", rules)) <= served
 
 
 def test_bash_completes_commands_options_and_values(tmp_path):

@@ -1,11 +1,8 @@
 """The sources keep to the layout that docs/architecture.md describes."""
+import graphlib
 import re
 
-import pytest
-
 from lab import ROOT
-
-pytestmark = pytest.mark.no_product
 
 
 def sources(folder=""):
@@ -29,6 +26,42 @@ def test_includes_are_those_of_the_table_and_point_down_it():
         used = set(re.findall(r'#include "(\w+)/', "".join(sources(folder).values())))
         assert used - {folder, "util"} == set(re.findall(r"`(\w+)`", listed)), folder
         assert used <= set(order[place:]), folder
+
+
+def includes():
+    """{"cli/main.c": {"util/log.h", ...}, ...}"""
+    return {str(path.relative_to(ROOT / "src")): set(re.findall(r'#include "(\w+/.*)"', text))
+            for path, text in sources().items()}
+
+
+def circle(graph):
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return " includes ".join(reversed(error.args[1]))
+    return None
+
+
+def by_folder(graph):
+    folders = {}
+    for file, included in graph.items():
+        folder = file.split("/")[0]
+        folders.setdefault(folder, set()).update({h.split("/")[0] for h in included} - {folder})
+    return folders
+
+
+def test_no_folders_include_each_other_in_a_circle():
+    assert circle(by_folder(includes())) is None
+
+
+def test_no_headers_include_each_other_in_a_circle():
+    assert circle(includes()) is None
+
+
+def test_a_circle_is_seen_even_through_different_files_of_a_folder():
+    graph = {"a/x.c": {"a/x.h", "b/y.h"}, "b/z.c": {"c/w.h"}}
+    assert circle(by_folder(graph)) is None
+    assert "c includes a" in circle(by_folder({**graph, "c/w.c": {"a/x.h"}}))
 
 
 def test_only_src_os_knows_the_system_or_opens_files():
