@@ -103,7 +103,7 @@ def test_a_drain_that_queues_blocks_neither_reads_nor_a_stop(cluster):
 
 def test_the_status_stays_fresh_while_a_resume_waits(cluster):
     member = cluster.followers()[0]
-    api = start_daemon(member, pid=False)
+    api = start_daemon(member)
     api.post("/v1/drain").expect(200)
     member.kill()
     with ThreadPoolExecutor() as pool:
@@ -133,7 +133,7 @@ def test_over_tcp_a_change_needs_the_token(cluster):
         cluster.secret_file("api-token", "")
         api.post("/v1/drain", token=" ").expect(403)
 
-        tokenless = Api(member.start_bowout("daemon", "--listen", f"{member.host}:0"))
+        tokenless = Api(member.start_bowout("daemon", "--listen", f"{member.address}:0"))
         tokenless.post("/v1/drain").expect(403, "--api-token-file")
     assert TOKEN not in api.running.err and "is empty" in api.running.err
 
@@ -258,7 +258,7 @@ def test_idle_clients_are_dropped_and_never_take_every_descriptor(cluster):
             connection.sendall(b"GET /healthz HT")
 
         def descriptors():
-            return usage(api.running.pid)["descriptors"]
+            return usage(api.running.process.pid)["descriptors"]
         wait_for(lambda: descriptors() > 256, "the connections to be accepted")
         holds_for(lambda: descriptors() < 300, 0.5, "the limit on connections")
         assert idle[0].recv(1) == b""

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from lab import CLOSE, HANG, Proxy, Reply, bowout
+from lab import CLOSE, HANG, Proxy, Reply
 from lab.outcomes import unchanged
 
 KINDS = ["etcd", "consul", "nomad"]
@@ -29,14 +29,14 @@ def expect_failure(result, codes, cause):
 @pytest.mark.parametrize("command", ["status", "drain", "unlock"])
 def test_dead_endpoint(cluster, command):
     with unchanged(cluster):
-        cluster[0].bowout(command, endpoint=cluster.dead_url(), pid=False, timeout=BOUND).expect(
+        cluster[0].bowout(command, endpoint=cluster.dead_url(), timeout=BOUND).expect(
             4, "refused", cluster.dead_url().removeprefix("http://"))
 
 
 def test_stop_with_a_dead_endpoint_spares_the_process(cluster):
     with unchanged(cluster):
-        result = cluster[0].bowout("stop", "--timeout=1s", endpoint=cluster.dead_url(),
-                                   timeout=BOUND)
+        result = cluster[0].bowout("stop", "--timeout=1s", "--pid", cluster[0].pid,
+                                   endpoint=cluster.dead_url(), timeout=BOUND)
         assert result.code != 0 and "refused" in result.err, result
 
 
@@ -47,12 +47,11 @@ def test_endpoint_that_accepts_and_never_answers(cluster):
         expect_failure(result, [4], "no answer|timed out")
 
 
-def test_endpoint_that_never_accepts(tmp_path, shared_cluster):
-    host = shared_cluster("etcd", 1).subnet.host(100)
-    with socket.create_server((host, 0), backlog=0) as listener, \
+def test_endpoint_that_never_accepts(host, network):
+    with socket.create_server((network.address, 0), backlog=0) as listener, \
             socket.create_connection(listener.getsockname()):  # fills the queue
-        result = bowout("status", "--backend=etcd", "--timeout=1s", f"--state-dir={tmp_path}",
-                        "--endpoint=http://%s:%d" % listener.getsockname(), timeout=BOUND)
+        result = host.bowout("status", "--backend=etcd", "--timeout=1s",
+                             "--endpoint=http://%s:%d" % listener.getsockname(), timeout=BOUND)
     assert re.search("no answer|timed out", result.expect(4).err)
 
 
@@ -62,11 +61,11 @@ def test_https_to_a_cleartext_port(cluster):
 
 
 @pytest.mark.parametrize("claimed", KINDS)
-def test_wrong_backend(cluster, claimed, tmp_path):
+def test_wrong_backend(cluster, claimed):
     with unchanged(cluster):
-        result = bowout("drain", "--dry-run" if claimed == cluster.backend else "--json",
-                        "--backend", claimed, "--endpoint", cluster[0].url, "--state-dir", tmp_path,
-                        timeout=BOUND)
+        result = cluster[0].bowout("drain", "--dry-run" if claimed == cluster.backend else "--json",
+                                   "--backend", claimed, "--endpoint", cluster[0].url,
+                                   timeout=BOUND)
         result.expect(*([0] if claimed == cluster.backend else [2, claimed, "backend"]))
 
 

@@ -58,7 +58,7 @@ def test_drain_that_loses_any_one_message_tells_the_truth(shared_cluster, reache
             return CLOSE
 
         with Proxy(member, lose_one) as proxy:
-            result = member.bowout("drain", endpoint=proxy.url, pid=False)
+            result = member.bowout("drain", endpoint=proxy.url)
         assert holder(cluster) == ((member.name, "drain") if result.code == 0 else None), result
         cluster.clear_slot()
         if victim >= len(proxy.requests):

@@ -21,7 +21,8 @@ def test_it_passes_on_the_leader_and_changes_nothing(shared_cluster, kind):
         name for name, level in levels(result).items() if level == "ok"}
     assert all(set(f) == {"name", "level", "detail", "fix"} for f in findings(result))
     assert result.json["target"]["pid"] == leader.pid
-    leader.bowout("check").expect(0, f"{leader.url}  (from --endpoint)", "0 failed")
+    leader.bowout("check").expect(0, leader.url, "0 failed")
+    leader.bowout("check", endpoint=leader.url).expect(0, f"{leader.url}  (from --endpoint)")
 
 
 @pytest.mark.parametrize("kind", ["etcd", "consul"])
@@ -47,6 +48,7 @@ def test_an_unreadable_slot_fails(shared_cluster):
 def test_a_dead_peer_is_named(shared_cluster, kind):
     cluster = shared_cluster(kind)
     member, dead = cluster.followers()
+    dead.bowout("resume").expect(0)  # so that its host knows of it
     dead.kill()
     result = member.bowout("check", "--json").expect(1)
     assert dead.name in findings(result, "peers", "warn")[0]["detail"]
@@ -65,7 +67,7 @@ def test_a_stop_that_skipped_a_step_is_remembered(shared_cluster):
     cluster = shared_cluster("etcd")
     holder, member = cluster.followers()
     holder.bowout("drain").expect(0)
-    member.bowout("hook stop", "--wait", "0").expect(0)
+    member.bowout("hook stop", "--wait", "0", env={"MAINPID": member.pid}).expect(0)
     member.start()
     holder.bowout("resume").expect(0)
     cluster.wait_healthy()

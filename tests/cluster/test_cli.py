@@ -4,26 +4,24 @@ import re
 import pytest
 
 from lab import Proxy, bowout
-from lab.addresses import Subnet
 
 COMMANDS = ["status", "drain", "resume", "stop", "leave", "guard", "run", "unlock"]
 
 
 @pytest.fixture
-def dead_host():
-    subnet = Subnet()
-    yield subnet.host(1)
-    subnet.close()
+def dead_host(network):
+    return network.address
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(host):
     """Run a command against an endpoint that must never be contacted."""
     with Proxy() as endpoint:
         def call(command, *args, leave_out=None, **options):
-            given = {"--backend": "etcd", "--endpoint": endpoint.url, "--state-dir": tmp_path}
+            given = {"--backend": "etcd", "--endpoint": endpoint.url}
             given.pop(leave_out, None)
-            return bowout(command, *[w for pair in given.items() for w in pair], *args, **options)
+            words = [word for pair in given.items() for word in pair]
+            return host.bowout(command, *words, *args, **options)
         yield call
     assert not endpoint.requests
 
@@ -123,11 +121,10 @@ def test_control_characters_in_an_argument_do_not_reach_the_terminal(run):
     assert "\x1b" not in result.err and "\nbowout: all is well" not in result.err
 
 
-def test_flag_beats_environment(dead_host, tmp_path):
-    env = {"BOWOUT_BACKEND": "etcd", "BOWOUT_ENDPOINT": f"http://{dead_host}:11111",
-           "BOWOUT_STATE_DIR": tmp_path}
-    bowout("status", env=env).expect(4, ":11111")
-    result = bowout("status", "--endpoint", f"http://{dead_host}:22222", env=env)
+def test_flag_beats_environment(host, dead_host):
+    env = {"BOWOUT_BACKEND": "etcd", "BOWOUT_ENDPOINT": f"http://{dead_host}:11111"}
+    host.bowout("status", env=env).expect(4, ":11111")
+    result = host.bowout("status", "--endpoint", f"http://{dead_host}:22222", env=env)
     assert ":11111" not in result.expect(4, ":22222").err
 
 

@@ -1,33 +1,24 @@
 """bowout.conf and BOWOUT_*, as `check` reports them on a host with no server."""
 import pytest
 
-from lab.host import private_host
-
 ETCD = "backend = etcd\nendpoint = http://127.0.0.1:1\n"
 
 
-@pytest.fixture(scope="module")
-def host(tmp_path_factory):
-    with private_host(tmp_path_factory.mktemp("host")) as made:
-        yield made
-
-
 @pytest.fixture
-def check(host, tmp_path):
+def check(host):
     def run(text, *options, env=None):
-        path = tmp_path / "bowout.conf"
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return host.bowout("check", "--json", "--config", path, *options, env=env)
+        host.write("/etc/bowout.conf", text)
+        return host.bowout("check", "--json", *options, env=env)
     return run
 
 
-def test_flag_beats_variable_beats_file_beats_the_products_variable(check, tmp_path):
+def test_flag_beats_variable_beats_file_beats_the_products_variable(check):
     def cacert(text, *options, **env):
         target = check(ETCD + text, *options, env={"ETCDCTL_CACERT": "/d", **env}).json["target"]
         return target["cacert"], target["origins"]["cacert"]
     assert cacert("cacert = /c", "--cacert=/a", BOWOUT_CACERT="/b") == ("/a", "--cacert")
     assert cacert("cacert = /c", BOWOUT_CACERT="/b") == ("/b", "BOWOUT_CACERT")
-    assert cacert("cacert = /c") == ("/c", f"{tmp_path}/bowout.conf:3")
+    assert cacert("cacert = /c") == ("/c", "/etc/bowout.conf:3")
     assert cacert("") == ("/d", "ETCDCTL_CACERT")
 
 

@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from lab import ROOT
-from lab.host import private_host
 from lab.outcomes import findings
 
 FIXTURES = ROOT / "tests/fixtures/discovery"
@@ -40,12 +39,6 @@ SAVED_AS = {
     "no-last-newline": lambda text: text.rstrip("\n").encode(),
     "blank-lines": lambda text: f"\n \n{text}\n\n".encode(),
 }
-
-
-@pytest.fixture(scope="module")
-def host(tmp_path_factory):
-    with private_host(tmp_path_factory.mktemp("host")) as made:
-        yield made
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def test_a_leader_without_the_transfer_call_is_stopped_all_the_same(consul):
 
     leader = consul.leader()
     with Proxy(leader, without_call) as proxy:
-        drained = leader.bowout("drain", "--json", endpoint=proxy.url, pid=False).expect(0)
+        drained = leader.bowout("drain", "--json", endpoint=proxy.url).expect(0)
     assert (drained.json["handoff"], drained.json["leader"]) == ("unsupported", leader.name)
     stopped = leader.bowout("stop", "--json").expect(0).json
     assert not (leader.alive() or stopped["left"] or stopped["killed"])
@@ -126,7 +126,7 @@ def test_a_bad_snapshot_refuses_the_drain_and_spares_the_old_file(consul, tmp_pa
     member, file = consul.followers()[0], tmp_path / "backup"
     file.write_text("yesterday's")
     with Proxy(member, spoil) as proxy, unchanged(consul):
-        result = member.bowout("drain", "--snapshot", file, endpoint=proxy.url, pid=False)
+        result = member.bowout("drain", "--snapshot", file, endpoint=proxy.url)
     result.expect(3, 'acl = "write"' if damage == "denied" else "damaged")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["yesterday's"]
 

@@ -1,6 +1,5 @@
 """Leaving a Consul cluster, or staying in it: `leave`, the policies, and client agents."""
 import signal
-import socket
 
 import pytest
 
@@ -16,7 +15,7 @@ QUICK = {"gossip_lan": {"gossip_interval": "50ms"}}
 
 def assert_ports_free(member):
     for port in (member.port, member.rpc_port, member.serf_port):
-        socket.create_server((member.host, port)).close()
+        member.host.listen(member.address, port).close()
 
 
 def test_leave_on_all_three_at_once_removes_exactly_one(make_cluster):

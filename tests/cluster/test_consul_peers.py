@@ -34,7 +34,7 @@ def test_a_peer_gets_no_token_until_it_shows_that_it_is_of_this_cluster(make_clu
 
 def test_the_token_of_an_https_endpoint_never_goes_to_an_http_peer(make_cluster):
     consul = make_cluster("consul", size=1, tls=True, auth=True)
-    address = f"{consul[0].host}:{consul[0].rpc_port}"
+    address = f"{consul[0].address}:{consul[0].rpc_port}"
 
     def lookalike(request):
         return Reply(200, [address] if "peers" in request.path else address)
@@ -64,16 +64,15 @@ def test_a_member_that_has_founded_a_cluster_of_its_own_is_named(make_cluster):
 
 def test_with_the_api_on_localhost_no_peer_is_guessed_and_a_leave_still_works(make_cluster):
     consul = make_cluster("consul", start=False)
-    member, private = consul[0], consul.subnet.host(101)
-    member.config = {"client_addr": private}
+    member = consul[0]
+    member.config = {"client_addr": "127.0.0.1"}
     for each in consul:
         each.start()
-    endpoint = f"http://{private}:{member.port}"
     wait_for(lambda: consul[1].autopilot()["FailureTolerance"] == 1, "a healthy cluster")
-    check = member.bowout("check", "--json", "--policy", "leave", endpoint=endpoint).expect(0)
+    check = member.bowout("check", "--json", "--policy", "leave").expect(0)
     assert findings_by_name(check)["peer-api"]["level"] == "warn"
 
-    assert member.bowout("leave", "--json", endpoint=endpoint).expect(0).json["left"]
+    assert member.bowout("leave", "--json").expect(0).json["left"]
     assert member.exit_status() == 0
     assert names(consul) == ["n2", "n3"]
     # Whether or not the slot could be freed, it is in nobody's way.
@@ -84,7 +83,8 @@ def test_check_tries_the_rights_of_a_leave_and_of_maintenance_without_using_them
     consul = make_cluster("consul", size=1, auth=True)
     member, options = consul[0], ["--json", "--policy", "leave", "--maintenance"]
     token = consul.add_token("reader", 'agent "n1" { policy = "read" }\noperator = "read"')
-    check = member.bowout("check", *options, "--token-file", token, credentials=False).expect(1)
+    member.configure(token_file=token)
+    check = member.bowout("check", *options).expect(1)
     lacking = findings_by_name(check)["rights"]
     for rule in ('agent "n1" { policy = "write" }', 'node "n1" { policy = "write" }',
                  'operator = "write"', 'key_prefix "bowout/slot"', 'node_prefix ""'):
@@ -92,7 +92,8 @@ def test_check_tries_the_rights_of_a_leave_and_of_maintenance_without_using_them
 
     token = consul.add_token("printed", lacking["fix"].split("EOF")[1].lstrip("'"))
     catalog = wait_for(lambda: member.api("GET", "/v1/catalog/node/n1"), "the catalog")["Node"]
-    check = member.bowout("check", *options, "--token-file", token, credentials=False)
+    member.configure(token_file=token)
+    check = member.bowout("check", *options)
     assert findings_by_name(check)["rights"]["level"] == "ok"
     assert member.api("GET", "/v1/catalog/node/n1")["Node"]["Address"] == catalog["Address"]
     assert member.api("GET", "/v1/agent/checks") == {} and consul.keys("bowout") == set()

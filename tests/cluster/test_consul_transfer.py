@@ -48,7 +48,7 @@ class ModernConsul(Proxy):
         wait_for(lambda: leader.raft_stats()["state"] != "Leader", "it to step down")
 
     def bowout(self, *args):
-        return self.member.bowout(*args, "--json", endpoint=self.url, pid=False)
+        return self.member.bowout(*args, "--json", endpoint=self.url)
 
 
 @pytest.fixture

@@ -22,24 +22,28 @@ def test_stopping_the_daemon_alone_changes_nothing(shared_cluster):
         api.running.wait().expect(0, "without a drain")
 
 
-@pytest.mark.parametrize("pid", [True, False])
-def test_at_a_reboot_it_drains_and_never_signals(shared_cluster, pid):
+def options_for(member, naming):
+    return {"nothing": [], "pid": ["--pid", member.pid], "pidfile": ["--pidfile", member.pidfile],
+            "endpoint": ["--backend", "etcd", "--endpoint", member.url]}[naming]
+
+
+@pytest.mark.parametrize("naming", ["nothing", "pid", "endpoint"])
+def test_at_a_reboot_it_drains_and_never_signals(shared_cluster, naming):
     cluster = shared_cluster("etcd")
     member = cluster.leader()
     # System V init says so in the environment.
-    running = start_daemon(member, pid=pid, env={"RUNLEVEL": "6"}).running
+    running = start_daemon(member, *options_for(member, naming), env={"RUNLEVEL": "6"}).running
     running.signal(signal.SIGTERM)
     running.wait().expect(0, "handed leadership")
     assert member.joined() and cluster.leader() is not member
     assert holder(cluster) == (member.name, "stop")
 
 
-@pytest.mark.parametrize("naming", ["pid", "pidfile", "endpoint"])
+@pytest.mark.parametrize("naming", ["nothing", "pid", "pidfile", "endpoint"])
 def test_it_resumes_at_each_start_of_the_server(shared_cluster, naming):
     cluster = shared_cluster("etcd")
     member = cluster.followers()[0]
-    api = start_daemon(member, *(["--pidfile", member.pidfile] if naming == "pidfile" else []),
-                       pid=naming == "pid")
+    api = start_daemon(member, *options_for(member, naming))
     for _ in range(2):
         member.bowout("stop").expect(0)
         assert holder(cluster) == (member.name, "stop")
@@ -53,7 +57,7 @@ def test_it_may_start_before_its_server(shared_cluster):
     cluster = shared_cluster("etcd")
     member = cluster.followers()[0]
     member.bowout("stop").expect(0)
-    api = Api(member.start_bowout("daemon", "--listen", f"{member.host}:0", pid=False))
+    api = Api(member.start_bowout("daemon", "--listen", f"{member.address}:0"))
     api.get("/healthz").expect(200)
     api.get("/readyz").expect(503)
     assert api.metrics()["bowout_server_up"] == 0

@@ -52,7 +52,7 @@ def work(api, requests, cycles):
 def test_memory_and_descriptors_hold_steady(shared_cluster):
     cluster = shared_cluster("etcd")
     api = start_daemon(cluster.leader())
-    pid = api.running.pid
+    pid = api.running.process.pid
     work(api, 1000, 10)
     warm = usage(pid)
     work(api, REQUESTS, CYCLES)
@@ -74,9 +74,9 @@ def test_at_rest_it_makes_no_call_and_a_flood_makes_few(shared_cluster):
     def calls():
         text = member.request("GET", "/metrics")[1].decode()
         return sum(map(float, re.findall(r"^grpc_server_started_total\S+ (\S+)", text, re.M)))
-    rested, before = calls(), usage(api.running.pid)
+    rested, before = calls(), usage(api.running.process.pid)
     holds_for(lambda: calls() == rested, REST, "the server to be left alone", every=0.5)
-    after = usage(api.running.pid)
+    after = usage(api.running.process.pid)
     print(f"at rest: {after}, {(after['cpu'] - before['cpu']) / REST:.4%} of a core")
 
     began = time.monotonic()
@@ -91,7 +91,7 @@ def test_it_stops_within_its_budget_while_the_api_is_flooded(shared_cluster):
     cluster = shared_cluster("etcd")
     member = cluster[0]
     member.kill()
-    running = member.start_under_bowout("--listen", f"{member.host}:0", "--wait", "0",
+    running = member.start_under_bowout("--listen", f"{member.address}:0", "--wait", "0",
                                         "--timeout", "15s", "--kill-after", "15s")
     api = Api(running).wait_activity("idle")
     cluster.make_leader(member)
@@ -101,8 +101,8 @@ def test_it_stops_within_its_budget_while_the_api_is_flooded(shared_cluster):
         flood = spawn(["nice", need_program("wrk"), "-t1", "-c64", "-d5m", api.url + "/metrics"],
                       stdout=subprocess.DEVNULL)
         stack.callback(flood.kill)
-        rested = usage(running.pid)["cpu"]
-        wait_for(lambda: usage(running.pid)["cpu"] > rested + 0.3, "the flood to be felt")
+        rested = usage(running.process.pid)["cpu"]
+        wait_for(lambda: usage(running.process.pid)["cpu"] > rested + 0.3, "the flood to be felt")
         began = time.monotonic()
         running.signal(signal.SIGTERM)
         running.wait(30).expect(0, "handed leadership", "membership kept")

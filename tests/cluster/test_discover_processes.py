@@ -1,34 +1,19 @@
 """Which process is the server, and what it may tell us."""
 import os
-import pwd
 import shutil
 import signal
-import socket
-import subprocess
 
 import pytest
 
-from lab import BOWOUT, CA, bowout, need_program, wait_for
-from lab.host import child_of, private_host
+from lab import BOWOUT, CA, need_program, wait_for
 from lab.outcomes import findings, holder, unchanged
-from lab.secured import move_to_host
-
-STRANGER = pwd.getpwnam("nobody")
-
-
-@pytest.fixture
-def host(tmp_path):
-    with private_host(tmp_path) as made:
-        yield made
 
 
 @pytest.fixture
 def alone(host, make_cluster):
     """alone(kind): the member of a new cluster of one on the host, not yet started."""
     def make(kind, **options):
-        member = make_cluster(kind, 1, start=False, **options)[0]
-        member.wrap = host.wrap
-        return member
+        return make_cluster(kind, 1, start=False, hosts=[host], **options)[0]
     return make
 
 
@@ -53,7 +38,7 @@ def test_a_wildcard_is_dialled_on_loopback_under_a_certified_name(host, alone, l
 
 def test_etcd_with_automatic_tls(host, alone):
     member = alone("etcd")
-    url = f"https://{member.host}:{member.port}"
+    url = f"https://{member.address}:{member.port}"
     member.config = {"auto-tls": "true", "listen-client-urls": url, "advertise-client-urls": url}
     member.start()
     assert passing_check(host)["cacert"] == f"{member.data_dir}/fixtures/client/cert.pem"
@@ -61,12 +46,12 @@ def test_etcd_with_automatic_tls(host, alone):
 
 def test_a_template_is_read_from_the_listening_sockets(host, alone):
     member = alone("consul")
-    subprocess.run([need_program("ip"), "address", "add", "192.0.2.5/32", "dev", "lo"], check=True)
+    host.run(need_program("ip"), "address", "add", "192.0.2.5/32", "dev", "lo").expect(0)
     member.config["client_addr"] = (
         '{{ GetAllInterfaces | include "network" "192.0.2.0/24" | attr "address" }}')
     member.start()
     assert passing_check(host)["endpoint"] == f"http://192.0.2.5:{member.port}"
-    assert passing_check(host, "--server-config", member.config_file)["pid"] == host.pid_of(member)
+    assert passing_check(host, "--server-config", member.config_file)["pid"] == member.pid
 
 
 def test_a_file_that_changed_since_the_start_is_pointed_out(host, alone):
@@ -81,7 +66,7 @@ def test_a_file_that_changed_since_the_start_is_pointed_out(host, alone):
 def test_the_server_is_found_below_a_shell(host, alone):
     member = alone("etcd")
     member.start(["sh", "-c", '"$@"; true', "sh", *member.command()])
-    assert passing_check(host, "--pid", host.pid_of(member))["endpoint"] == member.url
+    assert passing_check(host, "--pid", member.pid)["endpoint"] == member.url
 
 
 def test_files_in_a_container_are_found_through_its_mounts(host, alone):
@@ -95,16 +80,13 @@ def test_files_in_a_container_are_found_through_its_mounts(host, alone):
 
 
 def test_two_of_a_kind_are_listed_and_server_picks_one(host, make_cluster):
-    cluster = make_cluster("etcd", start=False)
-    for member in cluster[0], cluster[1]:
-        member.wrap = host.wrap
-    cluster.start()
+    cluster = make_cluster("etcd", hosts=[host, host])
     with unchanged(cluster):
         host.bowout("drain").expect(2, "--server", "etcd:n1", "etcd:n2", cluster[1].url)
         host.bowout("drain", "--server", "n3").expect(2, "no server here goes by 'n3'")
-    for name in "n2", "etcd:n2", host.pid_of(cluster[1]):
+    for name in "n2", "etcd:n2", cluster[1].pid:
         assert passing_check(host, "--server", name)["endpoint"] == cluster[1].url
-    assert passing_check(host, "--endpoint", cluster[0].url)["pid"] == host.pid_of(cluster[0])
+    assert passing_check(host, "--endpoint", cluster[0].url)["pid"] == cluster[0].pid
     host.bowout("drain", "--server", "n2").expect(0)
     assert holder(cluster) == ("n2", "drain")
 
@@ -112,25 +94,21 @@ def test_two_of_a_kind_are_listed_and_server_picks_one(host, make_cluster):
 def test_a_clients_variable_never_leads_to_a_change_of_another_member(host, make_cluster):
     cluster = make_cluster("etcd")
     member, other, third = cluster
-    stale = {"ETCDCTL_ENDPOINTS": f"{other.host}:{other.port}"}
+    stale = {"ETCDCTL_ENDPOINTS": f"{other.address}:{other.port}"}
     with unchanged(cluster):  # no server runs on the host
         assert host.bowout("status", "--json", env=stale).expect(0).json["self"] == "n2"
         host.bowout("drain", env=stale).expect(3)
-    move_to_host(member, host)
-    cluster.wait_healthy()
     with unchanged(cluster):
-        host.bowout("stop", env=stale).expect(3)
-        assert findings(host.bowout("check", "--json", env=stale).expect(1), "environment")
-    host.bowout("drain", env={"ETCDCTL_ENDPOINTS": f"{third.url},{member.url}"}).expect(0)
+        member.bowout("stop", env=stale).expect(3)
+        assert findings(member.bowout("check", "--json", env=stale).expect(1), "environment")
+    member.bowout("drain", env={"ETCDCTL_ENDPOINTS": f"{third.url},{member.url}"}).expect(0)
     assert holder(cluster) == ("n1", "drain")
 
 
-def test_guard_with_no_option_outlives_the_process_that_it_found(host, make_cluster):
-    cluster = make_cluster("etcd", start=False, tls=True)
+def test_guard_with_no_option_outlives_the_process_that_it_found(make_cluster):
+    cluster = make_cluster("etcd", tls=True)
     member = cluster[0]
-    member.wrap = host.wrap
-    cluster.start()
-    host.bowout("guard", "--", *member.restart_command()).expect(0)
+    member.bowout("guard", "--", *member.restart_command()).expect(0)
     assert member.starts == 2 and holder(cluster) is None
 
 
@@ -143,7 +121,7 @@ def test_a_repeat_of_stop_with_no_option_is_success_only_where_bowout_stopped_on
     report = host.bowout("stop", "--json").expect(0, "already stopped", member.name).json
     assert (report["code"], report["changed"]) == ("already-stopped", False)
     host.bowout("stop", "--backend", "consul").expect(2)
-    with socket.create_server((member.host, member.port)):  # a server by another name
+    with host.listen(member.address, member.port):  # a server by another name
         host.bowout("stop").expect(2)
     member.start()
     passing_check(host)
@@ -152,43 +130,27 @@ def test_a_repeat_of_stop_with_no_option_is_success_only_where_bowout_stopped_on
     host.bowout("stop").expect(2, "no etcd, Consul or Nomad server runs")
 
 
-def test_run_with_no_option_reads_its_child(host, make_cluster):
+def test_run_with_no_option_reads_its_child(make_cluster):
     cluster = make_cluster("etcd", start=False, tls=True)
     member = cluster[0]
-    member.start([BOWOUT, "run", "--state-dir", member.state_dir, "--", *member.command()])
+    member.start([BOWOUT, "run", "--", *member.command()])
     cluster.start().make_leader(member)
     member.signal(signal.SIGTERM)
     assert member.wait_exit() == 0
     assert holder(cluster) == ("n1", "stop") and "handed leadership" in member.log()
 
 
-def as_stranger(member, program=None):
-    """Let another account start the member, from a program that root installed."""
-    member.cluster.dir.chmod(0o755)
-    installed = member.cluster.dir / member.cluster.backend
-    member.command()
-    for path in member.dir, *member.dir.iterdir():
-        os.chown(path, STRANGER.pw_uid, STRANGER.pw_gid)
-    if program:
-        shutil.copy(program, installed)
-    else:
-        installed.touch()
-        subprocess.run([*member.wrap, "mount", "--bind", member.cluster.program, installed],
-                       check=True)
-    return [need_program("setpriv"), f"--reuid={STRANGER.pw_uid}", f"--regid={STRANGER.pw_gid}",
-            "--clear-groups", installed]
-
-
 def test_another_users_server_gets_no_token_until_it_is_named(host, alone):
     member = alone("consul", auth=True)
-    member.start([*as_stranger(member), *member.command()[1:]])
-    member.cluster.wait_healthy()
+    member.user = "nobody"
+    member.configure(login=False)
+    member.start().cluster.wait_healthy()
     env = {"CONSUL_HTTP_TOKEN": member.cluster.token}
     host.bowout("drain", env=env).expect(2, "runs as nobody", "--pid")
     assert host.bowout("check", "--json", env=env).expect(1).json["target"]["endpoint"] is None
-    assert passing_check(host, "--pid", host.pid_of(member), env=env)["endpoint"] == member.url
+    assert passing_check(host, "--pid", member.pid, env=env)["endpoint"] == member.url
 
-    member.pidfile.write_text(f"{host.pid_of(member)}\n")
+    os.chown(member.pidfile, *host.account("nobody"))
     assert passing_check(host, "--pidfile", member.pidfile, env=env)["endpoint"] == member.url
     os.chown(member.pidfile, 0, 0)
     os.utime(member.pidfile, (0, 0))  # stale: its number has gone to the stranger since
@@ -197,10 +159,8 @@ def test_another_users_server_gets_no_token_until_it_is_named(host, alone):
 
 def test_the_products_own_account_is_trusted(host, alone):
     member = alone("etcd")
-    accounts = member.cluster.dir / "passwd"
-    accounts.write_text(f"root:x:0:0:::\netcd:x:{STRANGER.pw_uid}:{STRANGER.pw_gid}:::\n")
-    subprocess.run([*host.wrap, "mount", "--bind", accounts, "/etc/passwd"], check=True)
-    member.start([*as_stranger(member), *member.command()[1:]])
+    member.user = "etcd"
+    member.start()
     assert passing_check(host)["endpoint"] == member.url
 
 
@@ -208,13 +168,14 @@ def test_a_stranger_cannot_have_us_read_what_it_could_not(host, alone):
     member = alone("consul")
     private = member.cluster.secret_file("private", "root-alone-may-read-this")
     member.env["CONSUL_HTTP_TOKEN_FILE"] = str(member.dir / "link")
-    member.start([*as_stranger(member), *member.command()[1:]])
+    member.user = "nobody"
+    member.start()
     (member.dir / "link").symlink_to(private)
-    assert passing_check(host, "--pid", host.pid_of(member))["token_file"] is None
+    assert passing_check(host, "--pid", member.pid)["token_file"] is None
 
     member.config_file.unlink()
     member.config_file.symlink_to(private)
-    host.bowout("drain", "--pid", host.pid_of(member)).expect(2, "permission denied")
+    host.bowout("drain", "--pid", member.pid).expect(2, "permission denied")
 
 
 def test_a_look_alike_names_neither_files_nor_an_address(host, alone):
@@ -222,17 +183,18 @@ def test_a_look_alike_names_neither_files_nor_an_address(host, alone):
     authority = CA(fake.dir / "pki")
     fake.env = {"ETCD_LISTEN_CLIENT_URLS": real.url, "ETCD_CERT_FILE": authority.cert,
                 "ETCD_TRUSTED_CA_FILE": authority.cert}
-    fake.start([*as_stranger(fake, need_program("sleep")), "--", "infinity"])
+    fake.user = "nobody"
+    fake.start([shutil.copy(need_program("sleep"), fake.cluster.dir / "etcd"), "--", "infinity"])
     real.start()
     target = passing_check(host)  # it is not even a second candidate
-    assert (target["pid"], target["cacert"]) == (host.pid_of(real), None)
-    host.bowout("drain", "--pid", host.pid_of(fake)).expect(2, "runs as nobody", "is not seen to")
+    assert (target["pid"], target["cacert"]) == (real.pid, None)
+    host.bowout("drain", "--pid", fake.pid).expect(2, "runs as nobody", "is not seen to")
 
 
 def test_a_server_in_another_network_is_not_this_hosts(host, alone):
     member = alone("etcd")
-    member.start(["unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh",
-                  *member.command()])
+    script = f'ip link set lo up; ip address add {member.address} dev lo; exec "$@"'
+    member.start(["unshare", "--net", "sh", "-c", script, "sh", *member.command()])
     wait_for(lambda: "ready to serve" in member.log(), "the server to start")
     host.bowout("drain").expect(2, "a network of its own")
-    bowout("drain", "--pid", child_of(member.pid)).expect(2, "no address that we can reach")
+    host.bowout("drain", "--pid", member.pid).expect(2, "no address that we can reach")

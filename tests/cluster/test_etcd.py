@@ -98,7 +98,7 @@ def test_stop_is_refused_when_the_leader_died_an_instant_before(cluster):
 
 
 def test_guard_on_all_members_rolls_with_one_change_of_leader(cluster, tmp_path):
-    term, pids = cluster.term(), {m.pid for m in cluster}
+    term, pids = cluster.term(), {m.process.pid for m in cluster}
     with Watch(list(cluster), "load/", tmp_path / "watch") as watch:
         with Writers(cluster) as writers, DownMonitor(cluster) as monitor:
             guards = [m.start_bowout("guard", "--", *m.restart_command()) for m in cluster]
@@ -106,7 +106,8 @@ def test_guard_on_all_members_rolls_with_one_change_of_leader(cluster, tmp_path)
                 guard.wait().expect(0)
             writers.wait_progress()
         wait_for(lambda: watch.keys() >= set(writers.acknowledged), "the watch to see every write")
-    assert sorted(monitor.order) == ["n1", "n2", "n3"] and not pids & {m.pid for m in cluster}
+    assert sorted(monitor.order) == ["n1", "n2", "n3"]
+    assert not pids & {m.process.pid for m in cluster}
     assert not writers.lost()
     assert cluster.term() == term + 1
     assert holder(cluster) is None
@@ -175,7 +176,7 @@ def test_hand_over_is_judged_by_who_leads_and_not_by_the_reply(cluster, lie):
         return None
 
     with Proxy(leader, handler) as proxy:
-        result = leader.bowout("drain", "--json", "--to", asked.name, endpoint=proxy.url, pid=False)
+        result = leader.bowout("drain", "--json", "--to", asked.name, endpoint=proxy.url)
     real = asked if lie == "nothing moves" else other
     assert cluster.leader() is real
     assert result.expect(0).json["leader"] == real.name
@@ -190,7 +191,7 @@ def test_a_server_that_does_not_apply_the_barrier_is_named_as_the_cause(cluster)
             return Reply.grpc(request.forward().body[5:] + applied_index_1)
 
     with Proxy(member, stand_still) as proxy:
-        member.bowout("drain", endpoint=proxy.url, pid=False).expect(3, "applied only index 1 of")
+        member.bowout("drain", endpoint=proxy.url).expect(3, "applied only index 1 of")
     assert holder(cluster) is None
 
 
@@ -216,8 +217,8 @@ def test_stuck_hand_over_is_cancelled_so_that_writes_go_on(cluster):
 
     before = len(leader.log())
     with Proxy(leader, freeze_the_successor) as proxy:
-        leader.bowout("drain", "--to", successor.name, endpoint=proxy.url,
-                      pid=False).expect(1, "did not take over")
+        leader.bowout("drain", "--to", successor.name, endpoint=proxy.url).expect(
+            1, "did not take over")
     assert "abort previous transferring leadership" in leader.log()[before:]
     assert cluster.leader() is leader and holder(cluster) is None
     successor.kill()  # thawed, it would act on the hand-over that it finds in its socket

@@ -6,8 +6,7 @@ import time
 
 import pytest
 
-from lab import (CLOSE, ETCD_KINDS, HANG, Proxy, Reply, Writers, bowout, holds_for, start_bowout,
-                 wait_for)
+from lab import CLOSE, ETCD_KINDS, HANG, Proxy, Reply, Writers, holds_for, wait_for
 from lab.etcd_settings import AT_ONCE
 from lab.outcomes import holder, unchanged
 
@@ -59,7 +58,7 @@ def test_dead_member_is_replaced_and_then_all_three_with_no_election(make_cluste
         for old in cluster.up():
             writers.members.append(newcomer(cluster))
             join(writers.members[-1])
-            result = old.bowout("leave", "--json", pid=False).expect(0).json
+            result = old.bowout("leave", "--json").expect(0).json
             hand_overs += result["handoff"] == "done"
             old.wait_exit()
             writers.wait_progress()
@@ -110,7 +109,7 @@ def test_evict_frees_nothing_on_the_word_of_a_stale_copy_of_the_slot(make_cluste
         return None
 
     with Proxy(live, take_over_and_lose_the_leader) as proxy:
-        result = live.bowout("evict", dead.name, endpoint=proxy.url, pid=False)
+        result = live.bowout("evict", dead.name, endpoint=proxy.url)
     assert holder(cluster) == (other.name, "drain")
     result.expect(1, "slot may still be held")
 
@@ -160,7 +159,7 @@ def test_data_decides_what_a_start_does(make_cluster):
         assert member.id == first_id
 
     # A removed member's: it explains, and moves the data aside only when told to.
-    member.bowout("leave", pid=False).expect(0)
+    member.bowout("leave").expect(0)
     running.wait()
     files = {p.relative_to(member.data_dir / "member"): p.stat().st_size
              for p in member.data_dir.rglob("*") if p.is_file()}
@@ -227,13 +226,12 @@ def test_join_finishes_the_job_after_a_crash_at_each_step(make_cluster):
 
     # Started with its data written, but not promoted, and with the local state lost.
     env_file = member.dir / "env"
-    member.bowout("join", urls([leader]), "--env-file", env_file, "--", *unit_command(member),
-                  pid=False).expect(0, "added before")
+    member.bowout("join", urls([leader]), "--env-file", env_file, "--",
+                  *unit_command(member)).expect(0, "added before")
     start_unit(member, env_file)
     wait_for(member.joined, "the learner to start")
     member.kill()
-    for path in member.state_dir.iterdir():
-        path.unlink()
+    member.host.forget()
 
     member.env = {}
     join(member)
@@ -275,18 +273,17 @@ def test_env_file_of_a_unit_keeps_its_other_lines_and_resume_promotes(make_clust
     text = "# ours\n" + "".join(f"{name}={value}\n" for name, value in variables(member).items())
     env_file.write_text(text)
     env_file.chmod(0o640)
-    owner = (65534, 65534) if os.geteuid() == 0 else (os.getuid(), os.getgid())
+    owner = member.host.account("nobody")
     os.chown(env_file, *owner)
-    command = ["join", "--join", cluster[0].url, "--env-file", env_file, "--json",
-               "--state-dir", member.state_dir]
+    command = ["join", "--join", cluster[0].url, "--env-file", env_file, "--json"]
 
-    bowout(*command, "--dry-run").expect(0)
-    bowout(*command, "--env-file", member.dir / "no" / "folder",
-           "--server-config", env_file).expect(1)
+    member.bowout(*command, "--dry-run").expect(0)
+    member.bowout(*command, "--env-file", member.dir / "no" / "folder",
+                  "--server-config", env_file).expect(1)
     assert env_file.read_text() == text and len(cluster.members()) == 1
 
-    assert bowout(*command).expect(0).json["changed"]
-    assert not bowout(*command).expect(0).json["changed"]
+    assert member.bowout(*command).expect(0).json["changed"]
+    assert not member.bowout(*command).expect(0).json["changed"]
     assert set(text.splitlines()) - set(env_file.read_text().splitlines()) == {
         f"ETCD_INITIAL_CLUSTER=n2={member.peer_url}", "ETCD_INITIAL_CLUSTER_STATE=new"}
     after = env_file.stat()
@@ -295,8 +292,8 @@ def test_env_file_of_a_unit_keeps_its_other_lines_and_resume_promotes(make_clust
     wait_for(member.joined, "the learner to start")
     assert cluster.voters() == ["n1"]
     # A resume may promote it at any moment, and n1 alone would then be no quorum.
-    bowout("stop", "--pid", member.pid, "--state-dir", member.state_dir).expect(3, "promoted")
-    bowout("resume", "--pid", member.pid, "--state-dir", member.state_dir).expect(0, "promoted")
+    member.bowout("stop").expect(3, "promoted")
+    member.bowout("resume").expect(0, "promoted")
     assert cluster.voters() == ["n1", "n2"]
 
 
@@ -313,9 +310,8 @@ def test_member_that_is_configured_without_flags_joins_a_secured_cluster(make_cl
         path = member.dir / "etcd.yml"
         path.write_text("".join(f"{k}: {json.dumps(v)}\n" for k, v in settings.items()))
         env, arguments = {}, ["--config-file", path]
-    login = cluster.credentials[cluster.credentials.index("--user"):]
-    running = start_bowout("run", "--join", cluster[0].url, "--state-dir", member.state_dir, *login,
-                           "--", cluster.program, *arguments, env=env)
+    running = member.start_bowout("run", "--join", cluster[0].url, "--", cluster.program,
+                                  *arguments, env=env)
     member.process = running.process
     running.wait_log("promoted")
     assert cluster.voters() == ["n1", "n2"]

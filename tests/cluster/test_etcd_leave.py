@@ -132,8 +132,7 @@ def test_spoilt_snapshot_refuses_the_command(shared_cluster, tmp_path, fault, wo
                      cut=2000 if fault == "cut" else None)
 
     with unchanged(cluster), Proxy(cluster.leader(), spoil) as proxy:
-        cluster.leader().bowout("leave", "--snapshot", path, endpoint=proxy.url,
-                                pid=False).expect(3, words)
+        cluster.leader().bowout("leave", "--snapshot", path, endpoint=proxy.url).expect(3, words)
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "the last good one"
 
 
@@ -155,7 +154,7 @@ def test_member_that_went_its_own_way_is_a_split_from_both_sides(make_cluster):
     rebel.kill()
     rebel.args = ["--force-new-cluster"]  # which keeps the cluster id
     # Out of the others' reach, or it would tell them that they have been removed.
-    rebel.config["listen-peer-urls"] = f"http://{rebel.host}:12381"
+    rebel.config["listen-peer-urls"] = f"http://{rebel.address}:12381"
     rebel.start()
     wait_for(lambda: rebel.leader_name() == rebel.name, "a second leader")
     leader.bowout("status").expect(0, "split", rebel.url)
@@ -171,8 +170,9 @@ def test_member_that_went_its_own_way_is_a_split_from_both_sides(make_cluster):
 
 def test_peers_that_advertise_our_own_address_cannot_be_counted(make_cluster):
     cluster = make_cluster("etcd", start=False)
-    for member in cluster:  # as http://localhost:2379 does on three hosts
-        member.config["advertise-client-urls"] = cluster[0].url
+    for member in cluster:
+        member.config = {"listen-client-urls": f"http://0.0.0.0:{member.port}",
+                         "advertise-client-urls": f"http://localhost:{member.port}"}
     cluster.start().make_leader(cluster[0])
     with unchanged(cluster):
         cluster[0].bowout("stop").expect(3, "n1 answers at its address")

@@ -30,8 +30,10 @@ def test_release_that_wants_a_login_for_every_call(shared_cluster):
         return None
 
     with Proxy(leader, strict) as proxy:
-        leader.bowout("drain", endpoint=proxy.url, pid=False, credentials=False).expect(4, "--user")
-        leader.bowout("drain", endpoint=proxy.url, pid=False).expect(0)
+        leader.configure(login=False)
+        leader.bowout("drain", endpoint=proxy.url).expect(4, "--user")
+        leader.configure()
+        leader.bowout("drain", endpoint=proxy.url).expect(0)
     assert len(set(seen)) == 2 and cluster.leader() is not leader
 
 
@@ -40,8 +42,8 @@ def test_wrong_password_and_missing_rights_name_their_cause(shared_cluster):
     member = cluster[0]
     powerless = cluster.add_user("powerless", "its-password")
     for user, words in [("root", "wrong user or password"), ("powerless", "permission denied")]:
-        result = member.bowout("stop", "--user", user, "--password-file", powerless,
-                               credentials=False).expect(4, words)
+        member.configure(user=user, password_file=powerless)
+        result = member.bowout("stop").expect(4, words)
     assert "/bowout/" in result.err or "Status needs the role root" in result.err
     assert member.alive()
 
@@ -55,9 +57,9 @@ def test_password_for_a_cluster_without_logins_does_no_harm(make_cluster):
 def test_credentials_for_an_https_endpoint_never_go_to_an_http_peer(make_cluster):
     cluster = make_cluster("etcd", start=False, tls=True, auth=True)
     local, plain, _ = cluster
-    plain.config["listen-client-urls"] = f"{plain.url},http://{plain.host}:12381"
+    plain.config["listen-client-urls"] = f"{plain.url},http://{plain.address}:12381"
     with Proxy(plain) as proxy:
-        proxy.upstream = (plain.host, 12381)
+        proxy.upstream = (plain.address, 12381)
         plain.config["advertise-client-urls"] = proxy.url
         cluster.start()
         guard = local.bowout("guard", "--peers", proxy.url, "--", "true")
@@ -67,7 +69,7 @@ def test_credentials_for_an_https_endpoint_never_go_to_an_http_peer(make_cluster
             guard.expect(0)
         cluster[2].kill()
         local.kill()  # so that only the cleartext peer is left to go through
-        assert local.bowout("unlock", "--peers", proxy.url, "--timeout", "1s", pid=False).code != 0
+        assert local.bowout("unlock", "--peers", proxy.url, "--timeout", "1s").code != 0
     assert proxy.requests
     for request in proxy.requests:
         assert "token" not in request.headers and b"root-password" not in request.body
@@ -86,6 +88,5 @@ def test_tls_failures_name_their_cause(make_cluster, tmp_path):
         ([*cluster.credentials, "--tls-server-name", "elsewhere.test"], "for another name"),
     ]:
         for _ in range(3):  # the alert races with the reset that follows it
-            member.bowout("status", *options, credentials=False).expect(4, words)
-    member.bowout("status", endpoint=member.url.replace("https", "http"),
-                  credentials=False).expect(4, "use https://")
+            member.bowout("status", *options).expect(4, words)
+    member.bowout("status", endpoint=member.url.replace("https", "http")).expect(4, "use https://")

@@ -1,6 +1,5 @@
 """An etcd that has applied its own removal panics if it is asked for its status before it exits."""
 import contextlib
-import os
 import signal
 
 import pytest
@@ -61,11 +60,11 @@ def test_daemon_that_watches_a_drained_member_does_not_crash_it(just_removed):
 @pytest.mark.parametrize("folder", ["", "etcd.service"], ids=["as root", "as the unit's user"])
 def test_server_that_is_crashed_on_its_way_out_does_not_fail_its_wrapper(follower, folder):
     member = follower()
-    running = restart_under_run(member, "--state-dir", member.state_dir / folder)
+    running = restart_under_run(member, "--state-dir", f"/var/lib/bowout/{folder}")
     server = child_pid(running)
-    leave = member.start_bowout("leave", "--pid", server)
+    leave = member.start_bowout("leave")
     leave.wait_log("freed the slot")
     with contextlib.suppress(ProcessLookupError):
-        os.kill(server, signal.SIGKILL)
+        member.host.signal(server, signal.SIGKILL)
     running.wait().expect(0, "has left the cluster")
     leave.wait().expect(0)

@@ -1,7 +1,7 @@
 """Stopping and rolling Nomad servers, with membership kept."""
 import pytest
 
-from lab import Proxy, Reply, Writers, bowout
+from lab import Proxy, Reply, Writers
 from lab.autopilot import server_tool, title
 from lab.outcomes import holder, unchanged
 
@@ -67,13 +67,13 @@ def test_a_snapshot_is_restored_by_nomad_itself(nomad, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["drain", "leave"])
-def test_a_client_is_refused_and_pointed_to_node_drain(tmp_path, command):
+def test_a_client_is_refused_and_pointed_to_node_drain(host, command):
     """A stand-in: a real client would probe this host and its cloud's metadata service."""
     agent = {"config": {"NodeName": "worker", "Region": "global", "Version": {"Version": "1.11.3"},
                         "Server": {"Enabled": False}, "Client": {"Enabled": True}},
              "member": {"Name": "", "Addr": None, "Tags": None, "Status": "none"},
              "stats": {"client": {"node_id": "8b6e4f0a-1c90-427c-85d3-aca299c41237"}}}
     with Proxy(None, lambda request: Reply(200, agent)) as client:
-        bowout(command, "--backend", "nomad", "--endpoint", client.url,
-               "--state-dir", tmp_path).expect(3, "nomad node drain")
+        host.bowout(command, "--backend", "nomad",
+                    "--endpoint", client.url).expect(3, "nomad node drain")
     assert {request.method for request in client.requests} == {"GET"}

@@ -44,16 +44,10 @@ def test_a_server_that_is_set_to_leave_does_so_by_signal_after_the_hand_over(mak
 def test_with_the_api_closed_to_peers_a_leave_needs_their_addresses(make_cluster):
     nomad = make_cluster("nomad", start=False)
     member, peer = nomad[0], nomad[1]
-    member.host, raft_host = nomad.subnet.host(101), member.host
-    member.url = f"http://{member.host}:{member.port}"
-    member.config = {"bind_addr": raft_host, "addresses": {"http": member.host},
-                     "advertise": dict.fromkeys(["rpc", "serf"], raft_host)}
-    for other in nomad.others(member):
-        other.config = {"server": {"server_join": {"retry_join": [
-            f"{host}:{member.serf_port}" for host in (raft_host, nomad[1].host, nomad[2].host)]}}}
+    member.config = {"addresses": {"http": "127.0.0.1"}, "advertise": {"http": "127.0.0.1"}}
     for each in nomad:
         each.start()
-    wait_for(lambda: member.autopilot()["FailureTolerance"] == 1, "a healthy cluster")
+    wait_for(lambda: peer.autopilot()["FailureTolerance"] == 1, "a healthy cluster")
 
     member.bowout("leave").expect(3, "--peers")
     assert member.alive() and len(peer.members()) == 3

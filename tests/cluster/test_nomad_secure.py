@@ -1,7 +1,6 @@
 """Nomad with mutual TLS and ACLs."""
 import pytest
 
-from lab import bowout
 from lab.autopilot import names
 from lab.outcomes import findings_by_name, holder, unchanged
 
@@ -25,17 +24,17 @@ def nomad(shared_cluster):
 
 
 def with_token(member, token_file, *args):
-    tls = member.cluster.credentials[:6]
-    return member.bowout(*args, *tls, *(["--token-file", token_file] if token_file else []),
-                         credentials=False)
+    member.configure(login=False, **({"token_file": token_file} if token_file else {}))
+    return member.bowout(*args)
 
 
-def test_check_and_drain_need_only_the_pid_and_a_token(nomad):
+def test_check_and_drain_need_only_a_token(nomad):
     leader = nomad.leader()
-    options = ["--pid", leader.pid, "--state-dir", leader.state_dir, "--json", "-v"]
+    leader.configure(login=False)
+    options = ["--json", "-v"]
     env = {"NOMAD_TOKEN": nomad.token}
     with unchanged(nomad):
-        check = bowout("check", *options, env=env).expect(0)
+        check = leader.bowout("check", *options, env=env).expect(0)
     target = check.json["target"]
     assert (target["backend"], target["endpoint"]) == ("nomad", leader.url)
     assert target["cacert"] == nomad.ca.cert
@@ -43,7 +42,7 @@ def test_check_and_drain_need_only_the_pid_and_a_token(nomad):
         assert findings_by_name(check)[name]["level"] == "ok"
     assert nomad.keys("bowout") == set()
 
-    drain = bowout("drain", *options, env=env).expect(0)
+    drain = leader.bowout("drain", *options, env=env).expect(0)
     assert drain.json["handoff"] == "done" and nomad.leader() is not leader
     assert nomad.token not in check.out + check.err + drain.out + drain.err + nomad.slot_text()
 
@@ -88,5 +87,5 @@ def test_leave_finds_peers_whose_certificates_name_only_their_role(make_cluster)
         member.identity = nomad.ca.issue(f"role-{member.name}", ["server.global.nomad"])
     nomad.tls_context.check_hostname = False
     member = nomad.start().followers()[0]
-    member.bowout("leave", "--tls-server-name", "server.global.nomad").expect(0, "freed the slot")
+    member.bowout("leave").expect(0, "freed the slot")
     assert member.name not in names(nomad) and not member.alive()

@@ -1,4 +1,5 @@
 """Which process is signalled, and commands that must change nothing."""
+import re
 import signal
 import threading
 
@@ -6,7 +7,7 @@ import pytest
 
 from lab import HANG, Proxy, wait_for
 from lab.outcomes import holder, unchanged
-from lab.programs import is_running, spawn
+from lab.programs import is_running
 
 STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
@@ -18,25 +19,39 @@ def cluster(shared_cluster):
 
 @pytest.fixture
 def bystander():
-    process = spawn(["sleep", "600"])
-    yield process
-    survived = is_running(process)
-    process.kill()
+    """bystander(member): the pid of another process on its host."""
+    started = []
+
+    def start(member):
+        started.append(member.host.spawn(["sleep", "600"]))
+        return started[-1].own_pid
+    yield start
+    survived = all(map(is_running, started))
+    for process in started:
+        process.kill()
     assert survived, "bowout signalled a process that is not the server"
 
 
 @pytest.mark.parametrize("force", [[], ["--force"]], ids=["plain", "forced"])
-def test_pid_of_another_process_signals_nobody(cluster, bystander, force):
+@pytest.mark.parametrize("named", [False, True], ids=["alone", "with-endpoint"])
+def test_pid_of_another_process_signals_nobody(cluster, bystander, force, named):
     member = cluster.leader()
-    member.pidfile.write_text(f"{bystander.pid}\n")
-    peer = cluster.followers()[0]
+    pid = bystander(member)
+    member.pidfile.write_text(f"{pid}\n")
     with unchanged(cluster):
-        for option, value, pid in (("--pidfile", member.pidfile, bystander.pid),
-                                   ("--pid", bystander.pid, bystander.pid),
-                                   ("--pid", peer.pid, peer.pid)):
-            result = member.bowout("stop", option, value, *force)
-            assert result.code in (2, 3) and str(pid) in result.err, result
+        for option in ("--pidfile", member.pidfile), ("--pid", pid):
+            result = member.bowout("stop", *option, *force, endpoint=named and member.url)
+            assert result.code in (2, 3) and re.search(rf"\b{pid}\b", result.err), result
     assert member.pidfile.exists()
+
+
+def test_pid_of_another_member_on_the_host_signals_nobody(make_cluster, host):
+    cluster = make_cluster("etcd", hosts=[host, host])
+    member, peer, _ = cluster
+    with unchanged(cluster):
+        for force in [], ["--force"]:
+            result = member.bowout("stop", "--pid", peer.pid, *force, endpoint=member.url)
+            assert result.code in (2, 3) and re.search(rf"\b{peer.pid}\b", result.err), result
 
 
 def test_pid_reused_after_the_server_died_signals_nobody(cluster, bystander):
@@ -44,19 +59,21 @@ def test_pid_reused_after_the_server_died_signals_nobody(cluster, bystander):
     member.bowout("drain").expect(0)
     member.bowout("resume").expect(0)  # bowout now remembers the member and its peers
     member.kill()
-    member.pidfile.write_text(f"{bystander.pid}\n")
+    pid = bystander(member)
+    member.pidfile.write_text(f"{pid}\n")
     for force in ([], ["--force"]):
         member.bowout("stop", "--pidfile", member.pidfile, "--timeout=2s", *force)
-        assert is_running(bystander)
+        assert member.host.process_state(pid) == "S"
     assert cluster.slot() is None
 
 
 def test_dead_pid_while_the_server_runs_is_not_success(cluster):
-    gone = spawn(["true"])
+    member = cluster.leader()
+    gone = member.host.spawn(["true"])
     gone.wait()
     with unchanged(cluster):
-        result = cluster.leader().bowout("stop", "--pid", gone.pid)
-        assert result.code in (2, 3) and str(gone.pid) in result.err, result
+        result = member.bowout("stop", "--pid", gone.own_pid)
+        assert result.code in (2, 3) and re.search(rf"\b{gone.own_pid}\b", result.err), result
 
 
 @pytest.mark.parametrize("text", ["", "twelve\n", "0\n", "-1\n", f"{2**32 - 1}\n", "\0" * 9000])
@@ -76,13 +93,14 @@ def test_stop_removes_the_pidfile_and_a_repeat_is_success(cluster, encoding):
     assert not member.alive() and not member.pidfile.exists()
     assert holder(cluster) == (member.name, "stop")
     with unchanged(cluster):
-        for how in (["--pidfile", member.pidfile], ["--pid", member.pid]):
+        for how in ([], ["--pidfile", member.pidfile], ["--pid", member.pid]):
             report = member.bowout("stop", "--json", *how).expect(0, "already stopped").json
             assert (report["outcome"], report["changed"]) == ("done", False)
 
 
 def test_stop_after_a_crash_is_success(cluster):
     member = cluster.followers()[0]
+    member.bowout("resume").expect(0)  # so that its host knows of it
     member.kill()
     with unchanged(cluster):
         member.bowout("stop").expect(0, "already stopped")
@@ -171,7 +189,7 @@ def test_interrupt_while_the_slot_is_being_written_gives_it_back(cluster):
         return HANG
 
     with Proxy(member, withhold_the_reply) as proxy, unchanged(cluster):
-        draining = member.start_bowout("drain", endpoint=proxy.url, pid=False)
+        draining = member.start_bowout("drain", endpoint=proxy.url)
         wait_for(written.is_set, "the slot to be written", every=0.005)
         draining.signal(signal.SIGINT)
         draining.wait(25).expect(1, "interrupted")

@@ -10,7 +10,6 @@ import pytest
 
 from lab import BOWOUT, ROOT, product_env, server_program, wait_for
 from lab.outcomes import holder, unchanged
-from lab.programs import process_state
 
 
 @pytest.fixture
@@ -20,7 +19,7 @@ def cluster(shared_cluster):
 
 def test_command_runs_drained_and_the_slot_is_freed_after_it(cluster):
     leader = cluster.leader()
-    result = leader.bowout("guard", "--", BOWOUT, "status", "--json", *leader.bowout_options())
+    result = leader.bowout("guard", "--", BOWOUT, "status", "--json")
     during = result.expect(0).json
     assert during["slot"]["holder"] == leader.name != during["leader"]
     assert cluster.slot() is None
@@ -78,7 +77,7 @@ def test_interrupt_reaches_the_command_and_keeps_the_slot(cluster):
     child = int(wait_for(lambda: guard.out.endswith("\n") and guard.out, "the command to start"))
     guard.signal(signal.SIGTERM)
     assert guard.wait(20).code != 0
-    assert process_state(child) is None
+    assert cluster[0].host.process_state(child) is None
     assert holder(cluster) == (cluster[0].name, "drain")
 
 

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from lab import DownMonitor, Writers, holds_for, in_parallel, start_bowout, wait_for
+from lab import DownMonitor, Writers, holds_for, in_parallel, wait_for
 from lab.daemon import Api, child_pid, restart_under_run
 from lab.daemon import ended_in_order  # noqa: F401
 from lab.outcomes import holder
@@ -57,10 +57,8 @@ def test_the_resume_waits_for_a_script_to_become_the_server(shared_cluster):
             except BlockingIOError:
                 return False
             return True
-        # With no --backend or --endpoint, all must come from the process.
-        running = start_bowout("run", "--state-dir", member.state_dir, "--", "sh", "-c",
-                               f"unset NOTIFY_SOCKET; {script}",
-                               env={"NOTIFY_SOCKET": member.dir / "notify"})
+        running = member.start_bowout("run", "--", "sh", "-c", f"unset NOTIFY_SOCKET; {script}",
+                                      env={"NOTIFY_SOCKET": member.dir / "notify"})
         member.process = running.process
         child_pid(running)
         holds_for(lambda: holder(cluster) and not ready(), 0.5, "the member to count as down")
@@ -89,7 +87,7 @@ def test_a_stop_that_queues_goes_on_when_the_slot_is_freed(shared_cluster):
 
 def test_a_server_that_dies_while_its_stop_queues_has_crashed(shared_cluster):
     _, _, running = queue_behind_a_drain(shared_cluster("etcd"))
-    os.kill(child_pid(running), signal.SIGKILL)
+    running.host.signal(child_pid(running), signal.SIGKILL)
     running.wait(30).expect(137, "before bowout had asked")
 
 
@@ -132,18 +130,18 @@ def test_a_leave_from_outside_is_no_failure(make_cluster):
     cluster = make_cluster("etcd")
     member = cluster.followers()[0]
     running = restart_under_run(member)
-    member.bowout("leave", "--pid", child_pid(running)).expect(0)
+    member.bowout("leave").expect(0)
     running.wait().expect(0)
     assert member.name not in cluster.voters()
 
 
 @pytest.mark.parametrize("mode", ["gateway", "grpc-proxy"])
-def test_backend_none_supervises_a_proxy_and_leaves_the_cluster_alone(shared_cluster, mode):
+def test_backend_none_supervises_a_proxy_and_leaves_the_cluster_alone(shared_cluster, host, mode):
     cluster = shared_cluster("etcd")
-    address = (cluster.subnet.host(100), 23790)
-    running = start_bowout("run", "--backend", "none", "--", cluster.program, mode, "start",
-                           "--listen-addr", "%s:%d" % address, "--endpoints",
-                           cluster[0].url.removeprefix("http://"), cwd=cluster.dir)
+    address = (host.address, 23790)
+    running = host.start_bowout("run", "--backend", "none", "--", cluster.program, mode, "start",
+                                "--listen-addr", "%s:%d" % address, "--endpoints",
+                                cluster[0].url.removeprefix("http://"), cwd=cluster.dir)
 
     def listens():
         with socket.socket() as probe:
@@ -158,7 +156,7 @@ def test_backend_none_supervises_a_proxy_and_leaves_the_cluster_alone(shared_clu
 @pytest.mark.parametrize("kind", ["etcd", "consul"])
 def test_three_restarted_at_once_go_one_at_a_time(make_cluster, kind):
     cluster = make_cluster(kind, start=False)
-    runs = {m: m.start_under_bowout("--listen", f"{m.host}:0") for m in cluster}
+    runs = {m: m.start_under_bowout("--listen", f"{m.address}:0") for m in cluster}
     cluster.wait_healthy()
     for running in runs.values():
         Api(running).wait_activity("idle")

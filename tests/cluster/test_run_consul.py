@@ -1,5 +1,4 @@
 """`bowout run` around Consul, which answers every stop signal with status 1."""
-import os
 import signal
 
 import pytest
@@ -27,7 +26,8 @@ def test_consul_stopped_on_request_exits_0_and_stays_a_member(shared_cluster, na
 def test_consul_that_exits_1_unasked_fails(shared_cluster):
     member = shared_cluster("consul").followers()[0]
     running = restart_under_run(member)
-    os.kill(child_pid(running), signal.SIGTERM)  # the very exit that a requested stop hides
+    # The very exit that a requested stop hides.
+    member.host.signal(child_pid(running), signal.SIGTERM)
     running.wait().expect(1, "by itself")
     member.start_bowout("run", "--", *member.command(), "-no-such-flag").wait().expect(1)
 
@@ -65,5 +65,5 @@ def test_crash_of_a_later_start_is_not_excused_by_an_earlier_leave(make_cluster)
         other.kill()  # so that it cannot join again
     running = member.start_under_bowout("-v")
     running.wait_log("identify: ok")
-    os.kill(child_pid(running), signal.SIGKILL)
+    member.host.signal(child_pid(running), signal.SIGKILL)
     running.wait().expect(137, "by itself")

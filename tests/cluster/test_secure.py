@@ -32,14 +32,13 @@ def failures(result):
 
 
 def assert_fails_closed_and_stops_open(member, options, cause, env=None):
-    """`options` are all the credentials; with no process named, none are discovered."""
     cluster = member.cluster
-    check = member.bowout("check", "--json", *options, credentials=False, env=env).expect(1)
+    check = member.bowout("check", "--json", *options, env=env).expect(1)
     assert cause in failures(check) and all(f["fix"] for f in findings(check, level="fail"))
-    member.bowout("stop", *options, credentials=False, env=env).expect(4, cause)
+    member.bowout("stop", *options, env=env).expect(4, cause)
     assert member.alive() and cluster.slot() is None
 
-    stop = member.bowout("hook stop", *options, *QUICK, credentials=False, env=env, timeout=13 + 15)
+    stop = member.bowout("hook stop", *options, *QUICK, env=env, timeout=13 + 15)
     stop.expect(0, cause)
     assert not member.alive() and member.name in cluster.voters()
 
@@ -47,14 +46,14 @@ def assert_fails_closed_and_stops_open(member, options, cause, env=None):
 @pytest.mark.parametrize("kind", ["etcd", "consul"])
 def test_a_wrong_ca(shared_cluster, tmp_path, kind):
     cluster = shared_cluster(kind, tls=True, auth=True)
-    options = [*cluster.credentials, "--cacert", CA(tmp_path).cert]
+    options = ["--cacert", CA(tmp_path).cert]
     assert_fails_closed_and_stops_open(cluster.followers()[0], options, "not signed by a CA")
 
 
 @pytest.mark.parametrize("kind", ["etcd", "consul"])
 def test_an_expired_client_certificate(shared_cluster, kind):
     cluster = shared_cluster(kind, tls=True, auth=True)
-    options = [*cluster.credentials, *pair(with_days(cluster.ca, cluster.client, -1))]
+    options = pair(with_days(cluster.ca, cluster.client, -1))
     assert_fails_closed_and_stops_open(cluster.followers()[0], options, "expired")
 
 
@@ -79,7 +78,9 @@ def test_a_token_without_rights(shared_cluster):
 
 def test_a_wrong_password(shared_cluster):
     cluster = shared_cluster("etcd", tls=True, auth=True)
-    assert_fails_closed_and_stops_open(cluster.followers()[0], [], "authentication failed",
+    member = cluster.followers()[0]
+    member.configure(login=False)
+    assert_fails_closed_and_stops_open(member, [], "authentication failed",
                                        env={"ETCDCTL_USER": "root:wrong"})
 
 
@@ -106,15 +107,15 @@ def test_a_certificate_near_its_end_is_a_warning(shared_cluster):
 def test_a_server_certificate_without_client_usage(make_cluster):
     cluster = make_cluster("etcd", 1, start=False, tls=True)
     member = cluster[0]
-    member.identity = cluster.ca.issue("serves", [member.host], usage="serverAuth")
+    member.identity = cluster.ca.issue("serves", [member.address], usage="serverAuth")
     member.start()
     wait_for(lambda: member.request("GET", "/health")[0] == 200, "the server to start")
-    check = member.bowout("check", "--json", credentials=False).expect(1)
+    check = member.bowout("check", "--json").expect(1)
     [usage] = findings(check, "client-usage", "fail")
     assert member.identity.cert in usage["detail"] and "clientAuth" in usage["fix"]
-    member.bowout("drain", credentials=False).expect(4, "clientAuth")
+    member.bowout("drain").expect(4, "clientAuth")
 
     # kubeadm leaves one beside it that will do.
     for source, suffix in zip(cluster.client, ["crt", "key"]):
         Path(cluster.ca.folder / f"healthcheck-client.{suffix}").symlink_to(source)
-    member.bowout("check", credentials=False).expect(0, "healthcheck-client.crt")
+    member.bowout("check").expect(0, "healthcheck-client.crt")

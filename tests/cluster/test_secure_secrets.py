@@ -12,7 +12,7 @@ def test_no_secret_is_shown_or_stored(shared_cluster, tmp_path, kind):
     cluster = shared_cluster(kind, tls=True, auth=True)
     member = cluster.followers()[0]
     secret = ROOT_PASSWORD if kind == "etcd" else cluster.token
-    key = Path(cluster.client.key).read_text().splitlines()[1]
+    key = Path(member.identity.key).read_text().splitlines()[1]
     variable = "ETCDCTL_USER" if kind == "etcd" else "CONSUL_HTTP_TOKEN"
     value = f"root:{secret}" if kind == "etcd" else secret
     log, seen = tmp_path / "log", []
@@ -24,11 +24,12 @@ def test_no_secret_is_shown_or_stored(shared_cluster, tmp_path, kind):
     run(0, "drain", "--json")
     run(0, "check")
     run(0, "status", "--json")
-    run(0, "check", "--json", credentials=False, env={variable: value})
-    run(0, "resume", credentials=False, env={variable: value})
-    run(1, "check", credentials=False, env={variable: value + "x"})
-    run(4, "drain", "--json", credentials=False, env={variable: value + "x"})
-    seen += [path.read_text() for path in [log, *member.state_dir.iterdir()]]
+    member.configure(login=False)
+    run(0, "check", "--json", env={variable: value})
+    run(0, "resume", env={variable: value})
+    run(1, "check", env={variable: value + "x"})
+    run(4, "drain", "--json", env={variable: value + "x"})
+    seen += [path.read_text() for path in [log, *member.state_dir.rglob("*")] if path.is_file()]
     assert any("holder" in text for text in seen)
     assert not [text for text in seen if secret in text or key in text]
 
@@ -40,7 +41,7 @@ def test_no_secret_is_shown_or_stored(shared_cluster, tmp_path, kind):
 ])
 def test_a_secret_in_the_wrong_place_is_refused_and_not_repeated(shared_cluster, options):
     member = shared_cluster("etcd", tls=True, auth=True)[0]
-    result = member.bowout("drain", "-v", "--json", *options, credentials=False).expect(2)
+    result = member.bowout("drain", "-v", "--json", *options).expect(2)
     assert "hunter2" not in result.out + result.err
 
 
@@ -48,6 +49,7 @@ def test_a_password_for_https_never_goes_to_a_peer_over_http(shared_cluster, mak
     member = shared_cluster("etcd", tls=True, auth=True).followers()[0]
     with Proxy(make_cluster("etcd", 1)[0], lambda request: None) as peer:
         member.bowout("status", "--peers", peer.url)
+        member.bowout("resume").expect(0)  # so that its host knows of it
         member.kill()
         for command in "status", "unlock":
             member.bowout(command, "--peers", peer.url, "--timeout", "2s")

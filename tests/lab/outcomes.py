@@ -9,7 +9,7 @@ def holder(cluster):
 
 
 def _picture(cluster):
-    return {"processes": {m.name: m.pid for m in cluster.nodes if m.alive()},
+    return {"processes": {m.name: m.process.pid for m in cluster.nodes if m.alive()},
             "leader": cluster.leader().name, "members": cluster.members(),
             "slot": cluster.slot_text()}
 

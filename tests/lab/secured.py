@@ -5,9 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from .host import child_of
 from .outcomes import findings, holder
-from .product import bowout
 from .programs import clean_env
 from .waiting import wait_for
 
@@ -32,28 +30,16 @@ def apply_etcd_fixes(member, result):
         subprocess.run(["sh", "-e"], input=etcdctl + fix, text=True, env=clean_env(), check=True)
 
 
-def move_to_host(member, host, command=None):
-    """Start the member again where `host` sees it, and no other."""
-    member.kill()
-    member.wrap = host.wrap
-    member.start(command)
-
-
-def assert_needs_no_option(cluster, member, host, endpoint, env=None, before=lambda: None):
-    """`check` and `drain` work with no option on the host, and with --pid alone from outside it."""
-    def outside(*args, env):
-        return bowout(*args, "--pid", child_of(member.pid),
-                      env={"BOWOUT_STATE_DIR": member.state_dir, **(env or {})})
-
-    for run in host.bowout, outside:
+def assert_needs_no_option(member, endpoint, env=None, before=lambda: None):
+    """`check` and `drain` work with no option, and with --pid alone."""
+    for options in [], ["--pid", member.pid]:
         before()
-        target = run("check", "--json", env=env).expect(0).json["target"]
-        assert target["endpoint"] == endpoint
-        assert target["pid"] in (host.pid_of(member), child_of(member.pid))
-        run("drain", env=env).expect(0)
-        assert holder(cluster) == (member.name, "drain")
-        run("resume", env=env).expect(0)
-        assert holder(cluster) is None
+        target = member.bowout("check", "--json", *options, env=env).expect(0).json["target"]
+        assert (target["endpoint"], target["pid"]) == (endpoint, member.pid)
+        member.bowout("drain", *options, env=env).expect(0)
+        assert holder(member.cluster) == (member.name, "drain")
+        member.bowout("resume", *options, env=env).expect(0)
+        assert holder(member.cluster) is None
 
 
 def wait_for_socket(path):
