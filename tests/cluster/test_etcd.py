@@ -1,4 +1,5 @@
 """drain, stop and guard on each release of etcd."""
+import contextlib
 import fcntl
 import os
 import signal
@@ -6,7 +7,8 @@ import subprocess
 
 import pytest
 
-from lab import ETCD_KINDS, DownMonitor, Proxy, Reply, Writers, holds_for, in_parallel, wait_for
+from lab import (ETCD_KINDS, HANG, DownMonitor, Proxy, Reply, Writers, holds_for, in_parallel,
+                 wait_for)
 from lab.outcomes import holder
 from lab.programs import clean_env, spawn
 
@@ -182,17 +184,37 @@ def test_hand_over_is_judged_by_who_leads_and_not_by_the_reply(cluster, lie):
     assert result.expect(0).json["leader"] == real.name
 
 
-def test_a_server_that_does_not_apply_the_barrier_is_named_as_the_cause(cluster):
-    member = cluster.followers()[0]
+def standing_still(request):
+    """For a proxy: the server says that it has applied index 1."""
     applied_index_1 = b"\x38\x01"  # of a field that is repeated in a message, the last counts
+    if request.path.endswith("/Status"):
+        return Reply.grpc(request.forward().body[5:] + applied_index_1)
+    return None
 
-    def stand_still(request):
-        if request.path.endswith("/Status"):
-            return Reply.grpc(request.forward().body[5:] + applied_index_1)
 
-    with Proxy(member, stand_still) as proxy:
-        member.bowout("drain", endpoint=proxy.url).expect(3, "applied only index 1 of")
+def test_a_server_that_does_not_apply_the_barrier_is_named_as_the_cause(make_cluster, kind):
+    """Every member stands still, since bowout goes through another when one is slow to answer."""
+    cluster = make_cluster(kind, start=False)
+    with contextlib.ExitStack() as stack:
+        for member in cluster:
+            member.config["advertise-client-urls"] = stack.enter_context(
+                Proxy(member, standing_still)).url
+        member = cluster.start().followers()[0]
+        member.bowout("drain", endpoint=member.config["advertise-client-urls"]).expect(
+            3, "applied only index 1 of")
     assert holder(cluster) is None
+
+
+def test_a_server_that_sits_on_the_barrier_is_passed_over_for_a_peer(cluster):
+    member = cluster.followers()[0]
+
+    def sit(request):
+        return HANG if request.path.endswith("/DeleteRange") else standing_still(request)
+
+    with Proxy(member, sit) as proxy:
+        member.bowout("drain", "-v", endpoint=proxy.url).expect(
+            0, f"instead of {proxy.url}", f"quorum holds without {member.name}")
+    assert holder(cluster) == (member.name, "drain")
 
 
 def test_frozen_follower_of_five_is_neither_chosen_nor_waited_for(make_cluster, kind):
