@@ -51,4 +51,12 @@ struct os_lock;
 struct os_lock *os_lock_take(const char *path, struct error *err);
 void os_lock_release(struct os_lock *lock);
 
+/* If we are root and `folder` belongs to another account, this thread works on files with that
+ * account's rights until the drop: what we make is that account's, a link that it plants gains it
+ * nothing, and a pipe is refused at once. Otherwise nothing changes. NULL if the rights cannot be
+ * taken; dropping NULL does nothing. */
+struct os_guise;
+struct os_guise *os_guise_take(const char *folder, struct error *err);
+void os_guise_drop(struct os_guise *guise);
+
 #endif

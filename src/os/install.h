@@ -26,4 +26,20 @@ bool os_install(const struct os_install *install, struct buffer *shown, bool *ch
 bool os_uninstall(const char *name, bool dry_run, struct buffer *shown, bool *changed,
                   struct error *err);
 
+struct os_installed {
+    const char *name;   /* "consul.service" in full, or the Windows service */
+    const char *unit;   /* what runs the server: another for a Windows companion; may be NULL */
+    const char *mode;   /* "hook", "sidecar" or "wrapper"; NULL where the system has no modes */
+    const char *origin; /* the file or service that holds the options, for messages */
+    /* What install was given, each "--name=value", ended by NULL; not what it adds by itself. */
+    char *const *options;
+    const char *state_dir; /* the folder that install made for a wrapper's account; else NULL */
+    const char *program;   /* the first word of the server's command line; NULL if not known */
+};
+
+/* Reads back what is set up on this host, by `install` or from contrib/systemd. Needs no rights
+ * and asks no daemon. What `visit` is given lives until it returns. */
+void os_install_each(void (*visit)(void *context, const struct os_installed *installed),
+                     void *context);
+
 #endif

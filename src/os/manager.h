@@ -19,6 +19,7 @@ struct os_unit {
     bool drains_itself;         /* bowout's hook or wrapper runs when it stops */
     int64_t stop_limit_ms;      /* how long the manager allows a stop; 0 if unknown or endless */
     bool stopping;              /* the manager is now carrying out a requested stop or restart */
+    char exposure[512];         /* "", or how another account can reach root through our hooks */
 };
 
 /* Who would revive this process? */

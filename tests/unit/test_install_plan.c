@@ -1,21 +1,37 @@
 /* Reading a unit's settings, and what `install` makes of them. */
+#include <ftw.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
 #include "os/posix/install_plan.h"
+#include "os/posix/installed.h"
 
 static struct systemd_settings stock;
 static struct install_plan plan;
 static struct error err;
+static char root[64];
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status;
+    (void)kind;
+    (void)walk;
+    return remove(path);
+}
 
 static int set_up(void **state)
 {
     (void)state;
+    text_copy(root, sizeof root, "/tmp/bowout-units-XXXXXX");
+    assert_non_null(mkdtemp(root));
     systemd_settings_init(&stock);
     return install_plan_init(&plan, "consul.service", &err) ? 0 : -1;
 }
@@ -25,7 +41,7 @@ static int tear_down(void **state)
     (void)state;
     systemd_settings_free(&stock);
     install_plan_free(&plan);
-    return 0;
+    return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 static void parse(const char *text)
@@ -114,6 +130,80 @@ static void test_what_cannot_be_wrapped_is_refused(void **state)
     }
 }
 
+static void put(const char *name, const char *text)
+{
+    char path[OS_PATH_MAX];
+    text_format(path, sizeof path, "%s%s", root, name);
+    char *slash = strrchr(path, '/');
+    *slash = '\0';
+    assert_true(os_folder_make(path, &err));
+    *slash = '/';
+    assert_true(os_file_write(path, text, strlen(text), 0644, &err));
+}
+
+static void add_installed(void *context, const struct os_installed *installed)
+{
+    buffer_format(context, "%s %s %s %s %s", installed->name, installed->mode,
+                  strrchr(installed->origin, '/') + 1,
+                  installed->state_dir ? installed->state_dir : "-",
+                  installed->program ? installed->program : "-");
+    for (char *const *option = installed->options; *option; option++)
+        buffer_format(context, " <%s>", *option);
+    buffer_append_text(context, ";");
+}
+
+static void assert_installed(const char *wanted)
+{
+    struct buffer found = {.limit = 4096};
+    installed_each(root, add_installed, &found);
+    assert_string_equal(buffer_text(&found), wanted);
+    buffer_free(&found);
+}
+
+#define AWKWARD "--reason=%n $A ${B} 'c' \"\\x41\\\n\t; -- \xc3\xa9 "
+
+static void test_options_are_read_back_as_they_were_given(void **state)
+{
+    static const char *const CASES[][2] = {
+        {"hook", "consul.service hook zz-bowout.conf - /my bin/consul <" AWKWARD ">;"},
+        {"sidecar", "consul.service sidecar bowout@consul.service - /my bin/consul <" AWKWARD ">;"},
+        {"wrapper", "consul.service wrapper zz-bowout.conf /var/lib/bowout/consul.service "
+                    "/my bin/consul <" AWKWARD ">;"},
+    };
+    static const char UNIT[] = "[Service]\nUser=consul\nExecStart=\"/my bin/consul\" --wait=1 $A";
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        tear_down(state);
+        assert_int_equal(set_up(state), 0);
+        parse(UNIT);
+        put("/usr/lib/systemd/system/consul.service", UNIT);
+        assert_installed("");
+        assert_true(fill(CASES[i][0], AWKWARD));
+        for (size_t file = 0; file < INSTALL_FILE_COUNT; file++)
+            if (plan.files[file].text.length)
+                put(plan.files[file].path, plan.files[file].text.data);
+        assert_installed(CASES[i][1]);
+    }
+}
+
+static void test_the_first_release_and_hand_wired_units_are_read_back(void **state)
+{
+    (void)state;
+    put("/etc/systemd/system/a.service.d/zz-bowout.conf",
+        "# Written by `bowout install`. `bowout uninstall a.service` removes it.\n\n[Unit]\n"
+        "After=network.target\nWants=bowout-resume@a.service\n\n[Service]\nExecStop=\n"
+        "ExecStop=-+/usr/bin/bowout hook stop --unit=a.service --wait=20m \"--reason=a b\"\n"
+        "NotifyAccess=exec\nExecStopPost=+/usr/bin/bowout hook stopped --unit=a.service\n");
+    put("/etc/systemd/system/b.service.d/hook.conf",
+        "[Service]\nExecStop=-+/usr/bin/bowout hook stop --unit %n --wait 1m --user=%i --force");
+    put("/etc/systemd/system/c.service.d/sidecar.conf", "[Unit]\nWants=bowout@%N.service\n");
+    put("/etc/systemd/system/bowout@.service",
+        "[Service]\nExecStart=/usr/bin/bowout daemon --unit=%i --wait=2m");
+    put("/etc/systemd/system/d.service.d/other.conf", "[Service]\nExecStart=/bin/docker run -- x");
+    assert_installed("a.service hook zz-bowout.conf - - <--wait=20m> <--reason=a b>;"
+                     "b.service hook hook.conf - - <--wait=1m> <--force=true>;"
+                     "c.service sidecar bowout@.service - - <--wait=2m>;");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -125,6 +215,8 @@ int main(void)
         TEST(test_hook_does_not_narrow_notify_access),
         TEST(test_wrapper_moves_the_prefixes_to_the_front),
         TEST(test_what_cannot_be_wrapped_is_refused),
+        TEST(test_options_are_read_back_as_they_were_given),
+        TEST(test_the_first_release_and_hand_wired_units_are_read_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

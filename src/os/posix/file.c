@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/posix/guise.h"
 #include "os/posix/posix.h"
 #include "os/system.h"
 #include "util/duration.h"
@@ -49,6 +50,8 @@ static bool read_all(int descriptor, const char *path, struct buffer *out, struc
     if (fstat(descriptor, &status) != 0)
         return error_errno(err, "cannot read %s", path);
     bool is_pipe = S_ISFIFO(status.st_mode);
+    if (is_pipe && posix_guise_is_worn())
+        return error_set(err, ERR_USAGE, "%s is a pipe, not a file", path);
     if (!is_pipe && !S_ISREG(status.st_mode) && !text_equal(path, "/dev/null"))
         return error_set(err, ERR_USAGE, "%s is %s, not a file", path,
                          S_ISDIR(status.st_mode) ? "a folder" : "a device or socket");

@@ -6,18 +6,11 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/fsuid.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/inspect.h"
-
-#ifdef SYS_setgroups32
-#define SYS_SET_GROUPS SYS_setgroups32
-#else
-#define SYS_SET_GROUPS SYS_setgroups
-#endif
+#include "os/posix/guise.h"
 
 static size_t read_numbers(const char *status, const char *label, gid_t *numbers, size_t most)
 {
@@ -62,18 +55,11 @@ struct opening {
     int error;
 };
 
-/* Runs in a thread of its own, which ends with the rights that it took. The C library's
- * setgroups() would change every thread. */
+/* Runs in a thread of its own, which ends with the rights that it took. */
 static void *open_in_thread(void *context)
 {
     struct opening *opening = context;
-    const struct posix_account *account = &opening->account;
-    if (syscall(SYS_SET_GROUPS, account->group_count, account->groups) == 0) {
-        setfsgid(account->gid);
-        setfsuid(account->uid);
-        opening->switched = (gid_t)setfsgid((gid_t)-1) == account->gid &&
-                            (uid_t)setfsuid((uid_t)-1) == account->uid;
-    }
+    opening->switched = posix_guise_become(&opening->account);
     opening->descriptor = open(opening->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     opening->error = errno;
     return NULL;

@@ -3,10 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define UNIT_FOLDER "/etc/systemd/system"
-#define STATE_FOLDER "/var/lib/bowout"
-/* Drop-ins apply in the order of their names, and ours must follow override.conf. */
-#define DROP_IN_NAME "zz-bowout.conf"
 #define TEXT_MAX ((size_t)1024 * 1024)
 #define STOP_MARGIN_S 15
 
@@ -43,16 +39,18 @@ bool install_plan_init(struct install_plan *plan, const char *service, struct er
 {
     *plan = (struct install_plan){.notes.limit = TEXT_MAX};
     text_copy(plan->service, sizeof plan->service, service);
-    text_format(plan->drop_in_folder, OS_PATH_MAX, UNIT_FOLDER "/%s.d", service);
+    text_format(plan->drop_in_folder, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s.d", service);
     if (!systemd_companion_name(SYSTEMD_RESUME, service, plan->files[INSTALL_RESUME_UNIT].unit) ||
         !systemd_companion_name(SYSTEMD_SIDECAR, service, plan->files[INSTALL_SIDECAR_UNIT].unit))
         return error_set(err, ERR_USAGE, "the unit's name is too long");
     for (size_t i = 0; i < INSTALL_FILE_COUNT; i++) {
         plan->files[i].text.limit = TEXT_MAX;
         if (i == INSTALL_DROP_IN)
-            text_format(plan->files[i].path, OS_PATH_MAX, "%s/" DROP_IN_NAME, plan->drop_in_folder);
+            text_format(plan->files[i].path, OS_PATH_MAX, "%s/" INSTALL_DROP_IN_NAME,
+                        plan->drop_in_folder);
         else
-            text_format(plan->files[i].path, OS_PATH_MAX, UNIT_FOLDER "/%s", plan->files[i].unit);
+            text_format(plan->files[i].path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s",
+                        plan->files[i].unit);
     }
     return true;
 }
@@ -245,7 +243,7 @@ static void plan_wrapper_state(const struct planner *planner)
         text_equal(user, "0") || is_yes(systemd_setting(planner->stock, SYSTEMD_DYNAMIC_USER)))
         return;
     char option[OS_PATH_MAX];
-    text_format(folder, OS_PATH_MAX, STATE_FOLDER "/%s", planner->plan->service);
+    text_format(folder, OS_PATH_MAX, INSTALL_STATE_FOLDER "/%s", planner->plan->service);
     text_format(option, sizeof option, "--state-dir=%s", folder);
     buffer_append_text(planner->drop_in, " ");
     add_word(planner->drop_in, option, true);
@@ -291,7 +289,7 @@ static bool plan_wrapper(const struct planner *planner, struct error *err)
                              "KillMode=mixed\n"
                              "NotifyAccess=all\n");
     if (text_equal(systemd_setting(planner->stock, SYSTEMD_PROTECT_SYSTEM), "strict"))
-        buffer_append_text(text, "ReadWritePaths=-" STATE_FOLDER "\n");
+        buffer_append_text(text, "ReadWritePaths=-" INSTALL_STATE_FOLDER "\n");
     add_stop_limit(planner, text);
     return true;
 }

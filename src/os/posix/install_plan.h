@@ -7,6 +7,11 @@
 #include "os/posix/systemd.h"
 #include "os/posix/systemd_settings.h"
 
+#define INSTALL_UNIT_FOLDER "/etc/systemd/system"
+#define INSTALL_STATE_FOLDER "/var/lib/bowout"
+/* Drop-ins apply in the order of their names, and ours must follow override.conf. */
+#define INSTALL_DROP_IN_NAME "zz-bowout.conf"
+
 /* Each of our files begins so. One that does not is somebody else's, and is left alone. */
 #define INSTALL_SIGNATURE "# Written by `bowout install`."
 

@@ -2,12 +2,14 @@ src_libbowout_a_SOURCES += \
 	%D%/console.c \
 	%D%/events.c \
 	%D%/file.c \
+	%D%/guise.c %D%/guise.h \
 	%D%/heap.c \
 	%D%/inspect.c \
 	%D%/inspect_account.c %D%/inspect_account.h \
 	%D%/inspect_sockets.c %D%/inspect_sockets.h \
 	%D%/install.c \
 	%D%/install_plan.c %D%/install_plan.h \
+	%D%/installed.c %D%/installed.h \
 	%D%/listener.c \
 	%D%/manager.c \
 	%D%/posix.h \

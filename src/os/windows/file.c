@@ -293,3 +293,18 @@ void os_lock_release(struct os_lock *lock)
     win32_close(lock->file);
     free(lock);
 }
+
+/* A new file takes its permissions from its folder, so every account stays itself. */
+struct os_guise *os_guise_take(const char *folder, struct error *err)
+{
+    (void)folder;
+    struct os_guise *guise = malloc(1);
+    if (!guise)
+        error_set(err, ERR_SYSTEM, "out of memory");
+    return guise;
+}
+
+void os_guise_drop(struct os_guise *guise)
+{
+    free(guise);
+}

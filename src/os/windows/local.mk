@@ -9,6 +9,7 @@ src_libbowout_a_SOURCES += \
 	%D%/inspect.c \
 	%D%/install.c \
 	%D%/install_plan.c %D%/install_plan.h \
+	%D%/installed.c \
 	%D%/interrupt.c %D%/interrupt.h \
 	%D%/listener.c \
 	%D%/log_file.c %D%/log_file.h \

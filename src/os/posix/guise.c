@@ -1,0 +1,108 @@
+#include "os/posix/guise.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "os/file.h"
+
+/* The C library's setgroups() would change every thread. */
+#ifdef SYS_setgroups32
+#define SYS_SET_GROUPS SYS_setgroups32
+#else
+#define SYS_SET_GROUPS SYS_setgroups
+#endif
+
+#define NO_GROUP 65534
+
+struct os_guise {
+    bool taken;
+    struct posix_account before;
+};
+
+/* These two calls report no failure, and answer an invalid id with the current one. */
+static uid_t file_user(void)
+{
+    return (uid_t)setfsuid((uid_t)-1);
+}
+
+static gid_t file_group(void)
+{
+    return (gid_t)setfsgid((gid_t)-1);
+}
+
+bool posix_guise_become(const struct posix_account *account)
+{
+    if (syscall(SYS_SET_GROUPS, account->group_count, account->groups) != 0)
+        return false;
+    setfsgid(account->gid);
+    setfsuid(account->uid);
+    return file_group() == account->gid && file_user() == account->uid;
+}
+
+bool posix_guise_is_worn(void)
+{
+    return geteuid() == 0 && file_user() != 0;
+}
+
+/* A link that is not root's counts as its owner's, wherever it leads. */
+static uid_t owner_of(const char *folder)
+{
+    struct stat status;
+    if (lstat(folder, &status) != 0 || (status.st_uid == 0 && stat(folder, &status) != 0))
+        return 0;
+    return status.st_uid;
+}
+
+/* The folder's own group says nothing: it may be root's. */
+static void look_up(uid_t user, struct posix_account *account)
+{
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char space[4096];
+    int count = POSIX_GROUPS_MAX;
+    *account = (struct posix_account){.uid = user, .gid = NO_GROUP};
+    if (getpwuid_r(user, &entry, space, sizeof space, &found) != 0 || !found)
+        return;
+    account->gid = found->pw_gid;
+    if (getgrouplist(found->pw_name, found->pw_gid, account->groups, &count) >= 0)
+        account->group_count = (size_t)count;
+}
+
+struct os_guise *os_guise_take(const char *folder, struct error *err)
+{
+    struct os_guise *guise = calloc(1, sizeof *guise);
+    if (!guise) {
+        error_set(err, ERR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    uid_t owner = geteuid() == 0 && !posix_guise_is_worn() ? owner_of(folder) : 0;
+    if (owner == 0)
+        return guise;
+    struct posix_account account;
+    look_up(owner, &account);
+    int count = getgroups(POSIX_GROUPS_MAX, guise->before.groups);
+    guise->before.gid = file_group();
+    guise->before.group_count = count > 0 ? (size_t)count : 0;
+    guise->taken = count >= 0;
+    if (guise->taken && posix_guise_become(&account))
+        return guise;
+    os_guise_drop(guise);
+    error_set(err, ERR_SYSTEM,
+              "%s belongs to uid %lu, whose rights cannot be taken without CAP_SETUID and "
+              "CAP_SETGID",
+              folder, (unsigned long)owner);
+    return NULL;
+}
+
+void os_guise_drop(struct os_guise *guise)
+{
+    /* This fails only where the taking did, and so changed nothing. */
+    if (guise && guise->taken)
+        (void)posix_guise_become(&guise->before);
+    free(guise);
+}
