@@ -5,39 +5,15 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
+#include "os/socket.h"
+#include "os/to_text.h"
+#include "util/calendar.h"
+
 static bool read_time(const ASN1_TIME *time, int64_t *seconds, char day[16])
 {
-    static const struct tm EPOCH = {.tm_year = 70, .tm_mday = 1};
     struct tm parts;
-    int days = 0;
-    int rest = 0;
-    if (!ASN1_TIME_to_tm(time, &parts) || !OPENSSL_gmtime_diff(&days, &rest, &EPOCH, &parts))
-        return false;
-    *seconds = (int64_t)days * 86400 + rest;
-    return text_format(day, 16, "%04d-%02d-%02d", parts.tm_year + 1900, parts.tm_mon + 1,
-                       parts.tm_mday);
-}
-
-/* In the short form that people write, with the longest run of zeros left out. */
-static void format_ipv6(char out[CERTIFICATE_NAME_MAX], const unsigned char *bytes)
-{
-    size_t gap = 8;
-    size_t gap_length = 1;
-    for (size_t i = 0, run = 0; i < 8; i++) {
-        run = bytes[2 * i] || bytes[2 * i + 1] ? 0 : run + 1;
-        if (run > gap_length) {
-            gap = i + 1 - run;
-            gap_length = run;
-        }
-    }
-    out[0] = '\0';
-    for (size_t i = 0; i < 8; i++) {
-        if (i == gap)
-            text_append(out, CERTIFICATE_NAME_MAX, "::");
-        else if (i < gap || i >= gap + gap_length)
-            text_append(out, CERTIFICATE_NAME_MAX, "%s%x", i && i != gap + gap_length ? ":" : "",
-                        (unsigned)bytes[2 * i] << 8 | bytes[2 * i + 1]);
-    }
+    return ASN1_TIME_to_tm(time, &parts) && calendar_seconds(&parts, seconds) &&
+           strftime(day, 16, "%Y-%m-%d", &parts) > 0;
 }
 
 static void add_name(const GENERAL_NAME *name, struct certificate *certificate)
@@ -47,16 +23,12 @@ static void add_name(const GENERAL_NAME *name, struct certificate *certificate)
     if ((type != GEN_DNS && type != GEN_IPADD) || certificate->name_count == CERTIFICATE_NAMES_MAX)
         return;
     char *out = certificate->names[certificate->name_count].text;
-    const unsigned char *b = ASN1_STRING_get0_data(string);
+    const char *bytes = (const char *)ASN1_STRING_get0_data(string);
     size_t size = (size_t)ASN1_STRING_length(string);
-    if (type == GEN_IPADD && size == 4)
-        text_format(out, CERTIFICATE_NAME_MAX, "%u.%u.%u.%u", b[0], b[1], b[2], b[3]);
-    else if (type == GEN_IPADD && size == 16)
-        format_ipv6(out, b);
-    else if (type == GEN_IPADD || size == 0 || memchr(b, 0, size) ||
-             !text_copy_n(out, CERTIFICATE_NAME_MAX, (const char *)b, size))
-        return;
-    certificate->names[certificate->name_count++].is_address = type == GEN_IPADD;
+    if (type == GEN_IPADD ? os_ip_to_text(bytes, size, out, CERTIFICATE_NAME_MAX)
+                          : size > 0 && !memchr(bytes, 0, size) &&
+                                text_copy_n(out, CERTIFICATE_NAME_MAX, bytes, size))
+        certificate->names[certificate->name_count++].is_address = type == GEN_IPADD;
 }
 
 /* Frees `x509`, which may be NULL. */
@@ -98,14 +70,37 @@ bool certificate_parse_pem(const char **text, struct certificate *certificate, s
     return ok || error_set(err, ERR_USAGE, "its certificate is cut short or damaged");
 }
 
+/* libcrypto matches only against an X509, and a struct certificate owns none, so that it can be
+ * copied. This one holds just the names. The caller frees it. */
+static X509 *with_names(const struct certificate *certificate)
+{
+    X509 *x509 = X509_new();
+    GENERAL_NAMES *names = GENERAL_NAMES_new();
+    for (size_t i = 0; names && i < certificate->name_count; i++) {
+        int type = certificate->names[i].is_address ? GEN_IPADD : GEN_DNS;
+        GENERAL_NAME *name =
+            a2i_GENERAL_NAME(NULL, NULL, NULL, type, certificate->names[i].text, 0);
+        if (name && !sk_GENERAL_NAME_push(names, name))
+            GENERAL_NAME_free(name);
+    }
+    if (x509 && (!names || X509_add1_ext_i2d(x509, NID_subject_alt_name, names, 0, 0) != 1)) {
+        X509_free(x509);
+        x509 = NULL;
+    }
+    GENERAL_NAMES_free(names);
+    return x509;
+}
+
 bool certificate_covers(const struct certificate *certificate, const char *host)
 {
-    const char *domain = strchr(host, '.');
-    for (size_t i = 0; i < certificate->name_count; i++) {
-        const char *name = certificate->names[i].text;
-        if (text_equal_nocase(name, host) ||
-            (domain && name[0] == '*' && text_equal_nocase(name + 1, domain)))
-            return true;
-    }
-    return false;
+    struct os_address address;
+    X509 *x509 = with_names(certificate);
+    int match = 0;
+    if (x509 && os_socket_parse_ip(host, &address))
+        match = X509_check_ip(x509, address.ip, address.family == OS_FAMILY_IPV6 ? 16 : 4, 0);
+    else if (x509)
+        match = X509_check_host(x509, host, 0, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, NULL);
+    X509_free(x509);
+    ERR_clear_error();
+    return match == 1;
 }

@@ -9,7 +9,8 @@ src_libbowout_a_SOURCES += \
 	%D%/process.h \
 	%D%/socket.h \
 	%D%/system.h \
-	%D%/textfile.c %D%/textfile.h
+	%D%/textfile.c %D%/textfile.h \
+	%D%/to_text.h
 
 if WINDOWS
 include %D%/windows/local.mk

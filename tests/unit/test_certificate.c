@@ -39,6 +39,11 @@ static void test_fields(void **state)
     assert_true(certificate_covers(&certificate, "192.0.2.1"));
     assert_true(certificate_covers(&certificate, "2001:db8:0:0:1::"));
     assert_true(certificate_covers(&certificate, "::1"));
+    assert_true(certificate_covers(&certificate, "2001:0DB8::1:0:0:0"));
+    assert_string_equal(certificate.names[1].text, "192.0.2.1");
+    assert_string_equal(certificate.names[2].text, "2001:db8:0:0:1::");
+    assert_false(certificate_covers(&certificate, "192.0.2.2"));
+    assert_false(certificate_covers(&certificate, "example.org"));
     assert_false(certificate_covers(&certificate, "a.b.example.org"));
     assert_false(certificate_covers(&certificate, "node-1"));
     assert_false(certificate_parse_pem(&at, &certificate, &err));
@@ -59,11 +64,23 @@ static void test_a_certificate_cut_short_anywhere_is_refused(void **state)
     }
 }
 
+/* A handshake would refuse both, so another of the certificate's names must be chosen. */
+static void test_an_address_is_not_covered_by_a_host_name(void **state)
+{
+    static const struct certificate CERTIFICATE = {
+        .name_count = 3, .names = {{"192.0.2.1", false}, {"*.0.2.2", false}, {"a_1", false}}};
+    (void)state;
+    assert_false(certificate_covers(&CERTIFICATE, "192.0.2.1"));
+    assert_false(certificate_covers(&CERTIFICATE, "192.0.2.2"));
+    assert_true(certificate_covers(&CERTIFICATE, "A_1"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_fields),
         cmocka_unit_test(test_a_certificate_cut_short_anywhere_is_refused),
+        cmocka_unit_test(test_an_address_is_not_covered_by_a_host_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,7 +19,8 @@ src_libbowout_a_SOURCES += \
 	%D%/system.c \
 	%D%/systemd.h \
 	%D%/systemd_name.c \
-	%D%/systemd_settings.c %D%/systemd_settings.h
+	%D%/systemd_settings.c %D%/systemd_settings.h \
+	%D%/to_text.c
 if HAVE_SYSTEMD
 src_libbowout_a_SOURCES += %D%/systemd_bus.c
 else

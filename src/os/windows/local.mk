@@ -25,6 +25,7 @@ src_libbowout_a_SOURCES += \
 	%D%/stop_request.h \
 	%D%/system.c \
 	%D%/terminal.h \
+	%D%/to_text.c \
 	%D%/win32.c %D%/win32.h
 
 WINDOWS_RESOURCES = %D%/resources.rc %D%/messages.mc %D%/bowout.manifest
