@@ -1,5 +1,6 @@
 #include "net/endpoint.h"
 
+#include <curl/curl.h>
 #include <string.h>
 
 #define SOCKET_PATH_MAX 107 /* what sockaddr_un holds */
@@ -35,41 +36,48 @@ static const char *read_socket(const char *path, struct endpoint *endpoint)
     return NULL;
 }
 
-static const char *read_port(const char **rest, struct endpoint *endpoint)
+/* libcurl judges the address, and gives its port or else the scheme's. */
+static CURLUcode read_port(const char *rest, struct endpoint *endpoint)
 {
-    endpoint->port = endpoint->tls ? 443 : 80;
-    if (**rest != ':')
-        return NULL;
-    char digits[8];
+    char text[2 * ENDPOINT_URL_MAX];
+    char *digits = NULL;
     uint64_t port = 0;
-    size_t length = strcspn(++*rest, "/?#");
-    if (!text_copy_n(digits, sizeof digits, *rest, length) || !text_to_u64(digits, 10, &port) ||
-        port == 0 || port > 65535)
-        return "the port must be a number from 1 to 65535";
+    if (!text_format(text, sizeof text, "%s://%s", endpoint->tls ? "https" : "http", rest))
+        return CURLUE_MALFORMED_INPUT;
+    CURLU *url = curl_url();
+    CURLUcode code = url ? curl_url_set(url, CURLUPART_URL, text, 0) : CURLUE_OUT_OF_MEMORY;
+    if (code == CURLUE_OK)
+        code = curl_url_get(url, CURLUPART_PORT, &digits, CURLU_DEFAULT_PORT);
+    if (code == CURLUE_OK && (!text_to_u64(digits, 10, &port) || port == 0))
+        code = CURLUE_BAD_PORT_NUMBER;
     endpoint->port = (unsigned)port;
-    *rest += length;
-    return NULL;
+    curl_free(digits);
+    curl_url_cleanup(url);
+    return code;
 }
 
+/* The host stays as it is written, since state files are named after it and libcurl's spelling of a
+ * numeric address differs from release to release. */
 static const char *read_address(const char *rest, struct endpoint *endpoint)
 {
     bool bracketed = *rest == '[';
-    const char *host = rest + bracketed;
-    size_t length = strspn(host, bracketed ? ALPHANUMERIC ":.%_-" : ALPHANUMERIC "._-");
+    size_t end = strcspn(rest, "/?#");
+    size_t length = strcspn(rest + bracketed, bracketed ? "]" : ":/?#");
     if (length == 0)
         return "it names no host";
-    if (bracketed && (host[length] != ']' || !memchr(host, ':', length)))
-        return "what is in brackets must be an IPv6 address";
-    if (!text_copy_n(endpoint->host, sizeof endpoint->host, host, length))
+    if (!text_copy_n(endpoint->host, sizeof endpoint->host, rest + bracketed, length))
         return "the host's name is too long";
-    rest = host + length + bracketed;
-    if (*rest != '\0' && !strchr(":/?#", *rest))
-        return "the host's name holds a character that none can have";
-    const char *wrong = read_port(&rest, endpoint);
-    if (wrong)
-        return wrong;
-    if (*rest != '\0' && !text_equal(rest, "/"))
+    if (rest[end] != '\0' && !text_equal(rest + end, "/"))
         return "it must end after the port, with no path or query";
+    if (strchr(rest, '@') ||
+        strspn(endpoint->host, bracketed ? ALPHANUMERIC ":.%_-" : ALPHANUMERIC "._-") < length)
+        return "the host's name holds a character that none can have";
+    CURLUcode code = read_port(rest, endpoint);
+    if (code == CURLUE_BAD_PORT_NUMBER || rest[end - 1] == ':')
+        return "the port must be a number from 1 to 65535";
+    if (code != CURLUE_OK)
+        return bracketed ? "what is in brackets must be an IPv6 address, with only a port after it"
+                         : "it is no well-formed host and port";
     text_format(endpoint->url, sizeof endpoint->url, "%s://%s%s%s:%u",
                 endpoint->tls ? "https" : "http", bracketed ? "[" : "", endpoint->host,
                 bracketed ? "]" : "", endpoint->port);

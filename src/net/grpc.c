@@ -1,6 +1,6 @@
 #include "net/grpc.h"
 
-#include <string.h>
+#include <curl/curl.h>
 
 void grpc_write_prefix(unsigned char prefix[GRPC_PREFIX_SIZE], size_t size)
 {
@@ -35,17 +35,13 @@ bool grpc_unframe(const void *body, size_t body_size, const unsigned char **mess
 
 static void percent_decode(char *out, size_t size, const char *text)
 {
-    size_t length = 0;
-    while (*text != '\0' && length + 1 < size) {
-        char digits[3] = "";
-        uint64_t byte = 0;
-        if (text[0] == '%' && text[1] != '\0' && text[2] != '\0')
-            memcpy(digits, text + 1, 2);
-        bool escaped = text_to_u64(digits, 16, &byte) && byte != 0;
-        out[length++] = escaped ? (char)byte : *text;
-        text += escaped ? 3 : 1;
-    }
-    out[length] = '\0';
+    int length = 0;
+    char *plain = curl_easy_unescape(NULL, text, 0, &length);
+    for (int i = 0; plain && i < length; i++)
+        if (plain[i] == '\0')
+            plain[i] = '?';
+    text_copy(out, size, plain ? plain : text);
+    curl_free(plain);
 }
 
 bool grpc_read_status(const char *code, const char *message, struct grpc_status *status,

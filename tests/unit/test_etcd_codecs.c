@@ -65,6 +65,11 @@ static void test_urls_take_one_form_that_reads_back_the_same(void **state)
         {"HTTP://a.example:2379/", "http://a.example:2379"},
         {"https://[::1]:2379", "https://[::1]:2379"},
         {"https://a", "https://a:443"},
+        {"http://Etcd_1.Example.:02379", "http://Etcd_1.Example.:2379"},
+        {"http://127.1", "http://127.1:80"},
+        {"http://[2001:DB8:0:0:0:0:0:1]", "http://[2001:DB8:0:0:0:0:0:1]:80"},
+        {"http://[fe80::1%25eth0]:1", "http://[fe80::1%25eth0]:1"},
+        {"http://[fe80::1%eth0]:1", "http://[fe80::1%eth0]:1"},
         {"unix:///run/a.sock", "unix:/run/a.sock"},
         {"unixs://localhost:2379", "unixs:localhost:2379"},
         {"unix:////run/a", "unix:////run/a"},
@@ -89,7 +94,13 @@ static void test_bad_urls_name_their_fault_and_no_secret(void **state)
         {"http://a:1/v3", "no path"},
         {"http://a:1?t=secret", "no path"},
         {"http://u:secret@a:1", "no user"},
+        {"http://a:1@b:1", "no user"},
+        {"http://a:1/.", "no path"},
+        {"http://a:1#", "no path"},
+        {"http:///a:1", "no host"},
+        {"http://%61:1", "character"},
         {"http://[a]:1", "IPv6"},
+        {"http://[g::1]:1", "IPv6"},
         {"http://a\r\nb:1", "character"},
         {"unix:", "no socket"},
         {"unix:/a\nb", "control"},
@@ -143,7 +154,7 @@ static void test_a_status_is_required_and_its_text_is_made_safe(void **state)
     assert_true(grpc_read_status("14", "a%20b%0A%1B[0m%00%zz%", &status, &err));
     assert_int_equal(status.code, 14);
     assert_string_equal(status.text, "a b?"
-                                     "?[0m%00%zz%");
+                                     "?[0m?%zz%");
 }
 
 static void test_ids_above_2_to_the_63_stay_whole(void **state)
