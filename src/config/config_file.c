@@ -1,5 +1,6 @@
-/* inih finds the sections and keys. Its line buffer is fixed when it is built, often at 200 bytes,
- * and it knows no quotes, so each value is taken from the whole line here. */
+/* inih tells comments, sections and keys apart. Only Debian's can be told at run time to take a
+ * line of over 200 bytes, or to leave a ';' in quotes alone, so a value is taken from the whole
+ * line. */
 #include "config/config_file.h"
 
 #include <ini.h>
@@ -18,12 +19,19 @@ struct reading {
     char *line; /* the whole of the line that inih is working on */
     unsigned number;
     unsigned keys;
-    bool awaits_key;  /* the line is neither blank, a comment nor a section */
     bool bad_section; /* its keys must not be taken for those of the section above */
     struct option_values *values;
     struct error *err;
-    bool failed;
+    unsigned first_fault; /* its line; 0 if there is none */
 };
+
+static bool is_first_fault(struct reading *reading)
+{
+    bool first = !reading->first_fault || reading->number < reading->first_fault;
+    if (first)
+        reading->first_fault = reading->number;
+    return first;
+}
 
 static void complain(struct reading *reading, const char *format, ...) PRINTF_LIKE(2, 3);
 static void complain(struct reading *reading, const char *format, ...)
@@ -33,9 +41,8 @@ static void complain(struct reading *reading, const char *format, ...)
     va_start(args, format);
     text_vformat(text, sizeof text, format, args);
     va_end(args);
-    if (!reading->failed)
+    if (is_first_fault(reading))
         error_set(reading->err, ERR_USAGE, "%s:%u: %s", reading->name, reading->number, text);
-    reading->failed = true;
 }
 
 static bool is_blank_or_comment(const char *text)
@@ -47,33 +54,15 @@ static bool is_blank_or_comment(const char *text)
 static bool check_section(struct reading *reading, const char *line)
 {
     size_t length = strcspn(line, "]");
-    if (!line[length] || !is_blank_or_comment(line + length + 1))
+    const char *comment = memchr(line, ';', length);
+    if (!line[length] || (comment && strchr(" \t", comment[-1])) ||
+        !is_blank_or_comment(line + length + 1))
         complain(reading, "a section is written [NAME], on a line of its own");
     else if (length > SECTION_MAX)
         complain(reading, "a section's name may have at most %d bytes", SECTION_MAX - 1);
     else
         return true;
     return false;
-}
-
-/* The line as inih should see it; "" for one that it should pass over. */
-static const char *prepare_line(struct reading *reading, char *line)
-{
-    if (is_blank_or_comment(line))
-        return "";
-    if (line[0] == '[') {
-        reading->bad_section = !check_section(reading, line);
-        return reading->bad_section ? "" : line;
-    }
-    if (strlen(line) > CONFIG_LINE_MAX) {
-        complain(reading, "the line is over the limit of %d bytes", CONFIG_LINE_MAX);
-        return "";
-    }
-    if (text_starts_with(line, "export ") || text_starts_with(line, "export\t"))
-        line = text_trim(line + strlen("export"));
-    reading->line = line;
-    reading->awaits_key = true;
-    return line;
 }
 
 /* Text from a web page has no-break spaces. They stay only inside quotes. */
@@ -95,9 +84,6 @@ static char *with_plain_spaces(char *line)
 static char *next_line(char *out, int size, void *context)
 {
     struct reading *reading = context;
-    if (reading->awaits_key)
-        complain(reading, "expected KEY = VALUE, [SECTION] or a comment");
-    reading->awaits_key = false;
     if (!reading->rest || reading->keys > CONFIG_KEYS_MAX)
         return NULL;
     char *line = reading->rest;
@@ -107,7 +93,10 @@ static char *next_line(char *out, int size, void *context)
     reading->number++;
     /* Trimmed, since inih takes an indented line to continue the one above; and short of the
      * buffer's end, since it takes a full buffer for part of a longer line. */
-    text_copy(out, (size_t)size - 2, prepare_line(reading, with_plain_spaces(line)));
+    reading->line = with_plain_spaces(line);
+    text_copy(out, (size_t)size - 2, reading->line);
+    if (*reading->line == '[')
+        reading->bad_section = !check_section(reading, reading->line);
     return out;
 }
 
@@ -132,6 +121,8 @@ static const char *unquote(char *value)
 static const struct option_spec *find_key(struct reading *reading, const char *key)
 {
     char prefix[sizeof "bowout_"];
+    if (text_starts_with(key, "export ") || text_starts_with(key, "export\t"))
+        key += strlen("export") + strspn(key + strlen("export"), " \t");
     text_copy(prefix, sizeof prefix, key);
     const char *name = key + (text_equal_nocase(prefix, "bowout_") ? strlen(prefix) : 0);
     name += strspn(name, "-");
@@ -170,9 +161,8 @@ static void add_value(struct reading *reading, const struct option_spec *spec, c
     struct error err;
     text_format(origin, sizeof origin, "%s:%u", reading->name, reading->number);
     if (!options_add(reading->values, spec, section, value, origin, &err)) {
-        if (!reading->failed)
+        if (is_first_fault(reading))
             *reading->err = err;
-        reading->failed = true;
         return;
     }
     const struct option_value *added = &reading->values->items[reading->values->count - 1];
@@ -188,7 +178,10 @@ static int take_key(void *context, const char *section, const char *key, const c
     char *separator = strpbrk(reading->line, "=:");
     char name[SECTION_MAX];
     (void)cut_value;
-    reading->awaits_key = false;
+    if (strlen(reading->line) > CONFIG_LINE_MAX) {
+        complain(reading, "the line is over the limit of %d bytes", CONFIG_LINE_MAX);
+        return 1;
+    }
     if (++reading->keys > CONFIG_KEYS_MAX) {
         complain(reading, "the file has more than %d keys", CONFIG_KEYS_MAX);
         return 1;
@@ -211,9 +204,13 @@ static bool parse_text(char *text, const char *name, struct option_values *value
                        struct error *err)
 {
     struct reading reading = {.name = name, .rest = text, .values = values, .err = err};
-    if (ini_parse_stream(next_line, &reading, take_key, &reading) != 0)
-        complain(&reading, "cannot be read as an INI file");
-    return !reading.failed;
+    int bad_line = ini_parse_stream(next_line, &reading, take_key, &reading);
+    if (bad_line < 0)
+        return error_set(err, ERR_USAGE, "%s: out of memory", name);
+    reading.number = (unsigned)bad_line;
+    if (bad_line)
+        complain(&reading, "expected KEY = VALUE, [SECTION] or a comment");
+    return !reading.first_fault;
 }
 
 bool config_file_parse(const void *data, size_t size, const char *name,

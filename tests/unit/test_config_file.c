@@ -67,6 +67,8 @@ static void test_a_long_line_is_whole_or_refused(void **state)
     expect(text, expected, NULL);
     text_format(text, sizeof text, "cert = /%09000d\nkey = /k", 7);
     expect(text, ".key=/k;", "f:1: the line is over the limit");
+    text_format(text, sizeof text, "# %09000d cert = /c\nkey = /k", 7);
+    expect(text, ".key=/k;", NULL);
 }
 
 static void test_the_first_fault_is_named_and_the_rest_is_read(void **state)
@@ -76,10 +78,13 @@ static void test_the_first_fault_is_named_and_the_rest_is_read(void **state)
            "f:2: unknown key 'timout'; did you mean 'timeout'?");
     expect("hunter2\nwait = 2s", ".wait=2s;", "f:1: expected KEY = VALUE");
     expect("wait = 2s\nhunter2", ".wait=2s;", "f:2: expected KEY = VALUE");
+    expect("hunter2\nwait = soon\nkey = /k", ".key=/k;", "f:1: expected KEY = VALUE");
+    expect("# a\n\n; b\nzzzzzz = 1\nhunter2", "", "f:4: unknown key");
     expect("token = hunter2", "", "token-file");
     expect("wait = soon", "", "f:1");
     expect("cert = \"/a", "", "f:1: the quote");
     expect("[a]\n[b\ncert = /b", "", "f:2: a section is written");
+    expect("[a]\n[b ;c]\ncert = /b", "", "f:2: a section is written");
     expect("wait = 1s\nwait = 2s", ".wait=1s;.wait=2s;",
            "f:2: wait was set to another value at f:1");
 }
