@@ -63,6 +63,17 @@ static bool read_word(struct reader *reader)
     return reader->at > start;
 }
 
+static void append_character(struct buffer *out, uint32_t character)
+{
+    static const unsigned char LEADS[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    unsigned char bytes[4];
+    size_t count = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    for (size_t i = count - 1; i > 0; i--, character >>= 6)
+        bytes[i] = (unsigned char)(0x80 | (character & 0x3f));
+    bytes[0] = (unsigned char)(LEADS[count] | character);
+    buffer_append(out, bytes, count);
+}
+
 static bool read_escape(struct reader *reader)
 {
     static const char LETTERS[] = "abfnrtv\\\"";
@@ -92,7 +103,7 @@ static bool read_escape(struct reader *reader)
     if (letter == 'x')
         buffer_append(&reader->token, &byte, 1);
     else
-        textfile_append_character(&reader->token, (uint32_t)number);
+        append_character(&reader->token, (uint32_t)number);
     reader->at += 2 + count;
     return true;
 }

@@ -7,9 +7,9 @@
 
 #define TEXTFILE_MAX ((size_t)4 << 20)
 
-/* Turns bytes into text with no byte-order mark, no zero byte and '\n' for every line end. UTF-16
- * becomes UTF-8. `out` is overwritten; the caller frees it, after a failure too. `name` is for
- * messages. */
+/* Turns bytes into text with no byte-order mark, no zero byte and '\n' for every line end. After
+ * the mark of UTF-16 they are converted to UTF-8; any others are taken as they are. `out` is
+ * overwritten; the caller frees it, after a failure too. `name` is for messages. */
 bool textfile_decode(const void *data, size_t size, const char *name, struct buffer *out,
                      struct error *err);
 
@@ -22,8 +22,5 @@ bool textfile_read_secret(const char *path, char *out, size_t size, struct error
 /* The same for text that has been read, which it alters. */
 bool textfile_take_secret(struct buffer *text, const char *path, char *out, size_t size,
                           struct error *err);
-
-/* Appends one character as UTF-8. */
-void textfile_append_character(struct buffer *out, uint32_t character);
 
 #endif

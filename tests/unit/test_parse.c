@@ -183,10 +183,27 @@ static void test_encodings_and_line_ends(void **state)
     EXPECT_DECODED("\xef\xbb\xbfx\r\ny\rz\n\n\t", "x\ny\nz\n\n\t");
     EXPECT_DECODED("\xff\xfe\xe9\0\r\0\n\0\x3d\xd8\0\xde", "\xc3\xa9\n\xf0\x9f\x98\x80");
     EXPECT_DECODED("\xfe\xff\0x", "x");
-    EXPECT_DECODED("x\0y\0", "xy");
-    EXPECT_DECODED("x\ny\0z", "f:2: this is not text in UTF-8 or UTF-16");
-    EXPECT_DECODED("\xff\xfex\0y", "f:1: this is not text in UTF-8 or UTF-16");
-    EXPECT_DECODED("\xff\xfe\x3d\xd8x\0", "f:1: this is not text in UTF-8 or UTF-16");
+    EXPECT_DECODED("x\r\r\ny\n\r", "x\n\ny\n\n");
+    EXPECT_DECODED("\xff\xfe", "");
+    EXPECT_DECODED("\xfe\xff\x4e\x00\x4e\x00", "\xe4\xb8\x80\xe4\xb8\x80");
+    EXPECT_DECODED("\xef\xbb\xbf\xef\xbb\xbfx", "x");
+    EXPECT_DECODED("\xff\xfe\xff\xfex\0", "x");
+    EXPECT_DECODED("# caf\xe9\r\n/\xe9", "# caf\xe9\n/\xe9");
+}
+
+#define ZERO_BYTE                                                                                  \
+    "a zero byte: this is not text, or is UTF-32, or UTF-16 with no byte-order mark; save it as "  \
+    "UTF-8"
+
+static void test_no_encoding_is_guessed(void **state)
+{
+    (void)state;
+    EXPECT_DECODED("x\0y\0", "f:1: " ZERO_BYTE);
+    EXPECT_DECODED("\0x\0y", "f:1: " ZERO_BYTE);
+    EXPECT_DECODED("\xff\xfe\0\0x\0\0\0", "f:1: " ZERO_BYTE);
+    EXPECT_DECODED("x\r\ny\0z", "f:2: " ZERO_BYTE);
+    EXPECT_DECODED("\xff\xfex\0y", "f: its UTF-16 is cut short or damaged");
+    EXPECT_DECODED("\xff\xfe\x3d\xd8x\0", "f: its UTF-16 is cut short or damaged");
 }
 
 int main(void)
@@ -199,6 +216,7 @@ int main(void)
         cmocka_unit_test(test_yaml),
         cmocka_unit_test(test_limits),
         cmocka_unit_test(test_encodings_and_line_ends),
+        cmocka_unit_test(test_no_encoding_is_guessed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
