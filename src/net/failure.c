@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
+/* The TLS library opens these files itself, and decodes nothing. */
+#define PEM_HINT " (it needs PEM in ASCII or UTF-8, with LF or CRLF line ends)"
+
 #define WINSOCK_REFUSED 10061
 
 /* libcurl has one code for many causes, so these go by the TLS library's words. */
@@ -50,9 +53,10 @@ static bool explain_tls(const struct failure *failure, struct error *err)
     if (cause)
         error_set(err, ERR_TLS, "%s", cause);
     else if (failure->code == CURLE_SSL_CACERT_BADFILE)
-        error_set(err, ERR_TLS, "cannot load the CA certificate: %s", failure->detail);
+        error_set(err, ERR_TLS, "cannot load the CA certificate: %s" PEM_HINT, failure->detail);
     else if (failure->code == CURLE_SSL_CERTPROBLEM || says(failure, "private key"))
-        error_set(err, ERR_TLS, "cannot load the client certificate and key: %s", failure->detail);
+        error_set(err, ERR_TLS, "cannot load the client certificate and key: %s" PEM_HINT,
+                  failure->detail);
     else if (says(failure, "alert"))
         error_set(err, ERR_TLS, "the TLS handshake failed: %s", failure->detail);
     else

@@ -124,6 +124,8 @@ static void test_only_a_refusal_shows_that_a_server_is_down(void **state)
     assert_error(failure_explain(&failure, &err), ERR_DOWN, "refused");
     failure.os_error = 10065; /* no route to the host */
     assert_error(failure_explain(&failure, &err), ERR_NETWORK, "cannot connect");
+    failure = (struct failure){.code = CURLE_SSL_CACERT_BADFILE, .detail = "", .tls = true};
+    assert_error(failure_explain(&failure, &err), ERR_TLS, "PEM in ASCII or UTF-8");
 }
 
 static void test_a_unary_reply_is_exactly_one_plain_message(void **state)
