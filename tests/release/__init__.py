@@ -1,0 +1,1 @@
+"""What each release offered and stored, held against today's binary. See README.md."""

@@ -1,0 +1,49 @@
+"""Exit codes, JSON, routes, metrics and slot records still have all that a release's had."""
+import json
+
+import pytest
+
+from . import tours
+from .recordings import RELEASES, TOURS, breaches, load, outline
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module", params=TOURS)
+def tour(request):
+    """(its name, what today's binary showed on it)"""
+    return request.param, tours.take(request.param)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_outputs_and_slot_records_keep_every_field(tour, release):
+    name, now = tour
+    then = load(release, name)
+    found = {stop: breaches(output, now["outputs"][stop])
+             for stop, output in then["outputs"].items()}
+    for kind, text in then.get("slots", {}).items():
+        if kind != "leave" or name == "etcd":  # only etcd keeps one for us to read afterwards
+            found[f"slot of a {kind}"] = breaches(outline(json.loads(text)),
+                                                  outline(json.loads(now["slots"][kind])))
+    assert not [f"{stop}: {breach}" for stop, listed in found.items() for breach in listed]
+
+
+@pytest.mark.no_product
+@pytest.mark.parametrize("then, now, expected", [
+    ({"a": 0}, {"a": 0, "b": ""}, []),
+    ({"a": None}, {"a": ""}, []),
+    ({"a": [""]}, {"a": []}, []),
+    ({"a": ["x"]}, {"a": ["y", "x"]}, []),
+    ({"a": [{"b": ""}, {"b": None}]}, {"a": [{"b": None}]}, []),
+    ({"a": None}, {}, [".a is gone"]),
+    ({"a": [{"b": ""}]}, {"a": [{}]}, [".a[].b is gone"]),
+    ({"a": [{"b": ""}]}, {"a": [{"b": ""}, {"b": 0}]},
+     [".a[].b was ['str'] and is ['int', 'str']"]),
+    ({"a": ""}, {"a": None}, [".a was ['str'] and is ['NoneType']"]),
+    ({"a": False}, {"a": 0}, [".a was ['bool'] and is ['int']"]),
+    ({"a": False}, {"a": True}, [".a is no longer False"]),
+    ({"exit": 0}, {"exit": 3}, [".exit is no longer 0"]),
+    (["x", "y"], ["x"], ["[] is no longer 'y'"]),
+])
+def test_what_counts_as_a_breach(then, now, expected):
+    assert breaches(then, now) == expected
