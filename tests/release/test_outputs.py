@@ -25,7 +25,8 @@ def test_outputs_and_slot_records_keep_every_field(tour, release):
         if kind != "leave" or name == "etcd":  # only etcd keeps one for us to read afterwards
             found[f"slot of a {kind}"] = breaches(outline(json.loads(text)),
                                                   outline(json.loads(now["slots"][kind])))
-    assert not [f"{stop}: {breach}" for stop, listed in found.items() for breach in listed]
+    lines = [f"{stop}: {breach}" for stop, listed in found.items() for breach in listed]
+    assert not lines, "\n".join(lines)
 
 
 @pytest.mark.no_product
