@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("lab")
 
 from lab import Host, Missing, Network, new_cluster, product  # noqa: E402
+from lab.turns import turn  # noqa: E402
 
 _open_clusters = []
 
@@ -15,6 +16,19 @@ _open_clusters = []
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # On SIGTERM too, tear the fixtures down, so that no cluster's data is left in memory.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _turn_scope(fixture_name, config):
+    """A suite without workers is a long chain, and would only get longer by queueing again."""
+    return "module" if hasattr(config, "workerinput") else "session"
+
+
+@pytest.fixture(scope=_turn_scope, autouse=True)
+def _turn():
+    """tests/run bounds the load of all its suites together."""
+    folder = os.environ.get("BOWOUT_TEST_TURNS")
+    with turn(folder) if folder else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -169,9 +169,13 @@ def test_bad_requests_are_named_and_change_nothing(cluster):
         api.get("/readyz").expect(200)
 
 
+def start_fleetlock(member):
+    return start_daemon(member, "--fleetlock", listen="127.0.0.1:0")
+
+
 def test_fleetlock_drains_and_resumes(cluster):
     member, other = cluster.leader(), cluster.followers()[0]
-    api, others = start_daemon(member, "--fleetlock"), start_daemon(other, "--fleetlock")
+    api, others = start_fleetlock(member), start_fleetlock(other)
     api.fleetlock("/v1/steady-state").expect(200)
     for _ in range(2):
         api.fleetlock("/v1/pre-reboot").expect(200)
@@ -187,7 +191,7 @@ def test_fleetlock_drains_and_resumes(cluster):
 
 def test_fleetlock_leaves_an_operators_drain_alone(cluster):
     member = cluster[0]
-    api = start_daemon(member, "--fleetlock")
+    api = start_fleetlock(member)
     member.bowout("drain", "--reason", "new disk").expect(0)
     with unchanged(cluster):
         api.fleetlock("/v1/steady-state").expect(200)
@@ -195,7 +199,7 @@ def test_fleetlock_leaves_an_operators_drain_alone(cluster):
 
 
 def test_fleetlock_needs_its_header_and_body(cluster):
-    api = start_daemon(cluster.leader(), "--fleetlock")
+    api = start_fleetlock(cluster.leader())
     with unchanged(cluster):
         for body, headers in [(CLIENT, {}), (CLIENT, {"fleet-lock-protocol": "false"}),
                               (None, FLEETLOCK), ({"client_params": {"id": "a"}}, FLEETLOCK),

@@ -193,6 +193,7 @@ def test_a_look_alike_names_neither_files_nor_an_address(host, alone):
 
 def test_a_server_in_another_network_is_not_this_hosts(host, alone):
     member = alone("etcd")
+    member.config["listen-client-urls"] = f"http://127.0.0.1:{member.port}"
     script = f'ip link set lo up; ip address add {member.address} dev lo; exec "$@"'
     member.start(["unshare", "--net", "sh", "-c", script, "sh", *member.command()])
     wait_for(lambda: "ready to serve" in member.log(), "the server to start")

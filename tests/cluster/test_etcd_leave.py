@@ -168,12 +168,15 @@ def test_member_that_went_its_own_way_is_a_split_from_both_sides(make_cluster):
     assert leader.leader_name() == leader.name and rebel.alive()
 
 
-def test_peers_that_advertise_our_own_address_cannot_be_counted(make_cluster):
+@pytest.mark.parametrize("address, cause", [
+    (None, "n1 answers at its address"), ("localhost", "advertises only http://localhost")])
+def test_peers_that_advertise_our_own_address_cannot_be_counted(make_cluster, address, cause):
     cluster = make_cluster("etcd", start=False)
+    address = address or cluster[0].address
     for member in cluster:
         member.config = {"listen-client-urls": f"http://0.0.0.0:{member.port}",
-                         "advertise-client-urls": f"http://localhost:{member.port}"}
+                         "advertise-client-urls": f"http://{address}:{member.port}"}
     cluster.start().make_leader(cluster[0])
     with unchanged(cluster):
-        cluster[0].bowout("stop").expect(3, "n1 answers at its address")
+        cluster[0].bowout("stop").expect(3, cause)
         cluster[0].bowout("evict", "n2").expect(3, "cannot tell")

@@ -1,9 +1,11 @@
 """The harness itself: its witnesses must be able to fail, or the other tests prove nothing."""
 import subprocess
+import threading
 
 import pytest
 
-from lab import CLOSE, DownMonitor, Proxy, Reply, ServerError, Writers, wait_for
+from lab import CLOSE, DownMonitor, Proxy, Reply, ServerError, Writers, holds_for, wait_for
+from lab.turns import turn
 
 pytestmark = pytest.mark.no_product
 
@@ -46,6 +48,21 @@ def test_proxy_passes_spoils_and_loses_grpc(make_cluster):
         assert "the proxy says no" in put("refused").stderr
         assert put("lost").returncode != 0
     assert [member.get(key) for key in ("passed", "refused", "lost")] == ["1", None, "1"]
+
+
+def test_a_third_waits_for_one_of_two_turns(tmp_path):
+    for name in "queue", "turn-1", "turn-2":
+        (tmp_path / name).touch()
+    entered = threading.Event()
+
+    def third():
+        with turn(tmp_path):
+            entered.set()
+    with turn(tmp_path):
+        with turn(tmp_path):
+            threading.Thread(target=third, daemon=True).start()
+            holds_for(lambda: not entered.is_set(), 0.5, "the third to wait")
+        wait_for(entered.is_set, "the third to get its turn")
 
 
 def test_wait_for_names_what_it_last_saw():

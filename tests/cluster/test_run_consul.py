@@ -32,14 +32,15 @@ def test_consul_that_exits_1_unasked_fails(shared_cluster):
     member.start_bowout("run", "--", *member.command(), "-no-such-flag").wait().expect(1)
 
 
-def test_stop_aimed_at_the_wrapper_has_it_kill_a_server_that_any_signal_would_make_leave(
-        make_cluster):
+@pytest.mark.parametrize("named", [False, True], ids=["no-option", "wrappers-pid"])
+def test_stop_has_the_wrapper_kill_a_server_that_any_signal_would_make_leave(make_cluster, named):
     cluster = make_cluster("consul", 1)
     client = cluster.add_client(start=False)
     running = client.start_under_bowout()
     wait_for(lambda: cluster[0].gossip().get(client.name) == "alive", "the client to join")
     running.wait_log("is in service")
-    assert client.bowout("stop", "--policy", "keep", "--json").expect(0).json["killed"]
+    options = ["--pid", running.pid] if named else []
+    assert client.bowout("stop", "--policy", "keep", "--json", *options).expect(0).json["killed"]
     running.wait().expect(0, "has prepared this stop")
     wait_for(lambda: cluster[0].gossip()[client.name] != "alive", "the server to miss it")
     assert cluster[0].gossip()[client.name] == "failed"

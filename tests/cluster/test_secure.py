@@ -63,7 +63,8 @@ def test_a_missing_client_certificate(shared_cluster, tmp_path, kind):
     member = cluster.followers()[0]
     bare = tmp_path / "bare"  # so that the server's own is not discovered
     bare.write_text("name: x" if kind == "etcd" else "server = true")
-    options = ["--cacert", cluster.ca.cert, "--server-config", bare]
+    options = ["--cacert", cluster.ca.cert, "--server-config", bare,
+               "--backend", kind, "--endpoint", member.url, "--pid", member.pid]
     assert_fails_closed_and_stops_open(member, options, "requires a client certificate")
 
 
@@ -90,8 +91,10 @@ def test_an_expired_server_certificate_under_run(make_cluster):
     running = member.start_under_bowout(*QUICK)
     wait_for(member.listening, "the server to start")
     member.bowout("drain").expect(4, "the server's certificate has expired")
-    check = member.bowout("check", "--json").expect(1)
-    assert "expired on" in findings(check, "server-certificate", "fail")[0]["detail"]
+    # With no option, the server's certificate is ours too.
+    for options, name in ([], "client"), (pair(member.cluster.client), "server"):
+        check = member.bowout("check", "--json", *options).expect(1)
+        assert "expired on" in findings(check, f"{name}-certificate", "fail")[0]["detail"]
     running.signal(signal.SIGTERM)
     running.wait(13 + 15).expect(0, "expired")
     assert not member.listening()

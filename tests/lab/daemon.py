@@ -104,9 +104,12 @@ class Api:
         return "http://%s:%d" % self.address
 
     def connect(self, timeout=60):
-        if isinstance(self.address, tuple):
+        if not isinstance(self.address, tuple):
+            connection = socket.socket(socket.AF_UNIX)
+        elif self.address[0] == "127.0.0.1":
+            connection = self.running.host.call(socket.socket)
+        else:
             return socket.create_connection(self.address, timeout)
-        connection = socket.socket(socket.AF_UNIX)
         try:
             connection.settimeout(timeout)
             connection.connect(self.address)
