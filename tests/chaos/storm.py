@@ -154,6 +154,8 @@ class Storm:
         with (self.cluster as cluster, self.keeping_logs(),
               contextlib.redirect_stdout(io.StringIO())):
             before = cluster.start().members()
+            for member in cluster:  # as at boot: a host cannot miss a server that it never saw
+                member.bowout("resume").expect(0)
             with Writers(cluster, pause=WRITE_PAUSE) as writers:
                 while self.stops() < stops and not self.ledger.violations:
                     self.roll()
