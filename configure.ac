@@ -62,6 +62,23 @@ AS_IF([test "$windows" = yes],
        BOWOUT_TRY_FLAGS([BOWOUT_CFLAGS], [-fPIE -fstack-clash-protection -fcf-protection])
        BOWOUT_TRY_FLAGS([BOWOUT_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack])])
 BOWOUT_TRY_FLAGS([BOWOUT_LDFLAGS], [-Wl,--as-needed])
+
+dnl The launcher is static, which no sanitizer can be.
+LAUNCHER_CFLAGS=$BOWOUT_CFLAGS
+AS_IF([test "$enable_werror" = yes], [LAUNCHER_CFLAGS="$LAUNCHER_CFLAGS -Werror"])
+LAUNCHER_LDFLAGS=
+AS_IF([test "$systemd" = yes], [
+    bowout_saved=$CFLAGS
+    CFLAGS="$CFLAGS $LAUNCHER_CFLAGS"
+    BOWOUT_TRY_FLAGS([LAUNCHER_LDFLAGS], [-static-pie])
+    AS_IF([test -z "$LAUNCHER_LDFLAGS"], [BOWOUT_TRY_FLAGS([LAUNCHER_LDFLAGS], [-static])])
+    CFLAGS=$bowout_saved
+    AS_IF([test -z "$LAUNCHER_LDFLAGS"],
+          [AC_MSG_WARN([bowout-launch is not built without a static C library: see docs/security.md])])])
+AM_CONDITIONAL([HAVE_LAUNCHER], [test -n "$LAUNCHER_LDFLAGS"])
+AC_SUBST([LAUNCHER_CFLAGS])
+AC_SUBST([LAUNCHER_LDFLAGS])
+
 AS_IF([test "$enable_sanitizers" = yes],
       [BOWOUT_CFLAGS="$BOWOUT_CFLAGS -fsanitize=address,undefined -fno-sanitize-recover=all"
        BOWOUT_CFLAGS="$BOWOUT_CFLAGS -fno-omit-frame-pointer"],

@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "os/events.h"
+#include "os/manager.h"
 #include "os/system.h"
 #include "util/log.h"
 
@@ -40,8 +41,11 @@ int main(int argc, char **argv)
 {
     static struct invocation invocation;
     struct error error;
-    bool ok = os_start(&argc, &argv, &error) && os_events_start(&error) &&
-              cli_parse(argc, argv, &invocation, &error) && start_log(&invocation, &error);
+    bool ok = os_start(&argc, &argv, &error);
+    if (ok)
+        os_manager_distrust_environment(argv);
+    ok = ok && os_events_start(&error) && cli_parse(argc, argv, &invocation, &error) &&
+         start_log(&invocation, &error);
     int status = ok ? dispatch(&invocation) : cli_fail(&invocation, &error);
     /* The status of a command that changed something says what became of that, not of its report.
      */

@@ -22,6 +22,12 @@ struct os_unit {
     char exposure[512];         /* "", or how another account can reach root through our hooks */
 };
 
+/* For main(), before anything reads a variable. systemd gives root's hooks the server's
+ * environment and folder, which the server's account may be able to write. In a hook, and in any
+ * command that came through bowout-launch, this leaves only what root or systemd has set, and logs
+ * the names of the rest. It may start the program afresh. */
+void os_manager_distrust_environment(char **argv);
+
 /* Who would revive this process? */
 void os_manager_owner(const struct os_process *process, struct os_unit *unit);
 

@@ -26,6 +26,9 @@ bool os_socket_parse_ip(const char *text, struct os_address *address);
  * system chose. A unix socket gets mode 0660, and replaces only a socket that nobody listens on. */
 bool os_socket_listen(struct os_address *address, intptr_t *handle, struct error *err);
 
+/* How many files and sockets this process may have open at once. */
+unsigned os_socket_allowance(void);
+
 void os_socket_close(intptr_t handle);
 
 #endif

@@ -88,6 +88,8 @@ class Machine:
             (upper / "etc" / name).write_text(Path(self.root, "etc", name).read_text() + line)
         if bowout:
             shutil.copy(BOWOUT, upper / "usr/bin/bowout")
+            for launcher in Path(BOWOUT).parent.glob("bowout-launch"):  # 0.1.0 has none
+                shutil.copy(launcher, upper / "usr/bin")
             (upper / "etc/bowout.conf").write_text(config_text())
 
     def __enter__(self):

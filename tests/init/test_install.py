@@ -148,14 +148,6 @@ def test_install_that_a_later_drop_in_would_undo_is_taken_back(shared_unit):
     assert picture(consul) == stock
 
 
-def test_install_warns_of_an_environment_file_that_the_server_can_change(shared_unit):
-    consul = shared_unit("consul")
-    consul.override("EnvironmentFile=-/etc/default/consul")
-    assert "variables of" not in consul.install("--dry-run").out
-    consul.override(f"EnvironmentFile=-{consul.dir}/env")
-    consul.install("--dry-run").expect(0, f"variables of {consul.dir}/env")
-
-
 @pytest.mark.parametrize("mode, template", [("hook", "bowout-resume@"), ("sidecar", "bowout@")])
 def test_ready_made_units_work_without_install(shared_unit, mode, template):
     consul = shared_unit("consul")

@@ -82,6 +82,7 @@ def test_package_drains_a_leader_and_never_stops_a_server(package, make_cluster,
     machine.bowout("resume").expect(0)
 
     stock = etcd.systemctl("cat")
+    etcd.install().expect(0, "/usr/bin/bowout-launch hook stop")
     for mode in ("sidecar", "wrapper"):
         etcd.set_up(mode)
         before = etcd.server_pid(), cluster.term()

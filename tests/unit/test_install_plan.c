@@ -130,6 +130,29 @@ static void test_what_cannot_be_wrapped_is_refused(void **state)
     }
 }
 
+static void test_only_hooks_in_the_servers_unit_go_through_the_launcher(void **state)
+{
+    (void)state;
+    text_copy(plan.launcher, sizeof plan.launcher, "/bin/bowout-launch");
+    assert_true(fill("hook", NULL));
+    assert_drop_in_has("\nExecStop=-+/bin/bowout-launch hook stop --unit=consul.service\n");
+    assert_false(plan.has_bare_hook);
+    assert_null(strstr(plan.files[INSTALL_RESUME_UNIT].text.data, "-launch"));
+}
+
+static void test_environment_files_are_read_as_systemd_reads_them(void **state)
+{
+    static const char WANTED[] = "A=a  b\0B=$x\"\\n\nz\0C=\\q rs \"t\"\0D=uv #w\0E=\0F=open";
+    struct buffer variables = {.limit = 256};
+    (void)state;
+    systemd_variables_parse("# X=1\n;Y=2\nnothing\n A = a  b \r\nB=\"\\$x\\\"\\n\n\\\nz\"\n"
+                            "C='\\q r' s \"t\"\nD=\\u\\\nv #w\nE=\nF=\"open",
+                            &variables);
+    assert_int_equal(variables.length, sizeof WANTED);
+    assert_memory_equal(variables.data, WANTED, sizeof WANTED);
+    buffer_free(&variables);
+}
+
 static void put(const char *name, const char *text)
 {
     char path[OS_PATH_MAX];
@@ -215,6 +238,8 @@ int main(void)
         TEST(test_hook_does_not_narrow_notify_access),
         TEST(test_wrapper_moves_the_prefixes_to_the_front),
         TEST(test_what_cannot_be_wrapped_is_refused),
+        TEST(test_only_hooks_in_the_servers_unit_go_through_the_launcher),
+        TEST(test_environment_files_are_read_as_systemd_reads_them),
         TEST(test_options_are_read_back_as_they_were_given),
         TEST(test_the_first_release_and_hand_wired_units_are_read_back),
     };

@@ -13,9 +13,8 @@
 #include "util/duration.h"
 #include "util/log.h"
 
-/* Well below the usual limit of 1024 descriptors, so that a stop always finds its own. */
 #define CONNECTIONS_MAX 256U
-#define CONNECTIONS_PER_ADDRESS_MAX 128U
+#define CONNECTIONS_MIN 2U
 #define CONNECTION_MEMORY ((size_t)16 << 10)
 #define IDLE_SECONDS 10U
 #define LAST_REPLIES_MS 250
@@ -208,6 +207,15 @@ static void remove_socket_file(const struct api *api)
         log_warning("%s", err.text);
 }
 
+/* A quarter of our descriptors at most, so that a stop always finds its own. */
+static unsigned connection_limit(void)
+{
+    unsigned share = os_socket_allowance() / 4;
+    if (share < CONNECTIONS_MIN)
+        return CONNECTIONS_MIN;
+    return share < CONNECTIONS_MAX ? share : CONNECTIONS_MAX;
+}
+
 static bool start(struct api *api, struct error *err)
 {
     intptr_t listener = 0;
@@ -218,8 +226,8 @@ static bool start(struct api *api, struct error *err)
         flags |= MHD_USE_POLL;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX, NULL},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, CONNECTIONS_PER_ADDRESS_MAX, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)connection_limit(), NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (intptr_t)connection_limit() / 2, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
         {MHD_OPTION_END, 0, NULL},

@@ -1,5 +1,6 @@
 /* Reading files with another account's rights. The kernel decides, so links, ACLs and a file that
- * is swapped at the last moment cannot mislead us. */
+ * is swapped at the last moment cannot mislead us. Where we may not take those
+ * rights, access.c applies the kernel's rules. */
 #include "os/posix/inspect_account.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "os/inspect.h"
+#include "os/posix/access.h"
 #include "os/posix/guise.h"
 
 static size_t read_numbers(const char *status, const char *label, gid_t *numbers, size_t most)
@@ -60,18 +62,11 @@ static void *open_in_thread(void *context)
 {
     struct opening *opening = context;
     opening->switched = posix_guise_become(&opening->account);
+    if (!opening->switched)
+        return NULL;
     opening->descriptor = open(opening->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     opening->error = errno;
     return NULL;
-}
-
-/* For when we may not change our account: the file's own mode is then all that we can go by. */
-static bool mode_allows(const struct posix_account *account, const struct stat *file)
-{
-    bool in_group = file->st_gid == account->gid;
-    for (size_t i = 0; i < account->group_count; i++)
-        in_group = in_group || file->st_gid == account->groups[i];
-    return file->st_mode & (file->st_uid == account->uid ? S_IRUSR : in_group ? S_IRGRP : S_IROTH);
 }
 
 /* -1, with errno set, unless it is a file or folder that the account may read. */
@@ -79,16 +74,18 @@ static int open_as(long pid, const char *path, struct stat *file)
 {
     struct opening opening = {.path = path, .descriptor = -1, .error = EACCES};
     pthread_t thread;
-    if (posix_account_read(pid, &opening.account) &&
-        pthread_create(&thread, NULL, open_in_thread, &opening) == 0)
-        pthread_join(thread, NULL);
-    if (opening.descriptor < 0) {
-        errno = opening.error;
+    if (!posix_account_read(pid, &opening.account)) {
+        errno = EACCES;
         return -1;
     }
-    if (fstat(opening.descriptor, file) == 0 &&
-        (S_ISREG(file->st_mode) || S_ISDIR(file->st_mode)) &&
-        (opening.switched || mode_allows(&opening.account, file)))
+    if (pthread_create(&thread, NULL, open_in_thread, &opening) == 0)
+        pthread_join(thread, NULL);
+    errno = opening.error;
+    if (!opening.switched)
+        opening.descriptor = access_open_for(&opening.account, pid, path);
+    if (opening.descriptor < 0)
+        return -1;
+    if (fstat(opening.descriptor, file) == 0 && (S_ISREG(file->st_mode) || S_ISDIR(file->st_mode)))
         return opening.descriptor;
     close(opening.descriptor);
     errno = EACCES;

@@ -7,7 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/posix/access.h"
+#include "os/posix/environment.h"
 #include "os/posix/install_plan.h"
+#include "os/posix/launch.h"
 #include "os/system.h"
 #include "util/log.h"
 
@@ -171,42 +174,32 @@ static bool read_stock_settings(const struct install_plan *plan, struct systemd_
     return ok;
 }
 
-/* Can anyone but root change this file, or put another in its place? */
-static bool is_open_to_others(const char *file)
+/* `launcher` is "" if there is none beside the program. */
+static void find_launcher(const char *program, char launcher[OS_PATH_MAX])
 {
-    char path[OS_PATH_MAX];
-    struct stat status;
-    text_copy(path, sizeof path, file);
-    for (char *end = path + strlen(path); end && end != path; end = strrchr(path, '/')) {
-        *end = '\0';
-        if (stat(path, &status) == 0 && (status.st_uid != 0 || (status.st_mode & S_IWOTH) ||
-                                         (status.st_gid != 0 && (status.st_mode & S_IWGRP))))
-            return true;
-    }
-    return false;
+    if (!text_format(launcher, OS_PATH_MAX, "%s" LAUNCH_SUFFIX, program) ||
+        access(launcher, X_OK) != 0)
+        launcher[0] = '\0';
 }
 
-static void note_risks(struct install_plan *plan, const struct systemd_settings *stock,
-                       const char *program)
+static bool hooks_are_safe(const struct install_plan *plan, const char *program, struct error *err)
 {
-    bool has_root_hook = strstr(buffer_text(&plan->files[INSTALL_DROP_IN].text), " hook stop");
-    if (is_open_to_others(program))
+    char path[OS_PATH_MAX];
+    if (!plan->has_bare_hook || !environment_open_file(plan->service, path, sizeof path))
+        return true;
+    return error_set(err, ERR_REFUSED,
+                     "others than root can change %s, and only %s" LAUNCH_SUFFIX
+                     " keeps its variables from root's hooks: install that too, or use --mode "
+                     "wrapper",
+                     path, program);
+}
+
+static void note_risk(struct install_plan *plan, const char *program)
+{
+    if (program[0] && access_is_open_to_others(program))
         buffer_format(&plan->notes,
                       "Warning: systemd will run %s, which others than root can replace.\n",
                       program);
-    const char *lines = systemd_setting(stock, SYSTEMD_ENVIRONMENT_FILE);
-    while (has_root_hook && *lines) {
-        char path[OS_PATH_MAX];
-        lines += *lines == '-';
-        size_t length = strcspn(lines, "\n");
-        if (text_copy_n(path, sizeof path, lines, length) && is_open_to_others(path))
-            buffer_format(&plan->notes,
-                          "Warning: the hook runs as root with the variables of %s, which others "
-                          "than root can change. Give that file and its folder to root, or use "
-                          "--mode wrapper.\n",
-                          path);
-        lines += length + (lines[length] == '\n');
-    }
 }
 
 static void note_next_step(struct change *change, const struct os_install *install)
@@ -258,13 +251,17 @@ bool os_install(const struct os_install *install, struct buffer *shown, bool *ch
               os_program_path(program, sizeof program, err) &&
               systemd_service_read(name, &change.service, err) &&
               install_plan_init(&change.plan, change.service.name, err) &&
-              read_stock_settings(&change.plan, &stock, err) &&
-              install_plan_fill(&change.plan, install, &stock, program, err) &&
-              compare_with_disk(&change, err) && (install->dry_run || apply(&change, err));
+              read_stock_settings(&change.plan, &stock, err);
+    if (ok)
+        find_launcher(program, change.plan.launcher);
+    ok = ok && install_plan_fill(&change.plan, install, &stock, program, err) &&
+         hooks_are_safe(&change.plan, program, err) && compare_with_disk(&change, err) &&
+         (install->dry_run || apply(&change, err));
     if (ok && !install->dry_run && change.plan.state_folder[0])
         make_state_folder(&change.plan, systemd_setting(&stock, SYSTEMD_USER));
     if (ok) {
-        note_risks(&change.plan, &stock, program);
+        note_risk(&change.plan, program);
+        note_risk(&change.plan, change.plan.launcher);
         note_next_step(&change, install);
         show(&change, install->dry_run, shown);
     }

@@ -6,11 +6,13 @@
 #define TEXT_MAX ((size_t)1024 * 1024)
 #define STOP_MARGIN_S 15
 
-/* Root, to read the server's command line, environment, files and sockets, and little else.
+/* Root, to read the server's command line, environment, files and sockets, to take its account's
+ * rights while we do, and little else.
  * ProtectKernelTunables= and its kind mount a new /proc, which in a container has the host's boot
  * id: we would take every drain for one from before a reboot. */
 static const char SANDBOX[] =
-    "CapabilityBoundingSet=CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_KILL CAP_SYS_PTRACE\n"
+    "CapabilityBoundingSet=CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_KILL CAP_SYS_PTRACE "
+    "CAP_SETUID CAP_SETGID\n"
     "NoNewPrivileges=yes\n"
     "ProtectSystem=full\n"
     "ProtectHome=read-only\n"
@@ -113,8 +115,12 @@ static void add_options(const struct planner *planner, struct buffer *text)
 static void add_command(const struct planner *planner, struct buffer *text, const char *start,
                         const char *command, bool names_unit)
 {
+    /* Only a hook in the server's own unit is root amid the server's variables. */
+    bool is_exposed = text == planner->drop_in && text_starts_with(command, "hook ");
+    bool launched = is_exposed && planner->plan->launcher[0];
+    planner->plan->has_bare_hook |= is_exposed && !launched;
     buffer_append_text(text, start);
-    add_word(text, planner->program, false);
+    add_word(text, launched ? planner->plan->launcher : planner->program, false);
     buffer_format(text, " %s", command);
     if (names_unit) {
         char option[OS_UNIT_MAX + 8];

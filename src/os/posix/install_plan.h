@@ -30,7 +30,9 @@ struct install_plan {
         char path[OS_PATH_MAX];
         struct buffer text; /* empty if the file is not to exist */
     } files[INSTALL_FILE_COUNT];
+    char launcher[OS_PATH_MAX]; /* for the caller to set before the filling, if there is one */
     bool uses_hook;
+    bool has_bare_hook;             /* one that runs as root without the launcher */
     char state_folder[OS_PATH_MAX]; /* unless "", to be made for the service's User= */
     struct buffer notes;            /* lines for the operator */
 };

@@ -1,5 +1,7 @@
 src_libbowout_a_SOURCES += \
+	%D%/access.c %D%/access.h \
 	%D%/console.c \
+	%D%/environment.c %D%/environment.h \
 	%D%/events.c \
 	%D%/file.c \
 	%D%/guise.c %D%/guise.h \
@@ -10,6 +12,7 @@ src_libbowout_a_SOURCES += \
 	%D%/install.c \
 	%D%/install_plan.c %D%/install_plan.h \
 	%D%/installed.c %D%/installed.h \
+	%D%/launch.h \
 	%D%/listener.c \
 	%D%/manager.c \
 	%D%/posix.h \
@@ -25,6 +28,15 @@ if HAVE_SYSTEMD
 src_libbowout_a_SOURCES += %D%/systemd_bus.c
 else
 src_libbowout_a_SOURCES += %D%/systemd_none.c
+endif
+
+if HAVE_LAUNCHER
+bin_PROGRAMS += src/bowout-launch
+src_bowout_launch_SOURCES = %D%/launch.c
+src_bowout_launch_CFLAGS = $(LAUNCHER_CFLAGS)
+src_bowout_launch_LDFLAGS = $(LAUNCHER_LDFLAGS)
+src_bowout_launch_LDADD =
+dist_man8_MANS = docs/man/bowout-launch.8
 endif
 
 UNIT_TESTS += tests/unit/test_install_plan

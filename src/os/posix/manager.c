@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
+#include "os/posix/environment.h"
 #include "os/posix/posix.h"
 #include "os/posix/systemd.h"
 #include "os/system.h"
@@ -60,6 +61,7 @@ static void describe(const struct systemd_service *service, struct os_unit *unit
         .stop_limit_ms = service->stop_limit_ms,
     };
     text_copy(unit->name, sizeof unit->name, service->name);
+    environment_exposure(service->name, unit->exposure, sizeof unit->exposure);
 
     char name[OS_UNIT_MAX];
     struct systemd_service sidecar;

@@ -2,7 +2,9 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -95,4 +97,12 @@ bool os_socket_listen(struct os_address *address, intptr_t *handle, struct error
 void os_socket_close(intptr_t handle)
 {
     close((int)handle);
+}
+
+unsigned os_socket_allowance(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < UINT_MAX
+               ? (unsigned)limit.rlim_cur
+               : UINT_MAX;
 }

@@ -51,6 +51,14 @@ bool systemd_service_run_id(const char *name, char id[OS_RUN_ID_MAX], struct err
  * which they apply. */
 bool systemd_service_files(const char *name, struct buffer *paths, struct error *err);
 
+/* Both append items that each end in a zero byte: the patterns of EnvironmentFile=; and as
+ * NAME=VALUE, what systemd would give one of the service's commands now, apart from those files. */
+bool systemd_service_environment_files(const char *name, struct buffer *files, struct error *err);
+bool systemd_service_environment(const char *name, struct buffer *variables, struct error *err);
+
+/* Does the service run a hook of ours as root, and not through the launcher? */
+bool systemd_service_has_bare_hook(const char *name);
+
 /* `name` may be NULL, for the jobs of the system alone. */
 bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error *err);
 

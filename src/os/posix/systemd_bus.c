@@ -1,5 +1,6 @@
 /* Asks systemd, over sd-bus. */
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <systemd/sd-bus.h>
@@ -7,6 +8,7 @@
 #include <systemd/sd-login.h>
 #include <unistd.h>
 
+#include "os/posix/launch.h"
 #include "os/posix/systemd.h"
 #include "os/system.h"
 #include "util/duration.h"
@@ -203,17 +205,22 @@ bool systemd_service_read(const char *name, struct systemd_service *service, str
     return session_close(&session);
 }
 
+static void read_run_id(struct session *session, char id[OS_RUN_ID_MAX])
+{
+    const void *bytes = NULL;
+    size_t size = 0;
+    if (property(session, UNIT, "InvocationID", "ay") &&
+        succeeded(session, sd_bus_message_read_array(session->reply, 'y', &bytes, &size)))
+        for (size_t i = 0; i < size; i++)
+            text_append(id, OS_RUN_ID_MAX, "%02x", ((const unsigned char *)bytes)[i]);
+}
+
 bool systemd_service_run_id(const char *name, char id[OS_RUN_ID_MAX], struct error *err)
 {
     struct session session;
-    const void *bytes = NULL;
-    size_t size = 0;
     id[0] = '\0';
-    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name) &&
-        property(&session, UNIT, "InvocationID", "ay") &&
-        succeeded(&session, sd_bus_message_read_array(session.reply, 'y', &bytes, &size)))
-        for (size_t i = 0; i < size; i++)
-            text_append(id, OS_RUN_ID_MAX, "%02x", ((const unsigned char *)bytes)[i]);
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
+        read_run_id(&session, id);
     return session_close(&session);
 }
 
@@ -230,6 +237,117 @@ bool systemd_service_files(const char *name, struct buffer *paths, struct error 
     }
     succeeded(&session, paths->failed ? -E2BIG : 0);
     return session_close(&session);
+}
+
+static void add_item(struct buffer *list, const char *item)
+{
+    buffer_append(list, item, strlen(item) + 1);
+}
+
+bool systemd_service_environment_files(const char *name, struct buffer *files, struct error *err)
+{
+    struct session session;
+    const char *pattern = NULL;
+    int result = 0;
+    /* Not select_unit(): a unit that has been masked or broken since its start still stops. */
+    if (session_open(&session, QUESTION_MS, err) &&
+        succeeded(&session, sd_bus_path_encode(MANAGER_PATH "/unit", name, &session.unit_path)) &&
+        property(&session, SERVICE, "EnvironmentFiles", "a(sb)") &&
+        succeeded(&session, sd_bus_message_enter_container(session.reply, 'a', "(sb)")))
+        while ((result = sd_bus_message_read(session.reply, "(sb)", &pattern, NULL)) > 0)
+            add_item(files, pattern);
+    succeeded(&session, files->failed ? -E2BIG : result);
+    return session_close(&session);
+}
+
+static void add_environment(struct session *session, const char *path, const char *interface,
+                            struct buffer *variables)
+{
+    const char *item = NULL;
+    if (call(session, path, "org.freedesktop.DBus.Properties", "Get", interface, "Environment") &&
+        succeeded(session, sd_bus_message_enter_container(session->reply, 'v', "as")) &&
+        succeeded(session, sd_bus_message_enter_container(session->reply, 'a', "s")))
+        while (sd_bus_message_read_basic(session->reply, 's', &item) > 0)
+            add_item(variables, item);
+}
+
+/* The pid is asked for first: if it is gone, the exit is then there to be read. */
+static void add_main_process(struct session *session, struct buffer *variables)
+{
+    uint32_t pid = 0;
+    int32_t code = 0;
+    int32_t status = 0;
+    const char *result = NULL;
+    if (plain_property(session, SERVICE, "MainPID", "u", &pid) && pid)
+        buffer_format(variables, "MAINPID=%lu%c", (unsigned long)pid, 0);
+    if (plain_property(session, SERVICE, "Result", "s", &result))
+        buffer_format(variables, "SERVICE_RESULT=%s%c", result, 0);
+    if (!pid && plain_property(session, SERVICE, "ExecMainCode", "i", &code) && code &&
+        plain_property(session, SERVICE, "ExecMainStatus", "i", &status))
+        buffer_format(variables, "EXIT_CODE=%s%cEXIT_STATUS=%ld%c",
+                      code == CLD_EXITED   ? "exited"
+                      : code == CLD_DUMPED ? "dumped"
+                                           : "killed",
+                      0, (long)status, 0);
+}
+
+bool systemd_service_environment(const char *name, struct buffer *variables, struct error *err)
+{
+    struct session session;
+    char id[OS_RUN_ID_MAX] = "";
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name)) {
+        add_environment(&session, MANAGER_PATH, MANAGER, variables);
+        add_main_process(&session, variables);
+        read_run_id(&session, id);
+        buffer_format(variables, "INVOCATION_ID=%s%c", id, 0);
+        add_item(variables, "NOTIFY_SOCKET=/run/systemd/notify");
+        add_environment(&session, session.unit_path, SERVICE, variables);
+    }
+    succeeded(&session, variables->failed ? -E2BIG : 0);
+    return session_close(&session);
+}
+
+/* Reads a list of words, and tells whether `wanted` is among the first two. */
+static bool begins_with(sd_bus_message *reply, const char *wanted, const char *or_else)
+{
+    const char *word = NULL;
+    bool found = false;
+    if (sd_bus_message_enter_container(reply, 'a', "s") <= 0)
+        return false;
+    for (size_t i = 0; sd_bus_message_read_basic(reply, 's', &word) > 0; i++)
+        found |= i < 2 && (text_equal(word, wanted) || text_equal(word, or_else));
+    return sd_bus_message_exit_container(reply) >= 0 && found;
+}
+
+static bool has_bare_hook(struct session *session, const char *setting)
+{
+    const char *path = NULL;
+    if (!property(session, SERVICE, setting, "a(sasasttttuii)") ||
+        sd_bus_message_enter_container(session->reply, 'a', NULL) <= 0)
+        return false;
+    sd_bus_message *reply = session->reply;
+    while (sd_bus_message_enter_container(reply, 'r', "sasasttttuii") > 0 &&
+           sd_bus_message_read_basic(reply, 's', &path) > 0) {
+        bool is_hook = begins_with(reply, "hook", "hook");
+        bool is_root = begins_with(reply, "privileged", "no-setuid");
+        if (is_hook && is_root && strstr(path, "bowout") && !text_ends_with(path, LAUNCH_SUFFIX))
+            return true;
+        if (sd_bus_message_skip(reply, "ttttuii") < 0 || sd_bus_message_exit_container(reply) < 0)
+            break;
+    }
+    return false;
+}
+
+bool systemd_service_has_bare_hook(const char *name)
+{
+    struct session session;
+    struct error ignored;
+    bool found =
+        session_open(&session, QUESTION_MS, &ignored) && select_unit(&session, name) &&
+        (has_bare_hook(&session, "ExecStopEx") || has_bare_hook(&session, "ExecStopPostEx") ||
+         has_bare_hook(&session, "ExecStartPostEx"));
+    session_close(&session);
+    return found;
 }
 
 static void note_system_job(struct systemd_jobs *jobs, const char *unit)

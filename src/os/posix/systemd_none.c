@@ -39,6 +39,26 @@ bool systemd_service_files(const char *name, struct buffer *paths, struct error 
     return unsupported(err);
 }
 
+bool systemd_service_environment_files(const char *name, struct buffer *files, struct error *err)
+{
+    (void)name;
+    (void)files;
+    return unsupported(err);
+}
+
+bool systemd_service_environment(const char *name, struct buffer *variables, struct error *err)
+{
+    (void)name;
+    (void)variables;
+    return unsupported(err);
+}
+
+bool systemd_service_has_bare_hook(const char *name)
+{
+    (void)name;
+    return false;
+}
+
 bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error *err)
 {
     (void)name;

@@ -7,7 +7,6 @@
 static const char *const KEYS[SYSTEMD_KEY_COUNT] = {
     [SYSTEMD_EXEC_START] = "ExecStart",
     [SYSTEMD_EXEC_STOP] = "ExecStop",
-    [SYSTEMD_ENVIRONMENT_FILE] = "EnvironmentFile",
     [SYSTEMD_TYPE] = "Type",
     [SYSTEMD_USER] = "User",
     [SYSTEMD_DYNAMIC_USER] = "DynamicUser",
@@ -96,4 +95,48 @@ bool systemd_settings_parse(struct systemd_settings *settings, const char *text,
     ok = ok && (!joined.data || apply_line(settings, joined.data, &in_service));
     buffer_free(&joined);
     return ok || error_set(err, ERR_USAGE, "a setting is too long");
+}
+
+/* `at` is at the opening quote. Returns what follows the closing one. */
+static const char *take_quoted(const char *at, struct buffer *out)
+{
+    char quote = *at++;
+    for (; *at && *at != quote; at++) {
+        bool escaped = quote == '"' && *at == '\\' && at[1] && strchr("\"\\`$\n", at[1]);
+        at += escaped;
+        if (!escaped || *at != '\n')
+            buffer_append(out, at, 1);
+    }
+    return at + (*at == quote);
+}
+
+/* Quotes count only before the first plain character, and blanks only between such characters. */
+static const char *take_value(const char *at, struct buffer *out)
+{
+    for (at += strspn(at, " \t"); *at == '"' || *at == '\''; at += strspn(at, " \t"))
+        at = take_quoted(at, out);
+    while (!strchr("\r\n", at[strspn(at, " \t")])) {
+        bool escaped = *at == '\\';
+        at += escaped;
+        if (!escaped || !strchr("\r\n", *at))
+            buffer_append(out, at, 1);
+        at += *at != '\0';
+    }
+    return at;
+}
+
+void systemd_variables_parse(const char *text, struct buffer *variables)
+{
+    while (*(text += strspn(text, " \t\r\n"))) {
+        size_t length = strcspn(text, strchr("#;", *text) ? "\r\n" : "=\r\n");
+        const char *name = text;
+        text += length;
+        if (*text != '=')
+            continue;
+        while (length && strchr(" \t", name[length - 1]))
+            length--;
+        buffer_format(variables, "%.*s=", (int)length, name);
+        text = take_value(text + 1, variables);
+        buffer_append(variables, "", 1);
+    }
 }

@@ -9,7 +9,6 @@ enum systemd_key {
     /* Lists, one item a line. */
     SYSTEMD_EXEC_START,
     SYSTEMD_EXEC_STOP,
-    SYSTEMD_ENVIRONMENT_FILE,
     /* Single values: the last assignment. */
     SYSTEMD_TYPE,
     SYSTEMD_USER,
@@ -33,5 +32,8 @@ bool systemd_settings_parse(struct systemd_settings *settings, const char *text,
 
 /* "" if it is unset. */
 const char *systemd_setting(const struct systemd_settings *settings, enum systemd_key key);
+
+/* Appends the assignments of an EnvironmentFile= as NAME=VALUE, each ended by a zero byte. */
+void systemd_variables_parse(const char *text, struct buffer *variables);
 
 #endif

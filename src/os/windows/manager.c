@@ -148,3 +148,9 @@ bool os_manager_shutdown_pending(void)
     return service_stop_control() == SERVICE_CONTROL_PRESHUTDOWN ||
            GetSystemMetrics(SM_SHUTTINGDOWN);
 }
+
+/* A service has an environment of its own, which only administrators can write. */
+void os_manager_distrust_environment(char **argv)
+{
+    (void)argv;
+}

@@ -1,5 +1,6 @@
 #include "os/socket.h"
 
+#include <limits.h>
 #include <string.h>
 #include <winsock2.h>
 #include <ws2tcpip.h>
@@ -52,4 +53,10 @@ bool os_socket_listen(struct os_address *address, intptr_t *handle, struct error
 void os_socket_close(intptr_t handle)
 {
     closesocket((SOCKET)handle);
+}
+
+/* Only memory limits handles. */
+unsigned os_socket_allowance(void)
+{
+    return UINT_MAX;
 }
