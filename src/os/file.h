@@ -57,6 +57,8 @@ void os_lock_release(struct os_lock *lock);
  * taken; dropping NULL does nothing. */
 struct os_guise;
 struct os_guise *os_guise_take(const char *folder, struct error *err);
+/* The same for an account, by its name or number, whoever owns the files. */
+struct os_guise *os_guise_take_account(const char *account, struct error *err);
 void os_guise_drop(struct os_guise *guise);
 
 #endif

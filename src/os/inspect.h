@@ -21,6 +21,7 @@ struct os_facts {
     bool environment_known;    /* false if we have no right to read it */
     char workdir[OS_PATH_MAX]; /* as the process sees it; "" if unknown */
     char program[OS_PATH_MAX]; /* the file that it runs; "" if unknown */
+    long parent;               /* 0 if unknown */
     char owner[128];           /* its account's name, or number */
     /* It runs as we do, or as an administrator; on Windows also as a service's account. */
     bool owner_trusted;

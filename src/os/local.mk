@@ -2,6 +2,7 @@ src_libbowout_a_SOURCES += \
 	%D%/console.h \
 	%D%/events.h \
 	%D%/file.c %D%/file.h \
+	%D%/folder.h \
 	%D%/heap.h \
 	%D%/inspect.h \
 	%D%/install.h \

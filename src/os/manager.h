@@ -18,6 +18,7 @@ struct os_unit {
     enum os_signal stop_signal; /* what the manager sends on a stop */
     bool drains_itself;         /* bowout's hook or wrapper runs when it stops */
     int64_t stop_limit_ms;      /* how long the manager allows a stop; 0 if unknown or endless */
+    bool failed;                /* its last run did, and no other has begun */
     bool stopping;              /* the manager is now carrying out a requested stop or restart */
     char exposure[512];         /* "", or how another account can reach root through our hooks */
 };

@@ -33,6 +33,9 @@ bool os_program_path(char *out, size_t size, struct error *err);
 /* Where bowout.conf is, and where local state goes, unless an option says otherwise. */
 bool os_default_config_path(char *out, size_t size);
 bool os_default_state_dir(char *out, size_t size);
+/* Where it goes for an account that cannot write there, by its XDG_STATE_HOME and HOME, which may
+ * be NULL. */
+bool os_private_state_dir(const char *state_home, const char *home, char *out, size_t size);
 
 /* A lock between threads. */
 struct os_mutex;

@@ -16,7 +16,7 @@ tests_sim_libsim_a_SOURCES = $(CORE_SOURCES) \
 check_PROGRAMS += tests/sim/simulate
 TESTS += tests/sim/simulate
 tests_sim_simulate_SOURCES = tests/sim/main.c
-tests_sim_simulate_LDADD = tests/sim/libsim.a src/libbowout.a
+tests_sim_simulate_LDADD = tests/sim/libsim.a $(BOWOUT_LIBS)
 endif
 
 EXTRA_DIST += tests/sim/.clang-format

@@ -73,15 +73,14 @@ static void look_up(uid_t user, struct posix_account *account)
         account->group_count = (size_t)count;
 }
 
-struct os_guise *os_guise_take(const char *folder, struct error *err)
+static struct os_guise *take(uid_t owner, const char *what, struct error *err)
 {
     struct os_guise *guise = calloc(1, sizeof *guise);
     if (!guise) {
         error_set(err, ERR_SYSTEM, "out of memory");
         return NULL;
     }
-    uid_t owner = geteuid() == 0 && !posix_guise_is_worn() ? owner_of(folder) : 0;
-    if (owner == 0)
+    if (owner == 0 || geteuid() != 0 || posix_guise_is_worn())
         return guise;
     struct posix_account account;
     look_up(owner, &account);
@@ -95,7 +94,26 @@ struct os_guise *os_guise_take(const char *folder, struct error *err)
     error_set(err, ERR_SYSTEM,
               "%s belongs to uid %lu, whose rights cannot be taken without CAP_SETUID and "
               "CAP_SETGID",
-              folder, (unsigned long)owner);
+              what, (unsigned long)owner);
+    return NULL;
+}
+
+struct os_guise *os_guise_take(const char *folder, struct error *err)
+{
+    return take(owner_of(folder), folder, err);
+}
+
+struct os_guise *os_guise_take_account(const char *account, struct error *err)
+{
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char space[4096];
+    uint64_t number = 0;
+    if (getpwnam_r(account, &entry, space, sizeof space, &found) == 0 && found)
+        return take(found->pw_uid, "the folder", err);
+    if (text_to_u64(account, 10, &number) && number < (uid_t)-1)
+        return take((uid_t)number, "the folder", err);
+    error_set(err, ERR_SYSTEM, "there is no account %s", account);
     return NULL;
 }
 

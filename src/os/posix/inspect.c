@@ -95,6 +95,8 @@ bool os_inspect_process(long pid, struct os_facts *facts, struct error *err)
     read_link(pid, "cwd", facts->workdir);
     read_link(pid, "exe", facts->program);
     name_account(account.uid, facts->owner, sizeof facts->owner);
+    struct posix_stat family;
+    facts->parent = posix_stat_read((pid_t)pid, &family) ? family.parent : 0;
 
     /* Anyone can start a set-user-id program under a name and with arguments of their choice. */
     bool seen = stat(proc_path(pid, "exe").text, &program) == 0;

@@ -4,6 +4,7 @@ src_libbowout_a_SOURCES += \
 	%D%/environment.c %D%/environment.h \
 	%D%/events.c \
 	%D%/file.c \
+	%D%/folder.c \
 	%D%/guise.c %D%/guise.h \
 	%D%/heap.c \
 	%D%/inspect.c \

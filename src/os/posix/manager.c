@@ -59,6 +59,7 @@ static void describe(const struct systemd_service *service, struct os_unit *unit
         .stop_signal = service->kill_signal == SIGINT ? OS_SIGNAL_INTERRUPT : OS_SIGNAL_TERMINATE,
         .drains_itself = service->has_hook || is_wrapper(service->main_pid),
         .stop_limit_ms = service->stop_limit_ms,
+        .failed = service->failed,
     };
     text_copy(unit->name, sizeof unit->name, service->name);
     environment_exposure(service->name, unit->exposure, sizeof unit->exposure);

@@ -108,10 +108,13 @@ bool os_default_state_dir(char *out, size_t size)
     static const char SYSTEM_FOLDER[] = "/var/lib/bowout";
     if (geteuid() == 0 || access(SYSTEM_FOLDER, W_OK) == 0)
         return text_copy(out, size, SYSTEM_FOLDER);
-    const char *state = os_getenv("XDG_STATE_HOME");
-    if (state)
-        return text_format(out, size, "%s/bowout", state);
-    const char *home = os_getenv("HOME");
+    return os_private_state_dir(os_getenv("XDG_STATE_HOME"), os_getenv("HOME"), out, size);
+}
+
+bool os_private_state_dir(const char *state_home, const char *home, char *out, size_t size)
+{
+    if (state_home)
+        return text_format(out, size, "%s/bowout", state_home);
     return home && text_format(out, size, "%s/.local/state/bowout", home);
 }
 

@@ -194,6 +194,8 @@ bool systemd_service_read(const char *name, struct systemd_service *service, str
         const char *state = text_property(&session, "ActiveState");
         service->active = text_equal(state, "active") || text_equal(state, "activating") ||
                           text_equal(state, "reloading");
+        service->failed = text_equal(state, "failed") ||
+                          text_starts_with(text_property(&session, "SubState"), "auto-restart");
         plain_property(&session, SERVICE, "MainPID", "u", &pid);
         plain_property(&session, SERVICE, "KillSignal", "i", &signal);
         plain_property(&session, SERVICE, "TimeoutStopUSec", "t", &limit);

@@ -304,6 +304,12 @@ struct os_guise *os_guise_take(const char *folder, struct error *err)
     return guise;
 }
 
+struct os_guise *os_guise_take_account(const char *account, struct error *err)
+{
+    error_set(err, ERR_UNSUPPORTED, "cannot work with the rights of %s", account);
+    return NULL;
+}
+
 void os_guise_drop(struct os_guise *guise)
 {
     free(guise);

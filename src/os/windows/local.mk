@@ -4,6 +4,7 @@ src_libbowout_a_SOURCES += \
 	%D%/event_log.c %D%/event_log.h \
 	%D%/events.c \
 	%D%/file.c \
+	%D%/folder.c \
 	%D%/folders.c %D%/folders.h \
 	%D%/heap.c \
 	%D%/inspect.c \

@@ -148,6 +148,15 @@ bool os_default_state_dir(char *out, size_t size)
                         &ignored);
 }
 
+/* Windows goes by no variable. */
+bool os_private_state_dir(const char *state_home, const char *home, char *out, size_t size)
+{
+    (void)state_home;
+    (void)home;
+    text_copy(out, size, "");
+    return false;
+}
+
 struct os_mutex {
     SRWLOCK lock;
 };

@@ -1,0 +1,52 @@
+#include "os/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "os/file.h"
+
+/* A file system that counts no blocks or no inodes has no limit on them. */
+static const char *find_obstacle(const char *folder)
+{
+    struct statvfs system;
+    bool root = geteuid() == 0;
+    if (statvfs(folder, &system) != 0)
+        return NULL;
+    if (system.f_flag & ST_RDONLY)
+        return "its file system is read-only";
+    if (system.f_files && (root ? system.f_ffree : system.f_favail) == 0)
+        return "its file system is out of inodes";
+    if (system.f_blocks && (root ? system.f_bfree : system.f_bavail) == 0)
+        return "its file system is full";
+    return NULL;
+}
+
+bool os_folder_check(const char *path, struct error *err)
+{
+    char copy[OS_PATH_MAX];
+    struct stat status;
+    text_copy(copy, sizeof copy, path);
+    char *nearest = copy;
+    while (stat(nearest, &status) != 0) {
+        if (errno != ENOENT || text_equal(nearest, "."))
+            return error_errno(err, "cannot write in %s", path);
+        nearest = dirname(nearest);
+    }
+    const char *obstacle = S_ISDIR(status.st_mode) ? find_obstacle(nearest) : "it is not a folder";
+    if (obstacle)
+        return error_set(err, ERR_SYSTEM, "cannot write in %s: %s", path, obstacle);
+    return faccessat(AT_FDCWD, nearest, W_OK | X_OK, AT_EACCESS) == 0 ||
+           error_errno(err, "cannot write in %s", path);
+}
+
+bool os_folder_same(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
