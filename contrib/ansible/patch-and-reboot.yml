@@ -50,12 +50,7 @@
     - name: Reboot
       ansible.builtin.reboot:
 
-    # Just after the boot there may be no server yet to be found.
     - name: Wait until the member has caught up, and free the slot
       ansible.builtin.command:
         argv: [bowout, resume, --wait, "{{ bowout_wait }}"]
-      register: resumed
-      until: resumed.rc not in [2, 4]
-      retries: 30
-      delay: 2
       changed_when: true

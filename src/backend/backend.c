@@ -1,7 +1,5 @@
 #include "backend/backend.h"
 
-#include <string.h>
-
 #include "util/version.h"
 
 static const struct backend_ops *const BACKENDS[] = {&BACKEND_ETCD, &BACKEND_CONSUL,
@@ -13,13 +11,6 @@ const struct backend_ops *backend_find(const char *name)
         if (text_equal_nocase(BACKENDS[i]->name, name))
             return BACKENDS[i];
     return NULL;
-}
-
-const struct backend_ops *backend_guess(const char *name)
-{
-    char word[16];
-    text_copy_n(word, sizeof word, name, strcspn(name, "-_.:@0123456789"));
-    return backend_find(word);
 }
 
 bool backend_accepts(const struct backend_ops *ops, const char *version, struct error *err)

@@ -155,6 +155,10 @@ struct backend_ops {
     bool (*maintenance)(struct backend *backend, int64_t deadline, bool on, const char *reason,
                         struct error *err);
 
+    /* Is it in a maintenance mode that bowout turned on? */
+    bool (*in_maintenance)(struct backend *backend, int64_t deadline, bool *ours,
+                           struct error *err);
+
     /* Streams a snapshot in constant memory, and succeeds only if its checksum is right. It takes
      * as long as it needs, and fails once nothing has come for `idle_ms`. */
     bool (*snapshot)(struct backend *backend, int64_t idle_ms, const struct snapshot_sink *sink,
@@ -170,8 +174,6 @@ extern const struct backend_ops BACKEND_NOMAD;
 
 /* NULL if no backend has that name; "none" has no table. */
 const struct backend_ops *backend_find(const char *name);
-/* The same for a name such as "etcd-events" or "consul@dc2.service", by its first word. */
-const struct backend_ops *backend_guess(const char *name);
 
 /* Can a server of this release take part? ERR_UNSUPPORTED if not. */
 bool backend_accepts(const struct backend_ops *ops, const char *version, struct error *err);

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "server/server.h"
+#include "run/stop_event.h"
+#include "server/ask.h"
 #include "util/duration.h"
 
 #define FIX_MAX ((size_t)64 << 10)
@@ -49,6 +50,8 @@ static void check_process(struct check *check, struct server *server, const stru
         check_add(check, "process", FINDING_WARN,
                   "run `bowout drain`, then move the manifest away or shut the host down",
                   "it is a Kubernetes pod, which the kubelet would start again, so `stop` refuses");
+    } else if (server->presence == PRESENCE_GONE) {
+        return; /* the finding on the server says so */
     } else if (!server->process && server->target.pid_source != PID_NONE) {
         check_add(check, "process", FINDING_FAIL, "start the server, or correct --pid or --pidfile",
                   "%s names no running process", server->target.origins.pid);
@@ -67,10 +70,12 @@ static void check_unit(struct check *check, const struct settings *settings,
                        const struct os_unit *unit)
 {
     char install[OS_UNIT_MAX + 32];
-    int64_t budget = settings_budget_ms(settings);
+    int64_t budget = stop_event_budget_ms(settings);
     if (unit->owner != OS_OWNER_UNIT)
         return;
     text_format(install, sizeof install, "bowout install %s", unit->name);
+    if (unit->exposure[0])
+        check_add(check, "exposure", FINDING_FAIL, install, "%s", unit->exposure);
     if (!unit->drains_itself)
         check_add(check, "unit", FINDING_WARN, install,
                   "bowout does not run when %s stops, or when the host shuts down", unit->name);
@@ -109,46 +114,55 @@ static void check_last_stop(struct check *check, const struct local_state *state
                   state->last_stop.when);
 }
 
-static void check_server(struct check *check, struct server *server)
-{
-    struct os_unit unit = {0};
-    if (server->backend)
-        check_cluster(check, server);
-    if (server->process)
-        os_manager_owner(server->process, &unit);
-    check_process(check, server, &unit);
-    check_unit(check, server->settings, &unit);
-    check_last_stop(check, &server->state);
-}
-
-struct check *check_run(const struct settings *settings)
+static void check_state(struct check *check, const struct server *server)
 {
     struct error err;
-    struct error again;
-    struct check *check = calloc(1, sizeof *check);
-    if (!check)
-        return NULL;
-    struct server *server = server_open(settings, &err);
-    if (server) {
-        server->read_only = true;
-        check->target = server->target;
-    } else {
-        (void)target_resolve(settings, 0, &check->target, &again); /* for what it does find */
+    if (!store_check(&server->store, &err))
+        check_add(check, "state", FINDING_FAIL,
+                  "mend that, or name another folder with --state-dir",
+                  "%s; a drain needs that folder", err.text);
+}
+
+static void check_discovery(struct check *check, const struct server *server)
+{
+    const struct target *target = &server->target;
+    if (server->trouble.kind != ERR_NONE)
         check_add(check, "discovery", FINDING_FAIL,
                   "correct that, or give the values yourself: --backend, --endpoint, and the "
                   "credentials that `bowout check --help` lists",
-                  "%s", err.text);
-    }
-    target_forget(&check->target);
-    for (size_t i = 0; i < check->target.notes.count; i++) {
-        const struct profile_note *note = &check->target.notes.items[i];
+                  "%s", server->trouble.text);
+    if (target->unreadable.kind != ERR_NONE)
+        check_add(check, "discovery", FINDING_FAIL,
+                  "correct that before the server restarts; until then a stop goes by its process",
+                  "%s", target->unreadable.text);
+    for (size_t i = 0; i < target->notes.count; i++) {
+        const struct profile_note *note = &target->notes.items[i];
         check_add(check, note->name, FINDING_WARN, note->fix, "%s", note->detail);
     }
+}
+
+struct check *check_run(struct server *server)
+{
+    struct check *check = calloc(1, sizeof *check);
+    if (!check)
+        return NULL;
+    server->read_only = true;
+    bool sound = server->trouble.kind == ERR_NONE;
+    if (sound && server_has_cluster(server))
+        server_ask_ahead(server); /* which may find it elsewhere than its files say */
+    check->target = server->target;
+    target_forget(&check->target);
+    check_discovery(check, server);
     check_files(check, (int64_t)time(NULL));
-    if (server) {
-        check_server(check, server);
-        server_close(server);
+    if (!sound)
+        return check;
+    if (server_has_cluster(server)) {
+        check_cluster(check, server);
+        check_state(check, server);
     }
+    check_process(check, server, server_unit(server));
+    check_unit(check, &server->settings, server_unit(server));
+    check_last_stop(check, &server->state);
     return check;
 }
 

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "server/target.h"
+#include "server/server.h"
 
 #define CHECK_FINDINGS_MAX 64
 
@@ -22,7 +22,7 @@ struct check {
 };
 
 /* NULL only when memory runs out. */
-struct check *check_run(const struct settings *settings);
+struct check *check_run(struct server *server);
 void check_free(struct check *check);
 
 /* {"target": {...}, "checks": [...]}. The caller owns it. */
@@ -46,7 +46,6 @@ void check_add(struct check *check, const char *name, enum finding_level level, 
 /* The certificates and the files with secrets. `now` is in seconds since 1970. */
 void check_files(struct check *check, int64_t now);
 
-struct server;
 void check_cluster(struct check *check, struct server *server);
 
 #endif

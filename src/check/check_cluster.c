@@ -1,10 +1,9 @@
 /* The findings that come from talking to the server and its peers. */
-#include <string.h>
-
 #include "check/check.h"
 #include "core/quorum.h"
 #include "os/system.h"
 #include "run/run.h"
+#include "server/ask.h"
 #include "util/duration.h"
 
 static const char *fix_for(const struct error *err)
@@ -13,11 +12,10 @@ static const char *fix_for(const struct error *err)
     case ERR_DOWN:
         return "start the server, or give its address with --endpoint";
     case ERR_TLS:
-        return strstr(err->text, "client certificate")
-                   ? "name a valid certificate with clientAuth usage, from the CA that the server "
-                     "trusts, with --cert and --key"
-                   : "name the CA that signed the server's certificate with --cacert, and a name "
-                     "that it is valid for with --tls-server-name; renew it if it has expired";
+        return "if it is the server's certificate that fails, name its CA with --cacert and a name "
+               "that it is valid for with --tls-server-name; if it is ours, name one with "
+               "clientAuth usage, from the CA that the server trusts, with --cert and --key; renew "
+               "either if it has expired";
     case ERR_DENIED:
         return "give credentials that the server accepts: --token-file, or --user and "
                "--password-file";
@@ -38,8 +36,15 @@ static bool check_identity(struct check *check, struct server *server, struct id
     const struct target *target = &server->target;
     if (!server_identify(server, server_call_deadline(server), self, err)) {
         bool harmless = target->known_client && err->kind == ERR_DENIED;
-        check_add(check, "server", harmless ? FINDING_WARN : FINDING_FAIL, fix_for(err), "%s%s",
-                  err->text, harmless ? "; a client agent leaves on its signal all the same" : "");
+        char fix[ERROR_TEXT_MAX];
+        text_copy(fix, sizeof fix, fix_for(err));
+        if (server->presence == PRESENCE_GONE)
+            text_format(fix, sizeof fix,
+                        "start it or, if it is gone for good, run `bowout uninstall %s`%s",
+                        server_name(server),
+                        server->section ? " and take its section out of bowout.conf" : "");
+        check_add(check, "server", harmless ? FINDING_WARN : FINDING_FAIL, fix, "%s%s", err->text,
+                  harmless ? "; a client agent leaves on its signal all the same" : "");
         return false;
     }
     const char *name = self->name[0] ? self->name : target->member;
@@ -122,11 +127,11 @@ static bool check_members(struct check *check, struct server *server, const stru
         goal.barrier = 0;
     goal.needed = quorum_needed(view, self->id,
                                 quorum_is_promotable(&ops->capabilities, server->state.promote));
-    int64_t patience = duration_min(ops->capabilities.probe_ms, server->settings->timeout_ms);
+    int64_t patience = duration_min(ops->capabilities.probe_ms, server->settings.timeout_ms);
     if (!ops->probe(backend, os_clock_ms() + patience, &goal, view, err))
         return false;
     check_peers(check, view, &goal);
-    check_quorum(check, server->settings, view, &goal);
+    check_quorum(check, &server->settings, view, &goal);
     return true;
 }
 
@@ -171,7 +176,7 @@ void check_cluster(struct check *check, struct server *server)
     struct cluster_view view;
     struct error err;
     struct inspection inspection = {.name = server->target.member,
-                                    .maintenance = server->settings->maintenance};
+                                    .maintenance = server->settings.maintenance};
     if (check_identity(check, server, &self, &err))
         inspection.self = &self;
     else if (err.kind != ERR_DENIED || server->target.known_client)
@@ -188,6 +193,6 @@ void check_cluster(struct check *check, struct server *server)
     }
     inspection.may_leave = may_leave(server, inspection.self);
     struct finding_sink sink = {add_finding, check};
-    server->backend->ops->inspect(server->backend, os_clock_ms() + server->settings->timeout_ms,
+    server->backend->ops->inspect(server->backend, os_clock_ms() + server->settings.timeout_ms,
                                   &inspection, &sink);
 }

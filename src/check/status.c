@@ -4,6 +4,7 @@
 
 #include "core/quorum.h"
 #include "os/system.h"
+#include "server/ask.h"
 #include "util/duration.h"
 
 /* How long a silent member is waited for. */
@@ -71,7 +72,7 @@ static void judge(const struct server *server, struct status *status,
     const struct member *self = view_find(view, status->self.id);
     const char *client_refusal = server->target.ops->capabilities.client_refusal;
     size_t voters = view_voters(view);
-    struct verdict gate = quorum_check_cluster(view, (size_t)server->settings->expect_voters);
+    struct verdict gate = quorum_check_cluster(view, (size_t)server->settings.expect_voters);
     char *why = status->why;
     if (status->self.client) {
         status->safe_to_stop = !client_refusal;
@@ -109,7 +110,7 @@ static bool read_cluster(struct server *server, struct status *status, struct er
     struct probe_goal goal = {.settled = quorum_settled_all};
     struct error error;
     text_copy(goal.self, sizeof goal.self, status->self.id);
-    int64_t limit = duration_min(PROBE_MS, server->settings->timeout_ms);
+    int64_t limit = duration_min(PROBE_MS, server->settings.timeout_ms);
     if (backend->ops->probe(backend, os_clock_ms() + limit, &goal, &probed, &error)) {
         if (!probed.split[0])
             text_copy(probed.split, sizeof probed.split, status->view.split);
@@ -139,17 +140,13 @@ static void gather_advice(struct server *server, struct status *status)
 bool status_gather(struct server *server, struct status *status, struct error *err)
 {
     memset(status, 0, sizeof *status);
-    if (!server->backend) {
-        *err = server->trouble;
-        if (err->kind == ERR_NONE)
-            error_set(err, ERR_USAGE, "there is no cluster to report on: the backend is none");
+    if (!server_is_usable(server, err))
         return false;
-    }
-    struct backend *backend = server->backend;
     struct error silence;
-    status->backend = backend->ops->name;
-    bool answers =
-        backend->ops->identify(backend, server_call_deadline(server), &status->self, &silence);
+    status->backend = server->target.ops->name;
+    bool answers = server_ask(server, server_call_deadline(server), &status->self, &silence);
+    if (server->target.unreadable.kind != ERR_NONE)
+        add_warning(status, "discovery", FINDING_WARN, server->target.unreadable.text, NULL);
     if (!answers) {
         status->self = server->state.self;
         add_warning(status, "endpoint", FINDING_WARN, silence.text, NULL);

@@ -4,7 +4,7 @@
 #define BOWOUT_CLI_CLI_H
 
 #include "config/options.h"
-#include "run/run.h"
+#include "run/host.h"
 #include "state/report.h"
 #include "util/log.h"
 
@@ -34,10 +34,9 @@ struct invocation {
     size_t operand_count;
     const char *operands[CLI_OPERANDS_MAX];
     char **child; /* the words after "--", ended by NULL; NULL if there are none */
-    struct option_values flags;
-    struct option_values environment;
-    struct option_values file;
-    struct settings settings; /* all three merged, with the file's section for --server */
+    struct sources sources;
+    struct server_choice choice;
+    struct settings settings; /* as far as they can be told before a server is looked for */
     /* `hook` runs in spite of a bad variable or file, which is reported here. */
     struct error config_trouble;
 };
@@ -53,41 +52,21 @@ void cli_help(const struct command *command);
 /* Sends the log where the options say. */
 bool cli_start_log(const struct settings *settings, struct error *err);
 
-/* The settings for one server: as invocation->settings, but with that section and --server. */
-void cli_settings_for(const struct invocation *invocation, const char *server,
-                      struct settings *settings);
-
-/* The servers that a command acts on, in the order in which their slots are taken. */
-struct servers {
-    size_t count;
-    struct target_names names;
-    struct settings settings[TARGET_SERVERS_MAX];
-    struct server *opened[TARGET_SERVERS_MAX];
-};
-
-/* Fills `count` (at least 1) and `settings`: the server that the options single out, else those
- * that have a section in bowout.conf, else those that run here. Unless `several`, more than one
- * is an error that lists them. */
-bool cli_servers_find(const struct invocation *invocation, bool several, struct servers *servers,
-                      struct error *err);
-
-/* The same, and opens an agent for each. The caller closes them, after a failure too. */
-bool cli_servers_open(const struct invocation *invocation, bool several, struct servers *servers,
-                      struct error *err);
-void cli_servers_close(struct servers *servers);
-
 /* Prints one object on standard output and releases it. */
 void cli_print_json(json_t *object);
 
 /* Adds one server's object, which it takes over, to the "servers" list of the whole host's. */
 void cli_add_server_json(json_t *whole, const char *name, json_t *part);
 
-/* Logs why an outcome is not "done", and its fix. */
-void cli_log_outcome(const struct outcome *outcome);
-
 /* Both report as the options ask (a failure on standard error; JSON) and return the exit code. */
 int cli_finish(const struct invocation *invocation, const struct outcome *outcome);
 int cli_fail(const struct invocation *invocation, const struct error *err);
+
+/* Writes each server's --textfile. */
+void cli_write_textfiles(const struct roster *roster);
+
+/* As cli_finish(), for all of a host's servers. */
+int cli_finish_host(const struct invocation *invocation, const struct host *host);
 
 enum colour {
     COLOUR_NONE,

@@ -71,9 +71,9 @@ static void print_check(const struct check *check)
               counts[FINDING_WARN], counts[FINDING_WARN] == 1 ? "" : "s", counts[FINDING_FAIL]);
 }
 
-bool cmd_check_server(const struct settings *settings, json_t **report)
+bool cmd_check_server(struct server *server, json_t **report)
 {
-    struct check *check = check_run(settings);
+    struct check *check = check_run(server);
     if (report)
         *report = check ? check_report(check) : NULL;
     else if (check)
@@ -99,26 +99,29 @@ static void merge_report(json_t *all, json_t *one, const char *server)
 
 int cmd_check(struct invocation *invocation)
 {
-    struct servers servers = {0};
+    struct roster roster;
     struct error err;
-    if (!cli_servers_find(invocation, true, &servers, &err))
+    if (!roster_open(&invocation->choice, &roster, &err)) {
+        roster_close(&roster);
         return cli_fail(invocation, &err);
+    }
     bool as_json = invocation->settings.json;
-    json_t *all = as_json && servers.count > 1
+    json_t *all = as_json && roster.count > 1
                       ? json_pack("{s:n, s:[], s:[]}", "target", "checks", "servers")
                       : NULL;
     bool passed = true;
-    for (size_t i = 0; i < servers.count; i++) {
+    for (size_t i = 0; i < roster.count; i++) {
         json_t *one = NULL;
         if (!as_json && i > 0)
             cli_print(COLOUR_NONE, "\n");
-        passed = cmd_check_server(&servers.settings[i], as_json ? &one : NULL) && passed;
+        passed = cmd_check_server(roster.servers[i], as_json ? &one : NULL) && passed;
         if (all)
-            merge_report(all, one, servers.settings[i].server);
+            merge_report(all, one, server_name(roster.servers[i]));
         else if (as_json)
             cli_print_json(one);
     }
     if (all)
         cli_print_json(all);
+    roster_close(&roster);
     return passed ? EXIT_DONE : EXIT_FAILED;
 }

@@ -6,6 +6,6 @@
 
 /* Checks one server, and returns whether nothing failed. With `report` NULL it prints as `check`
  * does. Otherwise it prints nothing and gives the JSON object, which the caller owns. */
-bool cmd_check_server(const struct settings *settings, json_t **report);
+bool cmd_check_server(struct server *server, json_t **report);
 
 #endif

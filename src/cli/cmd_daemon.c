@@ -4,15 +4,27 @@
 static int serve(void *context)
 {
     struct invocation *invocation = context;
-    struct servers servers;
+    struct roster roster;
     struct error err;
-    const struct settings *settings = &invocation->settings;
-    /* The server may not run yet, but several that do must be told apart. */
-    if (!api_check(settings, &err) ||
-        (!settings->unit && !cli_servers_find(invocation, false, &servers, &err)))
+    struct settings settings = invocation->settings;
+    struct server_choice choice = invocation->choice;
+    if (!api_check(&settings, &err))
         return cli_fail(invocation, &err);
-    return api_serve_during(settings->unit ? settings : &servers.settings[0], daemon_accompany,
-                            NULL);
+    if (settings.unit)
+        return api_serve_during(&choice, &settings, daemon_accompany, NULL);
+    /* The server may not run yet, but several that do must be told apart. */
+    const struct server *server =
+        roster_open(&choice, &roster, &err) ? roster_only(&roster, true, &err) : NULL;
+    bool ok = server && (!server->target.ambiguous || roster_check(&roster, &err));
+    if (ok) {
+        choice = server->choice;
+        settings = server->settings;
+        settings.server = NULL; /* these two may point into what is about to be closed */
+        settings.unit = choice.unit[0] ? choice.unit : settings.unit;
+    }
+    roster_close(&roster);
+    return ok ? api_serve_during(&choice, &settings, daemon_accompany, NULL)
+              : cli_fail(invocation, &err);
 }
 
 int cmd_daemon(struct invocation *invocation)

@@ -1,17 +1,17 @@
 /* `drain` and `resume`, which act on every server of the host. */
-#include "cli/host.h"
+#include "cli/cli.h"
 
 static int act(struct invocation *invocation, enum goal goal)
 {
     struct host host;
     struct error error;
     int status = EXIT_DONE;
-    if (host_open(invocation, &host, &error)) {
+    if (host_open(&invocation->choice, goal, &host, &error)) {
         if (goal == GOAL_DRAIN)
             host_drain(&host, NULL);
         else
             host_each(&host, goal, OCCASION_COMMAND);
-        status = host_finish(invocation, &host);
+        status = cli_finish_host(invocation, &host);
     } else {
         status = cli_fail(invocation, &error);
     }

@@ -1,4 +1,4 @@
-#include "cli/host.h"
+#include "cli/cli.h"
 #include "os/console.h"
 #include "os/events.h"
 #include "util/duration.h"
@@ -62,7 +62,7 @@ static int after_command(const struct invocation *invocation, struct host *host,
     } else {
         host_each(host, GOAL_RESUME, OCCASION_GUARD);
     }
-    int own = host_finish(invocation, host);
+    int own = cli_finish_host(invocation, host);
     return status != 0 ? status : own;
 }
 
@@ -70,11 +70,12 @@ static int guard(const struct invocation *invocation, struct host *host)
 {
     const char *program = invocation->child[0];
     if (!host_drain(host, program))
-        return host_finish(invocation, host);
+        return cli_finish_host(invocation, host);
     if (invocation->settings.dry_run) {
         log_info("dry run: would then run %s, and resume", program);
-        return host_finish(invocation, host);
+        return cli_finish_host(invocation, host);
     }
+    cli_write_textfiles(&host->roster);
     struct os_spawn spawn = {.argv = invocation->child,
                              .output_to_stderr = invocation->settings.json};
     struct os_process *child = NULL;
@@ -86,7 +87,7 @@ static int guard(const struct invocation *invocation, struct host *host)
     if (!child) {
         host_give_back(host);
         set_result(host, EXIT_FAILED, error_word(error.kind), "%s", error.text);
-        int own = host_finish(invocation, host);
+        int own = cli_finish_host(invocation, host);
         if (error.kind == ERR_INTERRUPTED)
             return own;
         return error.kind == ERR_NOT_FOUND ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
@@ -101,8 +102,9 @@ int cmd_guard(struct invocation *invocation)
 {
     struct host host;
     struct error error;
-    int status = host_open(invocation, &host, &error) ? guard(invocation, &host)
-                                                      : cli_fail(invocation, &error);
+    int status = host_open(&invocation->choice, GOAL_DRAIN, &host, &error)
+                     ? guard(invocation, &host)
+                     : cli_fail(invocation, &error);
     host_close(&host);
     return status;
 }

@@ -16,7 +16,7 @@ int cmd_hook(struct invocation *invocation)
     if (invocation->config_trouble.kind != ERR_NONE)
         log_warning("going on in spite of a bad setting: %s", invocation->config_trouble.text);
     if (text_equal(event, "started"))
-        return hook_started(settings, &err) ? EXIT_DONE : cli_fail(invocation, &err);
-    hook_stop(settings, &outcome);
+        return hook_started(&invocation->choice, &err) ? EXIT_DONE : cli_fail(invocation, &err);
+    hook_stop(&invocation->choice, &outcome);
     return cli_finish(invocation, &outcome);
 }

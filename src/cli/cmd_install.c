@@ -4,6 +4,8 @@
 #include "cli/cli.h"
 #include "cli/cmd_check.h"
 #include "os/install.h"
+#include "run/stop_event.h"
+#include "server/memory.h"
 #include "util/log.h"
 
 #define SHOWN_MAX ((size_t)4 * 1024 * 1024)
@@ -26,83 +28,71 @@ static bool is_passed_on(const struct option_spec *spec)
     return !spec->flag_only && (spec->commands & (CMD_HOOK | CMD_RUN | CMD_DAEMON));
 }
 
-static const char *last_value(const struct option_values *values, const struct option_spec *spec)
+/* A repeat keeps what the last install was given, but for what its new mode has no use for. */
+static const char *kept_value(const struct server *server, const struct option_spec *spec)
 {
-    for (size_t i = values->count; i-- > 0;)
-        if (values->items[i].spec == spec)
-            return values->items[i].value;
+    const char *mode = server->settings.mode;
+    const char *value =
+        server->installation ? options_last(&server->installation->given, spec->name) : NULL;
+    bool of_hook = spec->commands & CMD_HOOK;
+    bool of_sidecar = spec->commands & CMD_DAEMON;
+    if (!value || (text_equal(mode, "hook") ? of_hook : !text_equal(mode, "sidecar") || of_sidecar))
+        return value;
+    log_warning("dropping --%s, which --mode %s has no use for", spec->name, mode);
     return NULL;
 }
 
-static bool collect_options(const struct invocation *invocation, struct passed_options *passed,
+static bool add_option(struct passed_options *passed, const struct option_spec *spec,
+                       const char *value, struct error *err)
+{
+    struct buffer word = {.limit = WORD_MAX};
+    if (!buffer_format(&word, "--%s=%s", spec->name, value)) {
+        buffer_free(&word);
+        return error_set(err, ERR_USAGE, "--%s is too long", spec->name);
+    }
+    passed->is_path[passed->count] = spec->type == OPTION_PATH;
+    passed->words[passed->count++] = word.data;
+    return true;
+}
+
+/* So that it is known which product a unit of another name is for, also while that is down. */
+static const char *discovered_backend(const struct server *server)
+{
+    const struct product *product = server->target.server_pid ? server->target.product : NULL;
+    return product && !server->settings.backend && !server->settings.server &&
+                   !sources_same_stem(server->choice.unit, product->name)
+               ? product->backend
+               : NULL;
+}
+
+static bool collect_options(const struct server *server, struct passed_options *passed,
                             struct error *err)
 {
+    const struct sources *sources = server->choice.sources;
     for (const struct option_spec *spec = OPTIONS; spec < OPTIONS + OPTION_COUNT; spec++) {
-        const char *value = last_value(&invocation->flags, spec);
         if (!is_passed_on(spec))
             continue;
-        if (!value && last_value(&invocation->environment, spec))
+        const char *value = options_last(&sources->flags, spec->name);
+        if (!value && options_last(&sources->environment, spec->name))
             log_warning("%s is not installed: give --%s, or set it in bowout.conf",
-                        settings_origin(&invocation->settings, spec->name), spec->name);
+                        settings_origin(&server->settings, spec->name), spec->name);
         if (!value)
-            continue;
-        struct buffer word = {.limit = WORD_MAX};
-        if (!buffer_format(&word, "--%s=%s", spec->name, value)) {
-            buffer_free(&word);
-            return error_set(err, ERR_USAGE, "--%s is too long", spec->name);
-        }
-        passed->is_path[passed->count] = spec->type == OPTION_PATH;
-        passed->words[passed->count++] = word.data;
+            value = kept_value(server, spec);
+        if (!value && text_equal(spec->name, "backend"))
+            value = discovered_backend(server);
+        if (value && !add_option(passed, spec, value, err))
+            return false;
     }
     return true;
 }
 
-/* The kind of server that runs as `pid`; NULL if that cannot be told. */
-static const char *discover_backend(const struct settings *settings, long pid)
+/* Where the server is not known, the verdict of `hook stopped` does no harm. */
+static bool may_exit_1_on_stop(const struct server *server)
 {
-    struct error ignored;
-    struct target *target = pid ? malloc(sizeof *target) : NULL;
-    if (!target)
-        return NULL;
-    (void)target_resolve(settings, pid, target, &ignored);
-    const char *backend = target->ops ? target->ops->name : NULL;
-    target_forget(target);
-    free(target);
-    return backend;
-}
-
-/* `name` is a backend's, or a unit's that may start with one. Where the server is not known, the
- * verdict of `hook stopped` does no harm. */
-static bool may_exit_1_on_stop(const char *name)
-{
-    const struct backend_ops *ops = backend_guess(name);
-    return !ops || ops->exits_1_on_stop;
-}
-
-static bool has_section(const struct invocation *invocation, const char *name)
-{
-    for (size_t i = 0; i < invocation->file.count; i++)
-        if (text_equal_nocase(invocation->file.items[i].section, name))
-            return true;
-    return false;
-}
-
-/* A hook takes the section of bowout.conf that is named for its unit or else for its --backend. So
- * for a unit of another name than its server's, the backend is written out. */
-static bool name_backend(struct invocation *invocation, const char *backend, struct error *err)
-{
-    char stem[OS_UNIT_MAX];
-    text_copy(stem, sizeof stem, invocation->operands[0]);
-    if (text_ends_with(stem, ".service"))
-        *strrchr(stem, '.') = '\0';
-    if (!backend || invocation->settings.backend || invocation->settings.server ||
-        text_equal(stem, backend) || has_section(invocation, stem))
-        return true;
-    if (!options_add(&invocation->flags, options_find("backend"), NULL, backend, "discovery", err))
-        return false;
-    if (has_section(invocation, backend))
-        cli_settings_for(invocation, backend, &invocation->settings);
-    return true;
+    const struct product *product = server->target.product;
+    if (!product && server_has_cluster(server))
+        product = product_guess(server->choice.unit);
+    return !product || backend_find(product->backend)->exits_1_on_stop;
 }
 
 static void print_shown(const struct buffer *shown)
@@ -147,17 +137,21 @@ static int fail(const struct invocation *invocation, struct error *err)
 }
 
 /* A finding does not fail the install: even a hook that cannot do all still does what it can. */
-static void add_findings(const struct settings *settings, long pid, json_t *object)
+static void add_findings(const struct invocation *invocation, bool runs, json_t *object)
 {
+    const struct settings *settings = &invocation->settings;
     json_t *findings = NULL;
-    if (!pid) {
+    struct error err;
+    struct server *server = runs ? server_open(&invocation->choice, &err) : NULL;
+    if (!server) {
         log_info("run `bowout check` when the server is running");
         return;
     }
     if (!settings->json && !settings->quiet)
         cli_print(COLOUR_NONE, "\n");
-    if (!cmd_check_server(settings, settings->json || settings->quiet ? &findings : NULL))
+    if (!cmd_check_server(server, settings->json || settings->quiet ? &findings : NULL))
         log_warning("`bowout check` finds a problem: a stop may not be safe until it is mended");
+    server_close(server);
     if (object && findings)
         json_object_update_missing(object, findings);
     json_decref(findings);
@@ -165,19 +159,18 @@ static void add_findings(const struct settings *settings, long pid, json_t *obje
 
 int cmd_install(struct invocation *invocation)
 {
-    const struct settings *settings = &invocation->settings;
-    const char *name = invocation->operands[0];
-    const char *server_unit = settings->unit ? settings->unit : name;
     struct passed_options passed = {0};
     struct buffer shown = {.limit = SHOWN_MAX};
-    struct os_unit unit;
     struct error err;
-    long pid = 0;
     bool changed = false;
-    if (invocation->child || !os_manager_find(server_unit, &unit, &pid, &err))
-        pid = 0;
-    const char *backend = settings->backend ? settings->backend : discover_backend(settings, pid);
-    bool ok = name_backend(invocation, backend, &err) && collect_options(invocation, &passed, &err);
+    struct server *server = server_open(&invocation->choice, &err);
+    if (!server)
+        return fail(invocation, &err);
+    const struct settings *settings = &server->settings;
+    const char *name = invocation->operands[0];
+    if (options_last(&invocation->sources.flags, "force"))
+        log_warning("--force does nothing here: a stop event cannot be refused in any case");
+    bool ok = collect_options(server, &passed, &err);
     struct os_install install = {
         .name = name,
         .mode = settings->mode,
@@ -187,19 +180,18 @@ int cmd_install(struct invocation *invocation)
         .account = settings->account,
         .workdir = settings->workdir,
         .log_file = settings->log_file,
-        .budget_ms = settings_budget_ms(settings),
-        .exits_1_on_stop = may_exit_1_on_stop(backend ? backend : name),
+        .budget_ms = stop_event_budget_ms(settings),
+        .exits_1_on_stop = may_exit_1_on_stop(server),
         .dry_run = settings->dry_run,
     };
     ok = ok && os_install(&install, &shown, &changed, &err);
     if (ok) {
-        struct settings checked = *settings;
-        checked.unit = server_unit;
         json_t *object = report(invocation, &shown, changed, "installed");
-        add_findings(&checked, pid, object);
+        add_findings(invocation, server->process && !invocation->child, object);
         if (settings->json)
             cli_print_json(object);
     }
+    server_close(server);
     for (size_t i = 0; i < passed.count; i++)
         free(passed.words[i]);
     buffer_free(&shown);
@@ -211,8 +203,16 @@ int cmd_uninstall(struct invocation *invocation)
     struct buffer shown = {.limit = SHOWN_MAX};
     struct error err;
     bool changed = false;
-    bool ok =
-        os_uninstall(invocation->operands[0], invocation->settings.dry_run, &shown, &changed, &err);
+    const char *name = invocation->operands[0];
+    bool dry_run = invocation->settings.dry_run;
+    bool ok = os_uninstall(name, dry_run, &shown, &changed, &err);
+    /* With no service manager there is nothing installed, but a server may be remembered. */
+    if ((ok || err.kind == ERR_UNSUPPORTED) && memory_forget(&invocation->settings, name) > 0) {
+        buffer_format(&shown, "%s that this host has %s\n", dry_run ? "Would forget" : "Forgot",
+                      name);
+        changed |= !dry_run;
+        ok = true;
+    }
     json_t *object = ok ? report(invocation, &shown, changed, "uninstalled") : NULL;
     if (ok && invocation->settings.json)
         cli_print_json(object);

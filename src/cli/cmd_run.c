@@ -12,13 +12,13 @@ static int serve(void *context)
     if (!api_check(settings, &err))
         return cli_fail(invocation, &err);
     if (!settings->join)
-        return api_serve_during(settings, supervise, &server);
+        return api_serve_during(&invocation->choice, settings, supervise, &server);
 
-    struct join *join = join_prepare(settings, invocation->child, &err);
+    struct join *join = join_prepare(&invocation->choice, invocation->child, &err);
     if (!join)
         return err.kind == ERR_INTERRUPTED ? EXIT_DONE : cli_fail(invocation, &err);
     server = (struct supervised){.argv = join_argv(join), .extra_env = join_env(join)};
-    int status = api_serve_during(settings, supervise, &server);
+    int status = api_serve_during(&invocation->choice, settings, supervise, &server);
     join_free(join);
     return status;
 }

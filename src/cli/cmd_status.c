@@ -134,27 +134,27 @@ static size_t find_worst(const struct reading *readings, size_t count)
     return 0;
 }
 
-static void print_json(const struct servers *servers, const struct reading *readings)
+static void print_json(const struct roster *roster, const struct reading *readings)
 {
-    json_t *json = reading_json(&readings[find_worst(readings, servers->count)]);
-    for (size_t i = 0; servers->count > 1 && i < servers->count; i++)
-        cli_add_server_json(json, servers->names.names[i], reading_json(&readings[i]));
+    json_t *json = reading_json(&readings[find_worst(readings, roster->count)]);
+    for (size_t i = 0; roster->count > 1 && i < roster->count; i++)
+        cli_add_server_json(json, server_name(roster->servers[i]), reading_json(&readings[i]));
     cli_print_json(json);
 }
 
-static int report(const struct settings *settings, struct servers *servers,
-                  struct reading *readings)
+static int report(const struct settings *settings, struct roster *roster, struct reading *readings)
 {
-    for (size_t i = 0; i < servers->count; i++) {
+    for (size_t i = 0; i < roster->count; i++) {
         struct reading *reading = &readings[i];
-        reading->ok = status_gather(servers->opened[i], &reading->status, &reading->error);
-        metrics_write_textfile(servers->opened[i], reading->ok ? &reading->status : NULL);
+        roster->servers[i]->read_only = true;
+        reading->ok = status_gather(roster->servers[i], &reading->status, &reading->error);
+        metrics_write_textfile(roster->servers[i], reading->ok ? &reading->status : NULL);
     }
     if (settings->watch && os_events_poll() > 0)
         return EXIT_DONE;
     if (settings->watch && !settings->json)
         (void)fputs(os_console_columns(OS_STDOUT) ? "\033[H\033[2J" : "\n", stdout);
-    for (size_t i = 0; i < servers->count; i++) {
+    for (size_t i = 0; i < roster->count; i++) {
         (void)fflush(stdout);
         if (!readings[i].ok)
             log_error("%s", readings[i].error.text);
@@ -164,20 +164,25 @@ static int report(const struct settings *settings, struct servers *servers,
         }
     }
     if (settings->json)
-        print_json(servers, readings);
-    const struct reading *worst = &readings[find_worst(readings, servers->count)];
+        print_json(roster, readings);
+    const struct reading *worst = &readings[find_worst(readings, roster->count)];
     return worst->ok ? EXIT_DONE : (int)error_exit_code(worst->error.kind);
 }
 
-static int watch(const struct settings *settings, struct servers *servers, struct reading *readings)
+static int watch(const struct settings *settings, struct roster *roster, struct reading *readings)
 {
     while (os_events_poll() == 0) {
         int64_t next = os_clock_ms() + WATCH_EVERY_MS;
-        int status = report(settings, servers, readings);
+        int status = report(settings, roster, readings);
         if (status == EXIT_USAGE || fflush(stdout) != 0 || ferror(stdout))
             return status;
         while (os_events_poll() == 0 && os_clock_ms() < next)
             os_events_wait(next);
+        for (size_t i = 0; i < roster->count; i++) {
+            struct server *server = roster->servers[i];
+            if (server->process ? !os_process_running(server->process) : server->target.vacant)
+                server_follow(server);
+        }
     }
     return EXIT_DONE;
 }
@@ -185,21 +190,21 @@ static int watch(const struct settings *settings, struct servers *servers, struc
 int cmd_status(struct invocation *invocation)
 {
     const struct settings *settings = &invocation->settings;
-    struct servers servers;
+    struct roster roster;
     struct error error;
     struct reading *readings = NULL;
-    if (cli_servers_open(invocation, true, &servers, &error)) {
-        readings = calloc(servers.count, sizeof *readings);
+    if (roster_open(&invocation->choice, &roster, &error)) {
+        readings = calloc(roster.count, sizeof *readings);
         error_set(&error, ERR_SYSTEM, "out of memory");
     }
     int status = EXIT_DONE;
     if (!readings)
         status = cli_fail(invocation, &error);
     else if (settings->watch)
-        status = watch(settings, &servers, readings);
+        status = watch(settings, &roster, readings);
     else
-        status = report(settings, &servers, readings);
+        status = report(settings, &roster, readings);
     free(readings);
-    cli_servers_close(&servers);
+    roster_close(&roster);
     return status;
 }

@@ -140,7 +140,8 @@ const struct command COMMANDS[] = {
         .summary = "Wire bowout into a systemd unit, or create a Windows service",
         .description =
             "Wires bowout into the systemd unit NAME, so that a plain stop, restart or reboot is "
-            "safe. It shows what it writes, does not restart the server, and is safe to repeat.\n\n"
+            "safe. It shows what it writes, does not restart the server, and is safe to repeat. "
+            "Every command sees the options that it is given, and a repeat keeps them.\n\n"
             "On Windows it creates the service NAME, which wraps SERVER or, without one, drains "
             "another service at pre-shutdown.",
         .examples = "bowout install consul\n"
@@ -155,8 +156,9 @@ const struct command COMMANDS[] = {
         .name = "uninstall",
         .usage = "NAME [OPTIONS]",
         .summary = "Undo install",
-        .description =
-            "Restores the systemd unit NAME exactly, or removes the Windows service NAME.",
+        .description = "Restores the systemd unit NAME exactly, or removes the Windows service "
+                       "NAME. It also makes this host forget the server NAME, so that one that is "
+                       "gone for good is no longer reported as down.",
         .examples = "bowout uninstall consul",
         .run = cmd_uninstall,
         .bit = CMD_UNINSTALL,

@@ -13,10 +13,8 @@ src_libbowout_a_SOURCES += \
 	%D%/cmd_stop.c \
 	%D%/commands.c \
 	%D%/help.c \
-	%D%/host.c %D%/host.h \
 	%D%/output.c \
-	%D%/parse.c \
-	%D%/servers.c
+	%D%/parse.c
 
 bin_PROGRAMS += src/bowout
 src_bowout_SOURCES = %D%/main.c

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "daemon/metrics.h"
 #include "os/console.h"
 #include "os/system.h"
 
@@ -97,18 +98,9 @@ void cli_print_json(json_t *object)
     json_decref(object);
 }
 
-void cli_log_outcome(const struct outcome *outcome)
-{
-    if (outcome->exit_code == EXIT_DONE)
-        return;
-    log_error("%s", outcome->why);
-    if (outcome->fix[0])
-        log_error("%s", outcome->fix);
-}
-
 int cli_finish(const struct invocation *invocation, const struct outcome *outcome)
 {
-    cli_log_outcome(outcome);
+    run_log_outcome(outcome);
     if (invocation->settings.json)
         cli_print_json(report_outcome(outcome));
     return (int)outcome->exit_code;
@@ -127,4 +119,26 @@ void cli_add_server_json(json_t *whole, const char *name, json_t *part)
         json_object_set_new(whole, "servers", json_array());
     json_object_set_new(part, "server", report_text(name));
     json_array_append_new(json_object_get(whole, "servers"), part);
+}
+
+void cli_write_textfiles(const struct roster *roster)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        if (!roster->servers[i]->settings.dry_run)
+            metrics_write_textfile(roster->servers[i], NULL);
+}
+
+int cli_finish_host(const struct invocation *invocation, const struct host *host)
+{
+    const struct roster *roster = &host->roster;
+    cli_write_textfiles(roster);
+    run_log_outcome(&host->outcome);
+    if (invocation->settings.json) {
+        json_t *json = report_outcome(&host->outcome);
+        for (size_t i = 0; roster->count > 1 && i < roster->count; i++)
+            cli_add_server_json(json, server_name(roster->servers[i]),
+                                report_outcome(&host->outcomes[i]));
+        cli_print_json(json);
+    }
+    return (int)host->outcome.exit_code;
 }

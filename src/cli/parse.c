@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "config/config_file.h"
 #include "os/system.h"
 
 #define WORD_MAX 96
@@ -27,7 +26,8 @@ static bool add_word(struct invocation *invocation, const char *word, struct err
 {
     const struct command *command = invocation->command;
     if (!command && text_equal(word, "help"))
-        return options_add(&invocation->flags, options_find("help"), NULL, "true", "--help", err);
+        return options_add(&invocation->sources.flags, options_find("help"), NULL, "true", "--help",
+                           err);
     if (!command)
         return set_command(invocation, word, err);
     if (invocation->operand_count < command->max_operands) {
@@ -50,7 +50,7 @@ static bool add_letters(struct invocation *invocation, const char *letters, stru
         if (!spec)
             return error_set(err, ERR_USAGE, "unknown option '%.*s': see `bowout --help`",
                              (int)strcspn(letters, "="), letters);
-        if (!options_add(&invocation->flags, spec, NULL, "true", origin, err))
+        if (!options_add(&invocation->sources.flags, spec, NULL, "true", origin, err))
             return false;
     }
     return true;
@@ -80,7 +80,7 @@ static bool add_flag(struct invocation *invocation, char ***words, struct error 
         return error_set(err, ERR_USAGE, "%s needs a value: %s", flag, spec->argument);
     else if (spec->type != OPTION_FLAG)
         value = *++*words;
-    return options_add(&invocation->flags, spec, NULL, value, flag, err);
+    return options_add(&invocation->sources.flags, spec, NULL, value, flag, err);
 }
 
 /* Goes on past a mistake, so that --json is honoured wherever it stands. */
@@ -107,8 +107,8 @@ static bool check_shape(const struct invocation *invocation, struct error *err)
     const struct command *command = invocation->command;
     if (!command)
         return error_set(err, ERR_USAGE, "no command was given: see `bowout --help`");
-    for (size_t i = 0; i < invocation->flags.count; i++) {
-        const struct option_spec *spec = invocation->flags.items[i].spec;
+    for (size_t i = 0; i < invocation->sources.flags.count; i++) {
+        const struct option_spec *spec = invocation->sources.flags.items[i].spec;
         if (spec->exclusive && !(spec->commands & command->bit))
             return error_set(err, ERR_USAGE, "--%s is not an option of %s: see `bowout %s --help`",
                              spec->name, command->name, command->name);
@@ -122,93 +122,6 @@ static bool check_shape(const struct invocation *invocation, struct error *err)
         problem = "it runs no command, yet one follows --";
     return !problem || error_set(err, ERR_USAGE, "%s: %s; usage: bowout %s %s", command->name,
                                  problem, command->name, command->usage);
-}
-
-static bool read_environment(struct invocation *invocation, struct error *err)
-{
-    struct error later;
-    bool ok = true;
-    for (size_t i = 0; i < OPTION_COUNT; i++) {
-        char name[WORD_MAX];
-        text_format(name, sizeof name, "BOWOUT_%s", OPTIONS[i].name);
-        for (char *at = name; *at; at++) {
-            if (*at == '-')
-                *at = '_';
-            else if (*at >= 'a' && *at <= 'z')
-                *at = (char)(*at - 'a' + 'A');
-        }
-        const char *value = OPTIONS[i].flag_only ? NULL : os_getenv(name);
-        if (value)
-            ok &= options_add(&invocation->environment, &OPTIONS[i], NULL, value, name,
-                              ok ? err : &later);
-    }
-    return ok;
-}
-
-static bool read_file(struct invocation *invocation, struct error *err)
-{
-    char fallback[OS_PATH_MAX];
-    const char *named = invocation->settings.config;
-    if (!named && !os_default_config_path(fallback, sizeof fallback))
-        return true;
-    if (config_file_read(named ? named : fallback, &invocation->file, err))
-        return true;
-    bool absent = err->kind == ERR_NOT_FOUND;
-    err->kind = ERR_USAGE;
-    return absent && !named;
-}
-
-static void merge(const struct invocation *invocation, const char *section,
-                  struct settings *settings)
-{
-    options_defaults(settings);
-    options_apply(&invocation->file, NULL, settings);
-    if (section)
-        options_apply(&invocation->file, section, settings);
-    options_apply(&invocation->environment, NULL, settings);
-    options_apply(&invocation->flags, NULL, settings);
-}
-
-void cli_settings_for(const struct invocation *invocation, const char *server,
-                      struct settings *settings)
-{
-    merge(invocation, server, settings);
-    settings->server = server;
-}
-
-/* The section named like a unit or a program, whatever its folder and suffix. */
-static const char *section_like(const struct invocation *invocation, const char *path)
-{
-    char name[WORD_MAX];
-    if (!path)
-        return NULL;
-    for (const char *at = path; *at; at++)
-        if (*at == '/' || *at == '\\')
-            path = at + 1;
-    text_copy(name, sizeof name, path);
-    if (text_ends_with(name, ".service") || text_ends_with(name, ".exe"))
-        *strrchr(name, '.') = '\0';
-    for (size_t i = 0; i < invocation->file.count; i++)
-        if (name[0] && text_equal_nocase(invocation->file.items[i].section, name))
-            return invocation->file.items[i].section;
-    return NULL;
-}
-
-/* Without --server, a section still holds for the unit, backend or program that it is named for. */
-static const char *choose_section(const struct invocation *invocation)
-{
-    const struct settings *settings = &invocation->settings;
-    unsigned command = invocation->command->bit;
-    const char *const hints[] = {
-        settings->unit,
-        command == CMD_INSTALL ? invocation->operands[0] : NULL,
-        settings->backend,
-        command != CMD_GUARD && invocation->child ? invocation->child[0] : NULL,
-    };
-    const char *section = settings->server;
-    for (size_t i = 0; !section && i < COUNT_OF(hints); i++)
-        section = section_like(invocation, hints[i]);
-    return section;
 }
 
 /* A slip in a file must not keep a server from being stopped, or from starting at boot, or bowout
@@ -233,10 +146,26 @@ static bool add_main_pid(struct invocation *invocation, struct error *err)
     if (!pid || !(invocation->command->bit & (CMD_STOP | CMD_LEAVE)) || settings->pid ||
         settings->pidfile || settings->unit || settings->server)
         return true;
-    if (!options_add(&invocation->environment, options_find("pid"), NULL, pid, "$MAINPID", err))
+    if (!options_add(&invocation->sources.environment, options_find("pid"), NULL, pid, "$MAINPID",
+                     err))
         return false;
-    merge(invocation, choose_section(invocation), &invocation->settings);
+    server_settings(&invocation->choice, &invocation->settings);
     return true;
+}
+
+/* What the command's own words say of the server. */
+static bool make_choice(struct invocation *invocation, struct error *err)
+{
+    struct server_choice *choice = &invocation->choice;
+    unsigned command = invocation->command->bit;
+    const char *operand = invocation->operands[0];
+    if (command != CMD_GUARD && invocation->child)
+        choice->program = invocation->child[0];
+    if (command == CMD_INSTALL)
+        text_copy(choice->unit, sizeof choice->unit, operand);
+    return command != CMD_JOIN || !operand ||
+           options_add(&invocation->sources.flags, options_find("join"), NULL, operand, "--join",
+                       err);
 }
 
 bool cli_parse(int argc, char **argv, struct invocation *invocation, struct error *err)
@@ -244,17 +173,19 @@ bool cli_parse(int argc, char **argv, struct invocation *invocation, struct erro
     memset(invocation, 0, sizeof *invocation);
     bool ok = read_arguments(argv + (argc > 0), invocation, err);
     struct error trouble;
-    bool configured = read_environment(invocation, &trouble);
-    merge(invocation, NULL, &invocation->settings);
+    bool configured = sources_read_environment(&invocation->sources, &trouble);
+    invocation->choice.sources = &invocation->sources;
+    server_settings(&invocation->choice, &invocation->settings);
     if (!ok || invocation->settings.help || invocation->settings.version)
         return ok;
-    if (!check_shape(invocation, err))
+    if (!check_shape(invocation, err) || !make_choice(invocation, err))
         return false;
     struct error later;
     bool only_the_file = configured;
-    configured &= read_file(invocation, configured ? &trouble : &later);
-    merge(invocation, NULL, &invocation->settings);
-    merge(invocation, choose_section(invocation), &invocation->settings);
+    configured &= sources_read_file(&invocation->sources, configured ? &trouble : &later);
+    server_settings(&invocation->choice, &invocation->settings);
+    /* Only now: an installed --log-file or --listen is that service's, and not this process's. */
+    sources_read_installed(&invocation->sources);
     if (configured)
         return add_main_pid(invocation, err);
     invocation->config_trouble = trouble;
@@ -264,7 +195,5 @@ bool cli_parse(int argc, char **argv, struct invocation *invocation, struct erro
 
 void cli_free(struct invocation *invocation)
 {
-    options_free(&invocation->flags);
-    options_free(&invocation->environment);
-    options_free(&invocation->file);
+    sources_free(&invocation->sources);
 }

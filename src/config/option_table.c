@@ -108,8 +108,9 @@ const struct option_spec OPTIONS[] = {
      .help = "First save a verified snapshot, and refuse if that fails.",
      .offset = FIELD(snapshot), .type = OPTION_PATH, .commands = DRAINS, .exclusive = true},
     {.name = "force", .group = STOP,
-     .help = "Go on where the command would refuse. This can take the cluster down.",
-     .offset = FIELD(force), .commands = DRAINS | CMD_INSTALL},
+     .help = "Go on where the command would refuse. This can take the cluster down. evict: "
+             "take a named member that cannot be asked for one that is down.",
+     .offset = FIELD(force), .commands = DRAINS | CMD_EVICT},
     {.name = "dry-run", .group = STOP,
      .help = "Say what would be done, and change nothing.", .offset = FIELD(dry_run),
      .commands = CMD_ALL & ~(CMD_RUN | CMD_DAEMON | CMD_HOOK), .exclusive = true},

@@ -156,6 +156,14 @@ void options_free(struct option_values *values)
     *values = (struct option_values){0};
 }
 
+const char *options_last(const struct option_values *values, const char *name)
+{
+    for (size_t i = values->count; i-- > 0;)
+        if (text_equal(values->items[i].spec->name, name))
+            return values->items[i].value;
+    return NULL;
+}
+
 void options_defaults(struct settings *settings)
 {
     *settings = (struct settings){

@@ -76,6 +76,9 @@ bool options_add(struct option_values *values, const struct option_spec *spec, c
                  const char *value, const char *origin, struct error *err);
 void options_free(struct option_values *values);
 
+/* The last value of the option with that name, in any section; NULL if there is none. */
+const char *options_last(const struct option_values *values, const char *name);
+
 void options_defaults(struct settings *settings);
 
 /* Lays the values of one section (NULL: those outside any) over `settings`, which then points

@@ -89,7 +89,5 @@ const char *settings_origin(const struct settings *settings, const char *name);
 
 /* Do they say which of the host's servers is meant, or that none is? */
 bool settings_single_out_server(const struct settings *settings);
-/* How long a stop event may take: wait + timeout + kill-after. */
-int64_t settings_budget_ms(const struct settings *settings);
 
 #endif

@@ -72,8 +72,9 @@ struct event {
     /* ACTION_IDENTIFY. After a failure `identity` is what is remembered; its id may be "". */
     const struct identity *identity;
     const struct process_report *process;
-    bool has_peers;   /* some other member's address is known */
-    bool named_peers; /* and the operator gave it */
+    bool has_peers;      /* some other member's address is known */
+    bool named_peers;    /* and the operator gave it */
+    bool in_maintenance; /* for a resume: it says that it is, and that we turned that on */
 
     const struct cluster_view *view; /* ACTION_VIEW, ACTION_PROBE */
     const struct slot *slot;         /* ACTION_SLOT_READ */

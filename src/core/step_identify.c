@@ -68,6 +68,13 @@ static void begin_client(struct sequence *seq)
     }
 }
 
+/* The command of a guard may be what brings a dead server back. */
+static bool is_guard_of_dead(const struct sequence *seq)
+{
+    return seq->request.goal == GOAL_DRAIN && seq->request.rolling &&
+           seq->process.state == PROCESS_GONE && seq->silence.kind == ERR_DOWN;
+}
+
 /* Neither the server nor its peers could tell us anything. */
 static void give_up_on_silence(struct sequence *seq)
 {
@@ -81,6 +88,10 @@ static void give_up_on_silence(struct sequence *seq)
                   "stopping without the slot, a proof or a hand-over: %s", seq->silence.text);
         leave_call_off(seq);
         stop_begin(seq);
+    } else if (is_guard_of_dead(seq) && seq->request.force) {
+        step_skip(seq, STEP_IDENTIFY | CLUSTER_STEPS, "going on without the slot or a proof: %s",
+                  seq->silence.text);
+        step_done(seq, "already-stopped", "%s", seq->silence.text);
     } else {
         step_fail(seq, &seq->silence);
     }
@@ -98,7 +109,7 @@ static void begin_silent(struct sequence *seq, bool has_peers)
                   process == PROCESS_GONE ? seq->process.why : seq->silence.text);
     } else if (seq->self.client && kind == ERR_DENIED && step_stops_process(seq) && can_stop(seq)) {
         begin_client(seq); /* it leaves by signal, which needs no token */
-    } else if (ask_peers && ((goal == GOAL_STOP && can_stop(seq)) ||
+    } else if (ask_peers && ((goal == GOAL_STOP && can_stop(seq)) || is_guard_of_dead(seq) ||
                              (goal == GOAL_LEAVE && process != PROCESS_FOREIGN))) {
         step_say(seq, LOG_LEVEL_INFO, "%s; asking its peers", seq->silence.text);
         step_go(seq, STATE_HUNG_VIEW);
@@ -117,6 +128,7 @@ void identify_on_answer(struct sequence *seq, const struct event *event)
     if (step_failed(event) && request->known_client && !seq->self.id[0])
         seq->self = (struct identity){
             .client = true, .leaves_on_terminate = true, .leaves_on_interrupt = true};
+    seq->request.maintenance |= event->in_maintenance;
     leave_decide(seq);
 
     if (!seq->capabilities) {

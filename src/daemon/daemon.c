@@ -5,6 +5,8 @@
 #include "os/events.h"
 #include "os/heap.h"
 #include "os/system.h"
+#include "run/drain_lock.h"
+#include "server/ask.h"
 #include "server/ownership.h"
 #include "util/duration.h"
 #include "util/log.h"
@@ -22,13 +24,14 @@
 #define SEEK_RESTART_MS SECONDS(60)
 #define STEP_DOWN_RETRY_MS SECONDS(15)
 
-struct daemon *daemon_new(const struct settings *settings)
+struct daemon *daemon_new(const struct server_choice *choice, const struct settings *settings)
 {
     struct daemon *daemon = calloc(1, sizeof *daemon);
     if (!daemon || !(daemon->board = board_new())) {
         free(daemon);
         return NULL;
     }
+    daemon->choice = *choice;
     daemon->settings = *settings;
     daemon->ready_by = daemon->resume.at = daemon->tend_at = daemon->textfile_at = NEVER;
     return daemon;
@@ -68,27 +71,29 @@ bool daemon_must_end(struct daemon *daemon)
     return os_events_poll() > 0 || (daemon->process && !os_process_running(daemon->process));
 }
 
-struct server *daemon_open_server(struct daemon *daemon, const struct settings *settings,
-                                  bool stop_event, struct error *err)
+static struct server *open_server(struct daemon *daemon, struct error *err)
 {
-    if (settings->unit && !daemon->trusted) {
+    if (daemon->settings.unit && !daemon->trusted) {
         /* Discovery could find another unit's server. */
-        error_set(err, ERR_DOWN, "%s is not running", settings->unit);
+        error_set(err, ERR_DOWN, "%s is not running", daemon->settings.unit);
         return NULL;
     }
-    struct server *server = daemon->trusted ? server_open_for(settings, daemon->process, err)
-                                            : server_open(settings, err);
+    daemon->choice.process = daemon->trusted ? daemon->process : NULL;
+    struct server *server = server_open(&daemon->choice, err);
     if (server && server->backend) {
         daemon->store = server->store;
         text_copy(daemon->endpoint, sizeof daemon->endpoint, server->target.endpoint.url);
-    } else if (server && !stop_event) {
-        *err = server->trouble;
-        if (err->kind == ERR_NONE)
-            error_set(err, ERR_USAGE, "with --backend none there is no cluster");
-        server_close(server);
-        return NULL;
     }
     return server;
+}
+
+struct server *daemon_open_server(struct daemon *daemon, struct error *err)
+{
+    struct server *server = open_server(daemon, err);
+    if (!server || server_is_usable(server, err))
+        return server;
+    server_close(server);
+    return NULL;
 }
 
 static void settle(struct daemon *daemon)
@@ -137,15 +142,23 @@ static bool cancel_automatic_resume(void *context)
     return cancel_resume(daemon) || board_peek_job(daemon->board, NULL);
 }
 
-static struct server *open_for_work(struct daemon *daemon, const struct settings *settings,
-                                    bool (*cancelled)(void *), struct error *err)
+static struct server *open_for_work(struct daemon *daemon, bool (*cancelled)(void *),
+                                    struct error *err)
 {
-    struct server *server = daemon_open_server(daemon, settings, false, err);
-    if (server) {
-        server->cancelled = cancelled;
-        server->cancelled_context = daemon;
-    }
+    struct server *server = daemon_open_server(daemon, err);
+    if (server)
+        server->interruption = (struct interruption){.cancelled = cancelled, .context = daemon};
     return server;
+}
+
+/* The member's answer may have led to another file. */
+static void close_after_work(struct daemon *daemon, struct server *server)
+{
+    if (server && server->member_id[0]) {
+        daemon->store = server->store;
+        text_copy(daemon->member_id, sizeof daemon->member_id, server->member_id);
+    }
+    server_close(server);
 }
 
 static void resume_later(struct daemon *daemon, const char *why, bool expected)
@@ -168,7 +181,7 @@ static struct server *reach_server(struct daemon *daemon)
 {
     struct error err;
     struct identity self;
-    struct server *server = open_for_work(daemon, &daemon->settings, cancel_automatic_resume, &err);
+    struct server *server = open_for_work(daemon, cancel_automatic_resume, &err);
     bool answers = server && server_identify(server, server_call_deadline(server), &self, &err);
     bool rejects = server && !answers && (err.kind == ERR_DENIED || err.kind == ERR_TLS);
     if ((answers || rejects) && daemon->ready_by != NEVER)
@@ -195,7 +208,7 @@ static void resume_automatically(struct daemon *daemon)
     struct outcome outcome;
     run_request(server, GOAL_RESUME, OCCASION_START, &request);
     run_sequence(server, &request, &outcome);
-    server_close(server);
+    close_after_work(daemon, server);
     if (outcome.exit_code == EXIT_DONE) {
         log_debug("the automatic resume is done: %s", outcome.why);
         daemon->resume.at = NEVER;
@@ -208,13 +221,12 @@ static void resume_automatically(struct daemon *daemon)
 static void drain(struct server *server, const struct job *job, struct outcome *outcome)
 {
     struct request request;
+    struct drain_lock lock = {0};
     run_request(server, GOAL_DRAIN, OCCASION_COMMAND, &request);
     request.rolling = job->fleetlock;
-    struct os_lock *lock = run_lock_drain(server, &request, outcome);
-    if (!lock)
-        return;
-    run_sequence(server, &request, outcome);
-    os_lock_release(lock);
+    if (drain_lock_take(server, &request, &lock, outcome))
+        run_sequence(server, &request, outcome);
+    drain_lock_release(&lock);
 }
 
 /* A FleetLock client reports a steady state each time that it starts, whether it holds the lock or
@@ -250,32 +262,36 @@ static bool resume(struct server *server, const struct job *job, struct outcome 
     return true;
 }
 
+/* The daemon's own --wait and --force are meant for stop events. */
+static void take_job_options(const struct job *job, struct settings *settings)
+{
+    settings->wait_ms = job->wait_ms;
+    settings->force = job->force;
+    settings->dry_run = job->dry_run;
+    settings->reason = job->reason;
+    settings->to = job->to[0] ? job->to : settings->to;
+}
+
 static void do_job(struct daemon *daemon, const struct job *job)
 {
     bool draining = job->kind == JOB_DRAIN;
-    /* The daemon's own --wait and --force are meant for stop events. */
-    struct settings settings = daemon->settings;
-    settings.wait_ms = job->wait_ms;
-    settings.force = job->force;
-    settings.dry_run = job->dry_run;
-    settings.reason = job->reason;
-    settings.to = job->to[0] ? job->to : settings.to;
     log_info("%s asks to %s", job->fleetlock ? job->reason : "a client of the API",
              draining ? "drain" : "resume");
     board_set_activity(daemon->board, draining ? ACTIVITY_DRAINING : ACTIVITY_RESUMING);
 
     struct error err;
     struct outcome outcome;
-    struct server *server =
-        open_for_work(daemon, &settings, draining ? cancel_drain : cancel_resume, &err);
+    struct server *server = open_for_work(daemon, draining ? cancel_drain : cancel_resume, &err);
     bool ran = server != NULL;
+    if (server)
+        take_job_options(job, &server->settings);
     if (!server)
         outcome_from_error(&outcome, &err);
     else if (draining)
         drain(server, job, &outcome);
     else
         ran = resume(server, job, &outcome);
-    server_close(server);
+    close_after_work(daemon, server);
 
     if (outcome.exit_code != EXIT_DONE)
         log_warning("%s", outcome.why);
@@ -290,7 +306,7 @@ static void do_job(struct daemon *daemon, const struct job *job)
 static void step_down(struct daemon *daemon)
 {
     struct error err;
-    struct server *server = open_for_work(daemon, &daemon->settings, cancel_drain, &err);
+    struct server *server = open_for_work(daemon, cancel_drain, &err);
     daemon->step_down_at = os_clock_ms() + STEP_DOWN_RETRY_MS;
     if (!server)
         return;
@@ -300,7 +316,7 @@ static void step_down(struct daemon *daemon)
     struct outcome outcome;
     run_request(server, GOAL_STEP_DOWN, OCCASION_COMMAND, &request);
     run_sequence(server, &request, &outcome);
-    server_close(server);
+    close_after_work(daemon, server);
     if (outcome.handoff == HANDOFF_UNSUPPORTED)
         daemon->step_down_at = NEVER;
     else if (outcome.exit_code == EXIT_DONE && outcome.handoff != HANDOFF_FAILED)
@@ -334,10 +350,9 @@ static bool leads_while_drained(struct daemon *daemon)
     struct slot slot;
     char leader[MEMBER_ID_MAX];
     struct server *server = self->client ? NULL : daemon_watcher(daemon, &err);
-    struct backend *backend = server ? server->backend : NULL;
-    return server &&
-           backend->ops->identify(backend, server_call_deadline(server), &answered, &err) &&
-           backend->ops->leader(backend, server_call_deadline(server), leader, &err) &&
+    return server && server_ask(server, server_call_deadline(server), &answered, &err) &&
+           server->backend->ops->leader(server->backend, server_call_deadline(server), leader,
+                                        &err) &&
            text_equal(leader, self->id) &&
            server_read_slot(server, server_call_deadline(server), &slot, &err) &&
            slot_held_by(&slot, self->id) && slot.record.kind == SLOT_DRAIN;
@@ -389,21 +404,12 @@ void daemon_stop_event(struct daemon *daemon, const struct stop_event *event,
 {
     board_set_activity(daemon->board, ACTIVITY_STOPPING);
     daemon_forget_view(daemon);
-    os_manager_report_stopping(settings_budget_ms(&daemon->settings));
     struct error err;
-    struct server *server = daemon_open_server(daemon, &daemon->settings, true, &err);
+    struct server *server = open_server(daemon, &err);
     if (server) {
-        struct request request;
-        server->stops_seen = 1;
-        run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, &request);
-        request.no_signal = event->no_signal;
-        request.poweroff = event->reason == OS_STOP_POWEROFF;
-        if (!settings_origin(&daemon->settings, "stop-signal"))
-            request.stop_signal =
-                event->signal == OS_SIGNAL_INTERRUPT ? SIGNAL_INTERRUPT : SIGNAL_TERMINATE;
-        run_fit_request(&request, event->limit_ms);
-        run_sequence(server, &request, outcome);
-        server_close(server);
+        stop_event_run(server, event, outcome);
+        metrics_write_textfile(server, NULL);
+        close_after_work(daemon, server);
     } else {
         outcome_from_error(outcome, &err);
     }

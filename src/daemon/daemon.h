@@ -6,10 +6,11 @@
 
 #include "daemon/daemon_board.h"
 #include "daemon/metrics.h"
-#include "run/run.h"
+#include "run/stop_event.h"
 
 struct daemon {
-    struct settings settings;
+    struct server_choice choice;
+    struct settings settings; /* as they were at the start; each opening has its own */
     struct board *board;
     /* Unless NULL, opens the API's socket. It is called now and then until it succeeds. */
     bool (*listen)(void *context);
@@ -34,14 +35,15 @@ struct daemon {
     int64_t watcher_since;
     char endpoint[ENDPOINT_URL_MAX]; /* these two are where the server was last found */
     struct state_store store;
+    char member_id[MEMBER_ID_MAX]; /* of its last answer */
     struct daemon_report report;
     struct status next_status;
     int64_t fresh_until;
     int64_t textfile_at;
 };
 
-/* NULL when out of memory. The strings of `settings` must outlive it. */
-struct daemon *daemon_new(const struct settings *settings);
+/* NULL when out of memory. What the two point to must outlive it. */
+struct daemon *daemon_new(const struct server_choice *choice, const struct settings *settings);
 void daemon_free(struct daemon *daemon);
 
 /* The server has started, or is about to: the automatic resume is due. The daemon takes over the
@@ -54,26 +56,16 @@ bool daemon_must_end(struct daemon *daemon);
 /* Works until daemon_must_end() or the deadline. */
 void daemon_serve(struct daemon *daemon, int64_t deadline);
 
-/* An agent for the server as it is now. The caller closes it. `settings` are the daemon's, or a
- * changed copy. Unless it is for a stop event, it fails where there is no backend. */
-struct server *daemon_open_server(struct daemon *daemon, const struct settings *settings,
-                                  bool stop_event, struct error *err);
+/* The server as it is now, for a call. The caller closes it. NULL if it cannot be called. */
+struct server *daemon_open_server(struct daemon *daemon, struct error *err);
 
-/* What the init system's request to stop comes with. */
-struct stop_event {
-    enum os_signal signal; /* that the server would get, unless --stop-signal says */
-    bool no_signal;
-    enum os_stop_reason reason;
-    int64_t limit_ms; /* 0 for none */
-};
-
-/* Runs the stop sequence, and logs its failure if it fails. */
+/* Stops the loop's other work, runs the event, and logs its failure if it fails. */
 void daemon_stop_event(struct daemon *daemon, const struct stop_event *event,
                        struct outcome *outcome);
 
 /* daemon_look.c: the report that the API serves. */
 
-/* The agent for calls that only read. It stays the daemon's. */
+/* The server, for calls that only read. It stays the daemon's. */
 struct server *daemon_watcher(struct daemon *daemon, struct error *err);
 
 /* Closes the watcher, and lets the next look ask the server whatever the cache holds. */

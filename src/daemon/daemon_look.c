@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "os/system.h"
+#include "server/ask.h"
 #include "util/duration.h"
 
 /* Opening an agent anew picks up changed certificates, tokens and addresses. */
@@ -25,11 +26,10 @@ struct server *daemon_watcher(struct daemon *daemon, struct error *err)
 {
     if (os_clock_ms() - daemon->watcher_since > WATCHER_LIFE_MS)
         close_watcher(daemon);
-    if (!daemon->watcher &&
-        (daemon->watcher = daemon_open_server(daemon, &daemon->settings, false, err))) {
+    if (!daemon->watcher && (daemon->watcher = daemon_open_server(daemon, err))) {
         daemon->watcher->read_only = true;
-        daemon->watcher->cancelled = must_end;
-        daemon->watcher->cancelled_context = daemon;
+        daemon->watcher->interruption =
+            (struct interruption){.cancelled = must_end, .context = daemon};
         daemon->watcher_since = os_clock_ms();
     }
     return daemon->watcher;
@@ -49,7 +49,12 @@ void daemon_reload_state(struct daemon *daemon)
     bool was_drained = state->drained;
     struct error ignored; /* whoever writes the state reports its troubles */
     if (daemon->store.stem[0])
-        state_load(&daemon->store, state, &ignored);
+        store_load(&daemon->store, state, &ignored);
+    /* The file has been lost or merged, and a command may have begun another. */
+    if (daemon->member_id[0] && !text_equal(state->self.id, daemon->member_id)) {
+        store_find(&daemon->store, &(struct store_clues){.id = daemon->member_id});
+        store_load(&daemon->store, state, &ignored);
+    }
     if (state->drained != was_drained)
         daemon_forget_view(daemon);
 }

@@ -30,20 +30,12 @@ static int64_t find_unit(struct daemon *daemon, bool *warned)
 /* Our own stop is no reason to drain: bowout may only be being upgraded. */
 static bool server_is_stopping(struct daemon *daemon, struct stop_event *event)
 {
-    struct os_unit unit = {.owner = OS_OWNER_NONE, .stop_signal = OS_SIGNAL_TERMINATE};
-    struct error err;
-    long pid = 0;
+    struct os_unit unit = {.owner = OS_OWNER_NONE};
     const char *name = daemon->settings.unit;
-    if (name && !os_manager_find(name, &unit, &pid, &err))
-        unit.stop_signal = OS_SIGNAL_TERMINATE;
     if (!name && daemon->process)
         os_manager_owner(daemon->process, &unit);
     const char *owner = name ? name : unit.owner == OS_OWNER_UNIT ? unit.name : NULL;
-    *event = (struct stop_event){.signal = owner ? unit.stop_signal : OS_SIGNAL_TERMINATE,
-                                 .no_signal = true,
-                                 .reason = os_manager_stop_reason(owner)};
-    if (name && os_manager_find(NULL, &unit, &pid, &err))
-        event->limit_ms = unit.stop_limit_ms; /* our own unit's */
+    *event = (struct stop_event){.no_signal = true, .reason = os_manager_stop_reason(owner)};
     if (event->reason == OS_STOP_REBOOT || event->reason == OS_STOP_POWEROFF)
         return true;
     /* The manager falls silent late in a shutdown, and a missed drain is worse than a needless one.
@@ -78,7 +70,7 @@ int daemon_accompany(struct daemon *daemon, void *unused)
         if (os_events_poll() == 0 && daemon->process && !os_process_running(daemon->process)) {
             log_info("the server (pid %ld) has exited; waiting for its next start",
                      os_process_pid(daemon->process));
-            daemon->settings.pid = 0; /* that number may come to mean any process */
+            daemon->choice.pid_is_spent = true;
             daemon_expect(daemon, NULL);
         }
     }

@@ -1,8 +1,5 @@
 #include "daemon/hook.h"
 
-#include <limits.h>
-#include <stdlib.h>
-
 #include "daemon/daemon.h"
 #include "os/system.h"
 #include "run/exit_note.h"
@@ -16,62 +13,6 @@ static const char *own_run(void)
     return os_getenv("INVOCATION_ID");
 }
 
-static bool names_process(const struct settings *settings)
-{
-    return settings->pid || settings->pidfile;
-}
-
-long hook_main_pid(const struct settings *settings)
-{
-    const char *text = os_getenv("MAINPID");
-    struct os_unit unit;
-    struct error ignored;
-    uint64_t number = 0;
-    long pid = 0;
-    if (names_process(settings) && !settings->unit)
-        return 0;
-    if (text && text_to_u64(text, 10, &number) && number <= INT_MAX)
-        return (long)number;
-    return settings->unit && os_manager_find(settings->unit, &unit, &pid, &ignored) ? pid : 0;
-}
-
-static const char *reason_word(enum os_stop_reason reason)
-{
-    switch (reason) {
-    case OS_STOP_RESTART:
-        return "restart";
-    case OS_STOP_REBOOT:
-        return "reboot";
-    case OS_STOP_POWEROFF:
-        return "power-off";
-    default:
-        return "stop";
-    }
-}
-
-static void run_stop_event(struct server *server, struct outcome *outcome)
-{
-    const struct settings *settings = server->settings;
-    struct request request;
-    struct os_unit unit;
-    struct error err;
-    long pid = 0;
-    enum os_stop_reason reason = os_manager_stop_reason(settings->unit);
-    run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, &request);
-    request.poweroff = reason == OS_STOP_POWEROFF;
-    if (!settings->reason)
-        text_format(request.reason, sizeof request.reason, "%s by the init system",
-                    reason_word(reason));
-    /* A script may be run from a unit that has nothing to do with the server. */
-    bool in_unit = settings->unit || os_getenv("MAINPID");
-    if (in_unit && os_manager_find(settings->unit, &unit, &pid, &err)) {
-        if (!settings_origin(settings, "stop-signal") && unit.stop_signal == OS_SIGNAL_INTERRUPT)
-            request.stop_signal = SIGNAL_INTERRUPT;
-        run_fit_request(&request, unit.stop_limit_ms);
-    }
-    run_sequence(server, &request, outcome);
-}
-
 static void report_gone(const struct settings *settings, struct outcome *outcome)
 {
     exit_note_leave(settings->unit, own_run(), EXIT_NOTE_DIED);
@@ -79,31 +20,35 @@ static void report_gone(const struct settings *settings, struct outcome *outcome
     text_copy(outcome->why, sizeof outcome->why, "the server has exited already");
 }
 
-void hook_stop(const struct settings *settings, struct outcome *outcome)
+void hook_stop(const struct server_choice *choice, struct outcome *outcome)
 {
+    struct server_choice chosen = *choice;
+    struct settings settings;
     struct error err;
+    server_settings(choice, &settings);
     /* systemd also runs ExecStop= after an exit that it counts as clean. */
     if (os_getenv("EXIT_CODE") && os_getenv("SERVICE_RESULT") && !os_getenv("MAINPID")) {
-        report_gone(settings, outcome);
+        report_gone(&settings, outcome);
         return;
     }
-    long pid = hook_main_pid(settings);
-    struct os_process *process = pid ? os_process_open(pid, &err) : NULL;
-    if (pid && !process && err.kind == ERR_NOT_FOUND) {
-        report_gone(settings, outcome);
+    long pid = server_main_pid(&settings);
+    chosen.process = pid ? os_process_open(pid, &err) : NULL;
+    if (pid && !chosen.process && err.kind == ERR_NOT_FOUND) {
+        report_gone(&settings, outcome);
         return;
     }
-    struct server *server =
-        process ? server_open_for(settings, process, &err) : server_open(settings, &err);
+    struct server *server = server_open(&chosen, &err);
     if (server) {
-        run_stop_event(server, outcome);
-        if (process && !os_process_running(process))
-            exit_note_leave(settings->unit, own_run(), exit_note_for(outcome));
+        struct stop_event event = {.reason = os_manager_stop_reason(settings.unit)};
+        stop_event_run(server, &event, outcome);
+        metrics_write_textfile(server, NULL);
+        if (chosen.process && !os_process_running(chosen.process))
+            exit_note_leave(settings.unit, own_run(), exit_note_for(outcome));
         server_close(server);
     } else {
         outcome_from_error(outcome, &err);
     }
-    os_process_close(process);
+    os_process_close(chosen.process);
 }
 
 /* With no note, systemd sent the signal: after the sidecar's drain, to a unit that was still
@@ -141,26 +86,25 @@ bool hook_stopped(const struct settings *settings)
 static long named_pid(const struct settings *settings)
 {
     struct error ignored;
-    struct target *target = names_process(settings) ? malloc(sizeof *target) : NULL;
-    if (!target)
-        return 0;
-    (void)target_resolve(settings, 0, target, &ignored);
-    long pid = target->pid;
-    target_forget(target);
-    free(target);
+    long pid = (long)settings->pid;
+    if (!pid && settings->pidfile)
+        (void)target_read_pidfile(settings->pidfile, &pid, &ignored);
     return pid;
 }
 
-bool hook_started(const struct settings *settings, struct error *err)
+bool hook_started(const struct server_choice *choice, struct error *err)
 {
-    long trusted = hook_main_pid(settings);
+    struct settings chosen;
+    const struct settings *settings = &chosen;
+    server_settings(choice, &chosen);
+    long trusted = server_main_pid(settings);
     long pid = trusted ? trusted : named_pid(settings);
     struct os_process *process = pid ? os_process_open(pid, err) : NULL;
     if (!process && (pid || settings->unit)) {
         log_info("nothing to resume: the server is not running");
         return true;
     }
-    struct daemon *daemon = daemon_new(settings);
+    struct daemon *daemon = daemon_new(choice, settings);
     if (!daemon) {
         os_process_close(process);
         return error_set(err, ERR_SYSTEM, "out of memory");

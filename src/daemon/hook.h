@@ -7,16 +7,13 @@
 /* What hook_stopped() fails with. Not 1: SuccessExitStatus=1 covers ExecStopPost= too. */
 #define HOOK_EXIT_SERVER_FAILED 70
 
-/* The process that the service manager says is the server; 0 if it names none. */
-long hook_main_pid(const struct settings *settings);
-
 /* The stop event. Returns when the server has gone, or cannot be stopped from here. */
-void hook_stop(const struct settings *settings, struct outcome *outcome);
+void hook_stop(const struct server_choice *choice, struct outcome *outcome);
 
 /* After the server's exit: false if its status 1 was a failure, not its answer to a stop. */
 bool hook_stopped(const struct settings *settings);
 
 /* The automatic resume. Returns when it is done, the server has gone, or we are told to stop. */
-bool hook_started(const struct settings *settings, struct error *err);
+bool hook_started(const struct server_choice *choice, struct error *err);
 
 #endif

@@ -192,6 +192,8 @@ void metrics_write_textfile(struct server *server, const struct status *status)
                                     .status = status,
                                     .now = (int64_t)time(NULL),
                                     .endpoint = server->target.endpoint.url};
-    if (server->settings->textfile)
-        metrics_write_file(server->settings->textfile, &source);
+    if (!source.endpoint[0])
+        source.endpoint = NULL;
+    if (server->settings.textfile)
+        metrics_write_file(server->settings.textfile, &source);
 }

@@ -54,13 +54,8 @@ static int report_exit(struct daemon *daemon, const char *when)
 static int stop(struct daemon *daemon)
 {
     struct os_process *child = daemon->process;
-    struct os_unit unit;
-    os_manager_owner(child, &unit);
-    struct stop_event event = {
-        .signal = os_events_stop_signal(),
-        .reason = os_manager_stop_reason(NULL),
-        .limit_ms = unit.owner == OS_OWNER_UNIT ? unit.stop_limit_ms : 0,
-    };
+    enum os_signal received = os_events_stop_signal();
+    struct stop_event event = {.reason = os_manager_stop_reason(NULL), .received = &received};
     struct outcome outcome;
     daemon_stop_event(daemon, &event, &outcome);
     if (os_process_running(child))

@@ -157,6 +157,14 @@ bool listening_covers(const struct listening *listening, const struct endpoint *
     return false;
 }
 
+bool listening_has_port(const struct listening *listening, unsigned port)
+{
+    for (size_t i = 0; i < listening->count; i++)
+        if (listening->sockets[i].port == port)
+            return true;
+    return false;
+}
+
 static bool same_place(const struct endpoint *a, const struct endpoint *b)
 {
     return a->port == b->port && text_equal_nocase(a->host, b->host);
@@ -183,6 +191,18 @@ static bool fill_template(const struct listening *listening, struct endpoint *en
             found = make_endpoint(host, wanted.port, wanted.tls, endpoint, &ignored);
     }
     return found;
+}
+
+bool listening_endpoint(const struct listening *listening, size_t index, bool tls,
+                        struct endpoint *endpoint)
+{
+    const struct os_socket *socket = &listening->sockets[index];
+    struct error ignored;
+    /* Go's wildcard takes both families, and shows as the IPv6 one even where that is off. */
+    const char *host = is_wildcard(socket->address) ? "127.0.0.1" : socket->address;
+    return !text_starts_with(host, "fe80:") &&
+           make_endpoint(host, socket->port, tls, endpoint, &ignored) &&
+           listening_covers(listening, endpoint);
 }
 
 /* Turns a configured address into one that can be dialled from here. */

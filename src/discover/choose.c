@@ -56,6 +56,7 @@ const struct endpoint *choose_own_endpoint(const struct client_endpoints *endpoi
 struct summary {
     char name[256];
     char url[ENDPOINT_URL_MAX];
+    char data_dir[OS_PATH_MAX];
     unsigned traits;
     bool advertises;
 };
@@ -69,6 +70,7 @@ static struct summary summarise(const struct candidate *candidate, const struct 
     struct profile *profile = calloc(1, sizeof *profile);
     if (profile && processes_read(candidate, profile, &ignored)) {
         text_copy(summary.name, sizeof summary.name, profile->name);
+        text_copy(summary.data_dir, sizeof summary.data_dir, profile->data_dir);
         summary.traits = profile->traits;
         summary.advertises = endpoint && profile_advertises(profile, endpoint);
         processes_listening(candidate, &listening);
@@ -105,7 +107,7 @@ static bool goes_by(const struct candidate *candidate, const char *name)
            (*name && text_equal_nocase(summarise(candidate, NULL).name, name));
 }
 
-static void describe_all(const struct candidates *candidates, struct error *err)
+void choose_describe(const struct candidates *candidates, struct error *err)
 {
     for (size_t i = 0; i < candidates->count; i++) {
         const struct candidate *candidate = &candidates->items[i];
@@ -120,10 +122,16 @@ static void describe_all(const struct candidates *candidates, struct error *err)
     }
 }
 
+bool choose_may_keep_data_in(const struct candidate *candidate, const char *data_dir)
+{
+    struct summary summary = summarise(candidate, NULL);
+    return !data_dir[0] || !summary.data_dir[0] || text_equal(summary.data_dir, data_dir);
+}
+
 bool choose_ask(const struct candidates *candidates, struct error *err)
 {
     error_set(err, ERR_USAGE, "%zu servers run here; choose one with --server:", candidates->count);
-    describe_all(candidates, err);
+    choose_describe(candidates, err);
     return false;
 }
 
@@ -152,11 +160,11 @@ static bool is_named(const struct candidate *candidate, const void *name)
     return goes_by(candidate, name);
 }
 
-/* There is nothing for us to do on a Nomad client, and it often runs beside a server. */
-static bool is_no_nomad_client(const struct candidate *candidate, const void *context)
+/* A client agent often runs beside another product's server. */
+static bool is_no_ignored_client(const struct candidate *candidate, const void *context)
 {
     (void)context;
-    return candidate->product != &PRODUCT_NOMAD ||
+    return !candidate->product->ignores_clients ||
            !(summarise(candidate, NULL).traits & TRAIT_CLIENT);
 }
 
@@ -186,31 +194,24 @@ static void follow_variable(struct candidates *candidates, const struct product 
         keep(candidates, is_no_rival, &winner);
 }
 
-static void explain_passed_over(const struct candidate *candidate, struct error *why)
+bool choose_explain_passed_over(const struct candidate *candidate, struct error *why)
 {
     if (candidate->trust == TRUST_NONE)
         processes_distrust(candidate, why);
-    else
+    else if (candidate->other_network)
         error_set(why, ERR_USAGE,
                   "the %s with pid %ld is in a network of its own; if you mean it, pass --pid",
                   candidate->product->name, candidate->pid);
+    return !is_this_hosts(candidate, NULL);
 }
 
-void choose_narrow(struct candidates *candidates, const char *name, struct error *why_none)
+bool choose_narrow(struct candidates *candidates, const char *name)
 {
-    error_clear(why_none);
-    if (candidates->count == 0)
-        return;
-    if (!keep(candidates, is_this_hosts, NULL)) {
-        explain_passed_over(&candidates->items[0], why_none);
-        candidates->count = 0;
-    } else if (name && !keep(candidates, is_named, name)) {
-        error_set(why_none, ERR_USAGE, "no server here goes by '%.100s'; these run:", name);
-        describe_all(candidates, why_none);
-        candidates->count = 0;
-    }
+    if (!keep(candidates, is_this_hosts, NULL) || (name && !keep(candidates, is_named, name)))
+        return false;
     if (candidates->count > 1)
-        keep(candidates, is_no_nomad_client, NULL);
+        keep(candidates, is_no_ignored_client, NULL);
     for (size_t i = 0; candidates->count > 1 && PRODUCTS[i]; i++)
         follow_variable(candidates, PRODUCTS[i]);
+    return true;
 }

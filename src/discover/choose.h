@@ -25,9 +25,17 @@ const struct candidate *choose_by_endpoint(const struct candidates *candidates,
                                            const struct endpoint *endpoint);
 
 /* Keeps the candidates that a command with no other hint acts on, or with `name` (--server) those
- * that go by it. If none is left, `why_none` says what there was; its kind is ERR_NONE if there was
- * nothing. */
-void choose_narrow(struct candidates *candidates, const char *name, struct error *why_none);
+ * that go by it. False if there is no such one; the list then says what there was instead. */
+bool choose_narrow(struct candidates *candidates, const char *name);
+
+/* Is it one that counts only if it is named? If so, `why` says why, and how to name it. */
+bool choose_explain_passed_over(const struct candidate *candidate, struct error *why);
+
+/* False if its configuration shows that it is another server than the one with that data folder. */
+bool choose_may_keep_data_in(const struct candidate *candidate, const char *data_dir);
+
+/* Appends a list of the candidates to the error's sentence. */
+void choose_describe(const struct candidates *candidates, struct error *err);
 
 /* Sets `err` to a list of the candidates that asks for --server. Returns false. */
 bool choose_ask(const struct candidates *candidates, struct error *err);

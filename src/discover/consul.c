@@ -6,11 +6,29 @@
 
 static const char *const FILE_FLAGS[] = {"config-file", "config-dir", NULL};
 
+static const char *const OTHER_PORTS[] = {"ports.server",
+                                          "ports.serf_lan",
+                                          "ports.serf_wan",
+                                          "ports.dns",
+                                          "ports.grpc",
+                                          "ports.grpc_tls",
+                                          NULL};
+
 static const struct agent_flag FLAGS[] = {
-    {"client", "client_addr"},     {"http-port", "ports.http"},
-    {"https-port", "ports.https"}, {"node", "node_name"},
-    {"server", "server"},          {"datacenter", "datacenter"},
-    {"domain", "domain"},          {NULL, NULL},
+    {"client", "client_addr"},
+    {"http-port", "ports.http"},
+    {"https-port", "ports.https"},
+    {"node", "node_name"},
+    {"server", "server"},
+    {"datacenter", "datacenter"},
+    {"domain", "domain"},
+    {"data-dir", "data_dir"},
+    {"server-port", "ports.server"},
+    {"serf-lan-port", "ports.serf_lan"},
+    {"serf-wan-port", "ports.serf_wan"},
+    {"dns-port", "ports.dns"},
+    {"grpc-port", "ports.grpc"},
+    {NULL, NULL},
 };
 
 /* The tls block came with 1.12, and beats the keys of the same names outside it. */
@@ -61,6 +79,7 @@ static void read_tls(const struct source *source, const struct values *config,
         profile->cert = profile->own_cert;
         profile_set_file(profile, source, &profile->key, tls_value(config, "key_file"));
     }
+    profile_take_client_files(profile, source);
     const char *domain = values_text(config, "domain", "consul");
     text_format(profile->shared_name, sizeof profile->shared_name, "server.%s.%.*s",
                 values_text(config, "datacenter", "dc1"),
@@ -128,6 +147,8 @@ static bool read_consul(const struct source *source, struct profile *profile, st
     if (ok) {
         text_copy(profile->name, sizeof profile->name, values_text(&config, "node_name", ""));
         profile->traits |= read_traits(&config, values_flag(&flags, "dev", false));
+        profile_set_data_dir(profile, source, values_find(&config, "data_dir"));
+        profile_add_other_ports(profile, &config, OTHER_PORTS);
         read_tls(source, &config, profile);
         read_token(source, &config, profile);
         profile_compare_variable(profile, source);
@@ -139,8 +160,10 @@ static bool read_consul(const struct source *source, struct profile *profile, st
 
 const struct product PRODUCT_CONSUL = {
     .name = "consul",
+    .backend = "consul",
     .subcommand = "agent",
     .ports = {8500, 8501},
+    .other_ports = {8300, 8301, 8302, 8502, 8503, 8600},
     .variables =
         {
             .endpoint = "CONSUL_HTTP_ADDR",

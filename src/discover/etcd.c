@@ -95,20 +95,17 @@ static bool read_addresses(const struct source *source, const struct values *con
     return true;
 }
 
-/* Takes a pair as the one to present, unless it is plainly unfit for a client. */
-static bool try_pair(const struct source *source, struct profile *profile, const struct value *cert,
-                     const struct value *key)
+static void read_other_ports(const struct values *config, struct profile *profile)
 {
-    char path[OS_PATH_MAX];
-    struct certificate certificate;
+    static const char *const KEYS[] = {"listen-peer-urls", "listen-metrics-urls",
+                                       "listen-client-http-urls"};
+    char url[2 * ENDPOINT_URL_MAX];
+    struct endpoint endpoint;
     struct error ignored;
-    if (!cert || !key || !source_path(source, cert, path, &ignored) ||
-        (source->confined && !os_inspect_may_read(source->pid, path)) ||
-        !profile_read_certificate(path, &certificate) || !certificate.for_clients)
-        return false;
-    profile_set_file(profile, source, &profile->cert, cert);
-    profile_set_file(profile, source, &profile->key, key);
-    return true;
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++)
+        for (const char *at = values_text(config, KEYS[i], ""); (at = next_url(at, url));)
+            if (endpoint_parse(url, &endpoint, &ignored))
+                profile_add_other_port(profile, endpoint.port);
 }
 
 /* kubeadm makes a client certificate, and keeps it beside the server's. */
@@ -123,7 +120,7 @@ static bool try_kubeadm_pair(const struct source *source, struct profile *profil
     text_format(key_path, sizeof key_path, "%.*shealthcheck-client.key", folder, own->text);
     struct value cert = {.text = cert_path, .origin = origin};
     struct value key = {.text = key_path, .origin = origin};
-    return try_pair(source, profile, &cert, &key);
+    return profile_try_pair(profile, source, &cert, &key);
 }
 
 static void choose_client_pair(const struct source *source, const struct values *config,
@@ -134,11 +131,11 @@ static void choose_client_pair(const struct source *source, const struct values 
     bool one_authority = text_equal(values_text(config, "trusted-ca-file", ""),
                                     values_text(config, "peer-trusted-ca-file", ""));
     if (!cert || try_kubeadm_pair(source, profile, cert) ||
-        try_pair(source, profile, values_find(config, "client-cert-file"),
-                 values_find(config, "client-key-file")) ||
-        try_pair(source, profile, cert, key) ||
-        (one_authority && try_pair(source, profile, values_find(config, "peer-cert-file"),
-                                   values_find(config, "peer-key-file"))))
+        profile_try_pair(profile, source, values_find(config, "client-cert-file"),
+                         values_find(config, "client-key-file")) ||
+        profile_try_pair(profile, source, cert, key) ||
+        (one_authority && profile_try_pair(profile, source, values_find(config, "peer-cert-file"),
+                                           values_find(config, "peer-key-file"))))
         return;
     profile_set_file(profile, source, &profile->cert, cert);
     profile_set_file(profile, source, &profile->key, key);
@@ -173,6 +170,7 @@ static void read_tls(const struct source *source, const struct values *config,
         profile->traits |= TRAIT_NEEDS_CERTIFICATE;
         choose_client_pair(source, config, profile);
     }
+    profile_take_client_files(profile, source);
 }
 
 static bool read_etcd(const struct source *source, struct profile *profile, struct error *err)
@@ -182,6 +180,8 @@ static bool read_etcd(const struct source *source, struct profile *profile, stru
         profile_load_etcd(source, &config, err) && read_addresses(source, &config, profile, err);
     if (ok) {
         text_copy(profile->name, sizeof profile->name, values_text(&config, "name", "default"));
+        profile_set_data_dir(profile, source, values_find(&config, "data-dir"));
+        read_other_ports(&config, profile);
         read_tls(source, &config, profile);
     }
     values_free(&config);
@@ -190,7 +190,9 @@ static bool read_etcd(const struct source *source, struct profile *profile, stru
 
 const struct product PRODUCT_ETCD = {
     .name = "etcd",
+    .backend = "etcd",
     .ports = {2379, 4001},
+    .other_ports = {2380, 2381},
     .prefers_tls = true, /* a certificate may be our login */
     .variables =
         {

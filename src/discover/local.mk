@@ -13,6 +13,7 @@ src_libbowout_a_SOURCES += \
 	%D%/parse_yaml.c \
 	%D%/pod.c %D%/pod.h \
 	%D%/processes.c %D%/processes.h \
+	%D%/product.c %D%/product.h \
 	%D%/profile.c %D%/profile.h \
 	%D%/source.c %D%/source.h \
 	%D%/values.c %D%/values.h

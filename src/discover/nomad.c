@@ -4,10 +4,16 @@
 
 static const char *const FILE_FLAGS[] = {"config", NULL};
 
+static const char *const OTHER_PORTS[] = {"ports.rpc", "ports.serf", NULL};
+
 static const struct agent_flag FLAGS[] = {
-    {"bind", "bind_addr"},          {"node", "name"},
-    {"region", "region"},           {"server", "server.enabled"},
-    {"acl-enabled", "acl.enabled"}, {NULL, NULL},
+    {"bind", "bind_addr"},
+    {"node", "name"},
+    {"region", "region"},
+    {"server", "server.enabled"},
+    {"acl-enabled", "acl.enabled"},
+    {"data-dir", "data_dir"},
+    {NULL, NULL},
 };
 
 static bool drop_unset(const struct values *all, struct values *config, struct error *err)
@@ -31,6 +37,7 @@ static void read_tls(const struct source *source, const struct values *config,
         profile->cert = profile->own_cert;
         profile_set_file(profile, source, &profile->key, values_find(config, "tls.key_file"));
     }
+    profile_take_client_files(profile, source);
     text_format(profile->shared_name, sizeof profile->shared_name, "server.%s.nomad",
                 values_text(config, "region", "global"));
 }
@@ -49,6 +56,8 @@ static bool interpret(const struct source *source, const struct values *config, 
                            values_find(config, "ports.http"), 4646, tls, err))
         return false;
     text_copy(profile->name, sizeof profile->name, values_text(config, "name", ""));
+    profile_set_data_dir(profile, source, values_find(config, "data_dir"));
+    profile_add_other_ports(profile, config, OTHER_PORTS);
     profile->traits |=
         (values_flag(config, "server.enabled", development) ? 0 : TRAIT_CLIENT) |
         (values_flag(config, "leave_on_terminate", false) ? TRAIT_LEAVES_ON_TERM : 0) |
@@ -78,8 +87,11 @@ static bool read_nomad(const struct source *source, struct profile *profile, str
 
 const struct product PRODUCT_NOMAD = {
     .name = "nomad",
+    .backend = "nomad",
     .subcommand = "agent",
     .ports = {4646, 4646},
+    .other_ports = {4647, 4648},
+    .ignores_clients = true,
     .variables =
         {
             .endpoint = "NOMAD_ADDR",

@@ -20,22 +20,6 @@ struct table {
     bool failed;
 };
 
-/* "etcd", "etcd3", "consul-1.15" and "nomad.exe", but not "etcdctl" or "consul-template". */
-static const struct product *product_by_program(const char *name)
-{
-    for (size_t i = 0; PRODUCTS[i]; i++) {
-        char start[16];
-        size_t length = strlen(PRODUCTS[i]->name);
-        text_copy(start, length + 1, name);
-        if (!text_equal_nocase(start, PRODUCTS[i]->name))
-            continue;
-        const char *rest = name + length + strspn(name + length, "-_.v");
-        if (!*rest || (*rest >= '0' && *rest <= '9') || text_equal_nocase(rest, "exe"))
-            return PRODUCTS[i];
-    }
-    return NULL;
-}
-
 static void add_entry(void *context, const struct os_listed *process)
 {
     struct table *table = context;
@@ -115,6 +99,7 @@ static bool add_candidate(long pid, const struct product *product, const struct 
     struct candidate *candidate = &items[found->count++];
     *candidate = (struct candidate){
         .pid = pid,
+        .parent = facts->parent,
         .product = product,
         .installed = facts->program_installed &&
                      product_by_program(source_file_name(facts->program)) == product,

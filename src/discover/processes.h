@@ -14,6 +14,7 @@ enum trust {
 
 struct candidate {
     long pid;
+    long parent;
     const struct product *product;
     enum trust trust;
     bool installed;

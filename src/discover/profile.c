@@ -4,16 +4,6 @@
 
 #include "os/textfile.h"
 
-const struct product *const PRODUCTS[] = {&PRODUCT_CONSUL, &PRODUCT_ETCD, &PRODUCT_NOMAD, NULL};
-
-const struct product *product_find(const char *name)
-{
-    for (size_t i = 0; name && PRODUCTS[i]; i++)
-        if (text_equal_nocase(PRODUCTS[i]->name, name))
-            return PRODUCTS[i];
-    return NULL;
-}
-
 void profile_free(struct profile *profile)
 {
     if (profile)
@@ -53,6 +43,62 @@ void profile_set_file(struct profile *profile, const struct source *source, stru
         text_copy(out->text, sizeof out->text, path);
         text_copy(out->origin, sizeof out->origin, named->origin);
     }
+}
+
+void profile_set_data_dir(struct profile *profile, const struct source *source,
+                          const struct value *named)
+{
+    struct error ignored;
+    if (named && !source_path(source, named, profile->data_dir, &ignored))
+        profile->data_dir[0] = '\0';
+}
+
+void profile_add_other_port(struct profile *profile, unsigned port)
+{
+    if (profile->other_port_count < COUNT_OF(profile->other_ports))
+        profile->other_ports[profile->other_port_count++] = port;
+}
+
+void profile_add_other_ports(struct profile *profile, const struct values *config,
+                             const char *const *keys)
+{
+    uint64_t port = 0;
+    for (; *keys; keys++)
+        if (text_to_u64(values_text(config, *keys, ""), 10, &port) && port <= UINT16_MAX)
+            profile_add_other_port(profile, (unsigned)port);
+}
+
+static bool can_use(const struct source *source, const struct value *named, char path[OS_PATH_MAX])
+{
+    struct error ignored;
+    return named && source_path(source, named, path, &ignored) &&
+           os_inspect_file(path, NULL) == OS_PATH_FILE &&
+           (!source->confined || os_inspect_may_read(source->pid, path));
+}
+
+bool profile_try_pair(struct profile *profile, const struct source *source,
+                      const struct value *cert, const struct value *key)
+{
+    char path[OS_PATH_MAX];
+    struct certificate certificate;
+    if (!key || !can_use(source, cert, path) || !profile_read_certificate(path, &certificate) ||
+        !certificate.for_clients)
+        return false;
+    profile_set_file(profile, source, &profile->cert, cert);
+    profile_set_file(profile, source, &profile->key, key);
+    return true;
+}
+
+void profile_take_client_files(struct profile *profile, const struct source *source)
+{
+    const struct client_variables *names = &profile->product->variables;
+    const struct value *authority = values_find(&source->environment, names->cacert);
+    const struct value *key = values_find(&source->environment, names->key);
+    char path[OS_PATH_MAX];
+    if (can_use(source, authority, path))
+        profile_set_file(profile, source, &profile->cacert, authority);
+    if ((profile->traits & TRAIT_NEEDS_CERTIFICATE) && can_use(source, key, path))
+        profile_try_pair(profile, source, values_find(&source->environment, names->cert), key);
 }
 
 static bool is_one_of(const char *word, const char *const *words)

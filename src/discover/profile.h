@@ -3,6 +3,7 @@
 #define BOWOUT_DISCOVER_PROFILE_H
 
 #include "discover/certificate.h"
+#include "discover/product.h"
 #include "discover/source.h"
 #include "net/endpoint.h"
 #include "os/inspect.h"
@@ -10,6 +11,7 @@
 #define PROFILE_ADDRESSES_MAX 16
 #define PROFILE_SOCKETS_MAX 64
 #define PROFILE_NOTES_MAX 8
+#define PROFILE_PORTS_MAX 16
 #define ORIGIN_MAX 320
 
 /* A value, "" if there is none, and where it came from. */
@@ -47,7 +49,10 @@ enum profile_trait {
 struct profile {
     const struct product *product;
     char name[256];
+    char data_dir[OS_PATH_MAX]; /* "" if it is not set */
     unsigned traits;
+    size_t other_port_count; /* those that it is set to open for anything but its API */
+    unsigned other_ports[PROFILE_PORTS_MAX];
     size_t address_count;
     struct profile_address addresses[PROFILE_ADDRESSES_MAX];
     size_t advertised_count;
@@ -64,38 +69,6 @@ struct profile {
 
 void profile_free(struct profile *profile);
 
-/* The variables that a product's own client reads. Any may be NULL. */
-struct client_variables {
-    const char *endpoint;
-    const char *tls;
-    const char *cacert;
-    const char *capath;
-    const char *cert;
-    const char *key;
-    const char *server_name;
-    const char *user; /* NAME or NAME:PASSWORD */
-    const char *password;
-    const char *token;
-    const char *token_file;
-};
-
-struct product {
-    const char *name;       /* of its backend, its program and its usual account */
-    const char *subcommand; /* what starts a server; NULL if the flags come first */
-    unsigned ports[2];      /* the API's usual ones */
-    bool prefers_tls;       /* where it serves both */
-    struct client_variables variables;
-    bool (*read)(const struct source *source, struct profile *profile, struct error *err);
-};
-
-extern const struct product PRODUCT_ETCD;
-extern const struct product PRODUCT_CONSUL;
-extern const struct product PRODUCT_NOMAD;
-
-/* In the order in which their slots are taken. Ends with NULL. */
-extern const struct product *const PRODUCTS[];
-const struct product *product_find(const char *name);
-
 /* The TCP sockets on which a process listens. */
 struct listening {
     bool other_network;
@@ -106,6 +79,12 @@ struct listening {
 /* Would a connection to the endpoint reach one of them? A wildcard is taken to answer at any
  * numeric address, even another machine's. */
 bool listening_covers(const struct listening *listening, const struct endpoint *endpoint);
+
+bool listening_has_port(const struct listening *listening, unsigned port);
+
+/* What to dial for one of them. False if it cannot be reached from here. */
+bool listening_endpoint(const struct listening *listening, size_t index, bool tls,
+                        struct endpoint *endpoint);
 
 /* The numeric address of an endpoint that has one or is localhost, or a socket's path; or NULL. */
 const char *profile_numeric_host(const struct endpoint *endpoint);
@@ -144,6 +123,23 @@ bool profile_add_hosts(struct profile *profile, const struct source *source,
  * account may not read gives a note instead. */
 void profile_set_file(struct profile *profile, const struct source *source, struct found *out,
                       const struct value *named);
+
+/* `named` may be NULL. */
+void profile_set_data_dir(struct profile *profile, const struct source *source,
+                          const struct value *named);
+
+/* Notes the ports that these keys, a list that ends with NULL, set. */
+void profile_add_other_ports(struct profile *profile, const struct values *config,
+                             const char *const *keys);
+void profile_add_other_port(struct profile *profile, unsigned port);
+
+/* Takes a pair as the one to present, unless it is plainly unfit for a client. */
+bool profile_try_pair(struct profile *profile, const struct source *source,
+                      const struct value *cert, const struct value *key);
+
+/* An environment file often has the variables of the product's client beside the server's own.
+ * The TLS files that they name are meant for clients such as us, so they beat the server's. */
+void profile_take_client_files(struct profile *profile, const struct source *source);
 
 /* The first certificate of a file. */
 bool profile_read_certificate(const char *path, struct certificate *certificate);

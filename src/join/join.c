@@ -5,7 +5,6 @@
 #include "backend/etcd/membership.h"
 #include "core/quorum.h"
 #include "join/join_launch.h"
-#include "os/events.h"
 #include "os/system.h"
 #include "run/evict.h"
 #include "util/duration.h"
@@ -29,16 +28,10 @@ struct join {
     char summary[ERROR_TEXT_MAX];
 };
 
-static bool is_interrupted(void *unused)
-{
-    (void)unused;
-    return os_events_poll() > 0;
-}
-
 /* The member's own address may be in the list, so that all members can share one list. */
 static bool read_urls(struct server *server, struct error *err)
 {
-    const struct settings *settings = server->settings;
+    const struct settings *settings = &server->settings;
     const char *urls = settings->join ? settings->join : settings->peers;
     size_t count = 0;
     if (urls && !endpoint_parse_list(urls, server->routes, VIEW_MEMBERS_MAX, &count, err))
@@ -50,17 +43,20 @@ static bool read_urls(struct server *server, struct error *err)
            error_set(err, ERR_USAGE, "name another member of the cluster with --join URL");
 }
 
-static bool open_server(struct join *join, const struct settings *settings, struct error *err)
+static bool open_server(struct join *join, const struct server_choice *choice, struct error *err)
 {
-    struct server *server = join->server = calloc(1, sizeof *server);
+    struct server_choice chosen = *choice;
+    chosen.source = &join->member.source;
+    struct server *server = join->server = server_open(&chosen, err);
     if (!server)
-        return error_set(err, ERR_SYSTEM, "out of memory");
-    const struct target *target = &server->target;
-    server->settings = settings;
-    if (!target_resolve_source(settings, &join->member.source, &server->target, err) ||
-        !read_urls(server, err) || !(server->net = net_new(is_interrupted, NULL, err)))
         return false;
-    state_locate(&server->store, settings->state_dir, &target->endpoint);
+    const struct target *target = &server->target;
+    if (server->trouble.kind != ERR_NONE) {
+        *err = server->trouble;
+        return false;
+    }
+    if (!read_urls(server, err))
+        return false;
     struct backend_config config = {
         .net = server->net,
         .endpoint = server->routes[0],
@@ -114,7 +110,7 @@ static bool pause_until(struct join *join, int64_t end, struct error *err)
 
 static bool reach_cluster(struct join *join, struct error *err)
 {
-    const struct settings *settings = join->server->settings;
+    const struct settings *settings = &join->server->settings;
     int64_t patience = duration_min(settings->timeout_ms, BACKEND_ETCD.capabilities.election_ms);
     int64_t end = os_clock_ms() + duration_max(settings->wait_ms, patience);
     while (!look_at_every_url(join, err))
@@ -126,7 +122,7 @@ static bool reach_cluster(struct join *join, struct error *err)
 
 static bool archive(struct join *join, const char *whose, struct error *err)
 {
-    const struct settings *settings = join->server->settings;
+    const struct settings *settings = &join->server->settings;
     if (!settings->archive_data)
         return error_set(err, ERR_REFUSED,
                          "%s holds %s: pass --archive-data to move it aside and join anew",
@@ -145,7 +141,7 @@ static bool replace(struct join *join, const struct etcd_member *old, struct err
     evict_run(join->server, etcd_id_show(old->id).text, &outcome);
     join->changed |= outcome.changed;
     if (outcome.exit_code == EXIT_DONE)
-        return join->server->settings->dry_run ||
+        return join->server->settings.dry_run ||
                look(join, server_call_deadline(join->server), err);
     return error_set(err, outcome.exit_code == EXIT_REFUSED ? ERR_REFUSED : ERR_UNAVAILABLE, "%s",
                      outcome.why);
@@ -166,7 +162,7 @@ static bool find_obstacle(struct join *join, const struct etcd_member **old, str
 {
     const struct join_member *member = &join->member;
     struct verdict gate =
-        quorum_check_cluster(&join->view, (size_t)join->server->settings->expect_voters);
+        quorum_check_cluster(&join->view, (size_t)join->server->settings.expect_voters);
     if (!gate.safe)
         return error_set(err, ERR_REFUSED, "refusing to join: %s; %s", gate.why, gate.fix);
     for (size_t i = 0; i < join->roster->count; i++) {
@@ -188,7 +184,7 @@ static bool add_learner(struct join *join, struct error *err)
 {
     const struct server *server = join->server;
     int64_t end =
-        os_clock_ms() + duration_max(server->settings->wait_ms, server->settings->timeout_ms);
+        os_clock_ms() + duration_max(server->settings.wait_ms, server->settings.timeout_ms);
     for (;;) {
         struct error refusal = {ERR_UNAVAILABLE, "the learner is not in the member list"};
         bool accepted = etcd_add_learner(server->backend, server_call_deadline(server),
@@ -256,7 +252,7 @@ static bool join_anew(struct join *join, const char *stale, struct error *err)
     if (!find_obstacle(join, &old, err) || (stale && !archive(join, stale, err)) ||
         (old && !replace(join, old, err)))
         return false;
-    if (join->server->settings->dry_run) {
+    if (join->server->settings.dry_run) {
         conclude(join, "dry-run", "would join as a learner (dry run)");
         return true;
     }
@@ -341,21 +337,22 @@ static void note_nothing(struct local_state *state, const void *context)
 static bool decide(struct join *join, struct error *err)
 {
     struct server *server = join->server;
-    bool dry_run = server->settings->dry_run;
+    bool dry_run = server->settings.dry_run;
     bool has_log = join->member.data == JOIN_DATA_OWNED || join->member.data == JOIN_DATA_UNKNOWN;
     if (!has_log && !dry_run &&
-        !state_update(&server->store, &server->state, note_nothing, NULL, err))
+        !store_update(&server->store, &server->state, note_nothing, NULL, err))
         return error_wrap(err, "a join needs a --state-dir that can be written");
     bool ok = has_log ? start_from_data(join, err)
                       : reach_cluster(join, err) && join_anew(join, NULL, err);
     log_progress("%s", "");
-    if (!ok || dry_run || state_update(&server->store, &server->state, note_join, join, err))
+    if (!ok || dry_run || store_update(&server->store, &server->state, note_join, join, err))
         return ok;
     log_warning("if %s is a learner, promote it by hand: %s", join->member.name, err->text);
     return true;
 }
 
-static struct join *open_join(const struct settings *settings, char *const *argv, struct error *err)
+static struct join *open_join(const struct server_choice *choice, const struct settings *settings,
+                              char *const *argv, struct error *err)
 {
     struct join *join = calloc(1, sizeof *join);
     if (!join) {
@@ -366,20 +363,21 @@ static struct join *open_join(const struct settings *settings, char *const *argv
     if (settings->backend && !text_equal_nocase(settings->backend, BACKEND_ETCD.name))
         error_set(err, ERR_USAGE,
                   "joining is for etcd: Consul and Nomad do it by themselves, with retry_join");
-    else if (join_member_read(settings, argv, &join->member, err) &&
-             open_server(join, settings, err))
+    else if (join_member_read(settings, argv, &join->member, err) && open_server(join, choice, err))
         return join;
     join_free(join);
     return NULL;
 }
 
-struct join *join_prepare(const struct settings *settings, char *const *argv, struct error *err)
+struct join *join_prepare(const struct server_choice *choice, char *const *argv, struct error *err)
 {
-    if (settings->dry_run) {
+    struct settings settings;
+    server_settings(choice, &settings);
+    if (settings.dry_run) {
         error_set(err, ERR_USAGE, "run --join has no dry run: try `bowout join --dry-run`");
         return NULL;
     }
-    struct join *join = open_join(settings, argv, err);
+    struct join *join = open_join(choice, &settings, argv, err);
     if (join && decide(join, err) &&
         join_launch_prepare(&join->member, &join->server->store,
                             buffer_text(&join->initial_cluster), argv, &join->launch, err)) {
@@ -432,10 +430,13 @@ static bool check_env_file(const struct join *join, const char *path, struct err
     return draft != NULL;
 }
 
-void join_for_unit(const struct settings *settings, char *const *argv, struct outcome *outcome)
+void join_for_unit(const struct server_choice *choice, char *const *argv, struct outcome *outcome)
 {
     struct error error;
-    struct join *join = open_join(settings, argv, &error);
+    struct settings chosen;
+    const struct settings *settings = &chosen;
+    server_settings(choice, &chosen);
+    struct join *join = open_join(choice, settings, argv, &error);
     if (join && check_env_file(join, settings->env_file, &error) && decide(join, &error) &&
         (settings->dry_run ||
          join_write_env_file(buffer_text(&join->initial_cluster), settings->env_file, &error))) {

@@ -6,14 +6,13 @@
 #ifndef BOWOUT_JOIN_JOIN_H
 #define BOWOUT_JOIN_JOIN_H
 
-#include "config/settings.h"
-#include "core/request.h"
+#include "server/open.h"
 
 struct join;
 
 /* For `run --join`. It blocks, and a stop request interrupts it. NULL means that the server must
- * not start. `settings` and `argv` must outlive the result. */
-struct join *join_prepare(const struct settings *settings, char *const *argv, struct error *err);
+ * not start. What `choice` points to and `argv` must outlive the result. */
+struct join *join_prepare(const struct server_choice *choice, char *const *argv, struct error *err);
 
 /* What to start instead of `argv`, and the os_spawn.extra_env that goes with it. */
 char **join_argv(struct join *join);
@@ -21,8 +20,8 @@ char **join_env(struct join *join);
 
 void join_free(struct join *join);
 
-/* For `join`: the same, for a server that something else starts with settings->env_file. `argv` is
+/* For `join`: the same, for a server that something else starts with --env-file. `argv` is
  * only read, and may be NULL. */
-void join_for_unit(const struct settings *settings, char *const *argv, struct outcome *outcome);
+void join_for_unit(const struct server_choice *choice, char *const *argv, struct outcome *outcome);
 
 #endif

@@ -170,7 +170,7 @@ bool join_launch_prepare(const struct join_member *member, const struct state_st
         return set(launch, "--initial-cluster", CLUSTER_VARIABLE, cluster, err) &&
                set(launch, "--initial-cluster-state", STATE_VARIABLE, "existing", err);
     char copy[OS_PATH_MAX];
-    return state_path(store, ".join.yml", copy, err) &&
+    return store_path(store, ".join.yml", copy, err) &&
            rewrite(&YAML, member->config_file, copy, cluster, err) &&
            set(launch, "--config-file", "ETCD_CONFIG_FILE", copy, err);
 }

@@ -3,7 +3,7 @@
 #define BOWOUT_JOIN_JOIN_LAUNCH_H
 
 #include "join/join_member.h"
-#include "state/state.h"
+#include "state/store.h"
 
 /* Appends the value for etcd's initial-cluster. `id` is the member's own in the list. */
 bool join_write_initial_cluster(const struct join_member *member, const struct etcd_roster *roster,

@@ -1,7 +1,5 @@
 #include "run/evict.h"
 
-#include "run/memory.h"
-
 void evict_run(struct server *server, const char *member, struct outcome *outcome)
 {
     struct request request;
@@ -12,6 +10,6 @@ void evict_run(struct server *server, const char *member, struct outcome *outcom
         outcome_from_error(outcome, &error);
         return;
     }
-    request.evicted_before = member && memory_was_evicted(server, member);
+    request.evicted_before = member && store_was_evicted(&server->store, member);
     run_sequence(server, &request, outcome);
 }

@@ -4,7 +4,7 @@
 
 #include "run/run.h"
 
-/* `member` is a name or an id; NULL for all that are down. It goes by the agent's settings, logs
+/* `member` is a name or an id; NULL for all that are down. It goes by the server's settings, logs
  * each decision, and leaves the report of a failure to the caller. */
 void evict_run(struct server *server, const char *member, struct outcome *outcome);
 

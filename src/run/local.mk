@@ -1,10 +1,13 @@
 src_libbowout_a_SOURCES += \
+	%D%/drain_lock.c %D%/drain_lock.h \
 	%D%/evict.c %D%/evict.h \
 	%D%/exit_note.c %D%/exit_note.h \
-	%D%/memory.c %D%/memory.h \
+	%D%/host.c %D%/host.h \
+	%D%/notes.c %D%/notes.h \
 	%D%/perform.c \
 	%D%/request.c \
 	%D%/run.h \
-	%D%/snapshot.c %D%/snapshot.h
+	%D%/snapshot.c %D%/snapshot.h \
+	%D%/stop_event.c %D%/stop_event.h
 
 UNIT_TESTS += tests/unit/test_request

@@ -3,18 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/metrics.h"
 #include "os/events.h"
 #include "os/system.h"
-#include "run/memory.h"
+#include "run/notes.h"
 #include "run/snapshot.h"
+#include "server/ask.h"
 #include "server/ownership.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
 
 #define TICK_MS 250
 
-/* For a supervised server whose cluster could not be found: it is only ever asked who it is. */
+/* For a server whose cluster could not be found: it is only ever asked who it is. */
 static const struct capabilities UNRESOLVED = {.product = "the server", .call_ms = 1};
 
 struct run {
@@ -77,18 +77,42 @@ static bool is_prepared_stop(struct run *run)
            run->process.state == PROCESS_SERVER && run->process.prepared;
 }
 
+/* A resume outlasts the process that it began with, and the next may listen elsewhere. */
+static void follow_restart(struct run *run)
+{
+    struct server *server = run->server;
+    const struct request *request = &run->seq.request;
+    bool has_exited = server->process && !os_process_running(server->process);
+    if (request->goal == GOAL_RESUME && !request->automatic &&
+        (has_exited || run->seq.silence.kind != ERR_NONE))
+        server_follow(server);
+}
+
+/* The server itself says whether its maintenance mode is ours, so lost state does not strand it. */
+static void look_for_maintenance(struct run *run)
+{
+    struct backend *backend = run->server->backend;
+    struct error error;
+    if (run->seq.request.goal == GOAL_RESUME && backend->ops->in_maintenance &&
+        !run->seq.request.maintenance &&
+        !backend->ops->in_maintenance(backend, run->seq.action.deadline, &run->event.in_maintenance,
+                                      &error))
+        log_debug("cannot tell whether it is in maintenance: %s", error.text);
+}
+
 static bool identify(struct run *run, struct error *err)
 {
     struct server *server = run->server;
     const struct request *request = &run->seq.request;
-    struct backend *backend = server->backend;
-    *err = server->trouble;
     memset(&run->identity, 0, sizeof run->identity);
+    follow_restart(run);
     bool answered = false;
-    if (backend && is_prepared_stop(run))
+    if (server->backend && is_prepared_stop(run))
         error_set(err, ERR_DOWN, "it is being stopped");
-    else if (backend)
-        answered = backend->ops->identify(backend, run->seq.action.deadline, &run->identity, err);
+    else if (server_has_cluster(server))
+        answered = server_ask(server, run->seq.action.deadline, &run->identity, err);
+    if (answered)
+        look_for_maintenance(run);
     bool ok = ownership_judge(server, answered, &run->process, err) && answered;
     if (!ok)
         recall_identity(server, &run->identity);
@@ -101,7 +125,7 @@ static bool identify(struct run *run, struct error *err)
         ownership_find_manager(server, &run->process);
     run->event.has_peers = server_has_peers(server);
     run->event.named_peers = server->target.peer_count > 0;
-    return ok || (!backend && err->kind == ERR_NONE);
+    return ok || !server_has_cluster(server);
 }
 
 static bool write_slot(struct run *run, struct error *err)
@@ -130,11 +154,11 @@ static bool set_maintenance(struct run *run, struct error *err)
     struct backend *backend = run->server->backend;
     const struct action *action = &run->seq.action;
     if (action->on)
-        memory_note_maintenance(run->server, true);
+        notes_maintenance(run->server, true);
     bool ok = backend->ops->maintenance(backend, action->deadline, action->on,
                                         run->seq.request.reason, err);
     if (action->on ? !ok && err->kind == ERR_DENIED : ok)
-        memory_note_maintenance(run->server, false);
+        notes_maintenance(run->server, false);
     return ok;
 }
 
@@ -153,12 +177,12 @@ static bool send_signal(struct run *run, struct error *err)
     if (!run->process.managed || run->signalled)
         return os_process_signal(server->process, signal, err);
     run->signalled = true;
-    memory_note_prepared(server, &run->seq);
+    notes_prepared(server, &run->seq);
     /* A kill is left to the wrapper: its own death would send the server a signal to leave. */
-    if (server->is_wrapper && signal == OS_SIGNAL_KILL)
+    if ((server->is_wrapper || server->parent) && signal == OS_SIGNAL_KILL)
         signal = OS_SIGNAL_TERMINATE;
     if (unit->owner != OS_OWNER_UNIT)
-        return os_process_signal(server->process, signal, err);
+        return os_process_signal(server->parent ? server->parent : server->process, signal, err);
     /* With no hook to choose the signal, the manager's own must not decide whether it leaves. */
     const struct identity *self = &run->seq.self;
     bool matters =
@@ -188,10 +212,10 @@ static void note_eviction(const struct run *run)
     const struct sequence *seq = &run->seq;
     const struct slot_record *held = &seq->slot.seen.record;
     if (seq->action.type == ACTION_REMOVE)
-        memory_note_eviction(run->server, seq->action.member,
-                             view_name(&seq->view, seq->action.member));
+        store_note_eviction(&run->server->store, seq->action.member,
+                            view_name(&seq->view, seq->action.member));
     else if (seq->action.type == ACTION_SLOT_DELETE)
-        memory_note_eviction(run->server, held->holder_id, held->holder_name);
+        store_note_eviction(&run->server->store, held->holder_id, held->holder_name);
 }
 
 static bool call_backend(struct run *run, struct error *err)
@@ -205,7 +229,7 @@ static bool call_backend(struct run *run, struct error *err)
     case ACTION_VIEW:
         return ops->view(backend, deadline, &run->view, err);
     case ACTION_SNAPSHOT:
-        return snapshot_save(backend, run->server->settings->snapshot, run->seq.request.timeout_ms,
+        return snapshot_save(backend, run->server->settings.snapshot, run->seq.request.timeout_ms,
                              err);
     case ACTION_SLOT_READ:
         return read_slot(run, err);
@@ -266,12 +290,12 @@ static void take_step(struct run *run)
     };
     show_wait(run);
     int64_t began = os_clock_ms();
-    server->uninterruptible = !run->seq.action.interruptible;
+    server->interruption.barred = !run->seq.action.interruptible;
     if (perform(run, &event->error))
         error_clear(&event->error);
-    server->uninterruptible = false;
-    if (event->error.kind == ERR_INTERRUPTED && os_events_poll() > server->stops_seen)
-        server->stops_seen++;
+    server->interruption.barred = false;
+    if (event->error.kind == ERR_INTERRUPTED && os_events_poll() > server->interruption.stops_seen)
+        server->interruption.stops_seen++;
     event->now = os_clock_ms();
     event->process_gone = server->process && !os_process_running(server->process);
     log_debug("%s: %s (%s)", sequence_state_name(&run->seq),
@@ -280,7 +304,7 @@ static void take_step(struct run *run)
     bool had_left = run->seq.stop.removed;
     sequence_step(&run->seq, event);
     if (run->seq.stop.removed && !had_left)
-        memory_note_left(server, &run->seq);
+        notes_left(server, &run->seq);
 }
 
 /* Adds what is new for each run, and drops what this kind of server does not have. */
@@ -310,7 +334,17 @@ static const struct capabilities *capabilities_of(const struct server *server)
 {
     if (server->backend)
         return &server->backend->ops->capabilities;
-    return server->trouble.kind == ERR_NONE ? NULL : &UNRESOLVED;
+    return server_has_cluster(server) ? &UNRESOLVED : NULL;
+}
+
+/* A stop event goes on whatever the trouble. Without a backend, nothing could ever answer a resume,
+ * and there is nobody to evict through. */
+static bool may_begin(const struct server *server, const struct request *request, struct error *err)
+{
+    bool needs_backend = request->goal == GOAL_EVICT || request->snapshot ||
+                         (request->goal == GOAL_RESUME && server_has_cluster(server));
+    return request->stop_event || (server->trouble.kind == ERR_NONE && !needs_backend) ||
+           server_is_usable(server, err);
 }
 
 void run_sequence(struct server *server, const struct request *request, struct outcome *outcome)
@@ -321,9 +355,7 @@ void run_sequence(struct server *server, const struct request *request, struct o
     struct run *run = calloc(1, sizeof *run);
     if (!run)
         error_set(&error, ERR_SYSTEM, "out of memory");
-    else if (request->goal == GOAL_RESUME && server->trouble.kind != ERR_NONE)
-        error = server->trouble; /* it would never be asked again, so waiting cannot help */
-    else if (complete(server, &completed, &error))
+    else if (may_begin(server, request, &error) && complete(server, &completed, &error))
         error_clear(&error);
     if (!run || error.kind != ERR_NONE) {
         outcome_from_error(outcome, &error);
@@ -331,20 +363,28 @@ void run_sequence(struct server *server, const struct request *request, struct o
         return;
     }
     run->server = server;
-    server->in_stop_event = request->stop_event;
+    if (server->target.unreadable.kind != ERR_NONE)
+        log_warning("going by the running process, since its files cannot be used: %s",
+                    server->target.unreadable.text);
     sequence_start(&run->seq, &completed, capabilities_of(server), &NARRATOR, os_clock_ms());
     while (run->seq.action.type != ACTION_FINISH)
         take_step(run);
-    server->in_stop_event = false;
     show_wait(run);
     *outcome = run->seq.outcome;
-    if (!request->dry_run && request->goal != GOAL_EVICT) { /* which is about another member */
-        memory_note_outcome(server, &run->seq);
-        metrics_write_textfile(server, NULL);
-    }
+    if (!request->dry_run && request->goal != GOAL_EVICT) /* which is about another member */
+        notes_outcome(server, &run->seq);
     bool stops = request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
     if (stops && outcome->exit_code == EXIT_DONE && !request->dry_run && !request->no_signal &&
         (outcome->stopped || run->process.state == PROCESS_GONE))
         ownership_remove_pidfile(server);
     free(run);
+}
+
+void run_log_outcome(const struct outcome *outcome)
+{
+    if (outcome->exit_code == EXIT_DONE)
+        return;
+    log_error("%s", outcome->why);
+    if (outcome->fix[0])
+        log_error("%s", outcome->fix);
 }

@@ -1,9 +1,10 @@
-/* Carries the sequence of src/core out on a real server. Commands, hooks, the daemon and the
- * Windows service all come through here. */
+/* Carries the sequence of src/core out on a real server. Commands come through here or, for all of
+ * a host's servers, through host.h. Hooks, the daemon and the Windows service come through
+ * stop_event.h. */
 #ifndef BOWOUT_RUN_RUN_H
 #define BOWOUT_RUN_RUN_H
 
-#include "server/server.h"
+#include "server/open.h"
 
 enum occasion {
     OCCASION_COMMAND,
@@ -13,20 +14,18 @@ enum occasion {
 };
 
 /* Fills a request from the settings, the local state and the occasion's defaults. The caller may
- * then adjust it: poweroff, stop_signal, no_signal, reason, wait_ms. */
+ * then adjust it. */
 void run_request(struct server *server, enum goal goal, enum occasion occasion,
                  struct request *request);
 
-/* Shrinks a stop event to fit a service manager's limit: `wait` first. 0 means no limit. */
-void run_fit_request(struct request *request, int64_t limit_ms);
+/* The --wait that such a request gets. */
+int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum occasion occasion);
 
 /* Runs the sequence to its end, logs each decision, and records the result in the local state. The
  * caller reports an outcome that is not "done". */
 void run_sequence(struct server *server, const struct request *request, struct outcome *outcome);
 
-/* Drains of one member run one at a time. Takes that lock, waiting up to request->wait_ms and
- * taking the time spent off it. NULL, with the refusal in `outcome`, if it cannot be had. */
-struct os_lock *run_lock_drain(struct server *server, struct request *request,
-                               struct outcome *outcome);
+/* Logs why an outcome is not "done", and its fix. */
+void run_log_outcome(const struct outcome *outcome);
 
 #endif

@@ -1,6 +1,13 @@
 src_libbowout_a_SOURCES += \
 	%D%/absence.c %D%/absence.h \
+	%D%/ask.c %D%/ask.h \
+	%D%/knock.c %D%/knock.h \
+	%D%/memory.c %D%/memory.h \
+	%D%/open.c %D%/open.h \
 	%D%/ownership.c %D%/ownership.h \
+	%D%/roster.c %D%/roster.h \
+	%D%/section.c %D%/section.h \
 	%D%/server.c %D%/server.h \
 	%D%/target.c %D%/target.h \
-	%D%/target_credentials.c %D%/target_credentials.h
+	%D%/target_credentials.c %D%/target_credentials.h \
+	%D%/wrapper.c %D%/wrapper.h

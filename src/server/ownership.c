@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "os/system.h"
+#include "server/wrapper.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
 
@@ -16,16 +17,20 @@ static struct mark make_mark(const struct os_process *process)
     return mark;
 }
 
-bool ownership_mark_runs(const struct mark *mark)
+struct mark ownership_mark_of(long pid)
 {
     struct error error;
-    struct os_process *process = mark->pid ? os_process_open(mark->pid, &error) : NULL;
-    if (!process)
-        return false;
-    struct mark found = make_mark(process);
+    struct os_process *process = pid ? os_process_open(pid, &error) : NULL;
+    struct mark mark = process ? make_mark(process) : (struct mark){0};
+    os_process_close(process);
+    return mark;
+}
+
+bool ownership_mark_runs(const struct mark *mark)
+{
+    struct mark found = ownership_mark_of(mark->pid);
     if (found.start == 0)
         found.start = mark->start; /* hidden from us, so it may be the one */
-    os_process_close(process);
     return mark_equal(mark, &found);
 }
 
@@ -47,7 +52,7 @@ static void judge_named(struct server *server, bool answered, const char *name,
 {
     const struct target *target = &server->target;
     enum os_listener listener = find_listener(server, answered);
-    bool looks_right = text_starts_with(name, target->ops->name);
+    bool looks_right = text_starts_with(name, target->product->name);
     bool known =
         target->pid_source == PID_DISCOVERED || mark_equal(&report->mark, &server->state.process);
     server->is_wrapper = listener == OS_LISTENER_DESCENDANT && text_equal(name, "bowout");
@@ -64,7 +69,7 @@ static void judge_named(struct server *server, bool answered, const char *name,
     } else if (target->pid_source == PID_PIDFILE && name[0] && !looks_right) {
         report->state = PROCESS_GONE;
         text_format(report->why, sizeof report->why, "the pidfile %s is stale: pid %ld is %s",
-                    server->settings->pidfile, target->pid, name);
+                    server->settings.pidfile, target->pid, name);
     } else {
         report->state = PROCESS_FOREIGN;
         text_format(report->why, sizeof report->why, "pid %ld (%s) does not listen on %s",
@@ -78,7 +83,7 @@ static bool check_trusted(const struct server *server, const char *name, struct 
 {
     const struct target *target = &server->target;
     if (find_listener(server, true) != OS_LISTENER_OTHER ||
-        (server->settings->endpoint && !text_starts_with(name, target->ops->name)))
+        (server->settings.endpoint && !text_starts_with(name, target->product->name)))
         return true;
     return error_set(err, ERR_REFUSED, "the server at %s is not pid %ld (%s): correct --endpoint",
                      target->endpoint.url, os_process_pid(server->process), name);
@@ -92,10 +97,10 @@ static void judge_absent(const struct server *server, struct process_report *rep
         text_format(report->why, sizeof report->why, "no process has pid %ld", target->pid);
     else if (target->pid == 0)
         text_format(report->why, sizeof report->why, "the pidfile %s names no process",
-                    server->settings->pidfile);
+                    server->settings.pidfile);
     else
         text_format(report->why, sizeof report->why,
-                    "the pidfile %s is stale: no process has pid %ld", server->settings->pidfile,
+                    "the pidfile %s is stale: no process has pid %ld", server->settings.pidfile,
                     target->pid);
 }
 
@@ -113,23 +118,28 @@ static bool is_prepared(const struct local_state *state, const struct os_process
            (state->left || os_clock_ms() < state->prepared.until);
 }
 
-static void find_prepared_stop(const struct server *server, struct process_report *report)
-{
-    struct local_state roots;
-    const struct local_state *state = &server->state;
-    if (!is_prepared(state, server->process) && state_load_outer(&server->store, &roots))
-        state = &roots;
-    report->prepared = is_prepared(state, server->process);
-    report->prepared_signal = state->prepared.signal;
-}
-
 bool ownership_made_to_leave(const struct state_store *store, const struct os_process *process)
 {
     struct local_state state;
     struct error ignored;
-    return (state_load(store, &state, &ignored) && state.left &&
-            names_server(&state.process, process)) ||
-           (state_load_outer(store, &state) && state.left && names_server(&state.process, process));
+    return store_load(store, &state, &ignored) && state.left &&
+           names_server(&state.process, process);
+}
+
+/* That there is no such process must not pass for a server that has stopped. */
+static bool fits_nothing(const struct server *server)
+{
+    return server->backend ? server->misnamed && server->target.pid_source == PID_NONE
+                           : server->trouble.kind != ERR_NONE;
+}
+
+/* With no endpoint to hold it against, only discovery can vouch for a process that was named. */
+static void judge_unresolved(const struct server *server, struct process_report *report)
+{
+    if (server->target.server_pid == server->target.pid)
+        return;
+    report->state = PROCESS_FOREIGN;
+    text_copy(report->why, sizeof report->why, server->trouble.text);
 }
 
 bool ownership_judge(struct server *server, bool answered, struct process_report *report,
@@ -138,7 +148,13 @@ bool ownership_judge(struct server *server, bool answered, struct process_report
     const struct target *target = &server->target;
     memset(report, 0, sizeof *report);
     report->has_left = server->state.left;
-    if (!server->process || !os_process_running(server->process)) {
+    if (!answered && server->presence == PRESENCE_GONE) {
+        report->state = PROCESS_GONE;
+        text_copy(report->why, sizeof report->why, server->absence.text);
+    } else if (!answered && !server->process && fits_nothing(server)) {
+        report->state = PROCESS_FOREIGN;
+        text_copy(report->why, sizeof report->why, "what was named is no server of this host");
+    } else if (!server->process || !os_process_running(server->process)) {
         judge_absent(server, report);
     } else {
         char name[64] = "";
@@ -151,14 +167,17 @@ bool ownership_judge(struct server *server, bool answered, struct process_report
                 return false;
         } else if (server->backend) {
             judge_named(server, answered, name, report);
+        } else if (server_has_cluster(server)) {
+            judge_unresolved(server, report);
         } else if (target->pid_source == PID_PIDFILE &&
-                   os_process_is_newer_than(server->process, server->settings->pidfile)) {
+                   os_process_is_newer_than(server->process, server->settings.pidfile)) {
             report->state = PROCESS_FOREIGN;
             text_format(report->why, sizeof report->why,
                         "the pidfile %s is stale: pid %ld (%s) started after it was written",
-                        server->settings->pidfile, target->pid, name);
+                        server->settings.pidfile, target->pid, name);
         }
-        find_prepared_stop(server, report);
+        report->prepared = is_prepared(&server->state, server->process);
+        report->prepared_signal = server->state.prepared.signal;
     }
     if (report->state != PROCESS_SERVER)
         memset(&report->mark, 0, sizeof report->mark);
@@ -173,11 +192,23 @@ bool ownership_judge(struct server *server, bool answered, struct process_report
                      target->endpoint.url);
 }
 
+/* Signalled behind its wrapper's back, the server would seem to have crashed. */
+static bool find_parent(struct server *server)
+{
+    const struct target *target = &server->target;
+    struct wrapper wrapper;
+    struct error ignored;
+    if (!server->parent && target->server_pid == target->pid &&
+        wrapper_find(target->parent_pid, &wrapper))
+        server->parent = os_process_open(target->parent_pid, &ignored);
+    return server->parent != NULL;
+}
+
 void ownership_find_manager(struct server *server, struct process_report *report)
 {
     struct error error;
     uint64_t main_pid = 0;
-    os_manager_owner(server->process, &server->unit);
+    server_unit(server);
     /* As the unit's own ExecStop=, we would wait for a manager that is waiting for us. */
     if (server->unit.stopping && text_to_u64(os_getenv("MAINPID"), 10, &main_pid) &&
         main_pid == (uint64_t)os_process_pid(server->process))
@@ -186,7 +217,7 @@ void ownership_find_manager(struct server *server, struct process_report *report
         report->state = PROCESS_PROTECTED;
         text_copy(report->why, sizeof report->why,
                   "it is a Kubernetes static pod, which the kubelet would start again");
-    } else if (server->unit.owner == OS_OWNER_UNIT || server->is_wrapper) {
+    } else if (server->unit.owner == OS_OWNER_UNIT || server->is_wrapper || find_parent(server)) {
         report->managed = true;
         report->manager_limit_ms =
             server->unit.stop_limit_ms > 0 ? server->unit.stop_limit_ms : MANAGER_LIMIT_MS;
@@ -198,7 +229,7 @@ void ownership_find_manager(struct server *server, struct process_report *report
 
 void ownership_remove_pidfile(const struct server *server)
 {
-    const char *path = server->settings->pidfile;
+    const char *path = server->settings.pidfile;
     struct error error;
     long pid = 0;
     if (path && target_read_pidfile(path, &pid, &error) && pid != 0 && pid == server->target.pid &&

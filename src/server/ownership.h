@@ -5,7 +5,7 @@
 #include "core/sequence.h"
 #include "server/server.h"
 
-/* Judges the agent's process; `answered` says whether the endpoint has just identified itself.
+/* Judges the server's process; `answered` says whether the endpoint has just identified itself.
  * False, with ERR_REFUSED, if the endpoint must not be acted on: it is not that process's although
  * the process is ours beyond doubt, or it may be another host's. */
 bool ownership_judge(struct server *server, bool answered, struct process_report *report,
@@ -13,6 +13,9 @@ bool ownership_judge(struct server *server, bool answered, struct process_report
 
 /* For a process that is the server, finds out how and whether it can be stopped. */
 void ownership_find_manager(struct server *server, struct process_report *report);
+
+/* What names the process with that pid; empty if there is none. */
+struct mark ownership_mark_of(long pid);
 
 /* Does the process that this names still run here? */
 bool ownership_mark_runs(const struct mark *mark);

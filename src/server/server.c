@@ -1,22 +1,9 @@
 #include "server/server.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <limits.h>
 
-#include "os/events.h"
 #include "os/system.h"
-#include "server/ownership.h"
-#include "state/slot_codec.h"
 #include "util/duration.h"
-
-static bool is_interrupted(void *context)
-{
-    struct server *server = context;
-    unsigned stops = os_events_poll();
-    return !server->uninterruptible &&
-           (stops > server->stops_seen || (!server->in_stop_event && server->cancelled &&
-                                           server->cancelled(server->cancelled_context)));
-}
 
 static void add_route(struct server *server, const struct endpoint *route)
 {
@@ -28,13 +15,18 @@ static void add_route(struct server *server, const struct endpoint *route)
     server->routes[server->route_count++] = *route;
 }
 
-static bool open_backend(struct server *server, struct error *err)
+void server_disconnect(struct server *server)
+{
+    if (server->backend)
+        server->backend->ops->close(server->backend);
+    server->backend = NULL;
+}
+
+bool server_connect(struct server *server, struct error *err)
 {
     const struct target *target = &server->target;
-    struct error error;
-    state_locate(&server->store, server->settings->state_dir, &target->endpoint);
-    if (!state_load(&server->store, &server->state, &error) && server->store.stem[0])
-        log_warning("ignoring the local state: %s", error.text);
+    server_disconnect(server);
+    server->route_count = 0;
     for (size_t i = 0; i < target->peer_count; i++)
         add_route(server, &target->peers[i]);
     size_t named = server->route_count;
@@ -57,78 +49,86 @@ static bool open_backend(struct server *server, struct error *err)
     return server->backend != NULL;
 }
 
-static struct server *make_server(const struct settings *settings, struct error *err)
+bool server_has_cluster(const struct server *server)
 {
-    struct server *server = calloc(1, sizeof *server);
-    if (!server) {
-        error_set(err, ERR_SYSTEM, "out of memory");
-        return NULL;
-    }
-    server->settings = settings;
-    server->net = net_new(is_interrupted, server, err);
-    if (!server->net) {
-        free(server);
-        return NULL;
-    }
-    return server;
+    return !text_equal(server->settings.backend, "none");
 }
 
-static bool resolve(struct server *server, long trusted_pid, struct error *err)
+bool server_is_usable(const struct server *server, struct error *err)
 {
-    return target_resolve(server->settings, trusted_pid, &server->target, err) &&
-           (!server->target.ops || open_backend(server, err));
-}
-
-static bool open_process(struct server *server, struct error *err)
-{
-    if (server->target.pid == 0)
+    if (server->trouble.kind != ERR_NONE)
+        *err = server->trouble;
+    else if (!server_has_cluster(server))
+        error_set(err, ERR_USAGE, "with --backend none there is no cluster");
+    else if (!server->backend)
+        *err = server->absence;
+    else
         return true;
-    server->owns_process = true;
-    server->process = os_process_open(server->target.pid, err);
-    return server->process || err->kind == ERR_NOT_FOUND;
+    return false;
 }
 
-struct server *server_open(const struct settings *settings, struct error *err)
+const char *server_name(const struct server *server)
 {
-    struct server *server = make_server(settings, err);
-    if (server && !(resolve(server, 0, err) && open_process(server, err))) {
-        server_close(server);
-        return NULL;
+    if (server->settings.server)
+        return server->settings.server;
+    const struct product *product = server->target.product;
+    const char *unit = server->settings.unit;
+    if (product && (!unit || sources_same_stem(unit, product->name)))
+        return product->name;
+    return unit ? unit : "the server";
+}
+
+const struct os_unit *server_unit(struct server *server)
+{
+    struct os_unit *unit = &server->unit;
+    struct os_unit named;
+    struct error ignored;
+    long pid = 0;
+    if (server->unit_known)
+        return unit;
+    server->unit_known = true;
+    *unit = (struct os_unit){.owner = OS_OWNER_NONE};
+    if (server->process)
+        os_manager_owner(server->process, unit);
+    if (unit->owner != OS_OWNER_UNIT && server->settings.unit &&
+        os_manager_find(server->settings.unit, &named, &pid, &ignored) &&
+        (!server->process || pid == os_process_pid(server->process))) {
+        if (unit->owner == OS_OWNER_KUBELET)
+            named.owner = OS_OWNER_KUBELET;
+        *unit = named;
     }
-    return server;
+    return unit;
 }
 
-struct server *server_open_for(const struct settings *settings, struct os_process *process,
-                               struct error *err)
+enum stop_signal server_stop_signal(struct server *server, const enum os_signal *received)
 {
-    struct server *server = make_server(settings, err);
-    if (!server)
-        return NULL;
-    struct error error;
-    if (!resolve(server, os_process_pid(process), &error))
-        server->trouble = error;
-    server->process = process;
-    server->target.pid = os_process_pid(process);
-    server->target.pid_source = PID_TRUSTED;
-    return server;
+    bool interrupt = false;
+    if (settings_origin(&server->settings, "stop-signal"))
+        interrupt = text_equal(server->settings.stop_signal, "INT");
+    else if (received)
+        interrupt = *received == OS_SIGNAL_INTERRUPT;
+    else if (server_unit(server)->name[0])
+        interrupt = server->unit.stop_signal == OS_SIGNAL_INTERRUPT;
+    return interrupt ? SIGNAL_INTERRUPT : SIGNAL_TERMINATE;
 }
 
-void server_close(struct server *server)
+long server_main_pid(const struct settings *settings)
 {
-    if (!server)
-        return;
-    if (server->backend)
-        server->backend->ops->close(server->backend);
-    if (server->owns_process)
-        os_process_close(server->process);
-    net_free(server->net);
-    target_forget(&server->target);
-    free(server);
+    const char *text = os_getenv("MAINPID");
+    struct os_unit unit;
+    struct error ignored;
+    uint64_t number = 0;
+    long pid = 0;
+    if ((settings->pid || settings->pidfile) && !settings->unit)
+        return 0;
+    if (text && text_to_u64(text, 10, &number) && number <= INT_MAX)
+        return (long)number;
+    return settings->unit && os_manager_find(settings->unit, &unit, &pid, &ignored) ? pid : 0;
 }
 
 int64_t server_call_deadline(const struct server *server)
 {
-    int64_t limit = server->settings->timeout_ms;
+    int64_t limit = server->settings.timeout_ms;
     if (server->target.ops)
         limit = duration_min(limit, server->target.ops->capabilities.call_ms);
     return os_clock_ms() + limit;
@@ -137,42 +137,4 @@ int64_t server_call_deadline(const struct server *server)
 bool server_has_peers(const struct server *server)
 {
     return server->route_count > 0;
-}
-
-bool server_identify(struct server *server, int64_t deadline, struct identity *self,
-                     struct error *err)
-{
-    struct process_report report;
-    if (!server->backend)
-        return error_set(err, ERR_USAGE, "this needs a cluster, and the backend is none");
-    if (!server->backend->ops->identify(server->backend, deadline, self, err) ||
-        !ownership_judge(server, true, &report, err))
-        return false;
-    return report.state != PROCESS_FOREIGN || error_set(err, ERR_REFUSED, "%s", report.why);
-}
-
-bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot, struct error *err)
-{
-    struct stored_slot stored = {0};
-    memset(slot, 0, sizeof *slot);
-    if (!server->backend->ops->slot_read(server->backend, deadline, &stored, err))
-        return false;
-    slot->revision = stored.revision;
-    slot->stale = stored.stale;
-    if (stored.revision == 0)
-        return true;
-    if (stored.size < sizeof stored.value) {
-        slot_decode(stored.value, stored.size, slot);
-    } else {
-        slot->state = SLOT_UNREADABLE;
-        text_format(slot->why, sizeof slot->why, "it is over the limit of %d bytes",
-                    BACKEND_SLOT_MAX);
-    }
-    return true;
-}
-
-bool server_read_slot(struct server *server, int64_t deadline, struct slot *slot, struct error *err)
-{
-    return server_peek_slot(server, deadline, slot, err) &&
-           (!slot->stale || error_set(err, ERR_UNAVAILABLE, "no leader answers for the slot"));
 }

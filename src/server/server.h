@@ -1,66 +1,106 @@
-/* Runs the sequence of src/core against one real server. Commands, hooks, the daemon and the
- * Windows service all come through here. */
+/* A server, and what is known of it. open.h gives one. */
 #ifndef BOWOUT_SERVER_SERVER_H
 #define BOWOUT_SERVER_SERVER_H
 
-#include "os/manager.h"
+#include "config/sources.h"
 #include "server/target.h"
-#include "state/state.h"
+#include "state/store.h"
 
-struct server {
-    const struct settings *settings;
-    struct target target;
-    struct net *net;
-    struct backend *backend;    /* NULL for --backend none, or if there is only a process */
-    struct error trouble;       /* for a supervised server, why there is no backend */
-    struct os_process *process; /* NULL if none was named, or it is gone */
-    bool owns_process;
-    bool is_wrapper;     /* the process is a `bowout run`, and the server its child */
-    struct os_unit unit; /* who would revive the process; looked up for commands only */
-    struct state_store store;
-    struct local_state state;
-    struct endpoint routes[2 * VIEW_MEMBERS_MAX];
-    size_t route_count;
-    bool read_only; /* writes no local state */
-
-    /* A run is interrupted by each stop request (os/events.h) past this count, which it then
-     * raises. It starts at 0; for a stop event, set it to the count that announced the event. */
-    unsigned stops_seen;
-    /* If set, it is asked at each wake-up, and a yes interrupts a run that is no stop event. */
-    bool (*cancelled)(void *context);
-    void *cancelled_context;
-    bool uninterruptible; /* the action in hand must finish */
-    bool in_stop_event;
+/* All that a caller knows beforehand. What it points to must outlive the server. */
+struct server_choice {
+    const struct sources *sources;
+    char name[TARGET_NAME_MAX]; /* unless "", stands for --server */
+    char unit[OS_UNIT_MAX];     /* unless "", stands for a missing --unit */
+    const char *program;        /* that is to be started as the server; may be NULL */
+    /* Unless NULL, the server's process beyond doubt: our child, or the manager's main process.
+     * Discovery reads it, so open the server when it is needed, not right after the spawn. */
+    struct os_process *process;
+    const struct source *source; /* unless NULL, what an etcd is about to be started with */
+    bool pid_is_spent;           /* --pid has exited, and that number may come to mean anything */
 };
 
-/* Resolves the target and makes no call. `settings` must outlive the agent. */
-struct server *server_open(const struct settings *settings, struct error *err);
+enum presence {
+    PRESENCE_UNKNOWN, /* its process was not found, which does not show that there is none */
+    PRESENCE_RUNNING,
+    PRESENCE_GONE,   /* this host has such a server, and it is shown not to run */
+    PRESENCE_UNSEEN, /* nothing here fits, and nothing runs that could be meant instead */
+};
 
-/* The same for a process that is the server beyond doubt: our child, or the manager's main process.
- * The handle stays the caller's. If the target cannot be resolved this still succeeds, with the
- * cause in agent->trouble, so that a stop event can stop the process. Discovery reads the running
- * process, so open an agent when it is needed rather than right after the spawn. */
-struct server *server_open_for(const struct settings *settings, struct os_process *process,
-                               struct error *err);
+/* What cuts a wait for this server short. */
+struct interruption {
+    /* Each stop request (os/events.h) past this count does, and a run then raises the count. */
+    unsigned stops_seen;
+    /* If set, it is asked at each wake-up, and a yes does too. */
+    bool (*cancelled)(void *context);
+    void *context;
+    bool barred; /* the action in hand must finish */
+};
 
-void server_close(struct server *server);
+/* Filled as far as it can be, also after a failure. */
+struct server {
+    struct server_choice choice;
+    struct settings settings;
+    const char *section;                     /* of bowout.conf; NULL if it has none */
+    const struct installation *installation; /* NULL if it has none */
+    struct target target;                    /* with the product */
+    enum presence presence;
+    struct error trouble; /* ERR_NONE, or why a command must not act on it */
+    struct error absence; /* if it is gone, a sentence that says so */
+
+    struct os_process *process; /* NULL if none was named or found, or it is gone */
+    bool is_wrapper;            /* that process is a `bowout run`, and the server its child */
+    struct os_process *parent;  /* for a stop: the `bowout run` that the process is the child of */
+    bool unit_known;
+    struct os_unit unit; /* see server_unit() */
+
+    struct state_store store;
+    struct local_state state;
+    struct server_record sighting; /* of its process as it runs now; its product is "" if none */
+    bool read_only;                /* writes no local state */
+
+    struct net *net;
+    struct backend *backend; /* NULL if there is no endpoint to be had */
+    struct endpoint routes[2 * VIEW_MEMBERS_MAX];
+    size_t route_count;
+    struct interruption interruption;
+
+    /* Of ask.c. */
+    struct {
+        bool kept; /* for the next server_ask() */
+        struct identity self;
+        struct error error;
+    } answer;
+    bool misnamed; /* its endpoint refuses, nothing is known of it, and other servers run here */
+    char member_id[MEMBER_ID_MAX]; /* that the store was last found by */
+};
+
+/* False for --backend none. */
+bool server_has_cluster(const struct server *server);
+
+/* Is there a backend that a command may call? */
+bool server_is_usable(const struct server *server, struct error *err);
+
+/* What --server calls it. */
+const char *server_name(const struct server *server);
+
+/* Who would revive its process. The manager is asked once. */
+const struct os_unit *server_unit(struct server *server);
+
+/* The signal that it would get if bowout were not there: --stop-signal, else `received` (the one
+ * that its wrapper got; may be NULL), else its unit's. */
+enum stop_signal server_stop_signal(struct server *server, const enum os_signal *received);
+
+/* The process that the service manager says is the server of a hook; 0 if it names none. */
+long server_main_pid(const struct settings *settings);
+
+/* Opens the backend anew for the target as it stands, with the peers that are known. */
+bool server_connect(struct server *server, struct error *err);
+void server_disconnect(struct server *server);
 
 /* The deadline for one call that starts now. */
 int64_t server_call_deadline(const struct server *server);
 
-/* Asks the endpoint who it is, and checks that the target's process, if it has one, is that
- * server: ERR_REFUSED if it is not. */
-bool server_identify(struct server *server, int64_t deadline, struct identity *self,
-                     struct error *err);
-
 /* Is another member's address known, from --peers or from the local state? */
 bool server_has_peers(const struct server *server);
-
-/* Reads and decodes the slot. With no leader it may be one member's stale copy, marked as such. */
-bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot,
-                      struct error *err);
-/* The same for a decision: a stale copy is ERR_UNAVAILABLE. */
-bool server_read_slot(struct server *server, int64_t deadline, struct slot *slot,
-                      struct error *err);
 
 #endif

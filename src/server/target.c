@@ -22,25 +22,6 @@ struct search {
     struct error unknown; /* why its configuration could not be read */
 };
 
-bool target_list(const struct settings *settings, struct target_names *names, struct error *err)
-{
-    names->count = 0;
-    if (settings_single_out_server(settings))
-        return true;
-    struct candidates found = {0};
-    struct error why_none;
-    bool ok = processes_find(product_find(settings->backend), &found, err);
-    choose_narrow(&found, NULL, &why_none);
-    for (size_t i = 0; ok && i < found.count; i++) {
-        if (i > 0 && found.items[i].product == found.items[i - 1].product)
-            ok = choose_ask(&found, err);
-        else
-            text_copy(names->names[names->count++], TARGET_NAME_MAX, found.items[i].product->name);
-    }
-    processes_free(&found);
-    return ok;
-}
-
 bool target_read_pidfile(const char *path, long *pid, struct error *err)
 {
     struct buffer text;
@@ -91,7 +72,8 @@ static void set_product(struct search *search, const struct product *product, co
     if (search->product || !product)
         return;
     search->product = product;
-    search->target->ops = backend_find(product->name);
+    search->target->product = product;
+    search->target->ops = backend_find(product->backend);
     text_copy(search->target->origins.backend, ORIGIN_MAX, origin);
 }
 
@@ -99,27 +81,32 @@ static void set_product(struct search *search, const struct product *product, co
 static bool find_below_named(struct search *search, struct error *err)
 {
     const struct settings *settings = search->settings;
-    const struct target *target = search->target;
+    struct target *target = search->target;
     enum trust vouched = target->pid_source == PID_TRUSTED ? TRUST_FULL : TRUST_NAMED;
     if (target->pid_source == PID_PIDFILE && !os_inspect_wrote(target->pid, settings->pidfile))
         vouched = TRUST_NONE;
+    target->vacant = true;
+    if (!target->pid && target->pid_source == PID_PIDFILE)
+        return error_set(err, ERR_USAGE, "the pidfile %s is missing or empty", settings->pidfile);
     if (!target->pid)
-        return error_set(err, ERR_DOWN, "%s names no running process", target->origins.pid);
+        return error_set(err, ERR_USAGE, "%s has no running process", target->origins.pid);
     if (!processes_find_under(target->pid, search->product, vouched, &search->candidates, err)) {
-        err->kind = err->kind == ERR_NOT_FOUND ? ERR_DOWN : err->kind;
-        return false;
+        target->vacant = err->kind == ERR_NOT_FOUND;
+        return target->vacant && error_set(err, ERR_USAGE, "no process has pid %ld (from %s)",
+                                           target->pid, target->origins.pid);
     }
     if (search->candidates.count == 0)
         return error_set(err, ERR_USAGE, "pid %ld (from %s) is no %s server, and has started none",
                          target->pid, target->origins.pid,
                          search->product ? search->product->name : "etcd, Consul or Nomad");
+    target->vacant = false;
     if (search->candidates.count > 1 && target->endpoint.url[0])
         search->process = choose_by_endpoint(&search->candidates, &target->endpoint);
-    else if (search->candidates.count > 1)
-        choose_narrow(&search->candidates, settings->server, err);
+    else if (search->candidates.count > 1 && !choose_narrow(&search->candidates, settings->server))
+        return choose_ask(&search->candidates, err);
     if (search->candidates.count == 1)
         search->process = &search->candidates.items[0];
-    return search->process || (search->candidates.count && choose_ask(&search->candidates, err));
+    return search->process || choose_ask(&search->candidates, err);
 }
 
 static bool find_listener(struct search *search, struct error *err)
@@ -134,16 +121,23 @@ static bool find_only_one(struct search *search, struct error *err)
 {
     if (!processes_find(search->product, &search->candidates, err))
         return false;
-    choose_narrow(&search->candidates, search->settings->server, err);
-    if (search->candidates.count > 1)
+    const char *name = search->settings->server;
+    if (!choose_narrow(&search->candidates, name))
+        processes_free(&search->candidates);
+    search->target->ambiguous = search->candidates.count > 1;
+    if (search->target->ambiguous)
         return choose_ask(&search->candidates, err);
-    if (search->candidates.count == 1)
+    if (search->candidates.count == 1) {
         search->process = &search->candidates.items[0];
-    else if (err->kind == ERR_NONE)
-        error_set(err, ERR_USAGE,
-                  "no %s server runs on this host; name one with --endpoint or --server-config",
-                  search->product ? search->product->name : "etcd, Consul or Nomad");
-    return search->process != NULL;
+        return true;
+    }
+    search->target->vacant = true;
+    if (name && !product_find(name))
+        return error_set(err, ERR_USAGE, "no server here goes by '%.100s'", name);
+    return error_set(err, ERR_USAGE, "no %s server runs on this host",
+                     name              ? name
+                     : search->product ? search->product->name
+                                       : "etcd, Consul or Nomad");
 }
 
 /* A failure here counts only if nothing else gives the endpoint. */
@@ -195,25 +189,92 @@ static bool set_endpoint(struct target *target, const struct endpoint *endpoint,
     return true;
 }
 
+static bool is_among(unsigned port, const unsigned *ports, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ports[i] == port)
+            return true;
+    return false;
+}
+
+static void add_detour(struct target *target, const struct product *product,
+                       const struct endpoint *endpoint)
+{
+    for (size_t i = 0; i < target->detour_count; i++)
+        if (text_equal(target->detours[i].url, endpoint->url))
+            return;
+    size_t at = target->detour_count++;
+    bool usual = is_among(endpoint->port, product->ports, COUNT_OF(product->ports));
+    for (; at > 0; at--) {
+        unsigned before = target->detours[at - 1].port;
+        bool settled = is_among(before, product->ports, COUNT_OF(product->ports)) ||
+                       (!usual && before <= endpoint->port);
+        if (settled)
+            break;
+        target->detours[at] = target->detours[at - 1];
+    }
+    target->detours[at] = *endpoint;
+}
+
+/* Its sockets that are not known to be for something else. So a server that is still starting, and
+ * has opened only those for its peers, has none. */
+static void find_detours(const struct search *search, const struct listening *listening)
+{
+    const struct product *product = search->product;
+    const struct profile *profile = search->profile;
+    struct target *target = search->target;
+    for (size_t i = 0; i < listening->count && target->detour_count < TARGET_DETOURS_MAX; i++) {
+        struct endpoint endpoint;
+        if (listening_endpoint(listening, i, false, &endpoint) &&
+            !is_among(endpoint.port, product->other_ports, COUNT_OF(product->other_ports)) &&
+            !is_among(endpoint.port, profile->other_ports, profile->other_port_count) &&
+            processes_serves(search->process, &endpoint))
+            add_detour(target, product, &endpoint);
+    }
+}
+
+/* What runs beats what is written: the files may be wrong for it, or no longer parse. */
+static bool use_open_socket(struct search *search, const struct error *cause)
+{
+    struct listening listening = {0};
+    struct target *target = search->target;
+    char origin[64];
+    if (!search->process || search->process->trust < TRUST_ACCOUNT ||
+        search->process->other_network || search->settings->server_config)
+        return false;
+    processes_listening(search->process, &listening);
+    find_detours(search, &listening);
+    if (target->detour_count == 0)
+        return false;
+    target->unreadable = *cause;
+    target->from_files = target->outdated = true;
+    text_format(origin, sizeof origin, "the sockets of pid %ld", search->process->pid);
+    return set_endpoint(target, &target->detours[0], origin);
+}
+
 static bool use_configured_endpoint(struct search *search, struct error *err)
 {
     struct listening listening = {0};
     struct profile_address address;
+    struct target *target = search->target;
     const struct candidate *process = search->process;
-    bool from_files = search->settings->server_config != NULL;
     if (process && process->trust != TRUST_NONE)
         processes_listening(process, &listening);
-    if (!profile_choose_endpoint(search->profile, &listening, &address, err) ||
-        (process && !from_files && !processes_may_name(process, &address.endpoint, err)))
-        return false;
-    if (process && !from_files && listening.count && address.endpoint.port &&
-        !listening.other_network && profile_numeric_host(&address.endpoint) &&
-        !listening_covers(&listening, &address.endpoint))
-        profile_note(&search->profile->notes, "discovery",
-                     "restart the server, or pass --endpoint until then",
-                     "pid %ld does not listen on %s (%s): has that changed since it started?",
-                     process->pid, address.endpoint.url, address.origin);
-    return set_endpoint(search->target, &address.endpoint, address.origin);
+    if (!profile_choose_endpoint(search->profile, &listening, &address, err))
+        return use_open_socket(search, err);
+    if (!process || search->settings->server_config)
+        return set_endpoint(target, &address.endpoint, address.origin);
+    if (!processes_may_name(process, &address.endpoint, err))
+        return use_open_socket(search, err);
+    target->from_files = true;
+    if (address.endpoint.port && !listening.other_network && listening.count) {
+        bool by_name = !profile_numeric_host(&address.endpoint);
+        target->outdated = by_name ? !listening_has_port(&listening, address.endpoint.port)
+                                   : !listening_covers(&listening, &address.endpoint);
+    }
+    if (target->outdated || !address.endpoint.port)
+        find_detours(search, &listening);
+    return set_endpoint(target, &address.endpoint, address.origin);
 }
 
 /* With no server in sight, the one product whose variable is set is the one that is meant. */
@@ -258,7 +319,7 @@ static bool find_endpoint(struct search *search, struct error *err)
         return use_configured_endpoint(search, err);
     if (listed.count == 0 || supervised) {
         *err = search->unknown;
-        return false;
+        return use_open_socket(search, err);
     }
     target->unproven = true;
     return set_endpoint(target, &listed.items[0], variable);
@@ -267,8 +328,7 @@ static bool find_endpoint(struct search *search, struct error *err)
 static bool guess_product_by_port(struct search *search, struct error *err)
 {
     unsigned port = search->target->endpoint.port;
-    set_product(search, product_find(search->settings->server),
-                settings_origin(search->settings, "server"));
+    set_product(search, product_guess(search->settings->server), "the server's name");
     for (size_t i = 0; PRODUCTS[i]; i++)
         if (PRODUCTS[i]->ports[0] == port || PRODUCTS[i]->ports[1] == port)
             set_product(search, PRODUCTS[i], "the endpoint's port");
@@ -301,9 +361,11 @@ static void copy_findings(const struct search *search)
 {
     struct target *target = search->target;
     const struct profile *profile = search->profile;
-    const char *name = search->settings->server;
-    text_copy(target->name, sizeof target->name,
-              name || !search->product ? name : search->product->name);
+    if (search->process && search->process->trust != TRUST_NONE) {
+        target->server_pid = search->process->pid;
+        target->parent_pid = search->process->parent;
+    }
+    text_copy(target->data_dir, sizeof target->data_dir, profile->data_dir);
     text_copy(target->member, sizeof target->member, profile->name);
     target->traits = profile->traits;
     target->static_pod = profile->traits & TRAIT_STATIC_POD;
@@ -339,40 +401,27 @@ static bool run_search(struct search *search, struct error *err)
     search->profile->product = search->product;
     log_debug("%s at %s, from %s", search->product->name, target->endpoint.url,
               target->origins.endpoint);
-    return target_find_credentials(settings, search->profile, target, err) &&
-           (!settings->peers || endpoint_parse_list(settings->peers, target->peers,
-                                                    VIEW_MEMBERS_MAX, &target->peer_count, err));
+    return target_complete(settings, search->profile, target, err);
 }
 
-static bool search_for(const struct settings *settings, const struct source *source,
-                       struct target *target, struct error *err)
+bool target_resolve(const struct settings *settings, long trusted_pid, const struct source *source,
+                    struct target *target, struct error *err)
 {
     struct search search = {.settings = settings, .target = target, .source = source};
+    *target = (struct target){0};
+    if (!source && !name_process(settings, trusted_pid, target, err))
+        return false;
+    if (text_equal(settings->backend, "none"))
+        return true;
     search.profile = calloc(1, sizeof *search.profile);
     if (!search.profile)
         return error_set(err, ERR_SYSTEM, "out of memory");
     bool ok = run_search(&search, err);
+    target->vacant &= !target->endpoint.url[0];
     copy_findings(&search);
     processes_free(&search.candidates);
     profile_free(search.profile);
     return ok;
-}
-
-bool target_resolve(const struct settings *settings, long trusted_pid, struct target *target,
-                    struct error *err)
-{
-    *target = (struct target){0};
-    text_copy(target->name, sizeof target->name,
-              settings->server ? settings->server : settings->backend);
-    return name_process(settings, trusted_pid, target, err) &&
-           (text_equal(settings->backend, "none") || search_for(settings, NULL, target, err));
-}
-
-bool target_resolve_source(const struct settings *settings, const struct source *source,
-                           struct target *target, struct error *err)
-{
-    *target = (struct target){0};
-    return search_for(settings, source, target, err);
 }
 
 void target_forget(struct target *target)

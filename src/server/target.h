@@ -1,12 +1,14 @@
-/* The server to act on: the settings, completed by discovery. */
+/* What one set of settings leads to, completed by discovery: a process, an endpoint, credentials.
+ */
 #ifndef BOWOUT_SERVER_TARGET_H
 #define BOWOUT_SERVER_TARGET_H
 
 #include "backend/backend.h"
 #include "config/settings.h"
 #include "discover/profile.h"
+#include "state/state.h"
 
-#define TARGET_SERVERS_MAX 8
+#define TARGET_DETOURS_MAX 8
 #define TARGET_NAME_MAX 128
 #define TARGET_SECRET_MAX 4096
 
@@ -20,13 +22,18 @@ enum pid_source {
 
 /* Unset text is "". */
 struct target {
-    char name[TARGET_NAME_MAX];    /* what --server calls it */
-    const struct backend_ops *ops; /* NULL for --backend none */
+    const struct product *product; /* NULL if it is not known, and for --backend none */
+    const struct backend_ops *ops; /* the product's */
     struct endpoint endpoint;
     struct endpoint peers[VIEW_MEMBERS_MAX];
     size_t peer_count;
     long pid;
     enum pid_source pid_source;
+    /* The process that is shown to be a server: `pid`, or one that it started. 0 if none is. */
+    long server_pid;
+    long parent_pid;   /* that one's */
+    bool vacant;       /* the search failed because no such process runs */
+    bool ambiguous;    /* or because several do */
     bool static_pod;   /* the kubelet would revive it */
     bool known_client; /* its configuration says that it is a client agent */
     /* The endpoint came from ETCDCTL_ENDPOINTS or the like, and may be another host's. It may be
@@ -41,14 +48,24 @@ struct target {
     char password[TARGET_SECRET_MAX];
     char token[TARGET_SECRET_MAX];
 
+    /* The files of a running server may have changed since it read them. These are its sockets at
+     * which the API may then be, the likeliest first. */
+    bool from_files; /* the endpoint came from those, and not from an option or a variable */
+    size_t detour_count;
+    struct endpoint detours[TARGET_DETOURS_MAX];
+    bool outdated;            /* it is seen not to listen where they say */
+    struct error unreadable;  /* they cannot be read now, so the endpoint is the first detour */
+    char name_under_tls[256]; /* to verify, should an http endpoint turn out to speak TLS */
+
     bool leaves_known; /* its configuration was read, and says what the two signals do */
     bool leaves_on_terminate;
     bool leaves_on_interrupt;
 
     /* For `check` to show. */
     char member[256]; /* its name in its own configuration */
-    bool configured;  /* that configuration was read */
-    unsigned traits;  /* enum profile_trait */
+    char data_dir[OS_PATH_MAX];
+    bool configured; /* that configuration was read */
+    unsigned traits; /* enum profile_trait */
     char own_cert[OS_PATH_MAX];
     char token_file[OS_PATH_MAX];
     char password_file[OS_PATH_MAX];
@@ -67,30 +84,16 @@ struct target {
     struct profile_notes notes;
 };
 
-struct target_names {
-    size_t count;
-    char names[TARGET_SERVERS_MAX][TARGET_NAME_MAX];
-};
-
-/* The servers that run on this host, as values for --server, in the fixed order in which their
- * slots are taken. Gives none if the settings already single one out, or none is found. Fails,
- * listing them, if they must not be acted on together: two of one kind may be one cluster. */
-bool target_list(const struct settings *settings, struct target_names *names, struct error *err);
-
-/* Fills `target`. `trusted_pid`, unless 0, is the server's process beyond doubt. After a failure
- * the target holds what was found; ERR_DOWN means that the named process is gone and nothing else
- * gives an endpoint. The caller calls target_forget() either way. */
-bool target_resolve(const struct settings *settings, long trusted_pid, struct target *target,
-                    struct error *err);
-
-/* The same for an etcd that is about to be started with `source`. */
-bool target_resolve_source(const struct settings *settings, const struct source *source,
-                           struct target *target, struct error *err);
+/* Fills `target`. `trusted_pid`, unless 0, is the server's process beyond doubt. `source`, unless
+ * NULL, is what an etcd is about to be started with, and no process is looked for. After a failure
+ * the target holds what was found. The caller calls target_forget() either way. */
+bool target_resolve(const struct settings *settings, long trusted_pid, const struct source *source,
+                    struct target *target, struct error *err);
 
 /* `pid` is 0 if the file is missing or empty. */
 bool target_read_pidfile(const char *path, long *pid, struct error *err);
 
-/* Wipes its secrets and frees what it owns. */
+/* Wipes its secrets. */
 void target_forget(struct target *target);
 
 #endif

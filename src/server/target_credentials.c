@@ -1,5 +1,6 @@
 #include "server/target_credentials.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "os/system.h"
@@ -81,6 +82,12 @@ static bool find_tls(const struct settings *settings, const struct profile *prof
         name = (struct offer){chosen, "the server's certificate or advertised address"};
         target->server_name_for_peers = chosen[0] && text_equal(chosen, profile->shared_name);
     }
+    if (!target->endpoint.tls && profile->own_cert.text[0]) {
+        struct endpoint secured = target->endpoint;
+        secured.tls = true;
+        profile_choose_tls_name(profile, &secured, target->name_under_tls,
+                                sizeof target->name_under_tls);
+    }
     text_copy(target->own_cert, sizeof target->own_cert, profile->own_cert.text);
     return take(authority, target->cacert, sizeof target->cacert, target->origins.cacert, err) &&
            take(name, target->tls_server_name, sizeof target->tls_server_name,
@@ -96,10 +103,18 @@ static bool take_secret_file(struct offer file, char path[OS_PATH_MAX], char *se
             error_wrap(err, "%s", origin));
 }
 
+static bool is_flag(const struct settings *settings, const char *name)
+{
+    return settings_origin(settings, name)[0] == '-';
+}
+
 static bool find_login(const struct settings *settings, const struct client_variables *names,
                        struct target *target, struct error *err)
 {
-    if (settings->user && strchr(settings->user, ':') && !settings->password_file)
+    /* A name may have a colon, but one that was typed without a file has the password after it. */
+    if (settings->user && strchr(settings->user, ':') &&
+        (!settings->password_file ||
+         (is_flag(settings, "user") && !is_flag(settings, "password-file"))))
         return error_set(err, ERR_USAGE,
                          "--user takes the name alone; put the password in --password-file");
     struct offer user =
@@ -153,11 +168,65 @@ static bool find_token(const struct settings *settings, const struct profile *pr
     return ok;
 }
 
-bool target_find_credentials(const struct settings *settings, const struct profile *profile,
-                             struct target *target, struct error *err)
+static bool find_secrets(const struct settings *settings, const struct profile *profile,
+                         struct target *target, struct error *err)
 {
     const struct client_variables *names = &profile->product->variables;
-    return find_tls(settings, profile, target, err) &&
-           (!names->user || find_login(settings, names, target, err)) &&
-           (!names->token || find_token(settings, profile, target, err));
+    if ((!names->user || find_login(settings, names, target, err)) &&
+        (!names->token || find_token(settings, profile, target, err)))
+        return true;
+    target->user[0] = '\0'; /* half a login would fail even where none is needed */
+    return false;
+}
+
+bool target_complete(const struct settings *settings, const struct profile *profile,
+                     struct target *target, struct error *err)
+{
+    return (!settings->peers || endpoint_parse_list(settings->peers, target->peers,
+                                                    VIEW_MEMBERS_MAX, &target->peer_count, err)) &&
+           find_tls(settings, profile, target, err) && find_secrets(settings, profile, target, err);
+}
+
+static void offer_file(struct found *found, const char *path, const char *origin)
+{
+    text_copy(found->text, sizeof found->text, path);
+    text_copy(found->origin, sizeof found->origin, origin);
+}
+
+bool target_take_route(const struct settings *settings, const struct server_route *route,
+                       const char *origin, struct target *target, struct error *err)
+{
+    struct profile *profile = calloc(1, sizeof *profile);
+    if (!profile)
+        return error_set(err, ERR_SYSTEM, "out of memory");
+    bool first = !target->endpoint.url[0];
+    profile->product = target->product;
+    offer_file(&profile->cacert, route->cacert, origin);
+    offer_file(&profile->cert, route->cert, origin);
+    offer_file(&profile->key, route->key, origin);
+    offer_file(&profile->own_cert, target->own_cert, origin);
+    target->endpoint = route->endpoint;
+    text_copy(target->origins.endpoint, sizeof target->origins.endpoint, origin);
+    target->cacert[0] = target->cert[0] = target->key[0] = target->tls_server_name[0] = '\0';
+    target->origins.cacert[0] = target->origins.cert[0] = target->origins.key[0] = '\0';
+    target->origins.tls_server_name[0] = '\0';
+    bool ok = first ? target_complete(settings, profile, target, err)
+                    : find_tls(settings, profile, target, err);
+    if (!target->server_name_for_peers && route->tls_server_name[0]) {
+        text_copy(target->tls_server_name, sizeof target->tls_server_name, route->tls_server_name);
+        text_copy(target->origins.tls_server_name, sizeof target->origins.tls_server_name, origin);
+        target->server_name_for_peers = route->server_name_for_peers;
+    }
+    profile_free(profile);
+    return ok;
+}
+
+bool target_route(const struct target *target, struct server_route *route)
+{
+    route->endpoint = target->endpoint;
+    route->server_name_for_peers = target->server_name_for_peers;
+    text_copy(route->tls_server_name, sizeof route->tls_server_name, target->tls_server_name);
+    return text_copy(route->cacert, sizeof route->cacert, target->cacert) &&
+           text_copy(route->cert, sizeof route->cert, target->cert) &&
+           text_copy(route->key, sizeof route->key, target->key);
 }

@@ -1,57 +1,17 @@
 #include "state/state.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "os/events.h"
-#include "os/system.h"
 #include "state/report.h"
 #include "state/slot_codec.h"
-#include "util/duration.h"
 
 #define STATE_FORMAT 1
-#define SUFFIX ".json"
-#define STATE_FILE_MAX ((size_t)256 * 1024)
-#define LOCK_PATIENCE_MS 500
-#define LOCK_POLL_MS 5
-#define NAME_PART_MAX 80
 
 static const char *const SIGNAL_WORDS[] = {
     [SIGNAL_TERMINATE] = "TERM",
     [SIGNAL_INTERRUPT] = "INT",
     [SIGNAL_KILL] = "KILL",
 };
-
-static uint32_t hash_fnv1a(const char *text)
-{
-    uint32_t hash = 2166136261U;
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 16777619U;
-    return hash;
-}
-
-static bool locate_folder(struct state_store *store, const char *folder)
-{
-    return folder ? text_copy(store->folder, sizeof store->folder, folder)
-                  : os_default_state_dir(store->folder, sizeof store->folder);
-}
-
-void state_locate(struct state_store *store, const char *folder, const struct endpoint *endpoint)
-{
-    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
-    char name[NAME_PART_MAX];
-    text_copy(name, sizeof name, endpoint->host);
-    for (char *at = name; *at; at++)
-        if (!strchr(PLAIN, *at))
-            *at = '_';
-    text_copy(store->endpoint, sizeof store->endpoint, endpoint->url);
-    bool ok = locate_folder(store, folder);
-    /* Room is kept for a suffix. The hash tells apart hosts whose names were cut or flattened. */
-    if (!ok || !text_format(store->stem, sizeof store->stem - NAME_PART_MAX, "%s/%s-%u-%08" PRIx32,
-                            store->folder, name, endpoint->port, hash_fnv1a(endpoint->host)))
-        store->stem[0] = '\0';
-}
 
 static void read_text(json_t *object, const char *key, char *out, size_t size)
 {
@@ -94,6 +54,28 @@ static void read_member(json_t *json, struct local_state *state)
         if (url && endpoint_parse(url, &state->peers[state->peer_count], &ignored))
             state->peer_count++;
     }
+}
+
+static void read_server(json_t *json, struct server_record *server)
+{
+    struct server_route *route = &server->route;
+    const char *url = json_string_value(json_object_get(json, "endpoint"));
+    struct error ignored;
+    if (!url || !endpoint_parse(url, &route->endpoint, &ignored)) {
+        memset(server, 0, sizeof *server);
+        return;
+    }
+    read_text(json, "product", server->product, sizeof server->product);
+    read_text(json, "name", server->name, sizeof server->name);
+    read_text(json, "data_dir", server->data_dir, sizeof server->data_dir);
+    read_text(json, "unit", server->unit, sizeof server->unit);
+    read_text(json, "pidfile", server->pidfile, sizeof server->pidfile);
+    read_mark(json, "process", &server->process);
+    read_text(json, "cacert", route->cacert, sizeof route->cacert);
+    read_text(json, "cert", route->cert, sizeof route->cert);
+    read_text(json, "key", route->key, sizeof route->key);
+    read_text(json, "tls_server_name", route->tls_server_name, sizeof route->tls_server_name);
+    route->server_name_for_peers = read_flag(json, "server_name_for_peers");
 }
 
 static void read_history(json_t *json, struct local_state *state)
@@ -140,6 +122,7 @@ bool state_decode(const char *text, size_t size, struct local_state *state, stru
     memset(state, 0, sizeof *state);
     if (format == STATE_FORMAT) {
         read_member(json, state);
+        read_server(json_object_get(json, "server"), &state->server);
         read_intent(json, state);
         read_history(json, state);
     }
@@ -157,6 +140,21 @@ static json_t *write_self(const struct identity *self)
                      "leaves_on_interrupt", self->leaves_on_interrupt);
 }
 
+static json_t *write_server(const struct server_record *server)
+{
+    const struct server_route *route = &server->route;
+    if (!server->product[0])
+        return json_null();
+    return json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "product",
+        report_text(server->product), "name", report_text(server->name), "data_dir",
+        report_text(server->data_dir), "unit", report_text(server->unit), "pidfile",
+        report_text(server->pidfile), "process", mark_encode(&server->process), "endpoint",
+        report_text(route->endpoint.url), "cacert", report_text(route->cacert), "cert",
+        report_text(route->cert), "key", report_text(route->key), "tls_server_name",
+        report_text(route->tls_server_name), "server_name_for_peers", route->server_name_for_peers);
+}
+
 static json_t *write_counts(const struct stop_counts *counts)
 {
     return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I}", "done", (json_int_t)counts->done, "degraded",
@@ -165,8 +163,7 @@ static json_t *write_counts(const struct stop_counts *counts)
                      "handoff_ms", (json_int_t)counts->handoff_ms);
 }
 
-/* The caller frees the text. */
-static char *state_encode(const struct local_state *state)
+char *state_encode(const struct local_state *state)
 {
     json_t *peers = json_array();
     for (size_t i = 0; i < state->peer_count; i++)
@@ -179,125 +176,43 @@ static char *state_encode(const struct local_state *state)
                   report_text(state->last_stop.why), "skipped",
                   report_steps(state->last_stop.skipped), "killed", state->last_stop.killed);
     json_t *json = json_pack(
-        "{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o}", "format", STATE_FORMAT,
-        "endpoint", report_text(state->endpoint), "self", write_self(&state->self), "process",
-        mark_encode(&state->process), "peers", peers, "drained", state->drained, "maintenance",
-        state->maintenance, "promote", state->promote, "left", state->left, "forced_boot",
-        report_text(state->forced_boot), "prepared", prepared, "last_stop", last, "counts",
-        write_counts(&state->counts));
+        "{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o}", "format",
+        STATE_FORMAT, "endpoint", report_text(state->endpoint), "self", write_self(&state->self),
+        "process", mark_encode(&state->process), "peers", peers, "drained", state->drained,
+        "maintenance", state->maintenance, "promote", state->promote, "left", state->left,
+        "forced_boot", report_text(state->forced_boot), "prepared", prepared, "last_stop", last,
+        "counts", write_counts(&state->counts), "server", write_server(&state->server));
     char *text = json ? json_dumps(json, JSON_INDENT(1)) : NULL;
     json_decref(json);
     return text;
 }
 
-bool state_path(const struct state_store *store, const char *suffix, char path[OS_PATH_MAX],
-                struct error *err)
+void state_merge(struct local_state *state, const struct local_state *other)
 {
-    return (store->stem[0] && text_format(path, OS_PATH_MAX, "%s%s", store->stem, suffix)) ||
-           error_set(err, ERR_USAGE, "there is no folder for local state: give --state-dir");
-}
-
-static bool load(const struct state_store *store, struct buffer *text, struct local_state *state,
-                 struct error *err)
-{
-    char path[OS_PATH_MAX];
-    memset(state, 0, sizeof *state);
-    if (!state_path(store, SUFFIX, path, err))
-        return false;
-    if (!os_file_read(path, text, err))
-        return err->kind == ERR_NOT_FOUND;
-    return state_decode(buffer_text(text), text->length, state, err) || error_wrap(err, "%s", path);
-}
-
-bool state_load(const struct state_store *store, struct local_state *state, struct error *err)
-{
-    struct buffer text = {.limit = STATE_FILE_MAX};
-    bool ok = load(store, &text, state, err);
-    buffer_free(&text);
-    return ok;
-}
-
-bool state_load_outer(const struct state_store *store, struct local_state *state)
-{
-    struct state_store outer;
-    struct error ignored;
-    const char *slash = strrchr(store->folder, '/');
-    return slash && store->stem[0] && text_ends_with(slash, ".service") &&
-           text_copy_n(outer.folder, sizeof outer.folder, store->folder,
-                       (size_t)(slash - store->folder)) &&
-           text_format(outer.stem, sizeof outer.stem, "%s%s", outer.folder,
-                       store->stem + strlen(store->folder)) &&
-           state_load(&outer, state, &ignored);
-}
-
-struct walk {
-    struct state_store store;
-    void (*visit)(void *context, const struct local_state *state);
-    void *context;
-};
-
-static bool visit_file(void *context, const char *name)
-{
-    struct walk *walk = context;
-    struct state_store *store = &walk->store;
-    struct local_state state;
-    struct error ignored;
-    if (text_ends_with(name, SUFFIX) &&
-        text_format(store->stem, sizeof store->stem, "%s/%.*s", store->folder,
-                    (int)(strlen(name) - strlen(SUFFIX)), name) &&
-        state_load(store, &state, &ignored))
-        walk->visit(walk->context, &state);
-    return true;
-}
-
-void state_each(const char *folder, void (*visit)(void *context, const struct local_state *state),
-                void *context)
-{
-    struct walk walk = {.visit = visit, .context = context};
-    struct error ignored;
-    if (locate_folder(&walk.store, folder))
-        (void)os_folder_list(walk.store.folder, visit_file, &walk, &ignored);
-}
-
-static struct os_lock *take_lock(const struct state_store *store, struct error *err)
-{
-    char path[OS_PATH_MAX];
-    if (!state_path(store, ".lock", path, err) || !os_folder_make(store->folder, err))
-        return NULL;
-    int64_t deadline = os_clock_ms() + LOCK_PATIENCE_MS;
-    for (;;) {
-        struct os_lock *lock = os_lock_take(path, err);
-        if (lock || err->kind != ERR_CONFLICT || os_clock_ms() >= deadline)
-            return lock;
-        os_events_wait(os_clock_ms() + LOCK_POLL_MS);
+    if (!state->self.id[0])
+        state->self = other->self;
+    if (!state->server.product[0])
+        state->server = other->server;
+    if (!state->process.pid || (other->left && !state->left))
+        state->process = other->process;
+    if (state->peer_count == 0) {
+        state->peer_count = other->peer_count;
+        memcpy(state->peers, other->peers, sizeof state->peers);
     }
-}
-
-static bool save(const struct state_store *store, const struct local_state *state, const char *old,
-                 struct error *err)
-{
-    char path[OS_PATH_MAX];
-    char *text = state_encode(state);
-    if (!text)
-        return error_set(err, ERR_SYSTEM, "out of memory");
-    bool ok = text_equal(text, old) || (state_path(store, SUFFIX, path, err) &&
-                                        os_file_write(path, text, strlen(text), 0644, err));
-    free(text);
-    return ok;
-}
-
-bool state_update(const struct state_store *store, struct local_state *state,
-                  void (*change)(struct local_state *state, const void *context),
-                  const void *context, struct error *err)
-{
-    struct buffer old = {.limit = STATE_FILE_MAX};
-    struct os_lock *lock = take_lock(store, err);
-    /* A damaged file is replaced. One from a newer release is not ours to rewrite. */
-    bool writable = lock && (load(store, &old, state, err) || err->kind == ERR_REPLY);
-    text_copy(state->endpoint, sizeof state->endpoint, store->endpoint);
-    change(state, context);
-    bool ok = writable && save(store, state, buffer_text(&old), err);
-    buffer_free(&old);
-    os_lock_release(lock);
-    return ok;
+    state->drained |= other->drained;
+    state->maintenance |= other->maintenance;
+    state->promote |= other->promote;
+    state->left |= other->left;
+    if (!state->forced_boot[0])
+        text_copy(state->forced_boot, sizeof state->forced_boot, other->forced_boot);
+    if (!state->prepared.process.pid)
+        state->prepared = other->prepared;
+    if (strcmp(other->last_stop.when, state->last_stop.when) > 0)
+        state->last_stop = other->last_stop;
+    state->counts.done += other->counts.done;
+    state->counts.degraded += other->counts.degraded;
+    state->counts.refused += other->counts.refused;
+    state->counts.failed += other->counts.failed;
+    state->counts.handoffs += other->counts.handoffs;
+    state->counts.handoff_ms += other->counts.handoff_ms;
 }

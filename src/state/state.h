@@ -1,11 +1,13 @@
-/* What bowout remembers on this host, in one file for each endpoint. It only ever helps: a stop
+/* What bowout remembers on this host, in one file for each member. It only ever helps: a stop
  * goes on if the file cannot be read or written. */
 #ifndef BOWOUT_STATE_STATE_H
 #define BOWOUT_STATE_STATE_H
 
 #include "core/request.h"
 #include "net/endpoint.h"
-#include "os/file.h"
+#include "os/manager.h"
+
+#define STATE_PATH_MAX 1024
 
 struct stop_counts {
     uint64_t done;     /* every step was done */
@@ -16,8 +18,30 @@ struct stop_counts {
     uint64_t handoff_ms; /* the time that they took, in all */
 };
 
+/* How a server was reached. It names files, and holds no secret. Unset text is "". */
+struct server_route {
+    struct endpoint endpoint;
+    char cacert[STATE_PATH_MAX];
+    char cert[STATE_PATH_MAX];
+    char key[STATE_PATH_MAX];
+    char tls_server_name[256];
+    bool server_name_for_peers;
+};
+
+/* The server as it was last seen to run on this host. Unset text is "". */
+struct server_record {
+    char product[32];           /* "" if it never was seen, or is forgotten */
+    char name[MEMBER_NAME_MAX]; /* in its own configuration */
+    char data_dir[STATE_PATH_MAX];
+    char unit[OS_UNIT_MAX];
+    char pidfile[STATE_PATH_MAX];
+    struct mark process; /* the server's own, never a wrapper's */
+    struct server_route route;
+};
+
 struct local_state {
-    char endpoint[ENDPOINT_URL_MAX]; /* whose state this is; may be "" */
+    char endpoint[ENDPOINT_URL_MAX]; /* that the last run used; may be "" */
+    struct server_record server;
     struct identity self; /* who last answered at the endpoint; its id is "" if nobody has */
     /* The process that was shown to be that server. While `left` is set, it stays the one that was
      * made to leave: the exit of a later one is not excused. */
@@ -47,37 +71,13 @@ struct local_state {
     struct stop_counts counts;
 };
 
-/* Where one endpoint's files are. */
-struct state_store {
-    char endpoint[ENDPOINT_URL_MAX];
-    char folder[OS_PATH_MAX];
-    char stem[OS_PATH_MAX]; /* add a suffix to make a path; "" if there is no folder to be had */
-};
-
-/* `folder` is NULL for the system's default. Touches nothing. */
-void state_locate(struct state_store *store, const char *folder, const struct endpoint *endpoint);
-
-/* The path of the file with that suffix. */
-bool state_path(const struct state_store *store, const char *suffix, char path[OS_PATH_MAX],
-                struct error *err);
-
-/* Reads the file's text. Fields that it does not know are ignored. */
+/* Reads a file's text. Fields that it does not know are ignored. */
 bool state_decode(const char *text, size_t size, struct local_state *state, struct error *err);
 
-/* A missing file gives an empty state and succeeds; an unreadable one gives it and fails. */
-bool state_load(const struct state_store *store, struct local_state *state, struct error *err);
+/* The caller frees the text, which is NULL when memory runs out. */
+char *state_encode(const struct local_state *state);
 
-/* A wrapper that is not root keeps its state in a folder named for its unit, inside the one where
- * root's commands keep theirs. Loads theirs; false for any other store, or if it cannot be read. */
-bool state_load_outer(const struct state_store *store, struct local_state *state);
-
-/* Calls `visit` with each state in a folder (NULL: the system's default) that can be read. */
-void state_each(const char *folder, void (*visit)(void *context, const struct local_state *state),
-                void *context);
-/* Reads the file, lets `change` alter the state, and writes it back if it differs, under a lock so
- * that two runs lose nothing of each other's. `state` is left as it was stored. */
-bool state_update(const struct state_store *store, struct local_state *state,
-                  void (*change)(struct local_state *state, const void *context),
-                  const void *context, struct error *err);
+/* Adds to `state` what a second file of the same member knows. */
+void state_merge(struct local_state *state, const struct local_state *other);
 
 #endif

@@ -59,7 +59,7 @@ def test_a_file_that_changed_since_the_start_is_pointed_out(host, alone):
     passing_check(host)
     member.config["ports"] = {"http": member.port + 1}
     member.write_config()
-    [note] = findings(host.bowout("check", "--json").expect(1), "discovery", "warn")
+    [note] = findings(host.bowout("check", "--json").expect(0), "discovery", "warn")
     assert "changed since it started" in note["detail"]
 
 
@@ -112,7 +112,7 @@ def test_guard_with_no_option_outlives_the_process_that_it_found(make_cluster):
     assert member.starts == 2 and holder(cluster) is None
 
 
-def test_a_repeat_of_stop_with_no_option_is_success_only_where_bowout_stopped_one(host, alone):
+def test_a_repeat_of_stop_with_no_option_is_success_only_where_bowout_has_met_one(host, alone):
     host.bowout("stop").expect(2, "no etcd, Consul or Nomad server runs")
     member = alone("etcd").start()
     passing_check(host)
@@ -127,7 +127,7 @@ def test_a_repeat_of_stop_with_no_option_is_success_only_where_bowout_stopped_on
     passing_check(host)
     host.bowout("resume").expect(0)
     member.kill()
-    host.bowout("stop").expect(2, "no etcd, Consul or Nomad server runs")
+    host.bowout("stop").expect(0, "already stopped", "etcd:n1 is down")
 
 
 def test_run_with_no_option_reads_its_child(make_cluster):

@@ -6,14 +6,14 @@
 
 #include <cmocka.h>
 
-#include "run/run.h"
+#include "run/stop_event.h"
 #include "util/duration.h"
 
 static struct request fit_defaults(int64_t limit_ms)
 {
     struct request request = {
         .wait_ms = MINUTES(5), .timeout_ms = SECONDS(30), .kill_after_ms = SECONDS(15)};
-    run_fit_request(&request, limit_ms);
+    stop_event_fit(&request, limit_ms);
     return request;
 }
 

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "state/slot_codec.h"
-#include "state/state.h"
+#include "state/store.h"
 
 static const char SLOT_1[] =
     "{\"format\":1,\"holder\":{\"id\":\"fd422379fda50e48\",\"name\":\"n1\",\"voter\":true},"
@@ -133,10 +133,10 @@ static void test_local_state_keeps_its_file_name(void **state)
     struct error error;
     (void)state;
     assert_true(endpoint_parse("http://127.0.0.1:2379", &endpoint, &error));
-    state_locate(&store, "/state", &endpoint);
+    store_locate(&store, "/state", &endpoint);
     assert_string_equal(store.stem, "/state/127.0.0.1-2379-08a3d11e");
     assert_true(endpoint_parse("unix:/run/../api.sock", &endpoint, &error));
-    state_locate(&store, "/state", &endpoint);
+    store_locate(&store, "/state", &endpoint);
     assert_null(strchr(store.stem + strlen("/state/"), '/'));
 }
 

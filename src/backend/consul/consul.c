@@ -97,9 +97,10 @@ static bool consul_barrier(struct backend *backend, int64_t deadline, uint64_t *
                            RIGHT_SLOT, index, err);
 }
 
-static bool maintenance_is_ours(struct autopilot *pilot, int64_t deadline, bool *ours,
-                                struct error *err)
+static bool consul_in_maintenance(struct backend *backend, int64_t deadline, bool *ours,
+                                  struct error *err)
 {
+    struct autopilot *pilot = autopilot_of(backend);
     static const struct call READ_CHECK = {
         .path = "/v1/agent/checks?filter=CheckID%3D%3D%22_node_maintenance%22",
         .right = RIGHT_NODE_WRITE};
@@ -120,7 +121,7 @@ static bool consul_maintenance(struct backend *backend, int64_t deadline, bool o
 {
     struct autopilot *pilot = autopilot_of(backend);
     bool ours = true;
-    if (!on && !maintenance_is_ours(pilot, deadline, &ours, err))
+    if (!on && !consul_in_maintenance(backend, deadline, &ours, err))
         return false;
     if (!ours)
         return true;
@@ -168,5 +169,6 @@ const struct backend_ops BACKEND_CONSUL = {
     .remove = autopilot_remove,
     .inspect = consul_inspect,
     .maintenance = consul_maintenance,
+    .in_maintenance = consul_in_maintenance,
     .snapshot = autopilot_snapshot,
 };

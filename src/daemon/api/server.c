@@ -298,11 +298,11 @@ bool api_check(const struct settings *settings, struct error *err)
     return read_options(settings, &address, err);
 }
 
-int api_serve_during(const struct settings *settings,
+int api_serve_during(const struct server_choice *choice, const struct settings *settings,
                      int (*loop)(struct daemon *daemon, void *context), void *context)
 {
     struct api *api = calloc(1, sizeof *api);
-    struct daemon *daemon = daemon_new(settings);
+    struct daemon *daemon = daemon_new(choice, settings);
     struct error err;
     int status = EXIT_FAILED;
     if (!api || !daemon) {

@@ -1,20 +1,23 @@
-#include "run/memory.h"
-
-#include <string.h>
+#include "run/notes.h"
 
 #include "os/system.h"
+#include "server/memory.h"
 
-#define EVICTED_MAX ((size_t)64 << 10)
-#define EVICTED_SUFFIX ".evicted"
+struct note {
+    const struct sequence *seq;
+    const struct server_record *sighting;
+};
 
-static void update(struct server *server,
-                   void (*change)(struct local_state *state, const void *context),
-                   const void *context)
+static void update(struct server *server, store_change *change, const void *context)
 {
     struct error error;
-    if (server->backend && !server->read_only &&
-        !state_update(&server->store, &server->state, change, context, &error))
+    if (server->backend && !server->read_only && !memory_update(server, change, context, &error))
         log_warning("could not keep the local state: %s", error.text);
+}
+
+static void update_by(struct server *server, store_change *change, const struct sequence *seq)
+{
+    update(server, change, &(struct note){seq, &server->sighting});
 }
 
 static void set_maintenance(struct local_state *state, const void *context)
@@ -22,13 +25,14 @@ static void set_maintenance(struct local_state *state, const void *context)
     state->maintenance = *(const bool *)context;
 }
 
-void memory_note_maintenance(struct server *server, bool on)
+void notes_maintenance(struct server *server, bool on)
 {
     update(server, set_maintenance, &on);
 }
 
-static void set_member(struct local_state *state, const struct sequence *seq)
+static void set_member(struct local_state *state, const struct note *note)
 {
+    const struct sequence *seq = note->seq;
     if (seq->silence.kind != ERR_NONE || !seq->self.id[0] || seq->process.state == PROCESS_FOREIGN)
         return;
     bool same = text_equal(state->self.id, seq->self.id);
@@ -40,6 +44,8 @@ static void set_member(struct local_state *state, const struct sequence *seq)
         state->left = false;
     if (seq->process.state == PROCESS_SERVER && !state->left)
         state->process = seq->process.mark;
+    if (note->sighting->product[0] && seq->process.state != PROCESS_GONE)
+        state->server = *note->sighting;
     if (!same || seq->view.count > 0)
         state->peer_count = 0;
     for (size_t i = 0; i < seq->view.count; i++) {
@@ -53,22 +59,22 @@ static void set_member(struct local_state *state, const struct sequence *seq)
 
 static void set_membership(struct local_state *state, const void *context)
 {
-    const struct sequence *seq = context;
-    set_member(state, seq);
+    const struct sequence *seq = ((const struct note *)context)->seq;
+    set_member(state, context);
     state->left = seq->outcome.left;
     if (seq->process.state == PROCESS_SERVER)
         state->process = seq->process.mark;
 }
 
-void memory_note_left(struct server *server, const struct sequence *seq)
+void notes_left(struct server *server, const struct sequence *seq)
 {
-    update(server, set_membership, seq);
+    update_by(server, set_membership, seq);
 }
 
 static void set_prepared(struct local_state *state, const void *context)
 {
-    const struct sequence *seq = context;
-    set_membership(state, seq);
+    const struct sequence *seq = ((const struct note *)context)->seq;
+    set_membership(state, context);
     state->prepared.process = seq->process.mark;
     state->prepared.until = seq->action.deadline;
     state->prepared.signal = seq->action.signal;
@@ -76,9 +82,9 @@ static void set_prepared(struct local_state *state, const void *context)
         text_copy(state->forced_boot, sizeof state->forced_boot, seq->request.boot);
 }
 
-void memory_note_prepared(struct server *server, const struct sequence *seq)
+void notes_prepared(struct server *server, const struct sequence *seq)
 {
-    update(server, set_prepared, seq);
+    update_by(server, set_prepared, seq);
 }
 
 static void count(struct stop_counts *counts, const struct outcome *outcome)
@@ -118,10 +124,10 @@ static void set_stop(struct local_state *state, const struct sequence *seq)
 
 static void set_outcome(struct local_state *state, const void *context)
 {
-    const struct sequence *seq = context;
+    const struct sequence *seq = ((const struct note *)context)->seq;
     const struct outcome *outcome = &seq->outcome;
     enum goal goal = seq->request.goal;
-    set_member(state, seq);
+    set_member(state, context);
     if (outcome->handoff == HANDOFF_DONE) {
         state->counts.handoffs++;
         state->counts.handoff_ms += (uint64_t)outcome->handoff_ms;
@@ -137,47 +143,7 @@ static void set_outcome(struct local_state *state, const void *context)
     }
 }
 
-void memory_note_outcome(struct server *server, const struct sequence *seq)
+void notes_outcome(struct server *server, const struct sequence *seq)
 {
-    update(server, set_outcome, seq);
-}
-
-/* The names and ids that were evicted from here, one a line. Only by them can a repeat of the
- * command be told from a misspelt name. */
-static void read_evicted(const struct server *server, struct buffer *record)
-{
-    char path[OS_PATH_MAX];
-    struct error ignored;
-    *record = (struct buffer){.limit = EVICTED_MAX};
-    if (!state_path(&server->store, EVICTED_SUFFIX, path, &ignored) ||
-        !os_file_read(path, record, &ignored) || record->length == 0) {
-        buffer_free(record);
-        buffer_append_text(record, "\n");
-    }
-}
-
-bool memory_was_evicted(const struct server *server, const char *name_or_id)
-{
-    struct buffer record;
-    char line[MEMBER_NAME_MAX + 2];
-    read_evicted(server, &record);
-    bool found =
-        text_format(line, sizeof line, "\n%s\n", name_or_id) && strstr(buffer_text(&record), line);
-    buffer_free(&record);
-    return found;
-}
-
-void memory_note_eviction(const struct server *server, const char *id, const char *name)
-{
-    struct buffer record;
-    char path[OS_PATH_MAX];
-    struct error error;
-    read_evicted(server, &record);
-    size_t dropped = record.length > EVICTED_MAX / 2 ? record.length - EVICTED_MAX / 2 : 0;
-    if (buffer_format(&record, "%s\n%s\n", id, name) &&
-        !(state_path(&server->store, EVICTED_SUFFIX, path, &error) &&
-          os_folder_make(server->store.folder, &error) &&
-          os_file_write(path, record.data + dropped, record.length - dropped, 0644, &error)))
-        log_debug("cannot record the eviction: %s", error.text);
-    buffer_free(&record);
+    update_by(server, set_outcome, seq);
 }

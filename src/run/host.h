@@ -1,19 +1,22 @@
 /* Drains and resumes of all the servers on this host together. */
-#ifndef BOWOUT_CLI_HOST_H
-#define BOWOUT_CLI_HOST_H
+#ifndef BOWOUT_RUN_HOST_H
+#define BOWOUT_RUN_HOST_H
 
-#include "cli/cli.h"
+#include "run/drain_lock.h"
+#include "run/run.h"
+#include "server/roster.h"
 
 struct host {
-    struct servers servers;
-    struct os_lock *locks[TARGET_SERVERS_MAX];
-    struct outcome outcomes[TARGET_SERVERS_MAX];
+    struct roster roster;
+    struct drain_lock locks[ROSTER_MAX];
+    struct outcome outcomes[ROSTER_MAX];
     /* For the host as a whole: the first failure, else the last success. */
     struct outcome outcome;
 };
 
 /* The caller closes it, after a failure too. That ends its drain locks. */
-bool host_open(const struct invocation *invocation, struct host *host, struct error *err);
+bool host_open(const struct server_choice *choice, enum goal goal, struct host *host,
+               struct error *err);
 void host_close(struct host *host);
 
 /* All or none: no leadership moves until every slot is held, and after a refusal the slots that
@@ -23,10 +26,8 @@ bool host_drain(struct host *host, const char *program);
 /* Gives back the slots that host_drain() took, when nothing has been stopped. */
 void host_give_back(struct host *host);
 
-/* Runs one goal on each server, whatever becomes of the others. */
+/* Runs one goal on each server, whatever becomes of the others. A resume first waits for a server
+ * that has not started. */
 bool host_each(struct host *host, enum goal goal, enum occasion occasion);
-
-/* Logs a failure, prints the JSON if it was asked for, and returns the exit code. */
-int host_finish(const struct invocation *invocation, const struct host *host);
 
 #endif

@@ -1,0 +1,53 @@
+/* The kinds of server that bowout can find. Several products may share one backend. */
+#ifndef BOWOUT_DISCOVER_PRODUCT_H
+#define BOWOUT_DISCOVER_PRODUCT_H
+
+#include "util/error.h"
+
+#define PRODUCT_PORTS_MAX 8
+
+struct profile;
+struct source;
+
+/* The variables that a product's own client reads. Any may be NULL. */
+struct client_variables {
+    const char *endpoint;
+    const char *tls;
+    const char *cacert;
+    const char *capath;
+    const char *cert;
+    const char *key;
+    const char *server_name;
+    const char *user; /* NAME or NAME:PASSWORD */
+    const char *password;
+    const char *token;
+    const char *token_file;
+};
+
+struct product {
+    const char *name;       /* of its program, its usual account and its usual unit */
+    const char *backend;    /* the name of the table of operations that speaks to it */
+    const char *subcommand; /* what starts a server; NULL if the flags come first */
+    unsigned ports[2];      /* the API's usual ones */
+    unsigned other_ports[PRODUCT_PORTS_MAX]; /* the usual ones that are not the API's */
+    bool prefers_tls;                        /* where it serves both */
+    bool ignores_clients; /* there is nothing for us to do on one of its client agents */
+    struct client_variables variables;
+    bool (*read)(const struct source *source, struct profile *profile, struct error *err);
+};
+
+extern const struct product PRODUCT_ETCD;
+extern const struct product PRODUCT_CONSUL;
+extern const struct product PRODUCT_NOMAD;
+
+/* Ends with NULL. */
+extern const struct product *const PRODUCTS[];
+
+/* Each gives NULL if there is none. */
+const struct product *product_find(const char *name);
+/* For a name such as "etcd-events", "consul@dc2.service" or "nomad:n1", by its first word. */
+const struct product *product_guess(const char *name);
+/* For "etcd", "etcd3", "consul-1.15" and "nomad.exe", but not "etcdctl" or "consul-template". */
+const struct product *product_by_program(const char *name);
+
+#endif

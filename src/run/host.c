@@ -1,0 +1,224 @@
+#include "run/host.h"
+
+#include <string.h>
+
+#include "os/events.h"
+#include "os/system.h"
+#include "util/duration.h"
+#include "util/log.h"
+
+#define LOOK_EVERY_MS 200
+
+static bool check_snapshots(const struct roster *roster, struct error *err)
+{
+    for (size_t i = 0; i < roster->count; i++) {
+        const char *path = roster->servers[i]->settings.snapshot;
+        for (size_t j = 0; path && j < i; j++)
+            if (text_equal(path, roster->servers[j]->settings.snapshot))
+                return error_set(err, ERR_USAGE,
+                                 "two servers cannot share one --snapshot: name one "
+                                 "with --server, or set it in each one's section of bowout.conf");
+    }
+    return true;
+}
+
+bool host_open(const struct server_choice *choice, enum goal goal, struct host *host,
+               struct error *err)
+{
+    memset(host, 0, sizeof *host);
+    for (size_t i = 0; i < ROSTER_MAX; i++)
+        host->outcomes[i] = (struct outcome){.exit_code = EXIT_REFUSED, .code = "not-tried"};
+    return roster_open(choice, &host->roster, err) &&
+           (goal == GOAL_RESUME ||
+            (roster_check(&host->roster, err) && check_snapshots(&host->roster, err)));
+}
+
+void host_close(struct host *host)
+{
+    for (size_t i = 0; i < ROSTER_MAX; i++)
+        drain_lock_release(&host->locks[i]);
+    roster_close(&host->roster);
+}
+
+/* Keeps what an earlier run on the same server did. */
+static void merge(struct outcome *into, const struct outcome *earlier)
+{
+    into->changed |= earlier->changed;
+    into->took_slot |= earlier->took_slot;
+    into->skipped |= earlier->skipped;
+    if (into->handoff == HANDOFF_SKIPPED)
+        into->handoff = earlier->handoff;
+    if (!into->leader[0])
+        text_copy(into->leader, sizeof into->leader, earlier->leader);
+}
+
+static bool run_on(struct host *host, size_t index, const struct request *request)
+{
+    struct outcome earlier = host->outcomes[index];
+    struct outcome *outcome = &host->outcomes[index];
+    run_sequence(host->roster.servers[index], request, outcome);
+    merge(outcome, &earlier);
+    return outcome->exit_code == EXIT_DONE;
+}
+
+static bool sum_up(struct host *host, size_t speaker)
+{
+    struct outcome *whole = &host->outcome;
+    *whole = host->outcomes[speaker];
+    if (host->roster.count > 1)
+        text_format(whole->why, sizeof whole->why, "%s: %s",
+                    server_name(host->roster.servers[speaker]), host->outcomes[speaker].why);
+    for (size_t i = 0; i < host->roster.count; i++) {
+        whole->changed |= host->outcomes[i].changed;
+        whole->skipped |= host->outcomes[i].skipped;
+    }
+    if (whole->changed && whole->exit_code == EXIT_REFUSED)
+        whole->exit_code = EXIT_FAILED;
+    return whole->exit_code == EXIT_DONE;
+}
+
+static void make_drain_request(struct server *server, const char *program, struct request *request)
+{
+    run_request(server, GOAL_DRAIN, program ? OCCASION_GUARD : OCCASION_COMMAND, request);
+    if (program && !server->settings.reason) /* its arguments may hold secrets */
+        text_append(request->reason, sizeof request->reason, " -- %s", program);
+}
+
+static bool take_turn(struct host *host, size_t index, const char *program, int64_t began)
+{
+    struct server *server = host->roster.servers[index];
+    struct request request;
+    make_drain_request(server, program, &request);
+    request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
+    request.hold_only = index + 1 < host->roster.count;
+    /* A guard's command may be the mend. After a plain drain, it would be stopped and stay so. */
+    if (!program && !request.force && server->target.unreadable.kind != ERR_NONE) {
+        outcome_from_error(&host->outcomes[index], &server->target.unreadable);
+        return false;
+    }
+    return (request.dry_run ||
+            drain_lock_take(server, &request, &host->locks[index], &host->outcomes[index])) &&
+           run_on(host, index, &request);
+}
+
+static bool hand_over(struct host *host, size_t index, const char *program)
+{
+    struct request request;
+    make_drain_request(host->roster.servers[index], program, &request);
+    request.wait_ms = 0;
+    request.snapshot = false;
+    return request.dry_run || run_on(host, index, &request);
+}
+
+void host_give_back(struct host *host)
+{
+    for (size_t i = host->roster.count; i-- > 0;) {
+        struct server *server = host->roster.servers[i];
+        struct outcome *taken = &host->outcomes[i];
+        struct request request;
+        struct outcome outcome;
+        if (!taken->took_slot || !taken->changed)
+            continue;
+        server->interruption.stops_seen = os_events_poll();
+        run_request(server, GOAL_RESUME, OCCASION_COMMAND, &request);
+        request.wait_ms = request.timeout_ms;
+        run_sequence(server, &request, &outcome);
+        run_log_outcome(&outcome);
+        taken->changed = outcome.exit_code != EXIT_DONE || taken->handoff == HANDOFF_DONE;
+    }
+}
+
+static bool abandon(struct host *host, size_t culprit)
+{
+    if (host->roster.count > 1)
+        host_give_back(host);
+    return sum_up(host, culprit);
+}
+
+bool host_drain(struct host *host, const char *program)
+{
+    size_t count = host->roster.count;
+    int64_t began = os_clock_ms();
+    for (size_t i = 0; i < count; i++) {
+        if (count > 1)
+            log_info("draining %s", server_name(host->roster.servers[i]));
+        if (!take_turn(host, i, program, began))
+            return abandon(host, i);
+    }
+    for (size_t i = 0; i + 1 < count; i++)
+        if (!hand_over(host, i, program))
+            return abandon(host, i);
+    return sum_up(host, count - 1);
+}
+
+static bool is_to_come(const struct server *server)
+{
+    return server_has_cluster(server) && server->target.vacant &&
+           (server->presence == PRESENCE_GONE || server->presence == PRESENCE_UNSEEN);
+}
+
+/* Just after a boot, there may be nothing yet that could be asked. */
+static bool await_start(struct server *server, int64_t wait_ms, struct error *err)
+{
+    int64_t deadline = os_clock_ms() + wait_ms;
+    bool going = true;
+    for (bool first = true; going && is_to_come(server); first = false) {
+        bool gone = server->presence == PRESENCE_GONE;
+        *err = gone ? server->absence : server->trouble;
+        if (server->settings.dry_run || os_clock_ms() >= deadline) {
+            going = !first && error_wrap(err, "%s has not started after %s", server_name(server),
+                                         duration_show(wait_ms).text);
+            break;
+        }
+        if (first)
+            log_info("waiting for %s to start: %s", server_name(server), err->text);
+        log_progress("[%s left] waiting for %s to start",
+                     duration_show((deadline - os_clock_ms()) / 1000 * 1000).text,
+                     server_name(server));
+        going = net_sleep(server->net, duration_min(deadline, os_clock_ms() + LOOK_EVERY_MS), err);
+        server_follow(server);
+    }
+    log_progress("%s", "");
+    return going;
+}
+
+static bool run_goal(struct host *host, size_t index, enum goal goal, enum occasion occasion)
+{
+    struct server *server = host->roster.servers[index];
+    struct request request;
+    struct error error;
+    int64_t began = os_clock_ms();
+    int64_t wait_ms = run_wait_ms(&server->settings, goal, occasion);
+    /* A guard's --wait is for the queue, and may be too short for any restart. */
+    if (occasion == OCCASION_GUARD)
+        wait_ms = duration_max(wait_ms, server->settings.timeout_ms);
+    bool awaited = goal == GOAL_RESUME && is_to_come(server);
+    if (awaited && !await_start(server, wait_ms, &error)) {
+        struct outcome earlier = host->outcomes[index];
+        outcome_from_error(&host->outcomes[index], &error);
+        merge(&host->outcomes[index], &earlier);
+        return false;
+    }
+    run_request(server, goal, occasion, &request);
+    request.wait_ms = duration_max(wait_ms - (awaited ? os_clock_ms() - began : 0), 0);
+    return run_on(host, index, &request);
+}
+
+bool host_each(struct host *host, enum goal goal, enum occasion occasion)
+{
+    size_t count = host->roster.count;
+    size_t speaker = count - 1;
+    bool to_come[ROSTER_MAX];
+    for (size_t i = 0; i < count; i++)
+        to_come[i] = is_to_come(host->roster.servers[i]);
+    /* One that may never start must not keep the others' slots held meanwhile. */
+    for (size_t i = 0; i < 2 * count; i++)
+        if (to_come[i % count] == (i >= count))
+            run_goal(host, i % count, goal, occasion);
+    for (size_t i = count; i-- > 0;)
+        if (host->outcomes[i].exit_code != EXIT_DONE)
+            speaker = i;
+    for (size_t i = speaker + 1; i < count; i++)
+        run_log_outcome(&host->outcomes[i]);
+    return sum_up(host, speaker);
+}

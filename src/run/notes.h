@@ -1,0 +1,19 @@
+/* What a run leaves in the local state. A failure to write it is a warning, no more. */
+#ifndef BOWOUT_RUN_NOTES_H
+#define BOWOUT_RUN_NOTES_H
+
+#include "core/sequence.h"
+#include "run/run.h"
+
+/* Noted before it is turned on and after it is turned off, so that a crash cannot hide it. */
+void notes_maintenance(struct server *server, bool on);
+
+/* Noted at once, since the server now exits by itself, and its wrapper must know why. */
+void notes_left(struct server *server, const struct sequence *seq);
+
+/* Tells the stop event that our signal is about to cause that its work has been done. */
+void notes_prepared(struct server *server, const struct sequence *seq);
+
+void notes_outcome(struct server *server, const struct sequence *seq);
+
+#endif

@@ -1,0 +1,76 @@
+#include "run/stop_event.h"
+
+#include "util/duration.h"
+#include "util/log.h"
+
+/* Kept free at the end of a service manager's limit. */
+#define MANAGER_MARGIN_MS SECONDS(2)
+
+int64_t stop_event_budget_ms(const struct settings *settings)
+{
+    const struct request request = {.timeout_ms = settings->timeout_ms,
+                                    .kill_after_ms = settings->kill_after_ms};
+    return run_wait_ms(settings, GOAL_STOP, OCCASION_STOP_EVENT) + request_allowance_ms(&request);
+}
+
+void stop_event_fit(struct request *request, int64_t limit_ms)
+{
+    if (limit_ms <= 0)
+        return;
+    int64_t room = limit_ms - duration_min(MANAGER_MARGIN_MS, limit_ms / 10);
+    int64_t work = request_allowance_ms(request);
+    request->wait_ms = duration_min(request->wait_ms, duration_max(room - work, 0));
+    if (work > room) {
+        double share = (double)request->timeout_ms / (double)work;
+        request->timeout_ms = (int64_t)((double)room * share);
+        request->kill_after_ms = room - request->timeout_ms;
+    }
+}
+
+/* A sidecar is bound by its own unit's limit. A script that names the server by a pidfile may be
+ * run from anywhere, and is bound by none that we can know. */
+static int64_t find_limit(struct server *server, const struct stop_event *event)
+{
+    struct os_unit own;
+    struct error ignored;
+    long pid = 0;
+    if (!event->no_signal)
+        return server->choice.process ? server_unit(server)->stop_limit_ms : 0;
+    return server->settings.unit && os_manager_find(NULL, &own, &pid, &ignored) ? own.stop_limit_ms
+                                                                                : 0;
+}
+
+static const char *reason_words(enum os_stop_reason reason)
+{
+    switch (reason) {
+    case OS_STOP_RESTART:
+        return "restart by the init system";
+    case OS_STOP_REBOOT:
+        return "reboot by the init system";
+    case OS_STOP_POWEROFF:
+        return "power-off by the init system";
+    case OS_STOP_STOP:
+        return "stop by the init system";
+    default:
+        return "stop event";
+    }
+}
+
+void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
+{
+    struct request request;
+    /* The request that announced the event does not also cut it short. */
+    server->interruption = (struct interruption){.stops_seen = event->received || event->no_signal};
+    if (server->interruption.stops_seen)
+        os_manager_report_stopping(stop_event_budget_ms(&server->settings));
+    if (server->backend && server->trouble.kind != ERR_NONE)
+        log_warning("going on in spite of this: %s", server->trouble.text);
+    run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, &request);
+    request.no_signal = event->no_signal;
+    request.poweroff = event->reason == OS_STOP_POWEROFF;
+    request.stop_signal = server_stop_signal(server, event->received);
+    if (!server->settings.reason)
+        text_copy(request.reason, sizeof request.reason, reason_words(event->reason));
+    stop_event_fit(&request, find_limit(server, event));
+    run_sequence(server, &request, outcome);
+}

@@ -1,0 +1,230 @@
+#include "server/ask.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/absence.h"
+#include "server/knock.h"
+#include "server/memory.h"
+#include "server/ownership.h"
+#include "server/target_credentials.h"
+#include "state/slot_codec.h"
+#include "util/log.h"
+
+struct question {
+    struct server *server;
+    int64_t deadline;
+    struct identity *self;
+    struct error *err;
+};
+
+static bool identify(const struct question *question, struct error *err)
+{
+    struct backend *backend = question->server->backend;
+    return backend->ops->identify(backend, question->deadline, question->self, err);
+}
+
+/* One that rejects our credentials, or is too old, has been found all the same. */
+static bool was_reached(const struct error *err)
+{
+    return err->kind == ERR_NONE || err->kind == ERR_DENIED || err->kind == ERR_UNSUPPORTED;
+}
+
+static bool try_route(const struct question *question, const struct server_route *route,
+                      const char *origin)
+{
+    struct server *server = question->server;
+    struct error error;
+    if (!target_take_route(&server->settings, route, origin, &server->target, &error) ||
+        !server_connect(server, &error))
+        return false;
+    if (identify(question, &error))
+        error_clear(&error);
+    if (was_reached(&error))
+        *question->err = error;
+    return was_reached(&error);
+}
+
+/* No credential goes out in the clear unless the socket is seen to speak no TLS. */
+static bool try_socket(const struct question *question, const struct target *written,
+                       const struct endpoint *socket)
+{
+    struct server_route route;
+    char origin[64];
+    enum knock answer = knock(question->server->net, socket, question->deadline);
+    if (answer == KNOCK_REFUSED || !target_route(written, &route))
+        return false;
+    route.endpoint = *socket;
+    if (socket->tls == (answer == KNOCK_PLAIN) && !knock_turn(socket, &route.endpoint))
+        return false;
+    if (!written->outdated && text_equal(route.endpoint.url, written->endpoint.url))
+        return false; /* that has just failed */
+    if (route.endpoint.tls && !route.tls_server_name[0])
+        text_copy(route.tls_server_name, sizeof route.tls_server_name, written->name_under_tls);
+    text_format(origin, sizeof origin, "the sockets of pid %ld", written->server_pid);
+    return try_route(question, &route, origin);
+}
+
+static bool same_route(const struct server_route *a, const struct target *b)
+{
+    return text_equal(a->endpoint.url, b->endpoint.url) && text_equal(a->cacert, b->cacert) &&
+           text_equal(a->cert, b->cert) && text_equal(a->tls_server_name, b->tls_server_name);
+}
+
+/* First the way that led to this very process before, which alone knows its old TLS files. */
+static bool try_others(const struct question *question, const struct target *written)
+{
+    const struct server_record known = question->server->state.server;
+    struct mark running = ownership_mark_of(written->server_pid);
+    if (mark_equal(&known.process, &running) && !same_route(&known.route, written) &&
+        try_route(question, &known.route, "the local state"))
+        return true;
+    if (!written->outdated && written->endpoint.port)
+        return try_socket(question, written, &written->endpoint);
+    for (size_t i = 0; i < written->detour_count; i++)
+        if (try_socket(question, written, &written->detours[i]))
+            return true;
+    return false;
+}
+
+/* A server's files are often edited just before its restart. If it is found elsewhere, the
+ * question has its answer. Otherwise the target is as it was. */
+static bool find_elsewhere(const struct question *question)
+{
+    struct server *server = question->server;
+    struct target *target = &server->target;
+    struct target *written = malloc(sizeof *written);
+    struct error error;
+    if (!written)
+        return false;
+    *written = *target;
+    bool found = try_others(question, written);
+    if (found && written->unreadable.kind == ERR_NONE)
+        profile_note(&target->notes, "discovery",
+                     "restart the server, to put its files into effect",
+                     "pid %ld answers at %s, not as its files say (%s, from %s): they have changed "
+                     "since it started",
+                     target->server_pid, target->endpoint.url, written->endpoint.url,
+                     written->origins.endpoint);
+    if (found) {
+        log_write(server->read_only ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+                  "the files of pid %ld have changed since it started: asking it at %s",
+                  target->server_pid, target->endpoint.url);
+        target->from_files = false;
+        text_copy(server->store.endpoint, sizeof server->store.endpoint, target->endpoint.url);
+    } else if (!text_equal(target->origins.endpoint, written->origins.endpoint) ||
+               !text_equal(target->endpoint.url, written->endpoint.url) || !server->backend) {
+        *target = *written;
+        if (!server_connect(server, &error))
+            server->trouble = error;
+    }
+    target_forget(written);
+    free(written);
+    return found;
+}
+
+static bool ask_running(const struct question *question)
+{
+    struct server *server = question->server;
+    const struct target *target = &server->target;
+    struct error *err = question->err;
+    bool may_have_moved = target->from_files && os_process_running(server->process);
+    bool outdated = may_have_moved && target->outdated;
+    /* Where its files point now, another server may answer. */
+    if (outdated && find_elsewhere(question))
+        return err->kind == ERR_NONE;
+    if (!server->backend)
+        return server_is_usable(server, err);
+    if (identify(question, err))
+        return true;
+    bool conclusive = was_reached(err) || err->kind == ERR_TIMEOUT || err->kind == ERR_INTERRUPTED;
+    return may_have_moved && !outdated && !conclusive && find_elsewhere(question) &&
+           err->kind == ERR_NONE;
+}
+
+static bool ask_unseen(const struct question *question)
+{
+    struct server *server = question->server;
+    struct error *err = question->err;
+    /* While it is down, any local user can listen where it did. */
+    if (server->presence == PRESENCE_GONE && server->target.vacant) {
+        *err = server->absence;
+        return false;
+    }
+    bool answered = identify(question, err);
+    if (server->presence == PRESENCE_GONE && (answered || err->kind != ERR_DOWN))
+        server->presence = PRESENCE_UNKNOWN;
+    else if (server->presence == PRESENCE_GONE)
+        error_wrap(err, "%s", server->absence.text);
+    else if (!answered && err->kind == ERR_DOWN && !server->state.self.id[0])
+        server->misnamed = absence_list_running(NULL, err);
+    return answered;
+}
+
+bool server_ask(struct server *server, int64_t deadline, struct identity *self, struct error *err)
+{
+    const struct question question = {server, deadline, self, err};
+    if (server->answer.kept) {
+        server->answer.kept = false;
+        *self = server->answer.self;
+        *err = server->answer.error;
+        return err->kind == ERR_NONE;
+    }
+    memset(self, 0, sizeof *self);
+    if (!server->backend)
+        return server_is_usable(server, err);
+    if (!(server->process && !server->target.vacant ? ask_running : ask_unseen)(&question))
+        return false;
+    error_clear(err);
+    memory_settle(server, self->id);
+    memory_sight(server);
+    return true;
+}
+
+const char *server_ask_ahead(struct server *server)
+{
+    struct identity self;
+    struct error error;
+    server->answer.kept = false;
+    bool answered = server_ask(server, server_call_deadline(server), &self, &error);
+    server->answer.kept = server->backend && error.kind != ERR_INTERRUPTED;
+    server->answer.self = self;
+    server->answer.error = error;
+    return answered ? server->answer.self.id : server->state.self.id;
+}
+
+bool server_identify(struct server *server, int64_t deadline, struct identity *self,
+                     struct error *err)
+{
+    struct process_report report;
+    if (!server_is_usable(server, err) || !server_ask(server, deadline, self, err) ||
+        !ownership_judge(server, true, &report, err))
+        return false;
+    return report.state != PROCESS_FOREIGN || error_set(err, ERR_REFUSED, "%s", report.why);
+}
+
+bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot, struct error *err)
+{
+    struct stored_slot stored = {0};
+    memset(slot, 0, sizeof *slot);
+    if (!server->backend->ops->slot_read(server->backend, deadline, &stored, err))
+        return false;
+    slot->revision = stored.revision;
+    slot->stale = stored.stale;
+    if (stored.revision == 0)
+        return true;
+    if (stored.size < sizeof stored.value) {
+        slot_decode(stored.value, stored.size, slot);
+    } else {
+        slot->state = SLOT_UNREADABLE;
+        text_format(slot->why, sizeof slot->why, "it is over the limit of %d bytes",
+                    BACKEND_SLOT_MAX);
+    }
+    return true;
+}
+
+bool server_read_slot(struct server *server, int64_t deadline, struct slot *slot, struct error *err)
+{
+    return server_peek_slot(server, deadline, slot, err) &&
+           (!slot->stale || error_set(err, ERR_UNAVAILABLE, "no leader answers for the slot"));
+}

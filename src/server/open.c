@@ -1,0 +1,157 @@
+#include "server/open.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "os/events.h"
+#include "server/absence.h"
+#include "server/memory.h"
+#include "server/section.h"
+
+static bool is_interrupted(void *context)
+{
+    const struct interruption *interruption = context;
+    unsigned stops = os_events_poll();
+    return !interruption->barred &&
+           (stops > interruption->stops_seen ||
+            (interruption->cancelled && interruption->cancelled(interruption->context)));
+}
+
+static void drop_process(struct server *server)
+{
+    if (server->process != server->choice.process)
+        os_process_close(server->process);
+    os_process_close(server->parent);
+    server->process = server->parent = NULL;
+    server->unit_known = false;
+}
+
+/* Finds what the settings, as they stand, lead to. */
+static void locate(struct server *server)
+{
+    struct target *target = &server->target;
+    struct os_process *given = server->choice.process;
+    struct error error;
+    drop_process(server);
+    if (target_resolve(&server->settings, given ? os_process_pid(given) : 0, server->choice.source,
+                       target, &server->trouble))
+        error_clear(&server->trouble);
+    server->process = given;
+    if (!given && target->pid && !(server->process = os_process_open(target->pid, &error)) &&
+        error.kind != ERR_NOT_FOUND && server->trouble.kind == ERR_NONE)
+        server->trouble = error;
+    if (target->vacant && target->pid_source == PID_PIDFILE)
+        drop_process(server); /* that number has passed to something else */
+    bool runs = server->process && !target->vacant;
+    server->presence = runs ? PRESENCE_RUNNING : PRESENCE_UNKNOWN;
+}
+
+static void resolve(struct server *server)
+{
+    struct absence absence = {0};
+    struct error error;
+    do {
+        section_choose(&server->choice, NULL, &server->settings, &server->section,
+                       &server->installation);
+        locate(server);
+    } while (server->target.vacant && absence_take_installed_unit(server));
+    bool vacant = server->target.vacant;
+    if (vacant)
+        absence_examine(server, &absence);
+    if (section_complete(server, &absence.state.server) || absence.known_pid) {
+        if (absence.known_pid)
+            server->settings.pid = absence.known_pid;
+        locate(server);
+    }
+    if (vacant && server->target.vacant)
+        absence_conclude(server, &absence);
+    else
+        memory_open(server);
+    if (server->installation && server->trouble.kind == ERR_NONE)
+        server->trouble = server->installation->trouble;
+    if (server->target.ops && server->target.endpoint.url[0] && !server->choice.source &&
+        !server_connect(server, &error) && server->trouble.kind == ERR_NONE)
+        server->trouble = error;
+}
+
+void server_settings(const struct server_choice *choice, struct settings *settings)
+{
+    const char *section = NULL;
+    const struct installation *installation = NULL;
+    section_choose(choice, NULL, settings, &section, &installation);
+}
+
+struct server *server_open(const struct server_choice *choice, struct error *err)
+{
+    struct server *server = calloc(1, sizeof *server);
+    if (!server) {
+        error_set(err, ERR_SYSTEM, "out of memory");
+        return NULL;
+    }
+    server->choice = *choice;
+    server->net = net_new(is_interrupted, &server->interruption, err);
+    if (!server->net) {
+        free(server);
+        return NULL;
+    }
+    resolve(server);
+    return server;
+}
+
+static void release(struct server *server)
+{
+    server_disconnect(server);
+    drop_process(server);
+    target_forget(&server->target);
+}
+
+void server_close(struct server *server)
+{
+    if (!server)
+        return;
+    release(server);
+    net_free(server->net);
+    free(server);
+}
+
+/* A pid is good for one start. After that the server goes by its name. */
+static void forget_pid(struct server *server, const struct server *before)
+{
+    const struct target *target = &before->target;
+    struct server_choice *choice = &server->choice;
+    char pid[24];
+    text_format(pid, sizeof pid, "%ld", target->pid);
+    const char *name = before->settings.server ? before->settings.server : "";
+    const char *colon = strchr(name, ':');
+    if (!target->product || (!before->settings.pid && !text_equal(colon ? colon + 1 : name, pid)))
+        return;
+    choice->pid_is_spent = true;
+    if (!before->section || !text_equal_nocase(before->section, name))
+        text_format(choice->name, sizeof choice->name, "%s%s%s", target->product->name,
+                    target->member[0] ? ":" : "", target->member);
+}
+
+/* The backend points into the struct, so the new answer is worked out in the old one's place. */
+void server_follow(struct server *server)
+{
+    struct server *before = server->choice.process ? NULL : malloc(sizeof *before);
+    if (!before)
+        return;
+    *before = *server;
+    *server = (struct server){.choice = before->choice,
+                              .read_only = before->read_only,
+                              .net = before->net,
+                              .interruption = before->interruption};
+    if (!before->process || !os_process_running(before->process))
+        forget_pid(server, before);
+    resolve(server);
+    bool better = server->presence == PRESENCE_RUNNING && server->trouble.kind == ERR_NONE;
+    if (better || !before->backend) {
+        release(before);
+    } else {
+        release(server);
+        *server = *before;
+        target_forget(&before->target);
+    }
+    free(before);
+}

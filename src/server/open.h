@@ -1,0 +1,21 @@
+/* Which server is meant, and what is known of it. Every command, hook and daemon asks here, and
+ * nowhere else: for one server with server_open(), and for all of a host's with roster.h.
+ *
+ * In order: find the process or unit, identify the product, merge its section of bowout.conf and
+ * the options that `install` was given, load the credentials, and open the member's state. */
+#ifndef BOWOUT_SERVER_OPEN_H
+#define BOWOUT_SERVER_OPEN_H
+
+#include "server/server.h"
+
+/* The settings as far as they can be told before the server has been looked for. */
+void server_settings(const struct server_choice *choice, struct settings *settings);
+
+/* Sends the server no request. NULL only if memory or descriptors run out. */
+struct server *server_open(const struct server_choice *choice, struct error *err);
+void server_close(struct server *server);
+
+/* Looks for it again, as after a restart, and takes up the result if that is any better. */
+void server_follow(struct server *server);
+
+#endif

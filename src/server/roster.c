@@ -1,0 +1,281 @@
+#include "server/roster.h"
+
+#include <string.h>
+
+#include "discover/choose.h"
+#include "server/section.h"
+
+struct listing {
+    const struct server_choice *choice;
+    struct settings settings;
+    const struct product *only; /* --backend; NULL for any */
+    struct candidates running;
+    struct roster *roster;
+    size_t sections; /* the first so many servers are those of bowout.conf */
+    struct error *err;
+};
+
+static bool add(struct listing *listing, const char *name, const char *unit)
+{
+    struct roster *roster = listing->roster;
+    struct server_choice choice = *listing->choice;
+    if (roster->count == ROSTER_MAX)
+        return error_set(listing->err, ERR_USAGE,
+                         "there are more than %d servers: name one with --server", ROSTER_MAX);
+    text_copy(choice.name, sizeof choice.name, name);
+    text_copy(choice.unit, sizeof choice.unit, unit);
+    roster->servers[roster->count] = server_open(&choice, listing->err);
+    return roster->servers[roster->count] && ++roster->count;
+}
+
+static void drop(struct roster *roster, size_t index)
+{
+    server_close(roster->servers[index]);
+    for (roster->count--; index < roster->count; index++)
+        roster->servers[index] = roster->servers[index + 1];
+}
+
+static bool is_wanted(const struct listing *listing, const struct product *product)
+{
+    return !listing->only || !product || product == listing->only;
+}
+
+static bool is_first_key(const struct option_values *file, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (text_equal_nocase(file->items[i].section, file->items[index].section))
+            return false;
+    return true;
+}
+
+static bool has_process(const struct roster *roster, size_t count, long server_pid)
+{
+    for (size_t i = 0; server_pid && i < count; i++)
+        if (roster->servers[i]->target.server_pid == server_pid)
+            return true;
+    return false;
+}
+
+static bool add_sections(struct listing *listing)
+{
+    const struct option_values *file = &listing->choice->sources->file;
+    for (size_t i = 0; i < file->count; i++) {
+        const char *section = file->items[i].section;
+        const struct product *product = NULL;
+        if (section && is_first_key(file, i) && section_product(file, section, &product) &&
+            is_wanted(listing, product) && !add(listing, section, NULL))
+            return false;
+    }
+    listing->sections = listing->roster->count;
+    return true;
+}
+
+static bool has_product(const struct roster *roster, size_t count, const struct product *product)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct server *server = roster->servers[i];
+        if (product == (server->target.product ? server->target.product
+                                               : product_guess(server->settings.server)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_installation(const struct roster *roster, const struct installation *installation)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->servers[i]->installation == installation)
+            return true;
+    return false;
+}
+
+/* As when its unit has been stopped, and the server started by hand. */
+static bool runs_outside_units(const struct listing *listing, const struct product *product)
+{
+    bool outside = false;
+    for (size_t i = 0; !outside && i < listing->running.count; i++) {
+        struct os_unit unit = {.owner = OS_OWNER_UNIT};
+        struct error ignored;
+        const struct candidate *candidate = &listing->running.items[i];
+        struct os_process *process =
+            candidate->product == product ? os_process_open(candidate->pid, &ignored) : NULL;
+        if (process)
+            os_manager_owner(process, &unit);
+        os_process_close(process);
+        outside = unit.owner != OS_OWNER_UNIT;
+    }
+    return outside;
+}
+
+/* A unit whose main process shows no server, such as a container's, leaves it to discovery. */
+static bool adds_nothing(const struct listing *listing, const struct server *server)
+{
+    const struct roster *roster = listing->roster;
+    if (!server_has_cluster(server) ||
+        has_process(roster, roster->count - 1, server->target.server_pid))
+        return true;
+    if (server->presence == PRESENCE_GONE)
+        return runs_outside_units(listing, server->target.product);
+    return server->target.vacant || (!server->process && !server->backend);
+}
+
+static bool add_installed(struct listing *listing)
+{
+    const struct sources *sources = listing->choice->sources;
+    struct roster *roster = listing->roster;
+    for (size_t i = 0; i < sources->installed_count; i++) {
+        const struct installation *installation = sources->installed[i];
+        if (!installation->unit[0] || has_installation(roster, installation) ||
+            !is_wanted(listing, section_installed_product(sources, installation)))
+            continue;
+        if (!add(listing, NULL, installation->unit))
+            return false;
+        if (adds_nothing(listing, roster->servers[roster->count - 1]))
+            drop(roster, roster->count - 1);
+    }
+    return true;
+}
+
+/* A section speaks for all of its product, since it may be there to choose between them. */
+static bool runs_unlisted(const struct listing *listing, const struct product *product)
+{
+    const struct roster *roster = listing->roster;
+    if (has_product(roster, listing->sections, product))
+        return false;
+    for (size_t i = 0; i < listing->running.count; i++)
+        if (listing->running.items[i].product == product &&
+            !has_process(roster, roster->count, listing->running.items[i].pid))
+            return true;
+    return false;
+}
+
+struct recalling {
+    const struct product *product;
+    bool found;
+};
+
+static void recall(void *context, const struct state_store *store, const struct local_state *state)
+{
+    struct recalling *recalling = context;
+    (void)store;
+    recalling->found |= !state->left && product_find(state->server.product) == recalling->product;
+}
+
+static bool was_here(const struct listing *listing, const struct product *product)
+{
+    struct recalling recalling = {.product = product};
+    struct state_store store;
+    struct os_unit unit;
+    struct error ignored;
+    long pid = 0;
+    store_at(&store, listing->settings.state_dir);
+    store_each(&store, recall, &recalling);
+    return recalling.found ||
+           (os_manager_find(product->name, &unit, &pid, &ignored) && unit.failed);
+}
+
+static bool add_products(struct listing *listing)
+{
+    const struct roster *roster = listing->roster;
+    for (size_t i = 0; PRODUCTS[i]; i++) {
+        const struct product *product = PRODUCTS[i];
+        if (is_wanted(listing, product) &&
+            (runs_unlisted(listing, product) ||
+             (!has_product(roster, roster->count, product) && was_here(listing, product))) &&
+            !add(listing, product->name, NULL))
+            return false;
+    }
+    return true;
+}
+
+/* A client agent that is none of our business often runs beside a server that is. */
+static void drop_ignored_clients(const struct listing *listing)
+{
+    struct roster *roster = listing->roster;
+    for (size_t i = roster->count; i-- > listing->sections && roster->count > 1;) {
+        const struct target *target = &roster->servers[i]->target;
+        if (target->known_client && target->product && target->product->ignores_clients)
+            drop(roster, i);
+    }
+}
+
+/* Every host must take the slots in the same order, or two could wait for each other. */
+static int compare(const struct server *a, const struct server *b)
+{
+    int order =
+        strcmp(a->target.ops ? a->target.ops->name : "", b->target.ops ? b->target.ops->name : "");
+    return order ? order : strcmp(server_name(a), server_name(b));
+}
+
+static void sort(struct roster *roster)
+{
+    struct server **servers = roster->servers;
+    for (size_t i = 1; i < roster->count; i++) {
+        for (size_t j = i; j > 0 && compare(servers[j - 1], servers[j]) > 0; j--) {
+            struct server *held = servers[j];
+            servers[j] = servers[j - 1];
+            servers[j - 1] = held;
+        }
+    }
+}
+
+static bool list_all(struct listing *listing)
+{
+    if (!processes_find(listing->only, &listing->running, listing->err))
+        return false;
+    if (!choose_narrow(&listing->running, NULL))
+        processes_free(&listing->running);
+    if (!add_sections(listing) || !add_installed(listing) || !add_products(listing))
+        return false;
+    drop_ignored_clients(listing);
+    sort(listing->roster);
+    return true;
+}
+
+bool roster_open(const struct server_choice *choice, struct roster *roster, struct error *err)
+{
+    struct listing listing = {.choice = choice, .roster = roster, .err = err};
+    memset(roster, 0, sizeof *roster);
+    server_settings(choice, &listing.settings);
+    listing.only = product_find(listing.settings.backend);
+    bool ok = settings_single_out_server(&listing.settings) || list_all(&listing);
+    processes_free(&listing.running);
+    return ok && (roster->count > 0 || add(&listing, choice->name, choice->unit));
+}
+
+void roster_close(struct roster *roster)
+{
+    while (roster->count > 0)
+        drop(roster, roster->count - 1);
+}
+
+bool roster_check(const struct roster *roster, struct error *err)
+{
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct server *server = roster->servers[i];
+        if (server->trouble.kind != ERR_NONE) {
+            *err = server->trouble;
+            return roster->count > 1 && error_wrap(err, "%s", server_name(server));
+        }
+    }
+    return true;
+}
+
+struct server *roster_only(const struct roster *roster, bool running, struct error *err)
+{
+    struct server *up = NULL;
+    size_t down = 0;
+    error_set(err, ERR_USAGE, "there are %zu servers on this host:", roster->count);
+    for (size_t i = 0; i < roster->count; i++) {
+        struct server *server = roster->servers[i];
+        bool gone = server->presence == PRESENCE_GONE;
+        text_append(err->text, sizeof err->text, "%s %s%s", i ? "," : "", server_name(server),
+                    gone ? " (down)" : "");
+        down += gone;
+        up = gone ? up : server;
+    }
+    text_append(err->text, sizeof err->text, "; say which with --server");
+    if (roster->count == 1)
+        return roster->servers[0];
+    return running && down + 1 == roster->count ? up : NULL;
+}

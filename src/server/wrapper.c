@@ -1,0 +1,67 @@
+#include "server/wrapper.h"
+
+#include <string.h>
+
+#include "discover/source.h"
+#include "os/inspect.h"
+#include "os/system.h"
+
+/* Gives the value of --state-dir, or NULL. False unless the words are those of `bowout run`. */
+static bool read_arguments(const struct buffer *words, const char **state_dir)
+{
+    static const char FLAG[] = "--state-dir";
+    bool runs = false;
+    const char *before = "";
+    if (!text_starts_with(source_file_name(buffer_text(words)), "bowout"))
+        return false;
+    for (size_t at = 0; at < words->length && !text_equal(words->data + at, "--");
+         at += strlen(before) + 1) {
+        const char *word = words->data + at;
+        if (text_equal(before, FLAG))
+            *state_dir = word;
+        else if (text_starts_with(word, FLAG) && word[strlen(FLAG)] == '=')
+            *state_dir = word + strlen(FLAG) + 1;
+        runs |= text_equal(word, "run");
+        before = word;
+    }
+    return runs;
+}
+
+static bool read_wrapper(const struct os_facts *facts, struct wrapper *wrapper)
+{
+    struct source source = {0};
+    struct error ignored;
+    char folder[OS_PATH_MAX] = "";
+    char origin[] = "";
+    const char *named = NULL;
+    if (!read_arguments(&facts->arguments, &named))
+        return false;
+    text_copy(source.workdir, sizeof source.workdir, facts->workdir);
+    (void)source_add_environment(&source, &facts->environment, origin, &ignored);
+    if (!named)
+        named = values_text(&source.environment, "BOWOUT_STATE_DIR", NULL);
+    if (named)
+        text_copy(folder, sizeof folder, named);
+    else if (!facts->owner_trusted)
+        os_private_state_dir(values_text(&source.environment, "XDG_STATE_HOME", NULL),
+                             values_text(&source.environment, "HOME", NULL), folder, sizeof folder);
+    const struct value value = {.text = folder, .origin = origin};
+    /* It may have been told otherwise in bowout.conf, or have a folder that it cannot make. */
+    if (!folder[0] || !source_path(&source, &value, wrapper->state_dir, &ignored) ||
+        os_inspect_file(wrapper->state_dir, NULL) != OS_PATH_FOLDER)
+        wrapper->state_dir[0] = '\0';
+    source_free(&source);
+    return true;
+}
+
+bool wrapper_find(long pid, struct wrapper *wrapper)
+{
+    struct os_facts facts;
+    struct error ignored;
+    if (!pid)
+        return false;
+    bool found = os_inspect_process(pid, &facts, &ignored) && read_wrapper(&facts, wrapper);
+    text_copy(wrapper->account, sizeof wrapper->account, facts.owner_trusted ? "" : facts.owner);
+    os_inspect_free(&facts);
+    return found;
+}

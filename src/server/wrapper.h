@@ -1,0 +1,16 @@
+/* The `bowout run` that a server is the child of. */
+#ifndef BOWOUT_SERVER_WRAPPER_H
+#define BOWOUT_SERVER_WRAPPER_H
+
+#include "os/file.h"
+
+struct wrapper {
+    char account[128];
+    char state_dir[OS_PATH_MAX]; /* "" unless it has one of its own */
+};
+
+/* False unless the process is one. Its folder is the process's own word, and so is to be used
+ * with its account's rights alone; "" stands for ours. */
+bool wrapper_find(long pid, struct wrapper *wrapper);
+
+#endif
