@@ -40,4 +40,4 @@ src_bowout_launch_LDADD =
 dist_man8_MANS = docs/man/bowout-launch.8
 endif
 
-UNIT_TESTS += tests/unit/test_install_plan
+UNIT_TESTS += tests/unit/test_guise tests/unit/test_install_plan
