@@ -13,11 +13,13 @@ src_libbowout_a_SOURCES += \
 	%D%/consul/consul.c %D%/consul/consul.h \
 	%D%/consul/replies.c \
 	%D%/consul/rights.c \
+	%D%/consul/transact.c \
 	%D%/etcd/call.c %D%/etcd/call.h \
 	%D%/etcd/etcd.c \
 	%D%/etcd/inspect.c \
 	%D%/etcd/membership.c %D%/etcd/membership.h \
 	%D%/etcd/operations.h \
+	%D%/etcd/refresh.c \
 	%D%/etcd/reply.c %D%/etcd/reply.h \
 	%D%/etcd/rights.c %D%/etcd/rights.h \
 	%D%/etcd/route.c %D%/etcd/route.h \
@@ -28,7 +30,8 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/transfer.c \
 	%D%/etcd/wal.c %D%/etcd/wal.h \
 	%D%/nomad/nomad.c %D%/nomad/nomad.h \
-	%D%/nomad/replies.c
+	%D%/nomad/replies.c \
+	%D%/table.c
 
 ETCD_GENERATED = src/backend/etcd/etcd.pb-c.c src/backend/etcd/etcd.pb-c.h
 nodist_src_libbowout_a_SOURCES += $(ETCD_GENERATED)

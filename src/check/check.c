@@ -2,44 +2,11 @@
 #include "check/check.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "run/stop_event.h"
 #include "server/ask.h"
 #include "util/duration.h"
-
-#define FIX_MAX ((size_t)64 << 10)
-
-static void set_fix(struct buffer *fix, const char *text)
-{
-    *fix = (struct buffer){.limit = FIX_MAX};
-    while (text && *text) {
-        char line[OS_PATH_MAX];
-        size_t length = strcspn(text, "\n");
-        text_copy_n(line, sizeof line, text, length);
-        text_make_printable(line);
-        buffer_format(fix, "%s%s", fix->length ? "\n" : "", line);
-        text += length + (text[length] == '\n');
-    }
-}
-
-void check_add(struct check *check, const char *name, enum finding_level level, const char *fix,
-               const char *format, ...)
-{
-    check->failed = check->failed || level == FINDING_FAIL;
-    if (check->count == CHECK_FINDINGS_MAX)
-        return;
-    struct finding *finding = &check->findings[check->count++];
-    va_list args;
-    va_start(args, format);
-    text_vformat(finding->detail, sizeof finding->detail, format, args);
-    va_end(args);
-    text_make_printable(finding->detail);
-    text_copy(finding->name, sizeof finding->name, name);
-    finding->level = level;
-    set_fix(&finding->fix, fix);
-}
 
 static void check_process(struct check *check, struct server *server, const struct os_unit *unit)
 {
@@ -164,11 +131,4 @@ struct check *check_run(struct server *server)
     check_unit(check, &server->settings, server_unit(server));
     check_last_stop(check, &server->state);
     return check;
-}
-
-void check_free(struct check *check)
-{
-    for (size_t i = 0; check && i < check->count; i++)
-        buffer_free(&check->findings[i].fix);
-    free(check);
 }

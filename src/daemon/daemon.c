@@ -66,36 +66,6 @@ void daemon_expect(struct daemon *daemon, struct os_process *process)
     daemon->resume.complaint[0] = '\0';
 }
 
-bool daemon_must_end(struct daemon *daemon)
-{
-    return os_events_poll() > 0 || (daemon->process && !os_process_running(daemon->process));
-}
-
-static struct server *open_server(struct daemon *daemon, struct error *err)
-{
-    if (daemon->settings.unit && !daemon->trusted) {
-        /* Discovery could find another unit's server. */
-        error_set(err, ERR_DOWN, "%s is not running", daemon->settings.unit);
-        return NULL;
-    }
-    daemon->choice.process = daemon->trusted ? daemon->process : NULL;
-    struct server *server = server_open(&daemon->choice, err);
-    if (server && server->backend) {
-        daemon->store = server->store;
-        text_copy(daemon->endpoint, sizeof daemon->endpoint, server->target.endpoint.url);
-    }
-    return server;
-}
-
-struct server *daemon_open_server(struct daemon *daemon, struct error *err)
-{
-    struct server *server = open_server(daemon, err);
-    if (!server || server_is_usable(server, err))
-        return server;
-    server_close(server);
-    return NULL;
-}
-
 static void settle(struct daemon *daemon)
 {
     daemon_forget_view(daemon);
@@ -405,7 +375,7 @@ void daemon_stop_event(struct daemon *daemon, const struct stop_event *event,
     board_set_activity(daemon->board, ACTIVITY_STOPPING);
     daemon_forget_view(daemon);
     struct error err;
-    struct server *server = open_server(daemon, &err);
+    struct server *server = daemon_find_server(daemon, &err);
     if (server) {
         stop_event_run(server, event, outcome);
         metrics_write_textfile(server, NULL);

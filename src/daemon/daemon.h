@@ -56,7 +56,10 @@ bool daemon_must_end(struct daemon *daemon);
 /* Works until daemon_must_end() or the deadline. */
 void daemon_serve(struct daemon *daemon, int64_t deadline);
 
-/* The server as it is now, for a call. The caller closes it. NULL if it cannot be called. */
+/* The server as it is now, whatever its trouble. The caller closes it. */
+struct server *daemon_find_server(struct daemon *daemon, struct error *err);
+
+/* The same for a call. NULL if it cannot be called. */
 struct server *daemon_open_server(struct daemon *daemon, struct error *err);
 
 /* Stops the loop's other work, runs the event, and logs its failure if it fails. */

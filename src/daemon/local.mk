@@ -6,6 +6,7 @@ src_libbowout_a_SOURCES += \
 	%D%/daemon.c %D%/daemon.h \
 	%D%/daemon_board.c %D%/daemon_board.h \
 	%D%/daemon_look.c \
+	%D%/daemon_server.c \
 	%D%/daemon_sidecar.c \
 	%D%/hook.c %D%/hook.h \
 	%D%/metrics.c %D%/metrics.h \

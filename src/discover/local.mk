@@ -6,6 +6,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd.c \
 	%D%/files.c %D%/files.h \
 	%D%/nomad.c \
+	%D%/notes.c \
 	%D%/parse.h \
 	%D%/parse_hcl.c \
 	%D%/parse_json.c \

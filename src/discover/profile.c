@@ -11,20 +11,6 @@ void profile_free(struct profile *profile)
     free(profile);
 }
 
-void profile_note(struct profile_notes *notes, const char *name, const char *fix,
-                  const char *format, ...)
-{
-    if (notes->count == PROFILE_NOTES_MAX)
-        return;
-    struct profile_note *note = &notes->items[notes->count++];
-    va_list args;
-    va_start(args, format);
-    text_vformat(note->detail, sizeof note->detail, format, args);
-    va_end(args);
-    note->name = name;
-    note->fix = fix;
-}
-
 void profile_set_file(struct profile *profile, const struct source *source, struct found *out,
                       const struct value *named)
 {

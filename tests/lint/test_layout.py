@@ -58,6 +58,27 @@ def test_no_headers_include_each_other_in_a_circle():
     assert circle(includes()) is None
 
 
+def calls(files):
+    """{"a.c": {"b.c", ...}, ...}: the files whose functions and tables each one names."""
+    code = {name: re.sub(r'/\*.*?\*/|"(\\.|[^"\\\n])*"', "", text, flags=re.S)
+            for name, text in files.items()}
+    defined = r"^(?!static|extern|typedef)\w[\w *]*?(\w+)(?:\([^;{]*\)\n\{|(?:\[\])? =)"
+    homes = {symbol: name for name, text in code.items()
+             for symbol in re.findall(defined, text, re.M)}
+    return {name: {homes[word] for word in re.findall(r"(?<![\w.>])(\w+\b(?=\()|[A-Z_]{2,})", text)
+                   if word in homes} - {name} for name, text in code.items()}
+
+
+def test_no_files_call_each_other_in_a_circle_outside_the_cores_table():
+    files = {str(path.relative_to(ROOT / "src")): text for path, text in sources().items()
+             if path.suffix == ".c" and not re.search(r"core/(step_|sequence)|os/windows", str(path))}
+    graph = calls(files)
+    assert "server/open.c" in graph["server/roster.c"]
+    assert circle(graph) is None
+    graph["server/server.c"].add("server/open.c")
+    assert circle(graph)
+
+
 def test_a_circle_is_seen_even_through_different_files_of_a_folder():
     graph = {"a/x.c": {"a/x.h", "b/y.h"}, "b/z.c": {"c/w.h"}}
     assert circle(by_folder(graph)) is None

@@ -81,9 +81,9 @@ static void write_policy(const struct autopilot *pilot, const struct inspection 
                   name, name);
 }
 
-static int64_t soon(int64_t deadline)
+static int64_t soon(const struct autopilot *pilot, int64_t deadline)
 {
-    return duration_min(deadline, os_clock_ms() + BACKEND_CONSUL.capabilities.call_ms);
+    return duration_min(deadline, os_clock_ms() + pilot->backend.ops->capabilities.call_ms);
 }
 
 static void inspect_rights(struct autopilot *pilot, int64_t deadline,
@@ -93,15 +93,15 @@ static void inspect_rights(struct autopilot *pilot, int64_t deadline,
     bool client = inspection->self && inspection->self->client;
     struct rights_trial trial = {0};
     struct error err;
-    if (!inspection->self && !members_read_self(pilot, soon(deadline), &err)) {
+    if (!inspection->self && !members_read_self(pilot, soon(pilot, deadline), &err)) {
         if (err.kind != ERR_DENIED)
             return;
         trial_note(&trial, RIGHT_AGENT_READ, &err);
     }
     if (inspection->may_leave)
-        try_agent_write(pilot, &trial, soon(deadline));
+        try_agent_write(pilot, &trial, soon(pilot, deadline));
     if (inspection->maintenance && node[0])
-        try_node_write(pilot, &trial, node, soon(deadline));
+        try_node_write(pilot, &trial, node, soon(pilot, deadline));
     if (!client)
         trial_run(pilot, &trial, deadline);
 
@@ -110,7 +110,7 @@ static void inspect_rights(struct autopilot *pilot, int64_t deadline,
     for (size_t right = 0; right < RIGHT_COUNT; right++)
         level = trial.missing[right] ? FINDING_FAIL : level;
     if (!client && trial.undecided.kind == ERR_NONE)
-        try_node_read(pilot, &trial, inspection->view, soon(deadline));
+        try_node_read(pilot, &trial, inspection->view, soon(pilot, deadline));
 
     struct buffer policy = {.limit = POLICY_MAX};
     write_policy(pilot, inspection, node, client, &policy);

@@ -9,7 +9,7 @@ static inline struct etcd *etcd_of(struct backend *backend)
     return (struct etcd *)backend;
 }
 
-/* etcd.c */
+/* refresh.c */
 
 /* Reads etcd->roster, and the status of the member that gave it, which is then the route. It
  * prefers one that has a leader, and waits for it to have applied `index`. */

@@ -145,7 +145,7 @@ static void note_member(struct survey *survey, struct contact *contact,
     member->answer_ms = os_clock_ms() - contact->asked_at;
     if (status->corrupt)
         view_set_state(member, MEMBER_UNCHECKABLE, "its data is corrupt (alarm CORRUPT)");
-    else if (version_is_before(status->version, BACKEND_ETCD.oldest_release))
+    else if (version_is_before(status->version, survey->etcd->backend.ops->oldest_release))
         view_set_state(member, MEMBER_UNCHECKABLE, "too old to report its applied index");
     else if (status->leader == 0)
         view_set_state(member, MEMBER_UNSETTLED, "has no leader");

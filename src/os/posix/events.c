@@ -56,13 +56,20 @@ bool os_events_start(struct error *err)
     return true;
 }
 
+void posix_events_reaped(struct os_process *child, int wait_status)
+{
+    child->exited = true;
+    child->status =
+        WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 static void reap(void)
 {
     int status = 0;
     pid_t pid = 0;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
         if (events.child && events.child->pid == pid)
-            posix_process_reaped(events.child, status);
+            posix_events_reaped(events.child, status);
 }
 
 static void handle(int number)

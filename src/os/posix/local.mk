@@ -1,5 +1,6 @@
 src_libbowout_a_SOURCES += \
 	%D%/access.c %D%/access.h \
+	%D%/clock.c \
 	%D%/console.c \
 	%D%/environment.c %D%/environment.h \
 	%D%/events.c \
@@ -20,6 +21,7 @@ src_libbowout_a_SOURCES += \
 	%D%/process.c \
 	%D%/socket.c \
 	%D%/spawn.c \
+	%D%/start.c \
 	%D%/system.c \
 	%D%/systemd.h \
 	%D%/systemd_name.c \

@@ -27,7 +27,7 @@ struct posix_stat {
 bool posix_stat_read(pid_t pid, struct posix_stat *stat);
 
 /* Records what waitpid() said of a child. */
-void posix_process_reaped(struct os_process *child, int wait_status);
+void posix_events_reaped(struct os_process *child, int wait_status);
 
 /* Makes sure that the signal plumbing no longer points at a handle that is being closed. */
 void posix_events_forget(const struct os_process *process);

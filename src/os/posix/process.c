@@ -129,13 +129,6 @@ bool os_process_is_newer_than(const struct os_process *process, const char *path
     return time(NULL) - age > file.st_mtime + PIDFILE_SLACK_S;
 }
 
-void posix_process_reaped(struct os_process *child, int wait_status)
-{
-    child->exited = true;
-    child->status =
-        WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
 static bool has_exited(const struct os_process *process)
 {
     if (process->pidfd >= 0) {
@@ -157,7 +150,7 @@ bool os_process_running(struct os_process *process)
     if (!process->child)
         process->exited = has_exited(process);
     else if (waitpid(process->pid, &status, WNOHANG) == process->pid)
-        posix_process_reaped(process, status);
+        posix_events_reaped(process, status);
     return !process->exited;
 }
 

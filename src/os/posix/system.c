@@ -7,40 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "os/file.h"
-#include "os/posix/posix.h"
-
-/* NOLINTNEXTLINE(readability-non-const-parameter): Windows replaces the arguments */
-bool os_start(int *argc, char ***argv, struct error *err)
-{
-    (void)argc;
-    (void)argv;
-    /* Otherwise a socket could become standard error, and be sent the log. */
-    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
-        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDWR) != descriptor) /* NOLINT */
-            return error_errno(err, "opening /dev/null");
-    posix_spawn_note_inherited();
-    return true;
-}
-
-int64_t os_clock_ms(void)
-{
-    struct timespec now = {0};
-    if (clock_gettime(CLOCK_BOOTTIME, &now) != 0)
-        abort(); /* no deadline would ever come */
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-void os_timestamp(char out[OS_TIMESTAMP_MAX])
-{
-    time_t now = time(NULL);
-    struct tm parts;
-    if (!gmtime_r(&now, &parts) || !strftime(out, OS_TIMESTAMP_MAX, "%Y-%m-%dT%H:%M:%SZ", &parts))
-        out[0] = '\0';
-}
 
 bool os_random(void *out, size_t size, struct error *err)
 {

@@ -1,0 +1,76 @@
+/* Reads the member list and the release, which several operations start from. */
+#include <inttypes.h>
+#include <jansson.h>
+
+#include "backend/etcd/operations.h"
+#include "os/system.h"
+#include "util/duration.h"
+
+#define VERSION_MS 1000
+#define APPLY_POLL_MS 3
+
+bool etcd_fetch_version(struct etcd *etcd, int64_t deadline, char version[MEMBER_VERSION_MAX],
+                        struct error *err)
+{
+    struct http_request request = {.endpoint = &etcd->config.endpoint,
+                                   .tls = &etcd->config.tls,
+                                   .method = "GET",
+                                   .path = "/version",
+                                   .deadline = duration_min(deadline, os_clock_ms() + VERSION_MS)};
+    struct http_call *call = http_fetch(etcd->config.net, &request, err);
+    if (!call)
+        return false;
+    int status = http_status(call);
+    json_t *page = json_loads(buffer_text(http_body(call)), 0, NULL);
+    text_copy(version, MEMBER_VERSION_MAX, json_string_value(json_object_get(page, "etcdserver")));
+    text_make_printable(version);
+    json_decref(page);
+    http_free(call);
+    return *version ||
+           error_set(err, status == 404 || status / 100 == 3 ? ERR_USAGE : ERR_REPLY,
+                     "%s is not etcd: check --backend and --endpoint", etcd->config.endpoint.url);
+}
+
+/* `lag` gets the last reason for going on waiting. */
+static bool poll_until_applied(struct etcd *etcd, uint64_t index, int64_t deadline,
+                               struct etcd_status *status, struct error *lag, struct error *err)
+{
+    bool looked_around = false;
+    for (;;) {
+        /* The status comes first, so that the list is at least as new as the index that it shows.
+         */
+        if (!etcd_status_at(etcd, NULL, deadline, status, err))
+            return false;
+        struct endpoint asked = etcd->route;
+        if (!etcd_roster_at(etcd, NULL, deadline, &etcd->roster, err))
+            return false;
+        if (etcd->cluster_id == 0)
+            etcd->cluster_id = status->cluster_id;
+        if (!text_equal(asked.url, etcd->route.url))
+            continue;
+        if (status->leader == 0 && !looked_around) {
+            /* It may be cut off from a cluster that has one. */
+            looked_around = true;
+            if (etcd_route_around(etcd, 0, (os_clock_ms() + deadline) / 2))
+                continue;
+        }
+        if (status->leader == 0 || status->applied >= index)
+            return true;
+        error_set(lag, ERR_TIMEOUT, "%s has applied only index %" PRIu64 " of %" PRIu64, asked.url,
+                  status->applied, index);
+        if (!net_sleep(etcd->config.net, os_clock_ms() + APPLY_POLL_MS, err))
+            return false;
+    }
+}
+
+bool etcd_refresh(struct etcd *etcd, uint64_t index, int64_t deadline, struct etcd_status *status,
+                  struct error *err)
+{
+    struct error lag = {0};
+    if (poll_until_applied(etcd, index, deadline, status, &lag, err))
+        return true;
+    /* The last poll ran out of time through no fault of its own. */
+    if (err->kind == ERR_TIMEOUT && lag.kind != ERR_NONE)
+        *err = lag;
+    return false;
+}
