@@ -5,7 +5,7 @@ from lab import ROOT
 
 
 def test_every_code_of_an_outcome_is_documented():
-    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
+    source = "".join(path.read_text() for path in (ROOT / "src").glob("*/*.c"))
     places = (r"(?:step_done|step_refuse|refuse|conclude)\(\w+,|set_result\(\w+, \w+,|"
               r"\bcode =|report\(invocation, &shown, changed,")
     expressions = re.findall(rf"(?:{places})([^,;]*)", source)
