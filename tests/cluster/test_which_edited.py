@@ -1,4 +1,4 @@
-"""A server whose files were edited while it ran, as configuration management does before a restart."""
+"""A server whose files were edited while it ran, as is usual just before a restart."""
 import pytest
 
 from lab import CA
@@ -35,7 +35,7 @@ def move(member, port, identity=None, authority=None):
         member.config = {"ports": {"http": -1, "https": port} if identity else {"http": port},
                          **files}
     else:
-        member.config = {"ports": {"http": port}, **({"tls": {"http": True, **files}} if files else {})}
+        member.config = {"ports": {"http": port}, "tls": {"http": True, **files} if files else None}
     member.write_config()
     return url
 

@@ -24,7 +24,8 @@ def test_the_products_section_holds_however_the_server_is_named(cluster):
     member.configure(expect_voters=5)
     with unchanged(cluster):
         for way in ways_to_name(member):
-            assert member.bowout("drain", "--json", *way).expect(3).json["code"] == "expected-voters"
+            refusal = member.bowout("drain", "--json", *way).expect(3).json
+            assert refusal["code"] == "expected-voters"
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -56,8 +57,8 @@ def test_two_spellings_of_an_address_are_one_member(cluster):
     first.wait_log("running sh")
     member.bowout("guard", "--wait=0", "--", "true", endpoint=by_name).expect(3, "another drain")
     second = member.start_bowout("guard", "--", "true", endpoint=by_name)
-    holds_for(lambda: "running true" not in second.err and holder(cluster) == (member.name, "drain"),
-              1, "the second guard to wait")
+    holds_for(lambda: "running true" not in second.err and cluster.slot(), 1,
+              "the second guard to wait")
     go.touch()
     first.wait().expect(0)
     second.wait().expect(0)

@@ -70,8 +70,9 @@ def calls(files):
 
 
 def test_no_files_call_each_other_in_a_circle_outside_the_cores_table():
+    left_out = re.compile(r"core/(step_|sequence)|os/windows")
     files = {str(path.relative_to(ROOT / "src")): text for path, text in sources().items()
-             if path.suffix == ".c" and not re.search(r"core/(step_|sequence)|os/windows", str(path))}
+             if path.suffix == ".c" and not left_out.search(str(path))}
     graph = calls(files)
     assert "server/open.c" in graph["server/roster.c"]
     assert circle(graph) is None
