@@ -62,9 +62,12 @@ def test_server_that_is_crashed_on_its_way_out_does_not_fail_its_wrapper(followe
     member = follower()
     running = restart_under_run(member, "--state-dir", f"/var/lib/bowout/{folder}")
     server = child_pid(running)
+    member.freeze()  # the wrapper, or it might stop the server before we can crash it
     leave = member.start_bowout("leave")
     leave.wait_log("freed the slot")
     with contextlib.suppress(ProcessLookupError):
         member.host.signal(server, signal.SIGKILL)
+    wait_for(lambda: member.host.process_state(server) == "Z", "the server to die")
+    member.thaw()
     running.wait().expect(0, "has left the cluster")
     leave.wait().expect(0)
