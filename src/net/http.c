@@ -11,6 +11,7 @@
 #include "os/system.h"
 #include "util/duration.h"
 
+#define STALL_MS 50
 #define HEADERS_MAX ((size_t)64 << 10)
 #define SECOND_LOOK_MS 1000
 
@@ -235,7 +236,9 @@ static void block(struct net *net, int64_t deadline)
 {
     for (const struct http_call *call = net->running; call; call = call->next)
         deadline = duration_min(deadline, due(call));
-    int64_t left = duration_min(duration_max(deadline - os_clock_ms(), 0), MINUTES(1));
+    /* With libcurl 7.88, a download over HTTP/2 sometimes stalls until the poll times out. */
+    int64_t most = net->running ? STALL_MS : MINUTES(1);
+    int64_t left = duration_min(duration_max(deadline - os_clock_ms(), 0), most);
     int descriptor = os_events_descriptor();
     struct curl_waitfd events = {.fd = (curl_socket_t)descriptor, .events = CURL_WAIT_POLLIN};
     curl_multi_poll(net->multi, &events, descriptor >= 0 ? 1 : 0, (int)left, NULL);
