@@ -33,6 +33,9 @@ bool os_process_is_newer_than(const struct os_process *process, const char *path
 /* False only once it has exited and all its sockets and files are closed. */
 bool os_process_running(struct os_process *process);
 
+/* Has it died, although it counts as running until the last of its threads has ended? */
+bool os_process_is_dying(const struct os_process *process);
+
 /* Succeeds too if it has already gone. */
 bool os_process_signal(struct os_process *process, enum os_signal signal, struct error *err);
 

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from lab import need_program, wait_for
+from lab.outcomes import findings
 from machine import CLEAN
 
 KINDS = ["etcd", "consul", "nomad"]
@@ -152,7 +153,10 @@ def test_root_does_not_work_in_the_servers_folder(unit):
 def test_a_repeat_of_install_closes_a_unit_of_the_first_release(unit):
     consul = prepared(unit("consul"), "hook")
     as_the_first_release_wrote_it(consul)
+    [exposure] = findings(consul.machine.bowout("check", "--json").expect(1), "exposure", "fail")
+    assert f"{consul.dir}/env" in exposure["detail"] and "bowout install" in exposure["fix"]
     assert consul.install("--json").json["changed"] is True
+    assert not findings(consul.machine.bowout("check", "--json"), "exposure")
     server_sets(consul, LD_PRELOAD=marking_library(consul))
     assert_drained_stop(consul)
     assert marks(consul) == []

@@ -154,6 +154,13 @@ bool os_process_running(struct os_process *process)
     return !process->exited;
 }
 
+bool os_process_is_dying(const struct os_process *process)
+{
+    struct posix_stat stat;
+    return posix_stat_read(process->pid, &stat) && stat.start == process->start &&
+           stat.state == 'Z';
+}
+
 static bool send_signal(struct os_process *process, int number, struct error *err)
 {
     if (!os_process_running(process))

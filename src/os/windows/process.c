@@ -118,6 +118,13 @@ static bool terminate(const struct os_process *process, bool really, struct erro
     return ok || win32_error(err, "cannot end pid %lu", process->pid);
 }
 
+/* The status is set before the threads are ended. */
+bool os_process_is_dying(const struct os_process *process)
+{
+    DWORD status = STILL_ACTIVE;
+    return GetExitCodeProcess(process->handle, &status) && status != STILL_ACTIVE;
+}
+
 bool os_process_signal(struct os_process *process, enum os_signal signal, struct error *err)
 {
     if (has_exited(process->handle))
