@@ -185,7 +185,9 @@ bool cli_parse(int argc, char **argv, struct invocation *invocation, struct erro
     configured &= sources_read_file(&invocation->sources, configured ? &trouble : &later);
     server_settings(&invocation->choice, &invocation->settings);
     /* Only now: an installed --log-file or --listen is that service's, and not this process's. */
-    sources_read_installed(&invocation->sources);
+    sources_read_installed(&invocation->sources,
+                           invocation->command->bit &
+                               (CMD_CHECK | CMD_INSTALL | CMD_HOOK | CMD_RUN | CMD_DAEMON));
     if (configured)
         return add_main_pid(invocation, err);
     invocation->config_trouble = trouble;

@@ -48,6 +48,7 @@ struct option_spec {
     unsigned commands; /* those that it means something to, and whose --help lists it */
     char letter;       /* its short form, or 0 */
     bool exclusive;    /* as a flag of any other command it is an error, not ignored */
+    bool per_occasion; /* as given to install it is the stop event's, and not a command's own */
     bool flag_only;    /* no variable or key sets it */
 };
 

@@ -62,9 +62,15 @@ static void add_installed(struct option_values *values, const char *name, const 
         log_warning("ignoring %s", err.text);
 }
 
+struct reading {
+    struct sources *sources;
+    bool of_events;
+};
+
 static void take_installation(void *context, const struct os_installed *installed)
 {
-    struct sources *sources = context;
+    const struct reading *reading = context;
+    struct sources *sources = reading->sources;
     struct installation *installation =
         sources->installed_count < SOURCES_INSTALLED_MAX ? calloc(1, sizeof *installation) : NULL;
     if (!installation) {
@@ -80,8 +86,10 @@ static void take_installation(void *context, const struct os_installed *installe
         const char *start = *option + strspn(*option, "-");
         size_t length = strcspn(start, "=");
         text_copy_n(name, sizeof name, start, length);
-        add_installed(&installation->given, name, start[length] ? start + length + 1 : "true",
-                      installed->origin);
+        const struct option_spec *spec = options_find(name);
+        if (spec && (reading->of_events || !spec->per_occasion))
+            add_installed(&installation->given, name, start[length] ? start + length + 1 : "true",
+                          installed->origin);
     }
     add_installed(&installation->given, "mode", installed->mode, installed->origin);
     add_installed(&installation->added, "state-dir", installed->state_dir, installed->origin);
@@ -93,9 +101,9 @@ static void take_installation(void *context, const struct os_installed *installe
         installation->trouble.kind = ERR_USAGE;
 }
 
-void sources_read_installed(struct sources *sources)
+void sources_read_installed(struct sources *sources, bool of_events)
 {
-    os_install_each(take_installation, sources);
+    os_install_each(take_installation, &(struct reading){sources, of_events});
 }
 
 void sources_free(struct sources *sources)

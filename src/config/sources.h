@@ -31,7 +31,8 @@ struct sources {
 /* Each keeps what it could read, also when it fails. They are called in this order. */
 bool sources_read_environment(struct sources *sources, struct error *err);
 bool sources_read_file(struct sources *sources, struct error *err);
-void sources_read_installed(struct sources *sources);
+/* `of_events`: the command is, sets up or checks a stop event. */
+void sources_read_installed(struct sources *sources, bool of_events);
 
 void sources_free(struct sources *sources);
 

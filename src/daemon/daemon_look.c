@@ -7,7 +7,7 @@
 #include "server/ask.h"
 #include "util/duration.h"
 
-/* Opening an agent anew picks up changed certificates, tokens and addresses. */
+/* Opening the server anew picks up changed certificates, tokens and addresses. */
 #define WATCHER_LIFE_MS MINUTES(5)
 #define TEXTFILE_EVERY_MS SECONDS(30)
 

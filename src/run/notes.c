@@ -2,6 +2,7 @@
 
 #include "os/system.h"
 #include "server/memory.h"
+#include "state/slot_codec.h"
 
 struct note {
     const struct sequence *seq;
@@ -55,6 +56,18 @@ static void set_member(struct local_state *state, const struct note *note)
             endpoint_parse(member->url, &state->peers[state->peer_count], &ignored))
             state->peer_count++;
     }
+}
+
+static void set_met(struct local_state *state, const void *context)
+{
+    set_member(state, context);
+}
+
+void notes_met(struct server *server, const struct sequence *seq)
+{
+    if (server->sighting.product[0] &&
+        !mark_equal(&server->sighting.process, &server->state.server.process))
+        update_by(server, set_met, seq);
 }
 
 static void set_membership(struct local_state *state, const void *context)

@@ -8,6 +8,9 @@
 /* Noted before it is turned on and after it is turned off, so that a crash cannot hide it. */
 void notes_maintenance(struct server *server, bool on);
 
+/* Noted before the first change, so that a run that is killed leaves the server known. */
+void notes_met(struct server *server, const struct sequence *seq);
+
 /* Noted at once, since the server now exits by itself, and its wrapper must know why. */
 void notes_left(struct server *server, const struct sequence *seq);
 

@@ -263,6 +263,8 @@ static bool call_backend(struct run *run, struct error *err)
 static bool perform(struct run *run, struct error *err)
 {
     const struct action *action = &run->seq.action;
+    if (action->type == ACTION_SLOT_WRITE || action->type == ACTION_SIGNAL)
+        notes_met(run->server, &run->seq);
     if (action->type == ACTION_SIGNAL)
         return send_signal(run, err);
     if (action->type == ACTION_AWAIT_EXIT)

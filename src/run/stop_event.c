@@ -1,12 +1,10 @@
 #include "run/stop_event.h"
 
-#include "os/system.h"
 #include "util/duration.h"
 #include "util/log.h"
 
 /* Kept free at the end of a service manager's limit. */
 #define MANAGER_MARGIN_MS SECONDS(2)
-#define DYING_MS SECONDS(1)
 
 int64_t stop_event_budget_ms(const struct settings *settings)
 {
@@ -58,15 +56,6 @@ static const char *reason_words(enum os_stop_reason reason)
     }
 }
 
-/* Else a server that has just crashed would pass for one that we stopped. */
-static void let_the_dying_go(struct os_process *process)
-{
-    int64_t deadline = os_clock_ms() + DYING_MS;
-    while (process && os_process_running(process) && os_process_is_dying(process) &&
-           os_clock_ms() < deadline)
-        os_process_wait(process, deadline);
-}
-
 void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
 {
     struct request request;
@@ -76,7 +65,6 @@ void stop_event_run(struct server *server, const struct stop_event *event, struc
         os_manager_report_stopping(stop_event_budget_ms(&server->settings));
     if (server->backend && server->trouble.kind != ERR_NONE)
         log_warning("going on in spite of this: %s", server->trouble.text);
-    let_the_dying_go(server->process);
     run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, &request);
     request.no_signal = event->no_signal;
     request.poweroff = event->reason == OS_STOP_POWEROFF;

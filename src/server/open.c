@@ -4,9 +4,13 @@
 #include <string.h>
 
 #include "os/events.h"
+#include "os/system.h"
 #include "server/absence.h"
 #include "server/memory.h"
 #include "server/section.h"
+#include "util/duration.h"
+
+#define DYING_MS SECONDS(1)
 
 static bool is_interrupted(void *context)
 {
@@ -46,7 +50,8 @@ static void locate(struct server *server)
     server->presence = runs ? PRESENCE_RUNNING : PRESENCE_UNKNOWN;
 }
 
-static void resolve(struct server *server)
+/* Returns whether a process was seen that had been, or seemed to be, the server. */
+static bool resolve_once(struct server *server)
 {
     struct absence absence = {0};
     struct error error;
@@ -72,6 +77,48 @@ static void resolve(struct server *server)
     if (server->target.ops && server->target.endpoint.url[0] && !server->choice.source &&
         !server_connect(server, &error) && server->trouble.kind == ERR_NONE)
         server->trouble = error;
+    return server->process || server->target.server_pid || absence.known_pid;
+}
+
+static void release(struct server *server)
+{
+    server_disconnect(server);
+    drop_process(server);
+    target_forget(&server->target);
+}
+
+/* Forgets all but what the caller has set. */
+static void reset(struct server *server)
+{
+    struct server_choice choice = server->choice;
+    struct interruption interruption = server->interruption;
+    struct net *net = server->net;
+    bool read_only = server->read_only;
+    memset(server, 0, sizeof *server);
+    server->choice = choice;
+    server->interruption = interruption;
+    server->net = net;
+    server->read_only = read_only;
+}
+
+static bool has_died(struct os_process *process)
+{
+    int64_t deadline = os_clock_ms() + DYING_MS;
+    while (process && os_process_running(process) && os_process_is_dying(process) &&
+           os_clock_ms() < deadline)
+        os_process_wait(process, deadline);
+    return !process || !os_process_running(process);
+}
+
+/* A process that is dying has nothing left to read, and counts as running until its last thread has
+ * ended. It must pass neither for some other program, nor for a server that we then stopped. */
+static void resolve(struct server *server)
+{
+    if (resolve_once(server) && server->trouble.kind != ERR_NONE && has_died(server->process)) {
+        release(server);
+        reset(server);
+        resolve_once(server);
+    }
 }
 
 void server_settings(const struct server_choice *choice, struct settings *settings)
@@ -96,13 +143,6 @@ struct server *server_open(const struct server_choice *choice, struct error *err
     }
     resolve(server);
     return server;
-}
-
-static void release(struct server *server)
-{
-    server_disconnect(server);
-    drop_process(server);
-    target_forget(&server->target);
 }
 
 void server_close(struct server *server)
@@ -138,10 +178,7 @@ void server_follow(struct server *server)
     if (!before)
         return;
     *before = *server;
-    *server = (struct server){.choice = before->choice,
-                              .read_only = before->read_only,
-                              .net = before->net,
-                              .interruption = before->interruption};
+    reset(server);
     if (!before->process || !os_process_running(before->process))
         forget_pid(server, before);
     resolve(server);

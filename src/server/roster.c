@@ -89,22 +89,37 @@ static bool has_installation(const struct roster *roster, const struct installat
     return false;
 }
 
+static void find_owner(const struct candidate *candidate, struct os_unit *unit)
+{
+    struct error ignored;
+    struct os_process *process = os_process_open(candidate->pid, &ignored);
+    *unit = (struct os_unit){.owner = OS_OWNER_NONE};
+    if (process)
+        os_manager_owner(process, unit);
+    os_process_close(process);
+}
+
 /* As when its unit has been stopped, and the server started by hand. */
 static bool runs_outside_units(const struct listing *listing, const struct product *product)
 {
-    bool outside = false;
-    for (size_t i = 0; !outside && i < listing->running.count; i++) {
-        struct os_unit unit = {.owner = OS_OWNER_UNIT};
-        struct error ignored;
-        const struct candidate *candidate = &listing->running.items[i];
-        struct os_process *process =
-            candidate->product == product ? os_process_open(candidate->pid, &ignored) : NULL;
-        if (process)
-            os_manager_owner(process, &unit);
-        os_process_close(process);
-        outside = unit.owner != OS_OWNER_UNIT;
+    struct os_unit unit = {.owner = OS_OWNER_UNIT};
+    for (size_t i = 0; unit.owner == OS_OWNER_UNIT && i < listing->running.count; i++)
+        if (listing->running.items[i].product == product)
+            find_owner(&listing->running.items[i], &unit);
+    return unit.owner != OS_OWNER_UNIT;
+}
+
+/* Then it is listed as one that runs, by its own process and not by its unit's, which may be a
+ * wrapper. */
+static bool is_seen_running(const struct listing *listing, const struct installation *installation)
+{
+    struct os_unit unit;
+    for (size_t i = 0; i < listing->running.count; i++) {
+        find_owner(&listing->running.items[i], &unit);
+        if (sources_same_stem(unit.name, installation->unit))
+            return true;
     }
-    return outside;
+    return false;
 }
 
 /* A unit whose main process shows no server, such as a container's, leaves it to discovery. */
@@ -126,7 +141,8 @@ static bool add_installed(struct listing *listing)
     for (size_t i = 0; i < sources->installed_count; i++) {
         const struct installation *installation = sources->installed[i];
         if (!installation->unit[0] || has_installation(roster, installation) ||
-            !is_wanted(listing, section_installed_product(sources, installation)))
+            !is_wanted(listing, section_installed_product(sources, installation)) ||
+            is_seen_running(listing, installation))
             continue;
         if (!add(listing, NULL, installation->unit))
             return false;

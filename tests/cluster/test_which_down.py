@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from lab import holds_for
+from lab import BOWOUT, holds_for
 from lab.outcomes import findings, holder, unchanged
 
 pytestmark = pytest.mark.slow
@@ -38,6 +38,26 @@ def test_every_command_names_it_as_down(cluster, dead):
         dead.bowout("drain").expect(4, is_down(dead))
         dead.bowout("resume", "--wait=300ms").expect(4, is_down(dead))
         assert dead.bowout("stop", "--json").expect(0).json["code"] == "already-stopped"
+
+
+def test_a_stop_that_was_killed_leaves_its_server_known(cluster):
+    member, frozen = cluster.followers()
+    frozen.freeze()
+    stopping = member.start_bowout("stop")
+    stopping.wait_log("took the slot")
+    stopping.kill()
+    frozen.thaw()
+    member.kill()
+    member.bowout("stop").expect(0, is_down(member))
+
+
+def test_one_that_is_dying_is_never_taken_for_another_program(make_cluster):
+    member = make_cluster("nomad", 1)[0]  # the largest process takes longest to die
+    for _ in range(5):
+        member.bowout("resume").expect(0)
+        member.host.sh(f"kill -9 {member.pid}; exec {BOWOUT} stop")
+        member.wait_exit()
+        member.start()
 
 
 def test_one_that_only_bowout_conf_knows_is_down(cluster):

@@ -86,6 +86,7 @@ def test_an_installed_unit_that_never_ran_is_down(shared_unit):
 def test_root_and_a_wrapper_with_an_account_of_its_own_share_one_state(shared_unit):
     consul = shared_unit("consul").set_up("wrapper")
     machine = consul.machine
+    assert machine.bowout("check", "--json").json["target"]["pid"] == consul.server_pid()
     machine.bowout("stop", "--maintenance").expect(0)
     assert holder(consul.cluster) == ("n1", "stop")
     machine.settle()

@@ -154,11 +154,15 @@ bool os_process_running(struct os_process *process)
     return !process->exited;
 }
 
+/* The first thing that it loses is its memory, and with that its command line. */
 bool os_process_is_dying(const struct os_process *process)
 {
-    struct posix_stat stat;
-    return posix_stat_read(process->pid, &stat) && stat.start == process->start &&
-           stat.state == 'Z';
+    char path[64];
+    char first = 0;
+    size_t size = sizeof first;
+    struct error ignored;
+    text_format(path, sizeof path, "/proc/%ld/cmdline", (long)process->pid);
+    return os_file_read_start(path, &first, &size, &ignored) && size == 0;
 }
 
 static bool send_signal(struct os_process *process, int number, struct error *err)
