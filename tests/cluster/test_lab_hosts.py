@@ -1,5 +1,7 @@
 """The lab's hosts are apart from each other and from this machine, and end with the test."""
+import contextlib
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -44,6 +46,55 @@ def test_a_cut_parts_two_hosts_but_not_us(host):
         socket.create_connection((other.address, 7000), 60).close()
         other.mend()
         wait_for(reaches, "a connection")
+
+
+def carries(sender, receiver, patience=60):
+    sender.send(b"x")
+    return bool(select.select([receiver], [], [], patience)[0])
+
+
+@contextlib.contextmanager
+def connection(caller, listener):
+    """Both ends of a new connection from a host, or from us if that is None."""
+    with caller.call(socket.socket) if caller else socket.socket() as near:
+        near.settimeout(60)
+        near.connect(listener.getsockname())
+        with listener.accept()[0] as far:
+            yield near, far
+
+
+def test_a_one_way_cut_leaves_the_calls_from_the_other_side(host):
+    with (Host() as other, host.listen(host.address, 7000) as here,
+          other.listen(other.address, 7000) as there, connection(host, there) as (near, far)):
+        host.cut_one_way(other)
+        assert not carries(near, far, patience=1)
+        with connection(other, here) as (caller, called):
+            assert carries(caller, called) and carries(called, caller)
+        host.mend()
+        assert carries(near, far)
+
+
+def test_a_closed_port_refuses_hosts_but_not_us(host):
+    with Host() as other, host.listen(host.address, 7000) as port:
+        def refuses(caller):
+            with contextlib.suppress(ConnectionRefusedError), connection(caller, port):
+                return False
+            return True
+        host.close_port(7000, to=[other])
+        assert (refuses(other), refuses(host), refuses(None)) == (True, False, False)
+        host.close_port(7000)
+        assert (refuses(other), refuses(host), refuses(None)) == (True, True, False)
+        host.mend()
+        assert not refuses(other) and not refuses(host)
+
+
+def test_a_stalled_port_accepts_and_hears_nothing(host):
+    with host.listen(host.address, 7000) as port:
+        host.stall_port(7000)
+        with connection(host, port) as (near, far), connection(None, port) as ours:
+            assert not carries(near, far, patience=1) and carries(*ours)
+            host.mend()
+            assert carries(near, far)
 
 
 def test_a_host_dies_with_the_process_that_made_it():

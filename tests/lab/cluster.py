@@ -154,9 +154,25 @@ class Member:
     def thaw(self):
         self.signal(signal.SIGCONT)
 
-    def cut(self):
-        """Cut its host off from the other members, until mend()."""
-        self.host.cut(*(m.address for m in self.cluster.nodes if m.host is not self.host))
+    def cut(self, *others):
+        """Cut its host off from these members, or else from all, until mend()."""
+        self.host.cut(*self._addresses(others))
+
+    def cut_one_way(self, *others):
+        """Until mend(), its host cannot call these members, or else any. They can call it."""
+        self.host.cut_one_way(*self._addresses(others))
+
+    def close_port(self, *to):
+        """Until mend(), its client port refuses these members' hosts, or else all hosts and its
+        own. Raft goes on."""
+        self.host.close_port(self.port, [m.host for m in to])
+
+    def stall_port(self, *to):
+        """Like close_port(), but the port accepts and never answers."""
+        self.host.stall_port(self.port, [m.host for m in to])
+
+    def _addresses(self, members):
+        return [m.address for m in members or self.cluster.nodes if m.host is not self.host]
 
     def mend(self):
         self.host.mend()

@@ -14,6 +14,7 @@ from .programs import Missing, clean_env, in_spawner, need_program, process_stat
 
 CONFIG_FILE, STATE_DIR = "/etc/bowout.conf", "/var/lib/bowout"
 FIRST_UID = 61000
+FIRST_CALLER_PORT = 32768  # in a new network namespace; the servers listen below it
 
 # What is written to /etc and /var/lib goes to memory that only this host has, hidden under /run.
 # The first process stays, and reaps orphans by ignoring SIGCHLD.
@@ -237,14 +238,41 @@ class Host:
         """A listening socket of ours in the host's network."""
         return self.call(socket.create_server, (address, port), **options)
 
+    # Faults of the network. They add up, last until mend(), and never affect us.
+
     def cut(self, *others):
         """Drop, without a word, every packet between this host and these addresses or hosts."""
-        listed = ", ".join(map(str, others))
-        self.run(need_program("nft"), f"""
-            table ip cut {{
-                chain in {{ type filter hook input priority 0; ip saddr {{ {listed} }} drop; }}
-                chain out {{ type filter hook output priority 0; ip daddr {{ {listed} }} drop; }}
-            }}\n""").expect(0)
+        self._filter(incoming=f"ip saddr {_set(others)} drop",
+                     outgoing=f"ip daddr {_set(others)} drop")
+
+    def cut_one_way(self, *others):
+        """This host can no longer call these, nor use a connection that it opened to them. They
+        can still call it, and get their answers."""
+        self._filter(outgoing=f"ip daddr {_set(others)} meta l4proto {{ tcp, udp }} "
+                              f"th dport < {FIRST_CALLER_PORT} drop")
+
+    def close_port(self, port, to=()):
+        """Refuse connections to a port, and reset those that are open, as a firewall's `reject`
+        does: for the hosts in `to`, or else for all, this one too."""
+        self._filter(incoming=f"{self._callers(to)} tcp dport {port} reject with tcp reset")
+
+    def stall_port(self, port, to=()):
+        """Like close_port(), but connections are accepted, and what is sent gets no answer."""
+        self._filter(incoming=f"{self._callers(to)} tcp dport {port} tcp flags psh drop")
 
     def mend(self):
-        self.run(need_program("nft"), "delete table ip cut").expect(0)
+        self.run(need_program("nft"), "add table ip faults; delete table ip faults").expect(0)
+
+    def _callers(self, hosts):
+        return f"ip saddr {_set(hosts)}" if hosts else f"ip saddr != {self.network.address}"
+
+    def _filter(self, incoming="", outgoing=""):
+        self.run(need_program("nft"), f"""
+            table ip faults {{
+                chain in {{ type filter hook input priority 0; {incoming}; }}
+                chain out {{ type filter hook output priority 0; {outgoing}; }}
+            }}\n""").expect(0)
+
+
+def _set(hosts):
+    return "{ " + ", ".join(map(str, hosts)) + " }"
