@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from lab import CLOSE, DownMonitor, Proxy, Reply, ServerError, Writers, holds_for, wait_for
+from lab import (CLOSE, ETCD_KINDS, DownMonitor, Proxy, Reply, ServerError, Writers, holds_for,
+                 wait_for)
 from lab.turns import turn
 
 pytestmark = pytest.mark.no_product
@@ -70,3 +71,15 @@ def test_wait_for_names_what_it_last_saw():
         raise ServerError("connection refused")
     with pytest.raises(AssertionError, match="a miracle.*connection refused"):
         wait_for(never, "a miracle", timeout=0.1)
+
+
+@pytest.mark.parametrize("kind", ETCD_KINDS)
+def test_a_busy_etcd_votes_and_keeps_its_clients_waiting(make_cluster, kind):
+    cluster = make_cluster(kind)
+    leader, (busy, other) = cluster.leader(), cluster.followers()
+    other.kill()
+    with busy.busy():
+        leader.put("written", "with its vote", timeout=60)
+        with pytest.raises(ServerError, match="timed out"):
+            busy.status(timeout=1)
+    assert busy.get("written") == "with its vote"

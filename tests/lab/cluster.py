@@ -1,4 +1,5 @@
 """What clusters of every backend share: their members' processes, and their life cycle."""
+import contextlib
 import http.client
 import json
 import os
@@ -170,6 +171,16 @@ class Member:
     def stall_port(self, *to):
         """Like close_port(), but the port accepts and never answers."""
         self.host.stall_port(self.port, [m.host for m in to])
+
+    @contextlib.contextmanager
+    def busy(self):
+        """For the block, it takes part in raft and keeps its clients waiting. The end of the block
+        also mends the host's other faults."""
+        self.stall_port()
+        try:
+            yield
+        finally:
+            self.mend()
 
     def _addresses(self, members):
         return [m.address for m in members or self.cluster.nodes if m.host is not self.host]
@@ -413,8 +424,12 @@ class Cluster:
     def others(self, *members):
         return [m for m in self.servers if m not in members]
 
+    def can_transfer(self):
+        """Can its leader be told to hand over?"""
+        return True
+
     def make_leader(self, member):
-        """Not on Consul before 1.15, which cannot be told to."""
+        """Only where can_transfer()."""
         def led():
             leader = self.leader()
             if leader is not member:

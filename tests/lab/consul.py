@@ -7,6 +7,7 @@ from .hashicorp import AgentCluster, AgentMember, merged
 from .waiting import ServerError, wait_for
 
 SERF_STATUS = {0: "none", 1: "alive", 2: "leaving", 3: "left", 4: "failed"}
+TRANSFER_PATH = "/v1/operator/raft/transfer-leader"
 
 FAST = {"performance": {"raft_multiplier": 1, "leave_drain_time": "200ms"}}
 FAST_SERVER = {"autopilot": {"cleanup_dead_servers": False, "server_stabilization_time": "1s",
@@ -61,7 +62,7 @@ class ConsulMember(AgentMember):
         return {m["Name"]: SERF_STATUS[m["Status"]] for m in self.api("GET", "/v1/agent/members")}
 
     def transfer_to(self, member):
-        self.api("POST", f"/v1/operator/raft/transfer-leader?id={member.id}")
+        self.api("POST", f"{TRANSFER_PATH}?id={member.id}")
 
     def put(self, key, value, timeout=5):
         if not self.api("PUT", f"/v1/kv/{quote(key)}", as_bytes(value), timeout=timeout):
@@ -87,6 +88,10 @@ class ConsulMember(AgentMember):
 class ConsulCluster(AgentCluster):
     backend = "consul"
     member_class = ConsulMember
+
+    def can_transfer(self):
+        """From 1.15. The call takes only POST, so a GET finds out and moves nothing."""
+        return self.ask(lambda m: m.request("GET", TRANSFER_PATH))[0] != 404
 
     def add_client(self, config=None, start=True):
         """A client agent; if started, the servers see it as alive."""

@@ -1,10 +1,13 @@
 """etcd, driven through its JSON gateway: a path that bowout does not use."""
 import base64
+import contextlib
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 from .cluster import Cluster, Member, Peer, as_bytes
 from .programs import clean_env, server_program
 from .relay import Relay
+from .slow_disk import holding_open
 from .waiting import ServerError, wait_for
 
 ROOT_PASSWORD = "root-password"
@@ -131,6 +134,21 @@ class EtcdMember(Member):
 
     def transfer_to(self, member):
         self.call("maintenance/transfer-leadership", {"targetID": str(int(member.id, 16))})
+
+    @contextlib.contextmanager
+    def busy(self):
+        """A real defragmentation, which has all its locks and lasts until the end of the block."""
+        calls = []
+
+        def defragment():
+            if not self.alive():
+                raise ProcessLookupError(f"{self} does not run")
+            if not calls or calls[-1].done():
+                calls.append(caller.submit(self.call, "maintenance/defragment", timeout=600))
+
+        with (ThreadPoolExecutor(1) as caller,
+              holding_open(self.data_dir / "member/snap", "db.tmp", defragment)):
+            yield
 
     def put(self, key, value, timeout=5):
         self.call("kv/put", {"key": _encode(key), "value": _encode(value)}, timeout)
