@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "os/console.h"
 #include "os/events.h"
 #include "os/manager.h"
 #include "os/system.h"
@@ -19,6 +20,10 @@ static int dispatch(struct invocation *invocation)
         cli_help(invocation->command);
         return EXIT_DONE;
     }
+    if (invocation->command->bit & (CMD_HOOK | CMD_GUARD))
+        os_events_outlast_terminal();
+    if (invocation->command->bit & (CMD_HOOK | CMD_RUN | CMD_DAEMON))
+        os_console_keep_in_journal();
     return invocation->command->run(invocation);
 }
 

@@ -49,7 +49,7 @@ static void write_log(enum log_level level, const char *line)
     enum colour colour = level == LOG_LEVEL_WARNING ? COLOUR_YELLOW : COLOUR_NONE;
     const char *escape = escape_for(OS_STDERR, level == LOG_LEVEL_ERROR ? COLOUR_RED : colour);
     char text[LOG_LINE_MAX + 64];
-    text_format(text, sizeof text, "%s%sbowout: %s%s%s\n",
+    text_format(text, sizeof text, "%s%s%sbowout: %s%s%s\n", os_console_level_mark(level),
                 atomic_exchange(&live_line_shown, false) ? CLEAR_LINE : "", escape,
                 level == LOG_LEVEL_WARNING ? log_level_prefix(level) : "", line,
                 escape[0] ? RESET : "");

@@ -16,6 +16,14 @@ unsigned os_console_columns(enum os_stream stream);
 /* Writes to standard error. A closed or full pipe loses the text: it never holds up a stop. */
 void os_console_write(const char *text);
 
+/* What a line on standard error must start with to get that priority in the system's log; "" unless
+ * it goes there. */
+const char *os_console_level_mark(enum log_level level);
+
+/* For a hook or daemon. If it is a unit's own command and the unit sends its output elsewhere,
+ * os_console_record() writes to the journal too. */
+void os_console_keep_in_journal(void);
+
 /* Opens the file that os_console_record() appends to. */
 bool os_console_open_log(const char *path, struct error *err);
 

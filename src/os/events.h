@@ -19,6 +19,9 @@ enum os_signal os_events_stop_signal(void);
  * orphans that come to us are reaped. With NULL, those signals are dropped. */
 void os_events_forward_to(struct os_process *child);
 
+/* From now on the loss of our terminal (SIGHUP) is no stop request. Children are not affected. */
+void os_events_outlast_terminal(void);
+
 /* A descriptor that is readable while os_events_poll() has work, or -1 on a system that calls the
  * waker instead. */
 int os_events_descriptor(void);

@@ -6,6 +6,8 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "os/posix/posix.h"
@@ -13,8 +15,16 @@
 
 #define DEFAULT_COLUMNS 80
 #define READER_PATIENCE_MS 200
+#define JOURNAL_FOLDER "/run/systemd/journal"
+
+/* syslog's priorities, as systemd reads them from the start of a line. */
+static const char *const MARKS[] = {
+    [LOG_LEVEL_ERROR] = "<3>", [LOG_LEVEL_WARNING] = "<4>",  [LOG_LEVEL_INFO] = "<6>",
+    [LOG_LEVEL_DEBUG] = "<7>", [LOG_LEVEL_PROGRESS] = "<7>",
+};
 
 static int log_descriptor = -1;
+static bool copies_to_journal;
 static atomic_bool reader_stalled;
 
 unsigned os_console_columns(enum os_stream stream)
@@ -41,6 +51,26 @@ void os_console_write(const char *text)
     }
 }
 
+/* Not by $JOURNAL_STREAM, which a hook may have had to drop. */
+static bool writes_to_journal(void)
+{
+    struct sockaddr_un peer = {0};
+    socklen_t size = sizeof peer - 1;
+    return getpeername(STDERR_FILENO, (struct sockaddr *)&peer, &size) == 0 &&
+           peer.sun_family == AF_UNIX && text_starts_with(peer.sun_path, JOURNAL_FOLDER);
+}
+
+const char *os_console_level_mark(enum log_level level)
+{
+    /* Ordinary lines go bare, and so get the unit's SyslogLevel=. */
+    return level <= LOG_LEVEL_WARNING && writes_to_journal() ? MARKS[level] : "";
+}
+
+void os_console_keep_in_journal(void)
+{
+    copies_to_journal = getppid() == 1 && os_getenv("INVOCATION_ID") && !writes_to_journal();
+}
+
 bool os_console_open_log(const char *path, struct error *err)
 {
     log_descriptor =
@@ -50,10 +80,16 @@ bool os_console_open_log(const char *path, struct error *err)
 
 void os_console_record(enum log_level level, const char *line)
 {
-    if (log_descriptor < 0)
-        return;
     char now[OS_TIMESTAMP_MAX];
     char record[LOG_LINE_MAX + 64];
+    if (copies_to_journal) {
+        /* Not syslog(), which blocks for as long as the journal is stalled. */
+        text_format(record, sizeof record, "%sbowout[%ld]: %s%s", MARKS[level], (long)getpid(),
+                    log_level_prefix(level), line);
+        posix_send_datagram(JOURNAL_FOLDER "/dev-log", record);
+    }
+    if (log_descriptor < 0)
+        return;
     os_timestamp(now);
     text_format(record, sizeof record, "%s %s%s\n", now, log_level_prefix(level), line);
     posix_write_all(log_descriptor, record, strlen(record));

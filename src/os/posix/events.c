@@ -20,6 +20,7 @@ static struct {
     unsigned stops;
     enum os_signal first_stop;
     bool forwarding;
+    bool outlasts_terminal;
     struct os_process *child;
 } events = {.signals = -1, .wakeups = -1, .either = -1};
 
@@ -75,7 +76,7 @@ static void reap(void)
 static void handle(int number)
 {
     if (number == SIGTERM || number == SIGINT || number == SIGQUIT ||
-        (number == SIGHUP && !events.forwarding)) {
+        (number == SIGHUP && !events.outlasts_terminal)) {
         if (events.stops++ == 0)
             events.first_stop = number == SIGINT ? OS_SIGNAL_INTERRUPT : OS_SIGNAL_TERMINATE;
     } else if (number == SIGCHLD) {
@@ -104,8 +105,14 @@ enum os_signal os_events_stop_signal(void)
     return events.first_stop;
 }
 
+void os_events_outlast_terminal(void)
+{
+    events.outlasts_terminal = true;
+}
+
 void os_events_forward_to(struct os_process *child)
 {
+    os_events_outlast_terminal();
     events.forwarding = true;
     events.child = child;
 }

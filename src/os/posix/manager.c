@@ -181,10 +181,8 @@ bool os_manager_shutdown_pending(void)
            (jobs.shutdown || jobs.reboot || jobs.poweroff);
 }
 
-/* Not sd_notify(), which blocks while systemd's queue is full and needs the library. */
-static void notify(const char *message)
+void posix_send_datagram(const char *name, const char *message)
 {
-    const char *name = os_getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (!name || !strchr("/@", name[0]) ||
         !text_copy(address.sun_path, sizeof address.sun_path, name))
@@ -197,6 +195,12 @@ static void notify(const char *message)
     (void)sendto(descriptor, message, strlen(message), MSG_NOSIGNAL, (struct sockaddr *)&address,
                  (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name)));
     close(descriptor);
+}
+
+/* Not sd_notify(), which blocks while systemd's queue is full and needs the library. */
+static void notify(const char *message)
+{
+    posix_send_datagram(os_getenv("NOTIFY_SOCKET"), message);
 }
 
 void os_manager_report_ready(void)

@@ -38,6 +38,10 @@ void posix_events_wait(int descriptor, int64_t deadline);
 /* Called before anything is opened, so that children get those descriptors and no others. */
 void posix_spawn_note_inherited(void);
 
+/* Sends text to the unix socket at that path or, after '@', of that abstract name. It never blocks:
+ * the text is lost instead. */
+void posix_send_datagram(const char *name, const char *message);
+
 /* Writes everything, through short writes and signals. */
 bool posix_write_all(int descriptor, const void *data, size_t size);
 

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,6 +107,21 @@ static bool detach(pid_t parent)
     return setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent;
 }
 
+/* Our terminal or pipe may have gone while we queued, and a write to it would fail the child. */
+static bool replace_dead_outputs(void)
+{
+    for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++) {
+        struct pollfd watched = {.fd = descriptor};
+        if (poll(&watched, 1, 0) <= 0)
+            continue;
+        int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        if (nowhere < 0 || dup2(nowhere, descriptor) < 0)
+            return false;
+        close(nowhere);
+    }
+    return true;
+}
+
 static _Noreturn void become(const struct os_spawn *spawn, char **environment, pid_t parent,
                              int report)
 {
@@ -113,7 +129,7 @@ static _Noreturn void become(const struct os_spawn *spawn, char **environment, p
     memset(&failure, 0, sizeof failure);
     if (spawn->workdir && chdir(spawn->workdir) != 0)
         failure.in_workdir = true;
-    else if ((!spawn->is_server || detach(parent)) && reset_signals() &&
+    else if ((!spawn->is_server || detach(parent)) && reset_signals() && replace_dead_outputs() &&
              (!spawn->output_to_stderr || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0))
         execvpe(spawn->argv[0], spawn->argv, environment);
     failure.code = errno;

@@ -86,6 +86,17 @@ void os_console_write(const char *text)
     ReleaseSRWLockExclusive(&lock);
 }
 
+const char *os_console_level_mark(enum log_level level)
+{
+    (void)level; /* the Event Log is written to directly */
+    return "";
+}
+
+void os_console_keep_in_journal(void)
+{
+    /* A service always writes to the Event Log. */
+}
+
 bool os_console_open_log(const char *path, struct error *err)
 {
     return log_file_open(path, err);

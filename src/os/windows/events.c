@@ -59,6 +59,11 @@ enum os_signal os_events_stop_signal(void)
     return OS_SIGNAL_INTERRUPT; /* whatever we got, Ctrl-C is what the server will get */
 }
 
+void os_events_outlast_terminal(void)
+{
+    /* Windows ends a program whose console is closed, whatever it does. */
+}
+
 void os_events_forward_to(struct os_process *child)
 {
     (void)child; /* Windows has no such signals, and no zombies */
