@@ -101,6 +101,7 @@ struct outcome {
     enum handoff handoff;
     int64_t handoff_ms;
     unsigned skipped;
+    unsigned moot; /* those of them that no stop of this member could do */
 };
 
 /* The words of JSON output. */

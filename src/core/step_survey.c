@@ -87,8 +87,9 @@ static void pass_as_only_voter(struct sequence *seq)
     if (seq->request.goal == GOAL_SHUTDOWN || seq->request.goal == GOAL_STEP_DOWN) {
         step_done(seq, "only-voter", "%s is the only voter: nothing to do", step_name(seq));
     } else if (leave_check(seq)) {
-        step_skip(seq, STEP_SLOT | STEP_PROOF | STEP_HANDOFF,
-                  "%s is the only voter: the cluster is down while it is", step_name(seq));
+        seq->outcome.moot = (STEP_SLOT | STEP_PROOF | STEP_HANDOFF) & ~seq->outcome.skipped;
+        step_skip(seq, seq->outcome.moot, "%s is the only voter: the cluster is down while it is",
+                  step_name(seq));
         handoff_begin(seq);
     }
 }

@@ -106,7 +106,7 @@ static void count(struct stop_counts *counts, const struct outcome *outcome)
         counts->refused++;
     else if (outcome->exit_code != EXIT_DONE)
         counts->failed++;
-    else if (outcome->skipped || outcome->killed)
+    else if ((outcome->skipped & ~outcome->moot) || outcome->killed)
         counts->degraded++;
     else if (outcome->drained)
         counts->done++;
@@ -130,7 +130,7 @@ static void set_stop(struct local_state *state, const struct sequence *seq)
         state->forced_boot[0] = '\0';
         os_timestamp(state->last_stop.when);
         text_copy(state->last_stop.why, sizeof state->last_stop.why, outcome->why);
-        state->last_stop.skipped = outcome->skipped;
+        state->last_stop.skipped = outcome->skipped & ~outcome->moot;
         state->last_stop.killed = outcome->killed;
     }
 }
