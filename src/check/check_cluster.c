@@ -136,7 +136,8 @@ static bool check_members(struct check *check, struct server *server, const stru
 }
 
 /* If it cannot be read, the backend's trial of our rights says so. */
-static void check_slot(struct check *check, struct server *server, const struct cluster_view *view)
+static void check_slot(struct check *check, struct server *server, const struct identity *self,
+                       const struct cluster_view *view)
 {
     struct slot slot;
     struct error ignored;
@@ -149,6 +150,16 @@ static void check_slot(struct check *check, struct server *server, const struct 
         return;
     }
     slot_describe(&slot, detail, sizeof detail);
+    char boot[BOOT_ID_MAX];
+    os_boot_id(boot, sizeof boot);
+    if (slot_held_by(&slot, self->id) && slot.record.kind == SLOT_DRAIN && boot[0] &&
+        slot.record.boot[0] && !text_equal(slot.record.boot, boot)) {
+        check_add(check, "slot", FINDING_FAIL,
+                  "run `bowout resume`; `bowout install` has that done after every reboot",
+                  "%s, from before this host's last boot, so no other member can take a turn",
+                  detail);
+        return;
+    }
     slot_describe_fix(&slot, view, fix, sizeof fix);
     check_add(check, "slot", slot.state == SLOT_HELD ? FINDING_WARN : FINDING_FAIL, fix, "%s",
               detail);
@@ -186,7 +197,7 @@ void check_cluster(struct check *check, struct server *server)
     if (inspection.self && !self.client) {
         if (check_members(check, server, &self, &view, &err)) {
             inspection.view = &view;
-            check_slot(check, server, &view);
+            check_slot(check, server, &self, &view);
         } else {
             check_add(check, "members", FINDING_FAIL, fix_for(&err), "%s", err.text);
         }

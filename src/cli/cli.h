@@ -68,6 +68,9 @@ void cli_write_textfiles(const struct roster *roster);
 /* As cli_finish(), for all of a host's servers. */
 int cli_finish_host(const struct invocation *invocation, const struct host *host);
 
+/* For a host that stays drained: says so of each server that no automatic resume is set up for. */
+void cli_warn_of_no_resume(struct host *host);
+
 enum colour {
     COLOUR_NONE,
     COLOUR_BOLD,

@@ -1,5 +1,28 @@
 /* `drain` and `resume`, which act on every server of the host. */
 #include "cli/cli.h"
+#include "server/wrapper.h"
+
+static bool is_looked_after(struct server *server)
+{
+    struct wrapper wrapper;
+    return server->installation || server->is_wrapper ||
+           wrapper_find(server->target.parent_pid, &wrapper) || server_unit(server)->drains_itself;
+}
+
+void cli_warn_of_no_resume(struct host *host)
+{
+    for (size_t i = 0; i < host->roster.count; i++) {
+        struct server *server = host->roster.servers[i];
+        const struct outcome *outcome = &host->outcomes[i];
+        bool holds_slot = outcome->drained && !server->state.self.client &&
+                          !(outcome->skipped & STEP_SLOT) && !server->settings.dry_run;
+        if (holds_slot && !is_looked_after(server))
+            log_warning("bowout is not installed for %s, so nothing will resume it after a reboot, "
+                        "and no other member gets a turn: run `bowout resume` once it is back, "
+                        "unless a `bowout daemon` or your init script does that",
+                        server_name(server));
+    }
+}
 
 static int act(struct invocation *invocation, enum goal goal)
 {
@@ -7,10 +30,10 @@ static int act(struct invocation *invocation, enum goal goal)
     struct error error;
     int status = EXIT_DONE;
     if (host_open(&invocation->choice, goal, &host, &error)) {
-        if (goal == GOAL_DRAIN)
-            host_drain(&host, NULL);
-        else
+        if (goal != GOAL_DRAIN)
             host_each(&host, goal, OCCASION_COMMAND);
+        else if (host_drain(&host, NULL))
+            cli_warn_of_no_resume(&host);
         status = cli_finish_host(invocation, &host);
     } else {
         status = cli_fail(invocation, &error);

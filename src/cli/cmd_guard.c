@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "os/console.h"
 #include "os/events.h"
+#include "run/guard_turn.h"
 #include "util/duration.h"
 
 /* As a shell reports them. */
@@ -53,12 +54,13 @@ static int after_command(const struct invocation *invocation, struct host *host,
             set_result(host, EXIT_FAILED, "command-failed", "%s failed with status %d", program,
                        status);
         text_copy(host->outcome.fix, sizeof host->outcome.fix,
-                  "keeping the slot, which halts the roll: once this member is well, run `bowout "
-                  "resume`");
+                  "keeping the slot, which halts the roll: repeat this command, or mend this "
+                  "member and run `bowout resume`");
     } else if (invocation->settings.no_resume || os_manager_shutdown_pending()) {
         set_result(host, EXIT_DONE, "slot-kept", "keeping the slot until the resume: %s",
                    invocation->settings.no_resume ? "--no-resume was given"
                                                   : "a shutdown is pending");
+        cli_warn_of_no_resume(host);
     } else {
         host_each(host, GOAL_RESUME, OCCASION_GUARD);
     }
@@ -69,7 +71,9 @@ static int after_command(const struct invocation *invocation, struct host *host,
 static int guard(const struct invocation *invocation, struct host *host)
 {
     const char *program = invocation->child[0];
-    if (!host_drain(host, program))
+    char label[SLOT_REASON_MAX];
+    guard_turn_label(host->roster.servers[0], invocation->child, label, sizeof label);
+    if (!guard_turn_take(host, label))
         return cli_finish_host(invocation, host);
     if (invocation->settings.dry_run) {
         log_info("dry run: would then run %s, and resume", program);

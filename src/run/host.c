@@ -77,7 +77,7 @@ static bool sum_up(struct host *host, size_t speaker)
     return whole->exit_code == EXIT_DONE;
 }
 
-static void make_drain_request(struct server *server, const char *program, struct request *request)
+void host_drain_request(struct server *server, const char *program, struct request *request)
 {
     run_request(server, GOAL_DRAIN, program ? OCCASION_GUARD : OCCASION_COMMAND, request);
     if (program && !server->settings.reason) /* its arguments may hold secrets */
@@ -88,7 +88,7 @@ static bool take_turn(struct host *host, size_t index, const char *program, int6
 {
     struct server *server = host->roster.servers[index];
     struct request request;
-    make_drain_request(server, program, &request);
+    host_drain_request(server, program, &request);
     request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
     request.hold_only = index + 1 < host->roster.count;
     /* A guard's command may be the mend. After a plain drain, it would be stopped and stay so. */
@@ -104,7 +104,7 @@ static bool take_turn(struct host *host, size_t index, const char *program, int6
 static bool hand_over(struct host *host, size_t index, const char *program)
 {
     struct request request;
-    make_drain_request(host->roster.servers[index], program, &request);
+    host_drain_request(host->roster.servers[index], program, &request);
     request.wait_ms = 0;
     request.snapshot = false;
     return request.dry_run || run_on(host, index, &request);

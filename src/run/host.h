@@ -23,6 +23,9 @@ void host_close(struct host *host);
  * were taken are given back. `program`, for a guard, is named in the default reason. */
 bool host_drain(struct host *host, const char *program);
 
+/* What host_drain() asks of one server. */
+void host_drain_request(struct server *server, const char *program, struct request *request);
+
 /* Gives back the slots that host_drain() took, when nothing has been stopped. */
 void host_give_back(struct host *host);
 

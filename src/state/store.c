@@ -70,29 +70,29 @@ bool store_path(const struct state_store *store, const char *suffix, char path[O
 
 /* Every file is touched through the next four, since the folder may be another account's. */
 
-static struct os_guise *take_guise(const struct state_store *store, struct error *err)
+struct os_guise *store_take_guise(const struct state_store *store, struct error *err)
 {
     return store->account[0] ? os_guise_take_account(store->account, err)
                              : os_guise_take(store->folder, err);
 }
 
-/* A missing file reads as an empty one. */
-static bool read_file(const struct state_store *store, const char *suffix, struct buffer *text,
-                      struct error *err)
+bool store_read_file(const struct state_store *store, const char *suffix, struct buffer *text,
+                     struct error *err)
 {
     char path[OS_PATH_MAX];
-    struct os_guise *guise = store_path(store, suffix, path, err) ? take_guise(store, err) : NULL;
+    struct os_guise *guise =
+        store_path(store, suffix, path, err) ? store_take_guise(store, err) : NULL;
     bool ok = guise && (os_file_read(path, text, err) || err->kind == ERR_NOT_FOUND);
     os_guise_drop(guise);
     return ok;
 }
 
-/* With no text, the file is removed. */
-static bool write_file(const struct state_store *store, const char *suffix, const char *text,
-                       struct error *err)
+bool store_write_file(const struct state_store *store, const char *suffix, const char *text,
+                      struct error *err)
 {
     char path[OS_PATH_MAX];
-    struct os_guise *guise = store_path(store, suffix, path, err) ? take_guise(store, err) : NULL;
+    struct os_guise *guise =
+        store_path(store, suffix, path, err) ? store_take_guise(store, err) : NULL;
     bool ok = guise && (text ? os_folder_make(store->folder, err) &&
                                    os_file_write(path, text, strlen(text), 0644, err)
                              : os_file_remove(path, err));
@@ -104,7 +104,8 @@ static struct os_lock *lock_file(const struct state_store *store, const char *su
                                  struct error *err)
 {
     char path[OS_PATH_MAX];
-    struct os_guise *guise = store_path(store, suffix, path, err) ? take_guise(store, err) : NULL;
+    struct os_guise *guise =
+        store_path(store, suffix, path, err) ? store_take_guise(store, err) : NULL;
     struct os_lock *lock =
         guise && os_folder_make(store->folder, err) ? os_lock_take(path, err) : NULL;
     os_guise_drop(guise);
@@ -115,7 +116,7 @@ bool store_check(const struct state_store *store, struct error *err)
 {
     if (!store->folder[0])
         return lacks_folder(err);
-    struct os_guise *guise = take_guise(store, err);
+    struct os_guise *guise = store_take_guise(store, err);
     bool ok = guise && os_folder_check(store->folder, err);
     os_guise_drop(guise);
     return ok;
@@ -134,7 +135,7 @@ static bool load(const struct state_store *store, struct buffer *text, struct lo
                  struct error *err)
 {
     memset(state, 0, sizeof *state);
-    return read_file(store, SUFFIX, text, err) &&
+    return store_read_file(store, SUFFIX, text, err) &&
            (text->length == 0 || state_decode(buffer_text(text), text->length, state, err) ||
             error_wrap(err, "%s" SUFFIX, store->stem));
 }
@@ -159,7 +160,7 @@ void store_each(const struct state_store *store, store_visitor *visit, void *con
 {
     struct buffer stems = {.limit = STATE_FILE_MAX};
     struct error ignored;
-    struct os_guise *guise = store->folder[0] ? take_guise(store, &ignored) : NULL;
+    struct os_guise *guise = store->folder[0] ? store_take_guise(store, &ignored) : NULL;
     if (guise)
         (void)os_folder_list(store->folder, list_file, &stems, &ignored);
     os_guise_drop(guise);
@@ -252,7 +253,7 @@ static bool save(const struct state_store *store, const struct local_state *stat
     char *text = state_encode(state);
     if (!text)
         return error_set(err, ERR_SYSTEM, "out of memory");
-    bool ok = text_equal(text, old) || write_file(store, SUFFIX, text, err);
+    bool ok = text_equal(text, old) || store_write_file(store, SUFFIX, text, err);
     free(text);
     return ok;
 }
@@ -288,7 +289,7 @@ static void read_evicted(const struct state_store *store, struct buffer *record)
 {
     struct error ignored;
     *record = (struct buffer){.limit = 2 * EVICTED_MAX};
-    if (!read_file(store, EVICTED_SUFFIX, record, &ignored) || record->length == 0) {
+    if (!store_read_file(store, EVICTED_SUFFIX, record, &ignored) || record->length == 0) {
         buffer_free(record);
         buffer_append_text(record, "\n");
     }
@@ -301,7 +302,7 @@ static void add_evicted(const struct state_store *store, const char *lines)
     read_evicted(store, &record);
     buffer_append_text(&record, lines);
     size_t dropped = record.length > EVICTED_MAX / 2 ? record.length - EVICTED_MAX / 2 : 0;
-    if (!record.failed && !write_file(store, EVICTED_SUFFIX, record.data + dropped, &error))
+    if (!record.failed && !store_write_file(store, EVICTED_SUFFIX, record.data + dropped, &error))
         log_debug("cannot record the eviction: %s", error.text);
     buffer_free(&record);
 }
@@ -348,7 +349,7 @@ static void absorb(void *context, const struct state_store *store, const struct 
         return;
     read_evicted(store, &evicted);
     if (!store_update(into, &state, merge, other, &error) ||
-        !write_file(store, SUFFIX, NULL, &error))
+        !store_write_file(store, SUFFIX, NULL, &error))
         log_debug("cannot merge %s" SUFFIX ": %s", store->stem, error.text);
     else if (evicted.length > 1)
         add_evicted(into, evicted.data + 1);

@@ -35,6 +35,16 @@ void store_find(struct state_store *store, const struct store_clues *clues);
 bool store_path(const struct state_store *store, const char *suffix, char path[OS_PATH_MAX],
                 struct error *err);
 
+/* The rights with which the store's folder is to be used. The caller drops them. */
+struct os_guise *store_take_guise(const struct state_store *store, struct error *err);
+
+/* The text of the file with that suffix. A missing file reads as an empty one, and with no text
+ * the file is removed. */
+bool store_read_file(const struct state_store *store, const char *suffix, struct buffer *text,
+                     struct error *err);
+bool store_write_file(const struct state_store *store, const char *suffix, const char *text,
+                      struct error *err);
+
 /* A missing file gives an empty state and succeeds; an unreadable one gives it and fails. */
 bool store_load(const struct state_store *store, struct local_state *state, struct error *err);
 
