@@ -11,7 +11,7 @@ from .load import DownMonitor, Writers
 from .nomad import NomadCluster
 from .pki import CA
 from .product import BOWOUT, Result, Running, bowout, product_env
-from .programs import ROOT, Missing, need_program, server_program
+from .programs import ROOT, Missing, need_program, server_program, server_version
 from .proxy import CLOSE, HANG, Proxy, Reply
 from .waiting import holds_for, in_parallel, wait_for
 
@@ -19,5 +19,5 @@ __all__ = [
     "BOWOUT", "CA", "CLOSE", "Cluster", "ConsulCluster", "DownMonitor", "ETCD_KINDS",
     "EtcdCluster", "HANG", "Host", "Member", "Missing", "Network", "NomadCluster", "Proxy", "ROOT",
     "Reply", "Result", "Running", "ServerError", "Writers", "bowout", "holds_for", "in_parallel",
-    "need_program", "new_cluster", "product_env", "server_program", "wait_for",
+    "need_program", "new_cluster", "product_env", "server_program", "server_version", "wait_for",
 ]

@@ -4,6 +4,7 @@ from urllib.parse import quote
 
 from .cluster import as_bytes
 from .hashicorp import AgentCluster, AgentMember, merged
+from .programs import server_version
 from .waiting import ServerError, wait_for
 
 SERF_STATUS = {0: "none", 1: "alive", 2: "leaving", 3: "left", 4: "failed"}
@@ -90,8 +91,7 @@ class ConsulCluster(AgentCluster):
     member_class = ConsulMember
 
     def can_transfer(self):
-        """From 1.15. The call takes only POST, so a GET finds out and moves nothing."""
-        return self.ask(lambda m: m.request("GET", TRANSFER_PATH))[0] != 404
+        return server_version(self.kind) >= (1, 15)
 
     def add_client(self, config=None, start=True):
         """A client agent; if started, the servers see it as alive."""

@@ -1,4 +1,5 @@
 """Finding the programs that the tests need, and starting them so that none outlives the tests."""
+import functools
 import os
 import re
 import shutil
@@ -40,6 +41,13 @@ def server_program(kind, program=None):
     if not os.access(path, os.X_OK):
         raise Missing(f"there is no {path}: run tests/setup, or name a folder in {variable}")
     return str(path)
+
+
+@functools.cache
+def server_version(kind):
+    """Such as (3, 5, 16)."""
+    said = subprocess.check_output([server_program(kind), "--version"], env=clean_env(), text=True)
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)\.(\d+)", said).groups()))
 
 
 def clean_env():
