@@ -1,13 +1,17 @@
 """Fixtures that put members of a cluster into machines with real systemd."""
 import contextlib
+import functools
 import re
 
 import pytest
 
-from lab import new_cluster
-from machine import Machine
+pytest.register_assert_rewrite("fleet")
 
-OF_INTEREST = re.compile(r" bowout\[\d+\]: bowout:| systemd\[.*(bowout|consul|etcd|nomad)")
+from fleet import Fleet, FleetMachine  # noqa: E402
+from lab import Network, new_cluster  # noqa: E402
+from machine import Machine  # noqa: E402
+
+OF_INTEREST = re.compile(r" bowout[-\w]*\[\d+\]: | systemd\[.*(bowout|consul|etcd|nomad)")
 _machines = []
 
 
@@ -17,8 +21,8 @@ def network():
 
 
 @contextlib.contextmanager
-def _running_machine(*clusters, **options):
-    with Machine(*clusters, **options) as machine:
+def _running_machine(*clusters, make=Machine, **options):
+    with make(*clusters, **options) as machine:
         _machines.append(machine)
         try:
             yield machine
@@ -43,6 +47,20 @@ def new_unit(make_cluster, boot):
         cluster.start()
         member.wait_back()
         return member
+    return make
+
+
+@pytest.fixture
+def _bridge():
+    with Network():
+        yield
+
+
+@pytest.fixture
+def new_fleet(_bridge, make_cluster, boot):
+    """new_fleet(*kinds, size=3, ...): a healthy Fleet on a network of its own."""
+    def make(*kinds, **options):
+        return Fleet(make_cluster, functools.partial(boot, make=FleetMachine), kinds, **options)
     return make
 
 

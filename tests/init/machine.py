@@ -1,7 +1,8 @@
 """A container with real systemd, and cluster members that are its units.
 
 It shares the loopback network of the tests, so a cluster can have members both inside and outside,
-and those outside see what a reboot or a power-off does.
+and those outside see what a reboot or a power-off does. fleet.py has machines with a network of
+their own.
 """
 import functools
 import os
@@ -110,9 +111,11 @@ class Machine:
 
     def boot(self):
         with open(self.dir / "console", "ab") as console:
-            self.process = spawn([HERE / "boot", self.cgroup, self.root, self.dir, *self.options],
-                                 stdout=console, stderr=console)
+            self.process = spawn(self.boot_command(), stdout=console, stderr=console)
         return self.wait_up()
+
+    def boot_command(self):
+        return [HERE / "boot", self.cgroup, self.root, self.dir, *self.options]
 
     def wait_up(self, other_than=None):
         def up():
@@ -181,9 +184,9 @@ class Machine:
         wait_for(lambda: not self.run("systemctl", "list-jobs", "--no-legend", quiet=True).out,
                  "systemd to finish its jobs")
 
-    def adopt(self, member, name=None):
+    def adopt(self, member, name=None, handling=None):
         """Make `member`, which must not be running, a unit of this machine. Start nothing."""
-        member.__class__ = type(type(member).__name__, (UnitMember, type(member)), {})
+        member.__class__ = type(type(member).__name__, (handling or UnitMember, type(member)), {})
         member.machine, member.unit = self, f"{name or member.cluster.backend}.service"
         member.write_unit()
         self.systemctl("enable", "--no-reload", member.unit)

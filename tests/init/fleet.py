@@ -1,0 +1,236 @@
+"""Several machines with real systemd on a private bridge, and clusters that run on them."""
+import contextlib
+import shlex
+import subprocess
+
+from lab import DownMonitor, Result, ServerError, Writers, in_parallel, need_program, wait_for
+from machine import Machine, UnitMember
+
+WAIT = 3  # bowout's --wait
+DOWN = 6  # from a machine's end to its next boot
+
+# Elections are made slow, so that no stall of a busy test machine can pass for one. A follower
+# stands for election once it has heard nothing for ELECTION seconds, or up to twice that.
+ELECTION = 4
+SLOW_ELECTIONS = {"etcd": {"election-timeout": ELECTION * 1000},
+                  "nomad": {"server": {"raft_multiplier": ELECTION}},
+                  "consul": {"performance": {"raft_multiplier": ELECTION}}}
+LONGEST_PAUSE = ELECTION - 0.5  # the silence counts from the last heartbeat
+
+DEBIAN_ETCD = "debian-etcd"  # a kind: the package, with its own unit
+
+# As with ifupdown, the link is up only while this unit is active. 0x8914 is SIOCSIFFLAGS.
+SET_LINK = ("python3 -ISc \"import fcntl, socket, struct; "
+            "fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'eth0', {}))\"")
+NETWORKING = f"""[Unit]
+DefaultDependencies=no
+Wants=network.target
+Before=network.target shutdown.target
+Conflicts=shutdown.target
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart={SET_LINK.format(1)}
+ExecStop={SET_LINK.format(0)}
+"""
+
+
+class FleetMachine(Machine):
+    """A machine in the network of one of the lab's hosts. It runs sshd, and answers no packet from
+    late in a shutdown until its next boot, which in a reboot comes `down` seconds after its end."""
+    starts = 0  # for DownMonitor, which sees a machine as down while any of its members is
+
+    def __init__(self, *clusters, host, name, down):
+        super().__init__(*clusters)
+        self.host, self.name, self.down, self.members = host, name, down, []
+        self.options.append("--capability=CAP_NET_ADMIN")
+        etc = self.dir / "upper/etc"
+        (etc / "hostname").write_text(f"{name}\n")
+        (etc / "hosts").write_text(f"127.0.0.1 localhost\n{host} {name}\n")
+        (etc / "systemd/system/networking.service").write_text(NETWORKING)
+        wants = etc / "systemd/system/multi-user.target.wants"
+        wants.mkdir()
+        (wants / "networking.service").symlink_to("../networking.service")
+        (wants / "ssh.service").symlink_to("/lib/systemd/system/ssh.service")
+
+    def __repr__(self):
+        return f"<machine {self.name}>"
+
+    def boot_command(self):
+        return ["env", f"DOWN={self.down}", need_program("nsenter"),
+                f"--net={self.host.path('/proc/1/ns/net')}", *super().boot_command()]
+
+    def has_link(self):
+        return "eth0" in self.host.read("/proc/1/net/route")
+
+    def journal(self, *options):
+        """Read from outside, so also while the machine is down."""
+        self.run("journalctl", "--sync", quiet=True)
+        command = ["journalctl", f"--root={self.dir / 'upper'}", "--merge", "--no-pager", *options]
+        return Result.of(command, command, errors="replace").out
+
+    def add_operator(self):
+        """Make the account that ssh() uses: no password, a key, and sudo."""
+        subprocess.run([need_program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f",
+                        self.dir / "key"], check=True)
+        self.run("useradd", "--create-home", "--no-user-group", "--password=*", "ops").expect(0)
+        self.write("/home/ops/.ssh/authorized_keys", (self.dir / "key.pub").read_text())
+        self.write("/etc/sudoers.d/ops", "ops ALL=(ALL) NOPASSWD: ALL\n", 0o440)
+        host_key = self.read("/etc/ssh/ssh_host_ed25519_key.pub")
+        (self.dir / "known_hosts").write_text(f"{self.host} {host_key}")
+        wait_for(lambda: self.ssh("true").code == 0, "sshd to let the operator in", every=0.5)
+
+    def ssh(self, line):
+        """Log in over the network, with a terminal, and run a line of shell."""
+        command = [need_program("ssh"), "-tt", "-F", "none", "-i", self.dir / "key",
+                   "-oBatchMode=yes", "-oIdentityAgent=none", "-oServerAliveInterval=5",
+                   f"-oUserKnownHostsFile={self.dir / 'known_hosts'}", f"ops@{self.host}", line]
+        result = Result.of(command, ["ssh", self.name, line], stdin=subprocess.DEVNULL,
+                           errors="replace", timeout=120)
+        print(result)
+        return result
+
+    def alive(self):
+        return self.has_link()
+
+    def listening(self):
+        return all(member.listening() for member in self.members)
+
+    def joined(self, timeout):
+        return all(member.joined(timeout) for member in self.members)
+
+
+class FleetMember(UnitMember):
+    """Nobody calls it while its machine has no link, as behind a load balancer. So a pause in
+    writes is the cluster's, and not a client's wait for a machine that is away."""
+
+    @property
+    def executable(self):
+        return self.inside_command()[0]
+
+    def write_unit(self, *lines):
+        super().write_unit("RestartSec=2", "[Unit]", "After=network.target", "[Service]", *lines)
+
+    def listening(self):
+        return self.machine.has_link() and super().listening()
+
+    def request(self, *args, **options):
+        if not self.machine.has_link():
+            raise ServerError(f"{self.machine} is down")
+        return super().request(*args, **options)
+
+    def break_program(self):
+        """From its next start, the server exits 1 at once."""
+        self.machine.run("mount", "--bind", "/bin/false", self.executable).expect(0)
+
+    def mend_program(self):
+        self.machine.run("umount", "--lazy", self.executable).expect(0)
+
+
+class DebianEtcd(FleetMember):
+    """Installed by dpkg, set up in /etc/default/etcd, with the package's unit, account and data."""
+
+    def write_unit(self):
+        settings = {key: value for key, value in self.settings().items()
+                    if key not in ("name", "data-dir")}
+        self.machine.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n", 0o755)  # no start yet
+        self.mend_program()
+        self.machine.write("/etc/default/etcd", "".join(
+            f"ETCD_{key.upper().replace('-', '_')}={shlex.quote(str(value))}\n"
+            for key, value in settings.items()))
+
+    def break_program(self):
+        self.machine.run("cp", "--remove-destination", "/bin/false", "/usr/bin/etcd").expect(0)
+
+    def mend_program(self):
+        self.machine.run("sh", "-c", "dpkg --path-exclude='/usr/share/*' --install "
+                         "/srv/etcd-server_*.deb", quiet=True).expect(0)
+
+
+class Fleet:
+    """One cluster of each kind, all on the same `size` hosts. The first `machines` of these, or
+    all, are machines whose servers are stock units. The rest are plain hosts of the lab."""
+
+    def __init__(self, make_cluster, boot, kinds, size=3, machines=None, down=DOWN, **options):
+        self.clusters = []
+        for kind in kinds:
+            hosts = self.clusters[0].hosts if self.clusters else ()
+            cluster = make_cluster("etcd-3.4" if kind == DEBIAN_ETCD else kind, size, start=False,
+                                   hosts=hosts, **options)
+            if cluster.can_transfer():
+                cluster.config = SLOW_ELECTIONS[cluster.backend]
+            self.clusters.append(cluster)
+        self.cluster = self.clusters[0]
+
+        def set_up(first):
+            machine = boot(*self.clusters, host=first.host, name=first.name, down=down)
+            for kind, cluster in zip(kinds, self.clusters):
+                handling = DebianEtcd if kind == DEBIAN_ETCD else FleetMember
+                machine.members.append(machine.adopt(cluster[first.name], handling=handling))
+            return machine
+        self.machines = in_parallel(set_up, self.cluster.nodes[:machines])
+        for cluster in self.clusters:
+            cluster.start()
+        self.wait_back()
+
+    def __iter__(self):
+        return iter(self.machines)
+
+    def __getitem__(self, position):
+        return self.machines[position]
+
+    def install(self, *options, on=None):
+        """`bowout install UNIT` for each server of these machines, or of all."""
+        in_parallel(lambda machine: [member.install(f"--wait={WAIT}s", *options)
+                                     for member in machine.members], on or self)
+        return self
+
+    def wait_back(self):
+        for machine in self:
+            for member in machine.members:
+                member.wait_back()
+
+    def reboot(self, machines=None):
+        """`systemctl reboot` at once on these machines, or on all. Wait until each has booted."""
+        boots = {machine: machine.boot_id() for machine in machines or self}
+        in_parallel(lambda machine: machine.run("systemctl", "reboot"), boots)
+        while boots:
+            for machine in wait_for(lambda: [m for m in boots if m.boot_id() not in ("", boots[m])],
+                                    f"one of {list(boots)} to boot again", timeout=120, every=0.5):
+                machine.wait_up(other_than=boots.pop(machine))
+
+    def assert_all_reboot_in_turn(self):
+        members = [cluster.members() for cluster in self.clusters]
+        with self.in_use() as monitor:
+            self.reboot()
+            self.wait_back()
+        assert sorted(monitor.order) == [machine.name for machine in self]
+        assert [cluster.members() for cluster in self.clusters] == members
+
+    @contextlib.contextmanager
+    def in_use(self):
+        """Clients write to each cluster for the length of the block. It fails if two machines are
+        down at once, if an acknowledged write is lost, or if writes pause for as long as an
+        election takes, on a server that can hand over. Gives the DownMonitor."""
+        others = self.cluster.nodes[len(self.machines):]
+        with contextlib.ExitStack() as stack:
+            loads = [stack.enter_context(writing(cluster)) for cluster in self.clusters]
+            yield stack.enter_context(DownMonitor([*self, *others]))
+        for cluster, writers in zip(self.clusters, loads):
+            if cluster.can_transfer():
+                assert writers.longest_gap() < LONGEST_PAUSE, f"writes to {cluster.kind} paused"
+
+
+@contextlib.contextmanager
+def writing(cluster):
+    """Writers that report their longest pause, and must lose nothing."""
+    writers = Writers(cluster, pause=0.05)
+    try:
+        with writers:
+            yield writers
+            writers.wait_progress()
+    finally:
+        if writers.ended:
+            print(f"longest pause of {cluster.kind}: {writers.longest_gap():.2f} s, "
+                  f"in {len(writers.acknowledged)} writes")
+    assert not writers.lost()
