@@ -3,6 +3,7 @@ import json
 from urllib.parse import quote
 
 from .hashicorp import AgentCluster, AgentMember, merged
+from .programs import server_version
 from .waiting import wait_for
 
 FAST = {"autopilot": {"cleanup_dead_servers": False, "server_stabilization_time": "1s",
@@ -89,6 +90,9 @@ class NomadMember(AgentMember):
 class NomadCluster(AgentCluster):
     backend = "nomad"
     member_class = NomadMember
+
+    def can_transfer(self):
+        return server_version(self.kind) >= (1, 7)
 
     def enable_auth(self):
         def bootstrapped():
