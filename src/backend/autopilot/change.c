@@ -5,6 +5,8 @@
 
 #define LEADER_POLL_MS 20
 #define MEMBER_POLL_MS 100
+#define RELAY_POLL_MS 200
+#define STATUS_NO_RELAY 503
 #define LOOK_MS 2000
 #define STEP_DOWN_MS 500 /* from a reply that says "done" until the server has to show it */
 #define DELIVERY_MS 500  /* by then a server has a call that it takes seconds to answer */
@@ -17,9 +19,10 @@ static bool outcome_of(struct autopilot *pilot, struct route *route, const struc
     return call_finish(pilot, route, call, http, &answer, err);
 }
 
+/* `status` is left alone unless the call is answered. */
 static bool watch_transfer(struct autopilot *pilot, const struct call *call,
                            const struct http_call *http, int64_t deadline,
-                           char leader[MEMBER_ID_MAX], struct error *err)
+                           char leader[MEMBER_ID_MAX], int *status, struct error *err)
 {
     const char *self = pilot->self.identity.id;
     struct error refusal = {0};
@@ -33,7 +36,9 @@ static bool watch_transfer(struct autopilot *pilot, const struct call *call,
         struct error lost;
         if (!replied && http_done(http) && http_result(http, &lost)) {
             replied = true;
-            bool accepted = outcome_of(pilot, &pilot->routes[0], call, http, &refusal);
+            struct answer answer;
+            bool accepted = call_finish(pilot, &pilot->routes[0], call, http, &answer, &refusal);
+            *status = answer.status;
             give_up = os_clock_ms() + (accepted ? STEP_DOWN_MS : 0);
         }
         if (refusal.kind == ERR_UNSUPPORTED)
@@ -57,6 +62,19 @@ static bool watch_transfer(struct autopilot *pilot, const struct call *call,
     return false;
 }
 
+/* Even a leading Consul relays the call through a server of its own choice. If that one has just
+ * died or restarted, every call fails at once until gossip or a new connection says so. True if
+ * there is time for another call, and it would depose nobody but us. */
+static bool await_relay(struct autopilot *pilot, int64_t deadline)
+{
+    int64_t next = os_clock_ms() + RELAY_POLL_MS;
+    char leader[MEMBER_ID_MAX];
+    struct error err;
+    return next + STEP_DOWN_MS < deadline && net_sleep(pilot->config.net, next, &err) &&
+           autopilot_leader(&pilot->backend, deadline, leader, &err) &&
+           text_equal(leader, pilot->self.identity.id);
+}
+
 bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *to,
                         char leader[MEMBER_ID_MAX], struct error *err)
 {
@@ -69,10 +87,14 @@ bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *t
     bool ready = call_path(&path, prefix, to, err);
     struct call call = {
         .method = "POST", .path = path.data, .right = RIGHT_OPERATOR_WRITE, .ignore_body = true};
-    struct http_call *http =
-        ready ? call_start(pilot, &pilot->routes[0], &call, deadline, err) : NULL;
-    bool watched = http && watch_transfer(pilot, &call, http, deadline, leader, err);
-    http_free(http);
+    bool watched = false;
+    for (bool again = ready; again;) {
+        int status = 0;
+        struct http_call *http = call_start(pilot, &pilot->routes[0], &call, deadline, err);
+        watched = http && watch_transfer(pilot, &call, http, deadline, leader, &status, err);
+        http_free(http);
+        again = !watched && status == STATUS_NO_RELAY && await_relay(pilot, deadline);
+    }
     buffer_free(&path);
     return watched;
 }
