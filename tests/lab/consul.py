@@ -8,7 +8,7 @@ from .programs import server_version
 from .waiting import ServerError, wait_for
 
 SERF_STATUS = {0: "none", 1: "alive", 2: "leaving", 3: "left", 4: "failed"}
-TRANSFER_PATH = "/v1/operator/raft/transfer-leader"
+TRANSFER_PATH, TRANSFER_SINCE = "/v1/operator/raft/transfer-leader", (1, 15)
 
 FAST = {"performance": {"raft_multiplier": 1, "leave_drain_time": "200ms"}}
 FAST_SERVER = {"autopilot": {"cleanup_dead_servers": False, "server_stabilization_time": "1s",
@@ -91,7 +91,7 @@ class ConsulCluster(AgentCluster):
     member_class = ConsulMember
 
     def can_transfer(self):
-        return server_version(self.kind) >= (1, 15)
+        return server_version(self.kind) >= TRANSFER_SINCE
 
     def add_client(self, config=None, start=True):
         """A client agent; if started, the servers see it as alive."""
