@@ -10,7 +10,9 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lab import BOWOUT, in_parallel, need_program, new_cluster, product_env, wait_for
+from lab import (BOWOUT, in_parallel, need_program, new_cluster, product_env, server_version,
+                 wait_for)
+from lab.consul import TRANSFER_SINCE
 from pulse import Pulse
 
 SCENARIOS = {}
@@ -143,8 +145,8 @@ def gap_frozen(repeats):
     return [figure]
 
 
-def stop_gaps(kind, figure, repeats):
-    with new_cluster(kind).start() as cluster:
+def stop_gaps(kind, figure, repeats, **options):
+    with new_cluster(kind, **options).start() as cluster:
         for _ in range(repeats):
             figure.baseline.append(longest_gap(cluster.heal(), plain_stop))
             figure.ours.append(longest_gap(cluster.heal(), bowout_stop))
@@ -179,9 +181,14 @@ def gap_nomad(repeats):
     return stop_gaps("nomad", Figure("Write gap, Nomad leader", "ms", "SIGTERM", 0.10), repeats)
 
 
-@scenario("gap-consul", repeats=3)
+@scenario("gap-consul", repeats=5)
 def gap_consul(repeats):
-    return stop_gaps("consul", Figure("Write gap, Consul leader", "ms", "SIGTERM"), repeats)
+    """A Consul that can hand over has a row of its own."""
+    title = "Write gap, Consul {}.{} leader".format(*server_version("consul"))
+    if server_version("consul") < TRANSFER_SINCE:
+        return stop_gaps("consul", Figure(title, "ms", "SIGTERM"), repeats)
+    figure = Figure(f"{title}, default timers", "ms", "SIGTERM", 0.02)
+    return stop_gaps("consul", figure, repeats, fast=False)
 
 
 @scenario("roll", repeats=5)
