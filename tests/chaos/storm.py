@@ -2,17 +2,24 @@
 import contextlib
 import io
 import random
+import re
 import sys
 import threading
 import time
 
-from lab import Writers, in_parallel, new_cluster
+from lab import ServerError, Writers, in_parallel, new_cluster
 from ledger import Ledger
+from nemesis import Nemesis
 
 LIMITS = ["--wait", "60s", "--timeout", "6s", "--kill-after", "3s", "--reason", "chaos"]
 ROUND_LIMIT = 300
+SERVICE_LIMIT = 45  # for several elections on a loaded machine
 WRITE_PAUSE = 0.1  # each write is a new key, and Nomad takes half a minute to start with 100,000
 EXPECTED_STATUSES = (0, 1, 3, 4, -9)
+
+# What bowout says of a stop chooses the rule that judges it. If it says neither: the strictest.
+AS_DOWN = re.compile("down already|already stopped")
+BLIND = re.compile("cannot hand over leadership")
 
 
 class Operator:
@@ -23,6 +30,8 @@ class Operator:
         self.random = random.Random(f"{storm.seed} {member.name}")
         self.power = threading.RLock()  # held while the server is being stopped or started
         self.running, self.asked, self.restarts = None, None, 0
+        self.said = ""  # by the runs that have ended since `asked`
+        self.trying_service, self.served = False, 0
         member.restart = self.reboot  # what guard's command calls
 
     def bowout(self, command, *args):
@@ -30,6 +39,7 @@ class Operator:
         self.running = self.member.start_bowout(command, *LIMITS, *self.storm.options, *args)
         result = self.running.wait(ROUND_LIMIT)
         self.storm.runs.append(result)
+        self.said += result.err
         last_words = " | ".join(result.err.strip().splitlines()[-2:])
         self.ledger.note(f"{self.member.name}: {command} exits {result.code}: {last_words}")
         assert result.code in EXPECTED_STATUSES, result
@@ -37,23 +47,43 @@ class Operator:
             time.sleep(0.2)
         return result.code
 
+    def try_service(self, stop):
+        """The ledger only reasons. With the member down, see that the others do take a write."""
+        deadline = time.monotonic() + SERVICE_LIMIT
+        while self.ledger.promises_service(stop):
+            if time.monotonic() > deadline:
+                self.ledger.violation(f"no write succeeded once {stop.member} was stopped")
+                return
+            for member in self.storm.cluster.up():
+                with contextlib.suppress(ServerError):
+                    member.put("lab/service", stop.member, timeout=1)
+                    self.served += 1
+                    return
+            time.sleep(0.05)
+
     def reboot(self):
-        name = self.member.name
-        stop = self.ledger.stop_allowed(name, self.asked)
+        said = self.said + self.running.err
+        stop = self.ledger.stop_allowed(
+            self.member.name, self.asked, as_down=bool(AS_DOWN.search(said)),
+            blind=bool(BLIND.search(said)) and not self.storm.can_transfer)
         with self.power:
+            self.trying_service = True
             self.member.terminate(patience=3)
+            self.try_service(stop)
+            self.trying_service = False
             time.sleep(self.random.uniform(0, 1))
-            self.ledger.fault_ending(name, ("freeze", "kill"))
             self.ledger.restarting(stop)
             self.member.start()
             self.restarts += 1
 
     def restart_once(self):
-        goal, code = self.restarts + 1, 3
+        goal, code, was_killed = self.restarts + 1, 3, False
         use_guard = self.random.random() < 0.5
         while self.restarts < goal:
-            if code == 3:  # after any other end, an earlier run may be the one that stopped it
-                self.asked = time.monotonic()
+            # A run that was killed may be the one that stopped it.
+            was_killed = code == -9 or (was_killed and not (code == 3 and self.member.alive()))
+            if not was_killed:
+                self.asked, self.said = time.monotonic(), ""
             if use_guard:
                 code = self.bowout("guard", "--", *self.member.restart_command())
                 with self.power:  # the restart outlives a guard that is killed
@@ -68,71 +98,18 @@ class Operator:
 
 
 class Storm:
-    def __init__(self, kind, size, seed, options=()):
-        self.seed, self.random = seed, random.Random(seed)
-        self.cluster, self.options = new_cluster(kind, size), options
+    def __init__(self, kind, size, seed, causes, options=()):
+        self.seed, self.cluster, self.options = seed, new_cluster(kind, size), options
         self.ledger = Ledger(m.name for m in self.cluster)
         self.operators = [Operator(self, m) for m in self.cluster]
-        self.runs, self.logs, self.deadline, self.deck = [], [], None, []
-
-    @contextlib.contextmanager
-    def fault(self, operator, cause):
-        member = operator.member
-        self.ledger.fault_coming(member.name)
-        with operator.power:
-            if cause == "partition":
-                member.cut()
-            elif cause == "freeze" and member.alive():
-                with contextlib.suppress(FileNotFoundError):  # it was on its way out
-                    member.freeze()
-            else:
-                member.kill()
-            self.ledger.fault_began(member.name, cause)
-            starts = member.starts
-        yield
-        with operator.power:
-            self.ledger.fault_ending(member.name, (cause,))
-            if cause == "partition":
-                member.mend()
-            elif member.starts == starts and member.alive():
-                member.thaw()
-            elif member.starts == starts:
-                member.start()
-        self.ledger.fault_gone(member.name)
-
-    def next_cause(self):
-        """Dealt from a deck, so that even a short run meets every kind of fault."""
-        self.deck = self.deck or self.random.sample(["freeze", "kill", "partition"], 3)
-        return self.deck.pop()
-
-    def kill_a_bowout(self):
-        busy = [o for o in self.operators if o.running and o.running.alive()]
-        if busy:
-            operator = self.random.choice(busy)
-            self.ledger.note(f"{operator.member.name}: killing bowout")
-            operator.running.process.kill()
-
-    def nemesis(self, go):
-        """Take out as many members as the cluster can bear, before the roll or during it."""
-        if self.random.random() < 0.4:
-            go.set()
-            time.sleep(self.random.uniform(0, 3))
-        try:
-            with contextlib.ExitStack() as faults:
-                for operator in self.random.sample(self.operators, self.cluster.size // 2):
-                    faults.enter_context(self.fault(operator, self.next_cause()))
-                go.set()
-                time.sleep(self.random.uniform(1.5, 5))
-        finally:
-            go.set()
-        for _ in range(2):
-            time.sleep(self.random.uniform(0, 2))
-            self.kill_a_bowout()
+        self.nemesis = Nemesis(self.operators, self.ledger, seed, causes)
+        self.runs, self.logs, self.deadline, self.can_transfer = [], [], None, None
 
     def roll(self):
         self.deadline, go = time.monotonic() + ROUND_LIMIT, threading.Event()
+        self.ledger.note(f"a new round, with {self.cluster.leader().name} leading")
         jobs = [lambda o=o: go.wait() and o.restart_once() for o in self.operators]
-        in_parallel(lambda job: job(), [lambda: self.nemesis(go), *jobs])
+        in_parallel(lambda job: job(), [lambda: self.nemesis.round(go), *jobs])
         self.cluster.wait_healthy(self.cluster.servers)
         slot = self.cluster.slot_text()
         if slot is not None:
@@ -153,7 +130,7 @@ class Storm:
         """Return a summary. What went wrong, if anything, is in the ledger."""
         with (self.cluster as cluster, self.keeping_logs(),
               contextlib.redirect_stdout(io.StringIO())):
-            before = cluster.start().members()
+            before, self.can_transfer = cluster.start().members(), cluster.can_transfer()
             for member in cluster:  # as at boot: a host cannot miss a server that it never saw
                 member.bowout("resume").expect(0)
             with Writers(cluster, pause=WRITE_PAUSE) as writers:
@@ -167,9 +144,12 @@ class Storm:
             self.ledger.violation(f"acknowledged writes were lost: {sorted(lost)[:10]}")
         if after != before:
             self.ledger.violation(f"the membership changed from {before} to {after}")
-        codes = [run.code for run in self.runs]
-        return (f"{self.stops()} stops ({self.ledger.excused} of members with a fault), "
-                f"{codes.count(3)} refusals, {len(self.ledger.faults)} faults, bowout killed "
+        codes, judged = [run.code for run in self.runs], self.ledger.stops
+        return (f"{self.stops()} stops ({sum(not s.in_turn for s in judged)} as down already, "
+                f"{sum(s.blind for s in judged)} of a leader that cannot hand over, "
+                f"{sum(o.served for o in self.operators)} tried with a write), "
+                f"{codes.count(3)} refusals, {len(self.ledger.faults)} faults of "
+                f"{len({f.cause for f in self.ledger.faults})} kinds, bowout killed "
                 f"{codes.count(-9)} times, {len(writers.acknowledged)} writes, {len(lost)} lost")
 
     def stops(self):

@@ -16,10 +16,12 @@ def chaos(kind, *options):
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
 
 
-@pytest.mark.parametrize("kind, size, stops", [
-    ("etcd", 3, 9), ("etcd", 5, 5), ("consul", 3, 6), ("nomad", 3, 6)])
-def test_rolls_stay_safe_under_faults(kind, size, stops):
-    done = chaos(kind, f"--size={size}", f"--stops={stops}", "--seed=1")
+@pytest.mark.parametrize("kind, size, stops, faults", [
+    ("etcd", 3, 15, ""), ("etcd", 5, 5, ""), ("consul", 3, 9, "kill partition one-way closed busy"),
+    ("nomad", 3, 9, "freeze partial one-way closed busy")])
+def test_rolls_stay_safe_under_faults(kind, size, stops, faults):
+    done = chaos(kind, f"--size={size}", f"--stops={stops}", "--seed=1",
+                 *(f"--fault={cause}" for cause in faults.split()))
     assert done.returncode == 0, done.stdout
     assert f"{stops} stops" in done.stdout and " 0 lost" in done.stdout
 
@@ -29,31 +31,81 @@ def ledger():
     return Ledger(["a", "b", "c"], clock=itertools.count().__next__)
 
 
-def break_member(ledger, member):
-    ledger.fault_coming(member)
-    ledger.fault_began(member, "freeze")
+def strike(ledger, member, cause="freeze", peer=None):
+    fault = ledger.fault_coming(member, cause, peer)
+    ledger.fault_began(fault)
+    return fault
+
+
+def mend(ledger, fault):
+    ledger.fault_ending(fault)
+    ledger.fault_gone(fault)
 
 
 def test_judge_faults_two_stops_at_once(ledger):
     ledger.stop_allowed("a", ledger.clock())
     ledger.stop_allowed("b", ledger.clock())
-    assert ledger.violations == ["b was stopped while a was still down"]
+    assert ledger.violations == ["b was stopped while a was still down",
+                                 "b was stopped though the others had no quorum (a: stop)"]
 
 
 def test_judge_faults_a_stop_asked_for_during_an_outage(ledger):
-    break_member(ledger, "c")
+    strike(ledger, "c")
     ledger.stop_allowed("a", ledger.clock())
-    assert ledger.violations == ["a was stopped though ['c'] were out"]
+    assert ledger.violations == ["a was stopped though the others had no quorum (c: freeze)"]
 
 
 def test_judge_allows_a_fault_that_may_have_come_after_the_proof(ledger):
     asked = ledger.clock()
-    break_member(ledger, "c")
-    ledger.stop_allowed("a", asked)
-    assert not ledger.violations
+    strike(ledger, "c")
+    stop = ledger.stop_allowed("a", asked)
+    assert not ledger.violations and not ledger.promises_service(stop)
+
+
+def test_judge_allows_a_fault_that_was_mended_in_time(ledger):
+    fault, asked = strike(ledger, "c"), ledger.clock()
+    mend(ledger, fault)
+    stop = ledger.stop_allowed("a", asked)
+    assert not ledger.violations and ledger.promises_service(stop)
 
 
 def test_judge_allows_stopping_the_broken_member(ledger):
-    break_member(ledger, "c")
-    ledger.stop_allowed("c", ledger.clock())
+    strike(ledger, "c")
+    stop = ledger.stop_allowed("c", ledger.clock(), as_down=True)
+    assert not ledger.violations and ledger.promises_service(stop)
+
+
+@pytest.mark.parametrize("cause", ["closed", "busy", "one-way", "freeze"])
+def test_judge_faults_a_member_taken_for_down_while_the_others_need_it(ledger, cause):
+    ledger.stop_allowed("a", ledger.clock())
+    strike(ledger, "b", cause)
+    ledger.stop_allowed("b", ledger.clock(), as_down=True)
+    assert "b was stopped though the others had no quorum" in ledger.violations[-1]
+
+
+def test_judge_does_not_excuse_a_member_for_a_fault_that_it_had_while_it_queued(ledger):
+    asked = ledger.clock()
+    mend(ledger, strike(ledger, "b", "kill"))
+    ledger.stop_allowed("a", ledger.clock())
+    ledger.stop_allowed("b", asked)
+    assert ledger.violations == ["b was stopped while a was still down"]
+
+
+def test_judge_faults_the_stop_of_the_only_link_between_the_others(ledger):
+    strike(ledger, "b", "partial", "c")
+    ledger.restarting(ledger.stop_allowed("b", ledger.clock()))
     assert not ledger.violations
+    ledger.stop_allowed("a", ledger.clock())
+    assert ledger.violations == [
+        "a was stopped though the others had no quorum (b: partial from c)"]
+
+
+def test_judge_asks_of_a_leader_that_cannot_hand_over_only_what_it_can_know(ledger):
+    fault = strike(ledger, "b", "partial", "c")
+    stop = ledger.stop_allowed("a", ledger.clock(), blind=True)
+    assert not ledger.violations and not ledger.promises_service(stop)
+    ledger.restarting(stop)
+    mend(ledger, fault)
+    strike(ledger, "c")
+    ledger.stop_allowed("a", ledger.clock(), blind=True)
+    assert len(ledger.violations) == 1
