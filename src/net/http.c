@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "net/failure.h"
+#include "net/trust.h"
 #include "os/events.h"
-#include "os/inspect.h"
 #include "os/system.h"
 #include "util/duration.h"
 
@@ -296,15 +296,10 @@ static bool set_headers(struct http_call *call, const char *const *headers, stru
            SET(CURLOPT_HTTPHEADER, call->request_headers) && SET(CURLOPT_USERAGENT, "bowout");
 }
 
-static bool set_tls(struct http_call *call, const struct http_tls *tls)
+static bool set_tls(struct http_call *call, const struct http_tls *tls, struct error *err)
 {
-    if (text_is_set(tls->cacert)) {
-        /* Trust that CA alone, and not the system's as well. */
-        bool folder = os_inspect_file(tls->cacert, NULL) == OS_PATH_FOLDER;
-        if (!SET(folder ? CURLOPT_CAPATH : CURLOPT_CAINFO, tls->cacert) ||
-            !SET(folder ? CURLOPT_CAINFO : CURLOPT_CAPATH, NULL))
-            return false;
-    }
+    if (text_is_set(tls->cacert) && !trust_only(call->easy, tls->cacert, err))
+        return false;
     call->has_client_cert = text_is_set(tls->cert);
     /* Without a password, OpenSSL would ask for an encrypted key's at the terminal. */
     return !call->has_client_cert ||
@@ -397,7 +392,7 @@ struct http_call *http_start(struct net *net, const struct http_request *request
                                .body = {.limit = HTTP_BODY_MAX}};
     if (!call->easy || !set_transport(call) || !set_address(call, request, &failed) ||
         !set_request(call, request, &failed) || !set_headers(call, request->headers, &failed) ||
-        (call->tls && request->tls && !set_tls(call, request->tls)) ||
+        (call->tls && request->tls && !set_tls(call, request->tls, &failed)) ||
         curl_multi_add_handle(net->multi, call->easy) != CURLM_OK) {
         http_free(call);
         *err = failed;

@@ -1,0 +1,13 @@
+/* Which CAs a call trusts. */
+#ifndef BOWOUT_NET_TRUST_H
+#define BOWOUT_NET_TRUST_H
+
+#include <curl/curl.h>
+
+#include "util/error.h"
+
+/* Has the handle trust the certificates in this file or folder, and not the system's as well.
+ * `err` is left as it is if libcurl turns an option down. */
+bool trust_only(CURL *easy, const char *path, struct error *err);
+
+#endif
