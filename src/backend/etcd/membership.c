@@ -8,6 +8,7 @@
 #include "util/log.h"
 
 #define RETRY_MS 200
+#define LOOK_MS 1500
 #define PEER_URLS_MAX 16
 
 const struct etcd_roster *etcd_current_roster(struct backend *backend, int64_t deadline,
@@ -43,25 +44,62 @@ bool etcd_add_learner(struct backend *backend, int64_t deadline, const char *pee
     return done;
 }
 
-static bool change(struct etcd *etcd, const char *method, uint64_t id, int64_t deadline,
-                   struct etcd_call *call, struct error *err)
+/* With no endpoint, the call goes by the route. */
+static bool change(struct etcd *etcd, const struct endpoint *endpoint, const char *method,
+                   uint64_t id, int64_t deadline, struct etcd_call *call, struct error *err)
 {
     Pb__MemberId member = PB__MEMBER_ID__INIT;
     member.id = id;
     *call =
         (struct etcd_call){.method = method, .request = &member, .needs_leader = true, .avoid = id};
-    bool done = etcd_ask(etcd, call, deadline, err);
+    bool done = endpoint ? etcd_ask_at(etcd, endpoint, call, deadline, err)
+                         : etcd_ask(etcd, call, deadline, err);
     etcd_call_end(call);
     call->request = NULL;
     return done;
 }
 
+/* An address at which the leader answers us. */
+static bool find_leader(struct etcd *etcd, int64_t deadline, struct endpoint *endpoint)
+{
+    struct etcd_status status;
+    struct error ignored;
+    if (!etcd_refresh(etcd, 0, deadline, &status, &ignored))
+        return false;
+    uint64_t id = status.leader;
+    const struct etcd_member *leader = etcd_roster_find(&etcd->roster, id);
+    *endpoint = etcd->route;
+    bool found = status.member_id == id;
+    size_t advertised = leader && !leader->local_only ? leader->url_count : 0;
+    for (size_t i = 0; !found && i < advertised + etcd->config.peer_count; i++) {
+        if (i >= advertised)
+            *endpoint = etcd->config.peers[i - advertised];
+        else if (!endpoint_parse(leader->urls[i], endpoint, &ignored))
+            continue;
+        found = etcd_may_trust(etcd, endpoint) &&
+                etcd_status_at(etcd, endpoint, duration_min(deadline, os_clock_ms() + LOOK_MS),
+                               &status, &ignored) &&
+                status.member_id == id;
+    }
+    return found;
+}
+
+/* A follower passes this call on to the leader without our credentials. That works only where none
+ * are needed, so it is the last resort. */
 bool etcd_promote(struct backend *backend, int64_t deadline, const char *id, struct error *err)
 {
+    struct etcd *etcd = etcd_of(backend);
     struct etcd_call call;
-    return change(etcd_of(backend), "Cluster/MemberPromote", etcd_id_parse(id), deadline, &call,
-                  err) ||
-           call.fault == ETCD_FAULT_IS_VOTER;
+    struct endpoint leader;
+    bool direct = find_leader(etcd, (os_clock_ms() + deadline) / 2, &leader);
+    if (change(etcd, direct ? &leader : NULL, "Cluster/MemberPromote", etcd_id_parse(id), deadline,
+               &call, err) ||
+        call.fault == ETCD_FAULT_IS_VOTER)
+        return true;
+    if (!direct && call.fault != ETCD_FAULT_NOT_NOW)
+        error_wrap(err, "the leader, which alone can promote if authentication is on, does not "
+                        "answer us");
+    return false;
 }
 
 /* A removed member exits before it can say so, so the call goes through another where it can. */
@@ -84,7 +122,7 @@ static bool remove_member(struct etcd *etcd, uint64_t id, int64_t deadline, stru
             duration_min(deadline, os_clock_ms() + etcd->backend.ops->capabilities.call_ms);
         struct etcd_call call;
         avoid_member(etcd, id, call_deadline);
-        bool accepted = change(etcd, "Cluster/MemberRemove", id, call_deadline, &call, err);
+        bool accepted = change(etcd, NULL, "Cluster/MemberRemove", id, call_deadline, &call, err);
         if (!accepted && err->kind == ERR_INTERRUPTED)
             return false;
         bool for_good = !accepted && (err->kind == ERR_DENIED || err->kind == ERR_UNSUPPORTED);
