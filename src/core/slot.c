@@ -83,6 +83,16 @@ bool slot_may_lapse(const struct slot *slot, const struct cluster_view *view)
     return is_vacated(&slot->record, view_voters(view));
 }
 
+/* Autopilot may have given its vote to a standby, and then it is not going to get it back. */
+bool slot_holder_is_back(const struct slot_record *record, const struct cluster_view *view,
+                         uint64_t barrier)
+{
+    const struct member *holder = view_find(view, record->holder_id);
+    return holder && quorum_caught_up(holder, barrier) &&
+           (holder->voter || !record->holder_voter ||
+            quorum_count(view, barrier, NULL) >= record->voters);
+}
+
 enum takeover slot_may_take_over(const struct slot *slot, const struct cluster_view *view,
                                  uint64_t barrier, int64_t watched_ms)
 {
@@ -93,8 +103,7 @@ enum takeover slot_may_take_over(const struct slot *slot, const struct cluster_v
     if (!holder)
         return is_vacated(record, quorum_count(view, barrier, NULL)) ? TAKEOVER_NOW
                                                                      : TAKEOVER_NOT_NOW;
-    bool back = quorum_caught_up(holder, barrier) && (holder->voter || !record->holder_voter);
-    if (RULE(HOLDER_IS_CAUGHT_UP) && !back)
+    if (RULE(HOLDER_IS_CAUGHT_UP) && !slot_holder_is_back(record, view, barrier))
         return TAKEOVER_NOT_NOW;
     /* A holder signals and kills within its allowance of its last write. One that is caught up
      * after that has come back, or was never stopped. */

@@ -65,6 +65,11 @@ void slot_describe(const struct slot *slot, char *out, size_t size);
 void slot_describe_fix(const struct slot *slot, const struct cluster_view *view, char *out,
                        size_t size);
 
+/* Is the holder caught up, and has the cluster the vote back that went down with it? `view` is a
+ * probe against `barrier`. */
+bool slot_holder_is_back(const struct slot_record *record, const struct cluster_view *view,
+                         uint64_t barrier);
+
 enum takeover {
     TAKEOVER_NEVER,    /* only its holder or `unlock` frees it */
     TAKEOVER_NOT_NOW,  /* its holder is down, or has not been replaced */

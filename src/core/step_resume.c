@@ -159,9 +159,8 @@ void resume_on_probe(struct sequence *seq, const struct event *event)
     }
     step_take_view(seq, event->view);
     const struct member *self = view_find(&seq->view, seq->self.id);
-    /* One that stopped as a non-voter is as it was once it has caught up. */
-    bool was_non_voter =
-        slot_held_by(&seq->slot.seen, seq->self.id) && !seq->slot.seen.record.holder_voter;
+    bool needs_no_vote = slot_held_by(&seq->slot.seen, seq->self.id) &&
+                         slot_holder_is_back(&seq->slot.seen.record, &seq->view, seq->barrier);
     if (!self) {
         retry_because(seq, "it is not in the member list");
     } else if (!quorum_caught_up(self, seq->barrier)) {
@@ -169,7 +168,7 @@ void resume_on_probe(struct sequence *seq, const struct event *event)
     } else if (!self->voter && seq->request.promote) {
         text_copy(seq->action.member, sizeof seq->action.member, self->id);
         step_go(seq, STATE_RESUME_PROMOTE);
-    } else if (!self->voter && !was_non_voter) {
+    } else if (!self->voter && !needs_no_vote) {
         retry_because(seq, "it is not a voter yet");
     } else {
         step_say(seq, LOG_LEVEL_INFO, "%s is a caught-up %s", step_name(seq),
