@@ -151,6 +151,10 @@ struct backend_ops {
 
     /* The rest are NULL where the server has no such thing. */
 
+    /* With capabilities.leaves_by_call. The local client agent has been told to leave: succeeds as
+     * soon as, and only when, the servers have it as gone. */
+    bool (*watch_client)(struct backend *backend, int64_t deadline, struct error *err);
+
     /* Turning it off leaves alone a maintenance mode that bowout did not turn on. */
     bool (*maintenance)(struct backend *backend, int64_t deadline, bool on, const char *reason,
                         struct error *err);

@@ -10,6 +10,7 @@ src_libbowout_a_SOURCES += \
 	%D%/autopilot/routes.c \
 	%D%/autopilot/store.c \
 	%D%/backend.c %D%/backend.h \
+	%D%/consul/client.c \
 	%D%/consul/consul.c %D%/consul/consul.h \
 	%D%/consul/replies.c \
 	%D%/consul/rights.c \

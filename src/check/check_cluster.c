@@ -38,6 +38,8 @@ static bool check_identity(struct check *check, struct server *server, struct id
         bool harmless = target->known_client && err->kind == ERR_DENIED;
         char fix[ERROR_TEXT_MAX];
         text_copy(fix, sizeof fix, fix_for(err));
+        if (harmless && (target->traits & TRAIT_ISSUED_CERTIFICATE))
+            text_append(fix, sizeof fix, "; name the Connect CA with --cacert");
         if (server->presence == PRESENCE_GONE)
             text_format(fix, sizeof fix,
                         "start it or, if it is gone for good, run `bowout uninstall %s`%s",

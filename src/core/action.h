@@ -19,6 +19,7 @@ enum action_type {
     ACTION_TRANSFER,
     ACTION_TRANSFER_CANCEL,
     ACTION_LEAVE,
+    ACTION_WATCH_CLIENT,
     ACTION_REMOVE, /* of a member that is down, which may be ourselves */
     ACTION_PROMOTE,
     ACTION_SIGNAL,     /* through the service manager if the process is managed; a kill never is */

@@ -41,6 +41,7 @@ static const struct {
     [STATE_RENEW] = {"renew", renew_on_write, ACTION_SLOT_WRITE, EARLY},
     [STATE_RENEW_READ] = {"renew-read", renew_on_read, ACTION_SLOT_READ, INTERRUPTIBLE | EARLY},
     [STATE_LEAVE] = {"leave", leave_on_result, ACTION_LEAVE, 0},
+    [STATE_WATCH_CLIENT] = {"watch-client", leave_on_result, ACTION_WATCH_CLIENT, 0},
     [STATE_REMOVE] = {"remove", leave_on_result, ACTION_REMOVE, 0},
     [STATE_FREE] = {"free", leave_on_free, ACTION_SLOT_DELETE, 0},
     [STATE_FREE_READ] = {"free-read", leave_on_free_read, ACTION_SLOT_READ, 0},
@@ -82,7 +83,8 @@ static int64_t usual_limit(const struct sequence *seq, enum action_type action)
 {
     const struct capabilities *capabilities = seq->capabilities;
     int64_t limit = seq->request.timeout_ms;
-    if (!capabilities || action == ACTION_LEAVE || action == ACTION_REMOVE)
+    if (!capabilities || action == ACTION_LEAVE || action == ACTION_WATCH_CLIENT ||
+        action == ACTION_REMOVE)
         return limit;
     if (action == ACTION_PROBE)
         return duration_min(limit, capabilities->probe_ms);

@@ -114,7 +114,10 @@ void leave_call(struct sequence *seq)
     seq->leave.pending = false;
     text_copy(seq->action.member, sizeof seq->action.member, seq->self.id);
     bool down = seq->silence.kind != ERR_NONE && view_find(&seq->view, seq->self.id);
-    step_go(seq, down ? STATE_REMOVE : STATE_LEAVE);
+    if (seq->self.client && stop_has_signalled(seq))
+        step_go(seq, STATE_WATCH_CLIENT);
+    else
+        step_go(seq, down ? STATE_REMOVE : STATE_LEAVE);
     step_waiting(seq, seq->action.deadline, "%s to be out of the cluster", step_name(seq));
 }
 
@@ -125,6 +128,10 @@ void leave_begin(struct sequence *seq)
         bool by_signal = seq->request.no_signal
                              ? request_signal_leaves(seq->request.stop_signal, &seq->self)
                              : signals && has_leaving_signal(seq);
+        if (by_signal && signals && seq->capabilities->leaves_by_call) {
+            seq->leave.pending = seq->silence.kind == ERR_NONE;
+            seq->leave.doubt = seq->silence;
+        }
         if (by_signal || !seq->capabilities->leaves_by_call)
             stop_begin(seq);
         else
@@ -143,6 +150,12 @@ static void leave_failed(struct sequence *seq, const struct error *cause)
     bool untouched =
         !stop_has_signalled(seq) &&
         (error.kind == ERR_DENIED || error.kind == ERR_REFUSED || error.kind == ERR_UNSUPPORTED);
+    if (seq->self.client && !untouched && seq->process.state == PROCESS_SERVER &&
+        !seq->request.no_signal) {
+        seq->leave.doubt = error; /* it is on its way out all the same */
+        stop_after_leave(seq);
+        return;
+    }
     if (step_fails_open(seq)) {
         step_skip(seq, STEP_LEAVE, "%s has not been seen to leave: %s", step_name(seq), error.text);
         stay(seq);
@@ -165,6 +178,27 @@ static void leave_failed(struct sequence *seq, const struct error *cause)
     step_fail(seq, &error);
     if (!untouched)
         seq->outcome.code = "leave-failed";
+}
+
+bool leave_ends_in_doubt(struct sequence *seq)
+{
+    struct error error = seq->leave.doubt;
+    if (error.kind == ERR_NONE)
+        return false;
+    error.kind = ERR_UNAVAILABLE;
+    error_wrap(&error, "%s has stopped, but its leave is unconfirmed", step_name(seq));
+    if (seq->request.goal != GOAL_LEAVE) {
+        step_skip(seq, STEP_LEAVE, "%s", error.text);
+        step_done(seq, "stopped", "%s pid %ld, leave unconfirmed",
+                  seq->outcome.killed ? "killed" : "stopped", seq->process.mark.pid);
+        return true;
+    }
+    undo_waive(seq);
+    text_copy(seq->outcome.fix, sizeof seq->outcome.fix,
+              "look at the member list on a server, and force-leave it there unless it has left");
+    step_fail(seq, &error);
+    seq->outcome.code = "leave-failed";
+    return true;
 }
 
 static void free_slot(struct sequence *seq)

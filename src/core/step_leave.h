@@ -6,7 +6,8 @@
 
 struct leave_step {
     bool on;
-    bool pending; /* it is removed after the signal */
+    bool pending;       /* it is removed after the signal */
+    struct error doubt; /* why the servers were not seen to hear a client agent leave */
     unsigned free_attempts;
 };
 
@@ -24,6 +25,8 @@ void leave_begin(struct sequence *seq);
 /* Has leave_begin() left the removal until after the signal? Then leave_call() makes it. */
 bool leave_is_pending(const struct sequence *seq);
 void leave_call(struct sequence *seq);
+/* For a process that is gone. True if its leave is unconfirmed, which has ended the sequence. */
+bool leave_ends_in_doubt(struct sequence *seq);
 /* Carries on for a member that was out of the cluster before we came. */
 void leave_found_done(struct sequence *seq);
 

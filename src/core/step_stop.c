@@ -50,13 +50,18 @@ static void finish_stop(struct sequence *seq)
 {
     struct outcome *outcome = &seq->outcome;
     const char *membership = "";
-    if (seq->self.client && leave_is_on(seq) && !outcome->killed)
+    /* With no leave call there is no pool to be seen leaving, so the signal is all that it takes.
+     */
+    if (seq->self.client && leave_is_on(seq) && !outcome->killed &&
+        !seq->capabilities->leaves_by_call)
         outcome->left |= request_signal_leaves(seq->stop.signal, &seq->self);
     if (seq->capabilities && !seq->process.prepared)
         membership = outcome->left ? ", left the cluster" : ", membership kept";
     outcome->drained = true;
     outcome->stopped = true;
     outcome->changed = true;
+    if (leave_ends_in_doubt(seq))
+        return;
     step_done(seq, outcome->left ? "left" : "stopped", "%s pid %ld in %s%s",
               outcome->killed ? "killed" : "stopped", seq->process.mark.pid,
               duration_show(seq->now - seq->stop.began).text, membership);

@@ -41,6 +41,12 @@ static const struct value *tls_value(const struct values *config, const char *na
     return values_first(config, (const char *const[]){https, defaults, name, NULL});
 }
 
+static bool is_issued_a_certificate(const struct values *config)
+{
+    return values_flag(config, "auto_encrypt.tls", false) ||
+           values_flag(config, "auto_config.enabled", false);
+}
+
 static bool verifies_clients(const struct values *config)
 {
     const struct value *own = values_find(config, "tls.https.verify_incoming");
@@ -74,6 +80,8 @@ static void read_tls(const struct source *source, const struct values *config,
     const struct value *file = tls_value(config, "ca_file");
     profile_set_file(profile, source, &profile->cacert, file ? file : tls_value(config, "ca_path"));
     profile_set_file(profile, source, &profile->own_cert, tls_value(config, "cert_file"));
+    if (!tls_value(config, "cert_file") && is_issued_a_certificate(config))
+        profile->traits |= TRAIT_ISSUED_CERTIFICATE;
     if (verifies_clients(config)) {
         profile->traits |= TRAIT_NEEDS_CERTIFICATE;
         profile->cert = profile->own_cert;

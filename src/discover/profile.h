@@ -43,6 +43,7 @@ enum profile_trait {
     TRAIT_NEEDS_TOKEN = 1 << 3,
     TRAIT_NEEDS_CERTIFICATE = 1 << 4,
     TRAIT_STATIC_POD = 1 << 5,
+    TRAIT_ISSUED_CERTIFICATE = 1 << 6, /* by its cluster, under a CA that is in none of its files */
 };
 
 /* Large: allocate it, zeroed, and free it with profile_free(). */

@@ -251,6 +251,8 @@ static bool call_backend(struct run *run, struct error *err)
         return ops->transfer_cancel(backend, deadline, err);
     case ACTION_LEAVE:
         return ops->leave(backend, deadline, action->member, err);
+    case ACTION_WATCH_CLIENT:
+        return ops->watch_client(backend, deadline, err);
     case ACTION_REMOVE:
         return ops->remove(backend, deadline, view_find(&run->seq.view, action->member), err);
     case ACTION_PROMOTE:

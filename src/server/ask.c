@@ -161,6 +161,17 @@ static bool ask_unseen(const struct question *question)
     return answered;
 }
 
+/* As with a missing token, it runs and will not talk to us, and a signal can still stop it. */
+static bool explain_failure(const struct target *target, struct error *err)
+{
+    if (err->kind == ERR_TLS && (target->traits & TRAIT_ISSUED_CERTIFICATE))
+        error_set(err, ERR_DENIED,
+                  "%s: with auto_encrypt or auto_config it comes from the Connect CA, so pass the "
+                  "RootCert of /v1/connect/ca/roots",
+                  err->text);
+    return false;
+}
+
 bool server_ask(struct server *server, int64_t deadline, struct identity *self, struct error *err)
 {
     const struct question question = {server, deadline, self, err};
@@ -174,7 +185,7 @@ bool server_ask(struct server *server, int64_t deadline, struct identity *self, 
     if (!server->backend)
         return server_is_usable(server, err);
     if (!(server->process && !server->target.vacant ? ask_running : ask_unseen)(&question))
-        return false;
+        return explain_failure(&server->target, err);
     error_clear(err);
     memory_settle(server, self->id);
     memory_sight(server);

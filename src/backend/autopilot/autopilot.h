@@ -196,6 +196,9 @@ bool autopilot_snapshot(struct backend *backend, int64_t idle_ms, const struct s
 
 bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *to,
                         char leader[MEMBER_ID_MAX], struct error *err);
+/* Starts the local agent's leave call, which it answers only when it is about to exit. */
+bool autopilot_call_leave(struct autopilot *pilot, int64_t deadline, struct error *err);
+bool autopilot_leave_was_refused(struct autopilot *pilot, struct error *err);
 bool autopilot_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err);
 bool autopilot_remove(struct backend *backend, int64_t deadline, const struct member *member,
                       struct error *err);

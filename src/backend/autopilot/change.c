@@ -191,8 +191,8 @@ bool autopilot_remove(struct backend *backend, int64_t deadline, const struct me
 static const struct call LEAVE = {
     .method = "PUT", .path = "/v1/agent/leave", .right = RIGHT_AGENT_WRITE, .ignore_body = true};
 
-/* Was the leave call turned down? Any failure short of a reply may be the agent's exit. */
-static bool leave_was_refused(struct autopilot *pilot, struct error *err)
+/* Any failure short of a reply may be the agent's exit. */
+bool autopilot_leave_was_refused(struct autopilot *pilot, struct error *err)
 {
     const struct http_call *http = pilot->leave_call;
     struct error lost;
@@ -200,10 +200,11 @@ static bool leave_was_refused(struct autopilot *pilot, struct error *err)
            !outcome_of(pilot, &pilot->routes[0], &LEAVE, http, err);
 }
 
-static bool leave_as_client(struct autopilot *pilot, int64_t deadline, struct error *err)
+bool autopilot_call_leave(struct autopilot *pilot, int64_t deadline, struct error *err)
 {
-    struct answer answer;
-    return call_route(pilot, &pilot->routes[0], &LEAVE, deadline, &answer, err);
+    http_free(pilot->leave_call);
+    pilot->leave_call = call_start(pilot, &pilot->routes[0], &LEAVE, deadline, err);
+    return pilot->leave_call != NULL;
 }
 
 /* The server is gone, and has not taken itself out. */
@@ -232,20 +233,17 @@ static bool is_worth_waiting(const struct autopilot *pilot, int64_t out_since, i
 bool autopilot_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err)
 {
     struct autopilot *pilot = autopilot_of(backend);
-    if (pilot->self.identity.client)
-        return leave_as_client(pilot, deadline, err);
     /* Consul answers only when it is about to exit, seconds after it is out of raft. */
     int64_t delivered = os_clock_ms();
     if (backend->ops->capabilities.leaves_by_call) {
-        http_free(pilot->leave_call);
-        if (!(pilot->leave_call = call_start(pilot, &pilot->routes[0], &LEAVE, deadline, err)))
+        if (!autopilot_call_leave(pilot, deadline, err))
             return false;
         delivered += DELIVERY_MS;
     }
     int64_t out_since = NEVER;
     do {
         bool seen_out = is_out(pilot, deadline, id, err);
-        if ((!seen_out && err->kind == ERR_INTERRUPTED) || leave_was_refused(pilot, err))
+        if ((!seen_out && err->kind == ERR_INTERRUPTED) || autopilot_leave_was_refused(pilot, err))
             return false;
         /* Only a leader's word takes it back: a peer's own list may lag. */
         if (seen_out)

@@ -17,6 +17,9 @@ bool consul_read_txn(const json_t *reply, uint64_t *index, struct error *err);
 bool consul_transact(struct autopilot *pilot, int64_t deadline, json_t *operations,
                      enum right right, uint64_t *index, struct error *err);
 
+bool consul_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err);
+bool consul_watch_client(struct backend *backend, int64_t deadline, struct error *err);
+
 void consul_inspect(struct backend *backend, int64_t deadline, const struct inspection *inspection,
                     const struct finding_sink *sink);
 
