@@ -1,5 +1,5 @@
-/* libcurl has a default for its CA file and another for its CA folder. From 8.21, clearing either
- * brings its default back, so both are always given something to stand in its place. */
+/* libcurl has a default for its CA file and another for its CA folder. In 8.21 and 8.22, clearing
+ * either brings its default back, so both are always given something to stand in its place. */
 #include "net/trust.h"
 
 #include <string.h>

@@ -15,7 +15,8 @@ def test_a_learner_is_promoted_through_the_leader_when_logins_are_on(make_cluste
     member.config["initial-cluster"] = f"{member.name}={member.peer_url}"
     # Until it has been turned down once, the leader is the last to answer: it does not at all.
     leader.close_port(member)
-    running = member.start_under_bowout("-v", "--join", ",".join(m.url for m in cluster.followers()))
+    followers = ",".join(m.url for m in cluster.followers())
+    running = member.start_under_bowout("-v", "--join", followers)
     running.wait_log("resume-promote: .*the leader, which alone can promote")
     leader.mend()
     running.wait_log("promoted")

@@ -13,7 +13,8 @@ def system_stores():
     listed = subprocess.run(["ldd", BOWOUT], capture_output=True, text=True, check=True).stdout
     library = re.search(r"libcurl\S* => (\S+)", listed)[1]
     with open(library, "rb") as file:
-        named = re.findall(rb"\0(/[\w./-]*/(?:cacert\.pem|ca-[\w.]*crt|ssl/certs))(?=\0)", file.read())
+        named = re.findall(rb"\0(/[\w./-]*/(?:cacert\.pem|ca-[\w.]*crt|ssl/certs))(?=\0)",
+                           file.read())
     return sorted({path.decode() for path in named})
 
 
@@ -44,7 +45,7 @@ def member(make_cluster, request, tmp_path):
 
 
 def test_only_the_named_file_or_folder_is_trusted(member, tmp_path):
-    right, wrong = member.cluster.ca.cert, CA(tmp_path / "other").cert
+    right, wrong = member.cluster.ca.cert, CA(tmp_path / "other", "other").cert
     for form, make in {
         "file": lambda cert, _: cert,
         "hashed": lambda cert, name: folder_with(tmp_path / name, cert, hashed=True),
