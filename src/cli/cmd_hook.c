@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "daemon/hook.h"
+#include "run/gate.h"
 
 int cmd_hook(struct invocation *invocation)
 {
@@ -9,14 +10,19 @@ int cmd_hook(struct invocation *invocation)
     struct error err;
     if (text_equal(event, "stopped"))
         return hook_stopped(settings) ? EXIT_DONE : HOOK_EXIT_SERVER_FAILED;
-    if (!text_equal(event, "stop") && !text_equal(event, "started")) {
-        error_set(&err, ERR_USAGE, "there is no hook '%s': choose stop, stopped or started", event);
+    if (!text_equal(event, "stop") && !text_equal(event, "started") &&
+        !text_equal(event, "shutdown")) {
+        error_set(&err, ERR_USAGE,
+                  "there is no hook '%s': choose stop, stopped, started or shutdown", event);
         return cli_fail(invocation, &err);
     }
     if (invocation->config_trouble.kind != ERR_NONE)
         log_warning("going on in spite of a bad setting: %s", invocation->config_trouble.text);
     if (text_equal(event, "started"))
         return hook_started(&invocation->choice, &err) ? EXIT_DONE : cli_fail(invocation, &err);
-    hook_stop(&invocation->choice, &outcome);
+    if (text_equal(event, "shutdown"))
+        gate_pass(&invocation->choice, &outcome);
+    else
+        hook_stop(&invocation->choice, &outcome);
     return cli_finish(invocation, &outcome);
 }

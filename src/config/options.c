@@ -77,12 +77,22 @@ static bool check_duration(const struct option_spec *spec, const char *value, st
            error_set(err, ERR_USAGE, "it must be more than 0");
 }
 
+static bool parse_limit(const char *value, int64_t *ms, struct error *err)
+{
+    *ms = NEVER;
+    if (text_equal_nocase(value, "forever") || duration_parse(value, ms, err))
+        return true;
+    text_append(err->text, sizeof err->text, "; or write forever");
+    return false;
+}
+
 /* `word` is set where the value has one spelling that is stored instead. */
 static bool check_value(const struct option_spec *spec, const char *value,
                         char word[NAME_MAX_LENGTH], struct error *err)
 {
     struct endpoint endpoints[VIEW_MEMBERS_MAX];
     uint64_t number = 0;
+    int64_t ms = 0;
     size_t count = 0;
     if (!value[0])
         return error_set(err, ERR_USAGE, "the value is empty");
@@ -98,6 +108,8 @@ static bool check_value(const struct option_spec *spec, const char *value,
         return (text_to_u64(value, 10, &number) && number >= 1 && number <= INT32_MAX) ||
                error_set(err, ERR_USAGE, "'%s' is not a whole number from 1 to %ld", value,
                          (long)INT32_MAX);
+    case OPTION_LIMIT:
+        return parse_limit(value, &ms, err);
     case OPTION_DURATION:
         return check_duration(spec, value, err);
     case OPTION_URL:
@@ -185,9 +197,10 @@ static void store(const struct option_value *item, struct settings *settings)
     struct error checked;
     if (item->spec->type == OPTION_FLAG) {
         memcpy(field, &flag, sizeof flag);
-    } else if (item->spec->type == OPTION_NUMBER || item->spec->type == OPTION_DURATION) {
-        if (item->spec->type == OPTION_DURATION)
-            (void)duration_parse(item->value, &value, &checked);
+    } else if (item->spec->type == OPTION_NUMBER || item->spec->type == OPTION_DURATION ||
+               item->spec->type == OPTION_LIMIT) {
+        if (item->spec->type != OPTION_NUMBER)
+            (void)parse_limit(item->value, &value, &checked);
         else if (text_to_u64(item->value, 10, &number))
             value = (int64_t)number;
         memcpy(field, &value, sizeof value);

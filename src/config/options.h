@@ -33,6 +33,7 @@ enum option_type {
     OPTION_CHOICE, /* one of the words in `argument`, which '|' separates */
     OPTION_NUMBER, /* 1 or more */
     OPTION_DURATION,
+    OPTION_LIMIT, /* a duration, or "forever" */
     OPTION_URL,
     OPTION_URLS,
 };

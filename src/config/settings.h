@@ -39,6 +39,8 @@ struct settings {
     int64_t min_voters;
     int64_t expect_voters; /* 0 if unset */
     int64_t wait_ms;       /* -1 if unset: the default depends on the command */
+    int64_t hold_ms;       /* NEVER for "forever" */
+    int64_t reboot_hold_ms;
     int64_t timeout_ms;
     int64_t kill_after_ms;
     const char *to;

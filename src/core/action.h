@@ -34,8 +34,10 @@ struct action {
     bool interruptible; /* else it must not end with ERR_INTERRUPTED */
     char waiting_for[ERROR_TEXT_MAX]; /* for the live line; "" if it is expected to be quick */
     int64_t waiting_until;            /* when that wait runs out; NEVER if it does not */
+    bool held;                        /* that wait is a stop event's, and is past --wait */
 
     struct slot_record record;  /* ACTION_SLOT_WRITE */
+    struct slot_record lender;  /* ACTION_SLOT_WRITE */
     uint64_t expected;          /* ACTION_SLOT_WRITE, ACTION_SLOT_DELETE */
     struct probe_goal goal;     /* ACTION_PROBE */
     char member[MEMBER_ID_MAX]; /* ACTION_TRANSFER, ACTION_LEAVE, ACTION_REMOVE, ACTION_PROMOTE */

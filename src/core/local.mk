@@ -8,16 +8,20 @@ CORE_SOURCES = \
 	src/core/sequence.c src/core/sequence.h \
 	src/core/slot.c src/core/slot.h \
 	src/core/spell.h \
+	src/core/step_borrow.c src/core/step_borrow.h \
 	src/core/step_evict.c src/core/step_evict.h \
 	src/core/step_handoff.c src/core/step_handoff.h \
+	src/core/step_hold.c src/core/step_hold.h \
 	src/core/step_identify.c src/core/step_identify.h \
 	src/core/step_leave.c src/core/step_leave.h \
 	src/core/step_proof.c src/core/step_proof.h \
 	src/core/step_queue.c src/core/step_queue.h \
 	src/core/step_renew.c src/core/step_renew.h \
 	src/core/step_resume.c src/core/step_resume.h \
+	src/core/step_rota.c src/core/step_rota.h \
 	src/core/step_stop.c src/core/step_stop.h \
 	src/core/step_survey.c src/core/step_survey.h \
+	src/core/step_trial.c src/core/step_trial.h \
 	src/core/step_undo.c src/core/step_undo.h \
 	src/core/step_unlock.c src/core/step_unlock.h \
 	src/core/steps.h \

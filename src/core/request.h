@@ -28,12 +28,15 @@ enum stop_signal {
     SIGNAL_KILL,
 };
 
+#define WAIVED_ALWAYS "*"
+
 struct request {
     enum goal goal;
     bool stop_event; /* from the init system: it cannot be refused, and fails open */
     bool automatic;  /* the resume that follows a start, which has no deadline */
     bool rolling;    /* the drain of a `guard`, which an announced shutdown refuses */
     bool no_signal;  /* a stop event that leaves the signal to the service manager */
+    bool ahead;      /* and that only takes the turn for a reboot, ahead of the server's own */
     bool poweroff;   /* the machine is known to be powering off */
     bool hold_only;  /* a drain that keeps leadership for now, while other servers get their turn */
     bool force;
@@ -48,13 +51,17 @@ struct request {
     size_t min_voters;
     size_t expect_voters; /* 0 for no check */
     int64_t wait_ms;
+    int64_t hold_ms;         /* of a stop event, past its wait; may be NEVER */
+    int64_t longest_wait_ms; /* unless 0, all that its manager allows for the wait and the hold */
     int64_t timeout_ms;
     int64_t kill_after_ms;
     char to[MEMBER_NAME_MAX];
     char evictee[MEMBER_NAME_MAX]; /* a name or an id; "" for every member that is down */
     char reason[SLOT_REASON_MAX];
     char run_id[SLOT_NONCE_MAX / 2]; /* random, and new for each run */
-    char since[SLOT_SINCE_MAX];
+    /* Unless "", a stop event does not wait while slot_tenure() is this, or WAIVED_ALWAYS. */
+    char waived[SLOT_NONCE_MAX];
+    int64_t epoch_ms; /* the time of day, since 1970, less the time on the sequence's clock */
     char boot[BOOT_ID_MAX];
 };
 
@@ -98,6 +105,7 @@ struct outcome {
     bool stopped;   /* we ended the process, as opposed to finding it gone */
     bool left;
     bool killed;
+    bool out_of_time; /* a stop event's wait and hold ran out, or were cut short */
     enum handoff handoff;
     int64_t handoff_ms;
     unsigned skipped;

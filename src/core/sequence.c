@@ -31,6 +31,10 @@ static const struct {
                               INTERRUPTIBLE | EARLY},
     [STATE_HOLDER_PROBE] = {"holder-probe", queue_on_holder_probe, ACTION_PROBE,
                             INTERRUPTIBLE | EARLY},
+    [STATE_TRIAL_BARRIER] = {"trial-barrier", trial_on_barrier, ACTION_BARRIER,
+                             INTERRUPTIBLE | EARLY},
+    [STATE_TRIAL_PROBE] = {"trial-probe", trial_on_probe, ACTION_PROBE, INTERRUPTIBLE | EARLY},
+    [STATE_RETURN] = {"return", queue_on_return, ACTION_SLOT_WRITE, EARLY},
     [STATE_TAKE] = {"take", queue_on_take, ACTION_SLOT_WRITE, EARLY},
     [STATE_BARRIER] = {"barrier", proof_on_barrier, ACTION_BARRIER, INTERRUPTIBLE | EARLY},
     [STATE_PROBE] = {"probe", proof_on_probe, ACTION_PROBE, INTERRUPTIBLE | EARLY},
@@ -60,7 +64,7 @@ static const struct {
     [STATE_RESUME_PROMOTE] = {"resume-promote", resume_on_promote, ACTION_PROMOTE, INTERRUPTIBLE},
     [STATE_RESUME_MAINTENANCE] = {"resume-maintenance", resume_on_maintenance, ACTION_MAINTENANCE,
                                   INTERRUPTIBLE},
-    [STATE_RESUME_DOWNGRADE] = {"resume-downgrade", resume_on_write, ACTION_SLOT_WRITE, 0},
+    [STATE_RESUME_REWRITE] = {"resume-rewrite", resume_on_write, ACTION_SLOT_WRITE, 0},
     [STATE_RESUME_FREE] = {"resume-free", resume_on_write, ACTION_SLOT_DELETE, 0},
     [STATE_UNLOCK_READ] = {"unlock-read", unlock_on_read, ACTION_SLOT_READ, INTERRUPTIBLE},
     [STATE_UNLOCK_DELETE] = {"unlock-delete", unlock_on_delete, ACTION_SLOT_DELETE, 0},
@@ -125,10 +129,26 @@ void step_write(struct sequence *seq, enum state state, const struct slot_record
     step_go(seq, state);
 }
 
-void step_delete(struct sequence *seq, enum state state)
+void step_release(struct sequence *seq, enum state state)
 {
-    turn_prepare_delete(seq);
     step_go(seq, state);
+    turn_prepare_release(seq);
+}
+
+void step_extend_wait(struct sequence *seq, int64_t until)
+{
+    int64_t timeout_ms = seq->request.timeout_ms;
+    seq->wait_end = duration_max(seq->wait_end, until);
+    seq->hard_end = seq->wait_end + timeout_ms - duration_min(KILL_RESERVE_MS, timeout_ms / 10);
+}
+
+void step_start_over(struct sequence *seq)
+{
+    turn_lose(seq);
+    proof_void(seq);
+    seq->phase_end = NEVER;
+    seq->outcome.skipped &= survey_was_overruled(seq) ? STEP_PROOF : 0;
+    leave_decide(seq);
 }
 
 void step_waiting(struct sequence *seq, int64_t until, const char *format, ...)
@@ -143,6 +163,7 @@ void step_waiting(struct sequence *seq, int64_t until, const char *format, ...)
 void step_not_waiting(struct sequence *seq)
 {
     seq->action.waiting_for[0] = '\0';
+    seq->action.held = false;
 }
 
 static void narrate(const struct sequence *seq, enum log_level level, const char *format,
@@ -314,8 +335,8 @@ void sequence_start(struct sequence *seq, const struct request *request,
     seq->phase_end = NEVER;
     seq->hard_end = NEVER;
     if (request->stop_event)
-        seq->hard_end = seq->wait_end + request->timeout_ms -
-                        duration_min(KILL_RESERVE_MS, request->timeout_ms / 10);
+        step_extend_wait(seq, now);
+    hold_start(seq);
     step_go(seq, request->goal == GOAL_EVICT ? STATE_EVICT_VIEW : STATE_IDENTIFY);
 }
 
@@ -329,7 +350,7 @@ static void interrupt(struct sequence *seq)
         step_fail(seq, &error);
         return;
     }
-    seq->wait_end = duration_min(seq->wait_end, seq->now);
+    hold_end(seq);
     if (++seq->interrupts == 1) {
         step_say(seq, LOG_LEVEL_WARNING, "asked again to stop: not waiting any longer");
     } else {
@@ -359,5 +380,7 @@ void sequence_step(struct sequence *seq, const struct event *event)
         interrupt(seq);
     } else {
         STATES[seq->state].handle(seq, event);
+        if (seq->state == STATE_FINISHED)
+            hold_end_errand(seq);
     }
 }

@@ -9,16 +9,20 @@
 #ifndef BOWOUT_CORE_SEQUENCE_H
 #define BOWOUT_CORE_SEQUENCE_H
 
+#include "core/step_borrow.h"
 #include "core/step_evict.h"
 #include "core/step_handoff.h"
+#include "core/step_hold.h"
 #include "core/step_identify.h"
 #include "core/step_leave.h"
 #include "core/step_proof.h"
 #include "core/step_queue.h"
 #include "core/step_renew.h"
 #include "core/step_resume.h"
+#include "core/step_rota.h"
 #include "core/step_stop.h"
 #include "core/step_survey.h"
+#include "core/step_trial.h"
 #include "core/step_undo.h"
 #include "core/step_unlock.h"
 #include "core/turn.h"
@@ -42,7 +46,7 @@ struct sequence {
     int state;
 
     int64_t now;
-    int64_t wait_end;  /* of the queue, or of a resume */
+    int64_t wait_end;  /* of the queue, or of a resume; a hold moves it on */
     int64_t phase_end; /* no call on the cluster goes past this */
     int64_t hard_end;  /* nor, in a stop event, past this, which keeps it within its budget */
     unsigned interrupts;
@@ -59,6 +63,10 @@ struct sequence {
     struct identify_step identify;
     struct survey_step survey;
     struct queue_step queue;
+    struct hold_step hold;
+    struct borrow_step borrow;
+    struct rota_step rota;
+    struct trial_step trial;
     struct proof_step proof;
     struct handoff_step handoff;
     struct renew_step renew;

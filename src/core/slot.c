@@ -36,6 +36,18 @@ bool slot_is_kind(const struct slot *slot, enum slot_kind kind)
     return slot->state == SLOT_HELD && slot->record.kind == kind;
 }
 
+bool slot_is_lent(const struct slot *slot)
+{
+    return slot->state == SLOT_HELD && slot->lender.holder_id[0];
+}
+
+const char *slot_tenure(const struct slot *slot)
+{
+    if (slot->state == SLOT_HELD)
+        return slot->record.tenure;
+    return slot->state == SLOT_FREE ? "free" : "unreadable";
+}
+
 void slot_describe(const struct slot *slot, char *out, size_t size)
 {
     const struct slot_record *record = &slot->record;
@@ -46,6 +58,8 @@ void slot_describe(const struct slot *slot, char *out, size_t size)
     else
         text_format(out, size, "%s holds the slot (%s since %s: %s)", record->holder_name,
                     slot_kind_word(record->kind), record->since, record->reason);
+    if (slot_is_lent(slot))
+        text_append(out, size, ", borrowed from %s", slot->lender.holder_name);
 }
 
 void slot_describe_fix(const struct slot *slot, const struct cluster_view *view, char *out,

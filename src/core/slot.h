@@ -51,6 +51,7 @@ struct slot {
     uint64_t revision;         /* for compare-and-swap; 0 when free */
     bool stale;                /* from one member's own copy, since the cluster has no leader */
     struct slot_record record; /* when held */
+    struct slot_record lender; /* if it is borrowed, what it goes back to; else zeroed */
     char why[MEMBER_WHY_MAX];  /* when unreadable */
 };
 
@@ -59,6 +60,9 @@ bool slot_kind_parse(const char *word, enum slot_kind *kind);
 
 bool slot_held_by(const struct slot *slot, const char *id);
 bool slot_is_kind(const struct slot *slot, enum slot_kind kind);
+bool slot_is_lent(const struct slot *slot);
+/* A word that changes whenever the slot changes hands, or is freed. */
+const char *slot_tenure(const struct slot *slot);
 
 /* "n2 holds the slot (drain since TIME: REASON)", and what would free it. */
 void slot_describe(const struct slot *slot, char *out, size_t size);

@@ -73,7 +73,7 @@ static void remove_next(struct sequence *seq)
 static void free_slot_of(struct sequence *seq, const char *id)
 {
     if (evict_frees_slot(&seq->slot.seen, id))
-        step_delete(seq, STATE_EVICT_FREE);
+        step_release(seq, STATE_EVICT_FREE);
     else
         remove_next(seq);
 }

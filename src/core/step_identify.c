@@ -121,6 +121,8 @@ static void begin_silent(struct sequence *seq, bool has_peers)
 void identify_on_answer(struct sequence *seq, const struct event *event)
 {
     const struct request *request = &seq->request;
+    if (hold_outwaits(seq, event))
+        return;
     seq->self = *event->identity;
     seq->process = *event->process;
     seq->silence = event->error;

@@ -67,7 +67,8 @@ static struct verdict judge_leave(const struct sequence *seq)
                     view_voters(&seq->view) - 1, seq->request.min_voters);
         text_copy(verdict.fix, sizeof verdict.fix,
                   "add its replacement first and let it become a voter, or lower --min-voters");
-    } else if (!proof_has_passed(seq) || !(turn_is_held(seq) || seq->request.dry_run)) {
+    } else if (!proof_has_passed(seq) || !(turn_is_held(seq) || seq->request.dry_run) ||
+               (seq->outcome.skipped & STEP_SLOT)) {
         verdict.code = "no-quorum";
         text_copy(verdict.why, sizeof verdict.why, "a leave needs the slot and proof of quorum");
         text_copy(verdict.fix, sizeof verdict.fix, "see `bowout status` for what is in the way");
@@ -204,7 +205,7 @@ bool leave_ends_in_doubt(struct sequence *seq)
 static void free_slot(struct sequence *seq)
 {
     seq->leave.free_attempts++;
-    step_delete(seq, STATE_FREE);
+    step_release(seq, STATE_FREE);
     seq->action.deadline = duration_min(seq->action.deadline, seq->now + FREE_MS);
 }
 

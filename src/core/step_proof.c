@@ -111,6 +111,8 @@ static void handle_error(struct sequence *seq, const struct error *error)
         step_waiting(seq, proof_end(seq), "the cluster to answer (%s)", error->text);
         step_go_after(seq, STATE_BARRIER, RETRY_MS);
     } else if (step_fails_open(seq)) {
+        if (hold_for_answer(seq, error))
+            return;
         step_skip(seq, STEP_PROOF, "going on without proof of quorum: %s", error->text);
         go_on(seq);
     } else {
@@ -138,6 +140,8 @@ static void handle_no(struct sequence *seq, const struct verdict *verdict, bool 
     } else if (seq->request.goal == GOAL_STEP_DOWN) {
         go_on(seq); /* nobody stops, so one successor is all that it takes */
     } else if (step_fails_open(seq)) {
+        if (hold_for_quorum(seq, verdict))
+            return;
         step_skip(seq, STEP_PROOF, "going on without proof of quorum: %s", verdict->why);
         go_on(seq);
     } else if (verdict->hopeless && leave_is_below_floor(seq)) {

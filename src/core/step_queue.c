@@ -1,6 +1,7 @@
 #include "core/step_queue.h"
 
 #include "core/steps.h"
+#include "util/calendar.h"
 
 #define POLL_MS 250
 /* A leader leaves a free slot alone for longer than a queueing follower takes to see it. */
@@ -28,14 +29,17 @@ static void look_again(struct sequence *seq, int64_t pause_ms)
     step_go_after(seq, STATE_VIEW, pause_ms);
 }
 
-static void go_without_slot(struct sequence *seq, const char *why, bool cluster_works)
+void queue_go_without_slot(struct sequence *seq, const char *why)
 {
     step_not_waiting(seq);
-    if (cluster_works) {
-        step_skip(seq, STEP_SLOT, "going on without the slot: %s", why);
-        proof_begin(seq);
-        return;
-    }
+    seq->outcome.out_of_time |= seq->now >= seq->wait_end;
+    step_skip(seq, STEP_SLOT, "going on without the slot: %s", why);
+    proof_begin(seq);
+}
+
+static void go_without_cluster(struct sequence *seq, const char *why)
+{
+    step_not_waiting(seq);
     step_skip(seq, STEP_SLOT | STEP_PROOF | STEP_HANDOFF,
               "going on without the slot, a proof or a hand-over: %s", why);
     if (leave_check(seq))
@@ -50,7 +54,8 @@ static bool worth_waiting_out(const struct sequence *seq)
     if (seq->now >= seq->hard_end || seq->interrupts > 0)
         return false;
     /* The holder may have been the leader, and its stop the cause. */
-    if (seq->queue.met_holder && seq->now < seq->wait_end && !(lost && request->stop_event))
+    if ((seq->queue.met_holder || hold_was_renewed(seq)) && seq->now < seq->wait_end &&
+        !(lost && request->stop_event))
         return true;
     int64_t patience = request->timeout_ms;
     if (!request->stop_event)
@@ -58,18 +63,24 @@ static bool worth_waiting_out(const struct sequence *seq)
     return !lost && seq->now - seq->queue.trouble.since < patience;
 }
 
-static void handle_trouble(struct sequence *seq, const struct error *error)
+void queue_end_trouble(struct sequence *seq)
+{
+    spell_end(&seq->queue.trouble);
+}
+
+void queue_meet_trouble(struct sequence *seq, const struct error *error)
 {
     spell_end(&seq->queue.vacancy);
     spell_note(&seq->queue.trouble, seq->action.not_before);
     if (error_is_transient(error->kind) && worth_waiting_out(seq)) {
         step_waiting(seq, NEVER, "the cluster to answer (%s)", error->text);
         look_again(seq, POLL_MS);
-    } else if (step_fails_open(seq) && seq->request.goal != GOAL_SHUTDOWN) {
-        go_without_slot(seq, error->text,
-                        survey_has_listed(seq) && !error_is_transient(error->kind));
-    } else {
+    } else if (!step_fails_open(seq) || seq->request.goal == GOAL_SHUTDOWN) {
         step_give_up(seq, error);
+    } else if (survey_has_listed(seq) && !error_is_transient(error->kind)) {
+        queue_go_without_slot(seq, error->text);
+    } else {
+        go_without_cluster(seq, error->text);
     }
 }
 
@@ -86,7 +97,7 @@ static struct slot_record make_record(const struct sequence *seq)
     text_copy(record.holder_id, sizeof record.holder_id, seq->self.id);
     text_copy(record.holder_name, sizeof record.holder_name, step_name(seq));
     text_copy(record.reason, sizeof record.reason, request->reason);
-    text_copy(record.since, sizeof record.since, request->since);
+    calendar_format((request->epoch_ms + seq->now) / 1000, record.since, sizeof record.since);
     if (RULE(STOP_SETS_MARK) && request->goal != GOAL_DRAIN)
         record.mark = seq->process.mark;
     return record;
@@ -100,6 +111,7 @@ static struct slot_record make_entry(const struct sequence *seq, const struct sl
         held->kind == SLOT_LEAVE || (RULE(STOP_KEEPS_DRAIN) && held->kind == SLOT_DRAIN);
     struct slot_record entry = stronger && ours.kind == SLOT_STOP ? *held : ours;
     text_copy(entry.tenure, sizeof entry.tenure, held->tenure);
+    text_copy(entry.since, sizeof entry.since, held->since);
     entry.holder_voter = ours.holder_voter || held->holder_voter;
     entry.voters = held->voters;
     entry.allowance_ms = duration_max(ours.allowance_ms, held->allowance_ms);
@@ -110,6 +122,8 @@ static struct slot_record make_entry(const struct sequence *seq, const struct sl
 static void take(struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
+    if (hold_tries_first(seq))
+        return;
     step_not_waiting(seq);
     if (seq->request.dry_run) {
         proof_begin(seq);
@@ -124,14 +138,29 @@ static void take(struct sequence *seq)
     step_write(seq, STATE_TAKE, &record);
 }
 
+void queue_take_on_loan(struct sequence *seq)
+{
+    struct slot_record record = make_record(seq);
+    step_not_waiting(seq);
+    turn_ask(seq);
+    step_write(seq, STATE_TAKE, &record);
+    seq->action.lender = seq->slot.seen.record;
+}
+
 static void start_holding(struct sequence *seq)
 {
     const struct slot_record *record = &seq->slot.seen.record;
+    const struct slot_record *lender = &seq->slot.seen.lender;
     turn_begin(seq);
     spell_end(&seq->queue.trouble);
     seq->outcome.took_slot = turn_is_our_nonce(seq, record->tenure);
     step_not_waiting(seq);
-    if (seq->outcome.took_slot)
+    seq->outcome.out_of_time |= slot_is_lent(&seq->slot.seen);
+    if (seq->outcome.took_slot && slot_is_lent(&seq->slot.seen))
+        step_skip(seq, STEP_SLOT,
+                  "going on out of turn: borrowed the slot from %s, which is up (%s since %s: %s)",
+                  lender->holder_name, slot_kind_word(lender->kind), lender->since, lender->reason);
+    else if (seq->outcome.took_slot)
         step_say(seq, LOG_LEVEL_INFO, "took the slot");
     else
         step_say(seq, LOG_LEVEL_INFO, "%s holds the slot already", step_name(seq));
@@ -145,9 +174,17 @@ void queue_on_take(struct sequence *seq, const struct event *event)
         start_holding(seq);
     } else if (event->error.kind == ERR_CONFLICT) {
         step_go(seq, STATE_QUEUE_READ);
-    } else {
-        handle_trouble(seq, &event->error); /* the next reading shows whether it arrived */
+    } else if (event->error.kind != ERR_NO_SPACE || !rota_begin(seq, &event->error)) {
+        queue_meet_trouble(seq, &event->error); /* the next reading shows whether it arrived */
     }
+}
+
+void queue_on_return(struct sequence *seq, const struct event *event)
+{
+    if (step_failed(event) && event->error.kind != ERR_CONFLICT)
+        queue_meet_trouble(seq, &event->error);
+    else
+        step_go(seq, STATE_QUEUE_READ);
 }
 
 /* Was the holder evicted from a cluster that cannot spare another voter until it is replaced? */
@@ -189,6 +226,8 @@ static void wait_or_give_up(struct sequence *seq)
     char why[ERROR_TEXT_MAX];
     char fix[ERROR_TEXT_MAX];
     slot_describe(seen, why, sizeof why);
+    if (hold_for_turn(seq, why))
+        return;
     if (seq->now < seq->wait_end) {
         step_waiting(seq, seq->wait_end, "our turn: %s", why);
         look_again(seq, POLL_MS);
@@ -202,8 +241,8 @@ static void wait_or_give_up(struct sequence *seq)
     } else if (seq->request.goal == GOAL_SHUTDOWN) {
         step_say(seq, LOG_LEVEL_WARNING, "announcing the shutdown although %s", why);
         take(seq);
-    } else {
-        go_without_slot(seq, why, true);
+    } else if (!borrow_begin(seq)) {
+        queue_go_without_slot(seq, why);
     }
 }
 
@@ -224,8 +263,11 @@ static void queue_behind_holder(struct sequence *seq)
     if (!seq->queue.met_holder && seq->now < seq->wait_end) {
         char holder[ERROR_TEXT_MAX];
         slot_describe(seen, holder, sizeof holder);
-        step_say(seq, LOG_LEVEL_INFO, "waiting up to %s for our turn: %s",
-                 duration_show(seq->wait_end - seq->now).text, holder);
+        if (seq->request.hold_ms > 0)
+            step_say(seq, LOG_LEVEL_INFO, "waiting for our turn: %s", holder);
+        else
+            step_say(seq, LOG_LEVEL_INFO, "waiting up to %s for our turn: %s",
+                     duration_show(seq->wait_end - seq->now).text, holder);
     }
     seq->queue.met_holder = true;
     seq->queue.met_leave = slot_is_kind(seen, SLOT_LEAVE);
@@ -287,7 +329,10 @@ void queue_on_holder_probe(struct sequence *seq, const struct event *event)
     else
         step_say(seq, LOG_LEVEL_INFO, "taking the slot over: %s has left or been replaced",
                  seen->record.holder_name);
-    take(seq);
+    if (slot_is_lent(seen))
+        step_release(seq, STATE_RETURN);
+    else
+        take(seq);
 }
 
 static void meet_shutdown(struct sequence *seq)
@@ -328,7 +373,7 @@ static bool may_enter(const struct sequence *seq)
 void queue_on_read(struct sequence *seq, const struct event *event)
 {
     if (step_failed(event)) {
-        handle_trouble(seq, survey_error(seq) ? survey_error(seq) : &event->error);
+        queue_meet_trouble(seq, survey_error(seq) ? survey_error(seq) : &event->error);
         return;
     }
     const struct slot *seen = &seq->slot.seen;
@@ -336,17 +381,19 @@ void queue_on_read(struct sequence *seq, const struct event *event)
     bool ours = seen->state == SLOT_HELD && turn_is_our_nonce(seq, seen->record.nonce);
     if (ours)
         turn_confirm(seq);
+    hold_see_slot(seq);
     if (slot_is_kind(seen, SLOT_SHUTDOWN)) {
         meet_shutdown(seq); /* even from a stale copy: the last members down have no quorum */
     } else if (survey_error(seq)) {
-        handle_trouble(seq, survey_error(seq));
+        queue_meet_trouble(seq, survey_error(seq));
     } else if (seen->stale) {
         struct error error;
         error_set(&error, ERR_UNAVAILABLE, "there is no leader");
         seq->queue.met_holder |= seen->state != SLOT_FREE && !slot_held_by(seen, seq->self.id);
-        handle_trouble(seq, &error);
+        queue_meet_trouble(seq, &error);
     } else if (ours) {
-        start_holding(seq);
+        if (!hold_tries_first(seq))
+            start_holding(seq);
     } else if (seen->state == SLOT_FREE && awaits_replacement(seq)) {
         spell_end(&seq->queue.trouble);
         step_waiting(seq, seq->wait_end, "the last holder of the slot to be replaced");

@@ -24,6 +24,15 @@ void queue_rejoin(struct sequence *seq);
 /* Has the slot been seen in another's hands? */
 bool queue_has_met_holder(const struct sequence *seq);
 
-step_handler queue_on_read, queue_on_holder_barrier, queue_on_holder_probe, queue_on_take;
+/* For the steps that a stop event goes through from the queue. */
+/* The cluster did not serve us: waits that out, or goes on as best it can. */
+void queue_meet_trouble(struct sequence *seq, const struct error *error);
+void queue_end_trouble(struct sequence *seq);
+/* Takes the slot as last seen, and keeps its record to give it back. */
+void queue_take_on_loan(struct sequence *seq);
+void queue_go_without_slot(struct sequence *seq, const char *why);
+
+step_handler queue_on_read, queue_on_holder_barrier, queue_on_holder_probe, queue_on_return,
+    queue_on_take;
 
 #endif

@@ -21,6 +21,9 @@ static void write_renewal(struct sequence *seq)
         record.kind = SLOT_DRAIN;
         text_copy(record.reason, sizeof record.reason, request->reason);
         text_copy(record.boot, sizeof record.boot, request->boot);
+    } else if (request->ahead && record.kind == SLOT_STOP && RULE(GATE_NEVER_LAPSES)) {
+        record.kind = SLOT_DRAIN; /* a `stop` would lapse while the host waits for another slot */
+        text_copy(record.boot, sizeof record.boot, request->boot);
     } else if (leaves_for_good(seq)) {
         seq->renew.wrote_leave |= record.kind != SLOT_LEAVE;
         record.kind = SLOT_LEAVE;
@@ -64,6 +67,8 @@ static void give_up(struct sequence *seq, const struct error *cause)
 {
     struct error error = *cause;
     error_wrap(&error, "renewing the slot");
+    if (hold_for_answer(seq, cause))
+        return;
     turn_lose(seq);
     if (!step_fails_open(seq)) {
         step_give_up(seq, &error);
@@ -106,11 +111,8 @@ static void start_over(struct sequence *seq)
         return;
     }
     step_say(seq, LOG_LEVEL_WARNING, "the slot is no longer ours: starting over");
-    turn_lose(seq);
-    proof_void(seq);
-    seq->phase_end = NEVER;
-    seq->outcome.skipped &= survey_was_overruled(seq) ? STEP_PROOF : 0;
-    leave_decide(seq);
+    step_start_over(seq);
+    hold_renew(seq);
     queue_rejoin(seq);
 }
 

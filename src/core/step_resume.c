@@ -41,7 +41,7 @@ static void retry_because(struct sequence *seq, const char *why)
 
 static void finish_kept(struct sequence *seq)
 {
-    const struct slot_record *record = &seq->slot.seen.record;
+    const struct slot_record *record = &seq->resume.own.record;
     seq->outcome.drained = true;
     if (record->kind == SLOT_DRAIN)
         step_done(seq, "slot-kept", "%s stays drained (%s) until `bowout resume`", step_name(seq),
@@ -51,11 +51,21 @@ static void finish_kept(struct sequence *seq)
                   slot_kind_word(record->kind), record->mark.pid);
 }
 
+static bool has_lent(const struct sequence *seq)
+{
+    const struct slot *seen = &seq->slot.seen;
+    return RULE(RESUME_ENDS_LOAN) && slot_is_lent(seen) && seen->record.kind != SLOT_SHUTDOWN &&
+           text_equal(seen->lender.holder_id, seq->self.id);
+}
+
 static void release_slot(struct sequence *seq)
 {
     step_not_waiting(seq);
-    if (seq->resume.release == RELEASE_FREE) {
-        step_delete(seq, STATE_RESUME_FREE);
+    if (seq->resume.release == RELEASE_FREE && has_lent(seq)) {
+        turn_prepare_lender(seq, &(struct slot_record){0});
+        step_go(seq, STATE_RESUME_REWRITE);
+    } else if (seq->resume.release == RELEASE_FREE) {
+        step_release(seq, STATE_RESUME_FREE);
     } else if (seq->slot.seen.state == SLOT_UNREADABLE && !seq->request.automatic) {
         char why[ERROR_TEXT_MAX];
         char fix[ERROR_TEXT_MAX];
@@ -106,12 +116,16 @@ void resume_on_read(struct sequence *seq, const struct event *event)
         retry(seq, &error);
         return;
     }
-    if (!seq->resume.has_read)
-        seq->resume.first = *event->slot;
     if (event->slot->revision != seq->slot.seen.revision)
         seq->resume.watched_since = seq->now;
-    seq->resume.has_read = true;
     turn_see(seq, event->slot);
+    struct slot *own = &seq->resume.own;
+    *own = *event->slot;
+    if (has_lent(seq))
+        own->record = own->lender;
+    if (!seq->resume.has_read)
+        seq->resume.first = *own;
+    seq->resume.has_read = true;
     struct resumer resumer = {
         .id = seq->self.id,
         .boot = seq->request.boot,
@@ -120,9 +134,9 @@ void resume_on_read(struct sequence *seq, const struct event *event)
         .first = &seq->resume.first,
         .watched_ms = seq->now - seq->resume.watched_since,
     };
-    seq->resume.release = slot_release_rule(event->slot, &resumer);
-    if (!seq->self.name[0] && slot_held_by(event->slot, seq->self.id))
-        text_copy(seq->self.name, sizeof seq->self.name, event->slot->record.holder_name);
+    seq->resume.release = slot_release_rule(own, &resumer);
+    if (!seq->self.name[0] && slot_held_by(own, seq->self.id))
+        text_copy(seq->self.name, sizeof seq->self.name, own->record.holder_name);
     if (seq->request.dry_run) {
         step_done(seq, "dry-run", "dry run: would wait until %s is caught up, and %s",
                   step_name(seq),
@@ -132,9 +146,8 @@ void resume_on_read(struct sequence *seq, const struct event *event)
     } else if (seq->resume.release == RELEASE_LATER) {
         retry_because(seq, "its leave may still be under way");
     } else if (seq->resume.release == RELEASE_TO_STOP) {
-        struct slot_record record = event->slot->record;
-        record.kind = SLOT_STOP;
-        step_write(seq, STATE_RESUME_DOWNGRADE, &record);
+        own->record.kind = SLOT_STOP;
+        step_write(seq, STATE_RESUME_REWRITE, &own->record);
     } else {
         step_go(seq, STATE_RESUME_BARRIER);
     }
@@ -159,8 +172,8 @@ void resume_on_probe(struct sequence *seq, const struct event *event)
     }
     step_take_view(seq, event->view);
     const struct member *self = view_find(&seq->view, seq->self.id);
-    bool needs_no_vote = slot_held_by(&seq->slot.seen, seq->self.id) &&
-                         slot_holder_is_back(&seq->slot.seen.record, &seq->view, seq->barrier);
+    bool needs_no_vote = slot_held_by(&seq->resume.own, seq->self.id) &&
+                         slot_holder_is_back(&seq->resume.own.record, &seq->view, seq->barrier);
     if (!self) {
         retry_because(seq, "it is not in the member list");
     } else if (!quorum_caught_up(self, seq->barrier)) {
@@ -202,16 +215,24 @@ void resume_on_maintenance(struct sequence *seq, const struct event *event)
 
 void resume_on_write(struct sequence *seq, const struct event *event)
 {
+    const struct slot *seen = &seq->slot.seen;
     if (event->error.kind == ERR_CONFLICT) {
         step_go(seq, STATE_RESUME_READ);
     } else if (step_failed(event)) {
         retry(seq, &event->error);
-    } else if (seq->state == STATE_RESUME_DOWNGRADE) {
+    } else if (seq->resume.release == RELEASE_TO_STOP) {
         seq->outcome.changed = true;
         turn_wrote(seq, event->number);
         finish_kept(seq);
     } else {
         seq->outcome.changed = true;
-        step_done(seq, "resumed", "freed the slot: %s is back in service", step_name(seq));
+        if (has_lent(seq))
+            step_done(seq, "resumed", "%s is back in service, and %s keeps the slot it borrowed",
+                      step_name(seq), seen->record.holder_name);
+        else if (slot_is_lent(seen))
+            step_done(seq, "resumed", "gave the slot back to %s: %s is back in service",
+                      seen->lender.holder_name, step_name(seq));
+        else
+            step_done(seq, "resumed", "freed the slot: %s is back in service", step_name(seq));
     }
 }

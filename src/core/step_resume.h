@@ -13,6 +13,7 @@ struct resume_step {
     bool cleared_maintenance;
     enum release release;
     bool has_read;
+    struct slot own;       /* as last read; if we have lent it, as it would come back */
     struct slot first;     /* as it was when this resume first read it */
     int64_t watched_since; /* when the slot was last seen to change */
 };

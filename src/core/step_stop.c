@@ -31,13 +31,13 @@ static void finish_drain(struct sequence *seq)
 {
     seq->outcome.drained = true;
     seq->outcome.changed |= turn_is_held(seq) ? !was_a_drain(seq) : handoff_sent_maintenance(seq);
-    if (seq->request.no_signal && !leave_is_on(seq) &&
+    if (seq->request.no_signal && !seq->request.ahead && !leave_is_on(seq) &&
         request_signal_leaves(seq->request.stop_signal, &seq->self))
         step_say(seq, LOG_LEVEL_WARNING,
                  "the stop signal will make %s leave, and is not ours to "
                  "choose",
                  step_name(seq));
-    if (seq->request.hold_only)
+    if (seq->request.hold_only || seq->request.ahead)
         step_done(seq, "drained", "%s has its turn", step_name(seq));
     else
         step_done(seq, "drained", "%s is drained: stop it now%s", step_name(seq),

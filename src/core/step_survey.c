@@ -24,6 +24,12 @@ bool survey_was_overruled(const struct sequence *seq)
     return seq->survey.overruled;
 }
 
+void survey_forget(struct sequence *seq)
+{
+    seq->survey.overruled = false;
+    seq->outcome.skipped &= ~(unsigned)STEP_PROOF;
+}
+
 bool survey_has_listed(const struct sequence *seq)
 {
     return seq->survey.has_listed;

@@ -15,6 +15,8 @@ struct survey_step {
 bool survey_refuses_view(struct sequence *seq);
 /* Have we gone on past that gate's no? Then no proof can pass. */
 bool survey_was_overruled(const struct sequence *seq);
+/* The gate has said yes since. */
+void survey_forget(struct sequence *seq);
 
 bool survey_has_listed(const struct sequence *seq);
 /* Why the last attempt to list the members failed; NULL if it did not. */

@@ -84,7 +84,7 @@ void undo_on_read(struct sequence *seq, const struct event *event)
     if (RULE(UNDO_ONLY_IF_TAKEN) && text_equal(record->tenure, turn_entered(seq)->tenure))
         step_write(seq, STATE_UNDO_RESTORE, turn_entered(seq));
     else
-        step_delete(seq, STATE_UNDO_DELETE);
+        step_release(seq, STATE_UNDO_DELETE);
 }
 
 void undo_on_write(struct sequence *seq, const struct event *event)

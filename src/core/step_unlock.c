@@ -54,7 +54,7 @@ void unlock_on_read(struct sequence *seq, const struct event *event)
     else if (seq->request.dry_run)
         finish(seq);
     else
-        step_delete(seq, STATE_UNLOCK_DELETE);
+        step_release(seq, STATE_UNLOCK_DELETE);
 }
 
 void unlock_on_delete(struct sequence *seq, const struct event *event)

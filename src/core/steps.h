@@ -24,6 +24,9 @@ enum state {
     STATE_QUEUE_READ,
     STATE_HOLDER_BARRIER,
     STATE_HOLDER_PROBE,
+    STATE_TRIAL_BARRIER,
+    STATE_TRIAL_PROBE,
+    STATE_RETURN,
     STATE_TAKE,
     STATE_BARRIER,
     STATE_PROBE,
@@ -52,7 +55,7 @@ enum state {
     STATE_RESUME_PROBE,
     STATE_RESUME_PROMOTE,
     STATE_RESUME_MAINTENANCE,
-    STATE_RESUME_DOWNGRADE,
+    STATE_RESUME_REWRITE,
     STATE_RESUME_FREE,
     STATE_UNLOCK_READ,
     STATE_UNLOCK_DELETE,
@@ -73,7 +76,12 @@ void step_probe(struct sequence *seq, enum state state, const char *member,
                 bool (*settled)(const struct cluster_view *, const struct probe_goal *));
 /* Writes `record` over the slot as last seen, with a new nonce. */
 void step_write(struct sequence *seq, enum state state, const struct slot_record *record);
-void step_delete(struct sequence *seq, enum state state);
+/* Frees the slot as last seen or, if it was borrowed, gives it back to its lender. */
+void step_release(struct sequence *seq, enum state state);
+/* Moves the end of a stop event's wait, and with it that of its budget. */
+void step_extend_wait(struct sequence *seq, int64_t until);
+/* Forgets the slot and all that rested on it. The caller chooses the next state. */
+void step_start_over(struct sequence *seq);
 
 /* Sets the live line. It stays until it is set again, or cleared by step_not_waiting(). */
 void step_waiting(struct sequence *seq, int64_t until, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/rules.h"
 #include "core/sequence.h"
 
 void turn_see(struct sequence *seq, const struct slot *slot)
@@ -17,18 +18,42 @@ void turn_prepare_write(struct sequence *seq, const struct slot_record *record)
     if (!sent->tenure[0])
         text_copy(sent->tenure, sizeof sent->tenure, sent->nonce);
     seq->action.record = *sent;
+    if (text_equal(sent->tenure, seq->slot.seen.record.tenure))
+        seq->action.lender = seq->slot.seen.lender;
+    else
+        seq->action.lender = (struct slot_record){0};
     seq->action.expected = seq->slot.seen.revision;
 }
 
-void turn_prepare_delete(struct sequence *seq)
+void turn_prepare_release(struct sequence *seq)
 {
+    struct action *action = &seq->action;
+    const struct slot *seen = &seq->slot.seen;
+    bool returns = RULE(LOAN_IS_RETURNED) && slot_is_lent(seen) && seq->request.goal != GOAL_UNLOCK;
+    action->type = returns ? ACTION_SLOT_WRITE : ACTION_SLOT_DELETE;
+    action->expected = seen->revision;
+    if (!returns)
+        return;
+    /* A new tenure, since any proof of the lender's is void. The nonce is no run's own. */
+    action->record = seen->lender;
+    action->lender = (struct slot_record){0};
+    text_format(action->record.nonce, sizeof action->record.nonce, "back-%s-%u",
+                seq->request.run_id, ++seq->slot.writes);
+    text_copy(action->record.tenure, sizeof action->record.tenure, action->record.nonce);
+}
+
+void turn_prepare_lender(struct sequence *seq, const struct slot_record *lender)
+{
+    seq->action.record = seq->slot.seen.record;
+    seq->action.lender = *lender;
     seq->action.expected = seq->slot.seen.revision;
 }
 
 void turn_wrote(struct sequence *seq, uint64_t revision)
 {
     seq->slot.seen = (struct slot){.state = SLOT_HELD, .revision = revision};
-    seq->slot.seen.record = seq->slot.sent;
+    seq->slot.seen.record = seq->action.record;
+    seq->slot.seen.lender = seq->action.lender;
 }
 
 bool turn_last_write_arrived(const struct sequence *seq)

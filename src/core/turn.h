@@ -18,10 +18,13 @@ struct turn {
 /* Takes note of a reading. */
 void turn_see(struct sequence *seq, const struct slot *slot);
 
-/* Each sets the action's part for a change to the slot as last seen; the caller then enters the
- * state. A write gets a new nonce. */
+/* Each sets the action's part for a change to the slot as last seen. */
+/* The record gets a new nonce. Within one tenure, the lender is kept. */
 void turn_prepare_write(struct sequence *seq, const struct slot_record *record);
-void turn_prepare_delete(struct sequence *seq);
+/* Chooses the action too: a delete, or the write that gives a borrowed slot back. */
+void turn_prepare_release(struct sequence *seq);
+/* Leaves the borrower's record as it is. A zeroed `lender` ends the loan. */
+void turn_prepare_lender(struct sequence *seq, const struct slot_record *lender);
 /* Takes note that the last write arrived. */
 void turn_wrote(struct sequence *seq, uint64_t revision);
 /* Is the slot as last seen our last write? */

@@ -63,6 +63,9 @@ void os_manager_report_ready(void);
 void os_manager_report_stopping(int64_t budget_ms);
 void os_manager_report_status(const char *line);
 
+/* Does os_manager_report_stopping() reach a manager, which then waits for longer? */
+bool os_manager_extends_limit(void);
+
 /* Runs `body` and returns its result. In a Windows service it runs under the dispatcher, where a
  * stop or pre-shutdown control is a stop request (os/events.h) and a result other than 0 is
  * reported as the service's failure. Elsewhere it is a plain call. */

@@ -2,6 +2,7 @@ src_libbowout_a_SOURCES += \
 	%D%/drain_lock.c %D%/drain_lock.h \
 	%D%/evict.c %D%/evict.h \
 	%D%/exit_note.c %D%/exit_note.h \
+	%D%/gate.c %D%/gate.h \
 	%D%/guard_turn.c %D%/guard_turn.h \
 	%D%/host.c %D%/host.h \
 	%D%/notes.c %D%/notes.h \

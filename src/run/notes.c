@@ -84,6 +84,13 @@ void notes_left(struct server *server, const struct sequence *seq)
     update_by(server, set_membership, seq);
 }
 
+static void waive(struct local_state *state, const struct sequence *seq)
+{
+    text_copy(state->waiver.boot, sizeof state->waiver.boot, seq->request.boot);
+    text_copy(state->waiver.tenure, sizeof state->waiver.tenure,
+              seq->request.ahead ? WAIVED_ALWAYS : slot_tenure(&seq->slot.seen));
+}
+
 static void set_prepared(struct local_state *state, const void *context)
 {
     const struct sequence *seq = ((const struct note *)context)->seq;
@@ -92,7 +99,7 @@ static void set_prepared(struct local_state *state, const void *context)
     state->prepared.until = seq->action.deadline;
     state->prepared.signal = seq->action.signal;
     if (seq->request.force)
-        text_copy(state->forced_boot, sizeof state->forced_boot, seq->request.boot);
+        waive(state, seq);
 }
 
 void notes_prepared(struct server *server, const struct sequence *seq)
@@ -117,17 +124,20 @@ static void set_stop(struct local_state *state, const struct sequence *seq)
     const struct request *request = &seq->request;
     const struct outcome *outcome = &seq->outcome;
     bool is_echo = request->stop_event && seq->process.prepared; /* the command records it */
-    if (!is_echo && !request->hold_only)
+    if (!is_echo && !request->hold_only && !request->ahead)
         count(&state->counts, outcome);
     state->left |= outcome->left;
     state->drained |= outcome->drained;
     if (!outcome->drained)
         return;
-    if (request->goal == GOAL_DRAIN) {
-        text_copy(state->forced_boot, sizeof state->forced_boot,
-                  request->force ? request->boot : "");
+    if (!is_echo)
+        state->waiver = (struct waiver){0};
+    if (request->goal == GOAL_DRAIN || request->ahead) {
+        /* The gate has waited for all that the server's own stop event could wait for. */
+        bool spent = outcome->out_of_time || (outcome->skipped & (STEP_SLOT | STEP_PROOF));
+        if (request->ahead ? spent : request->force)
+            waive(state, seq);
     } else if (!is_echo) {
-        state->forced_boot[0] = '\0';
         os_timestamp(state->last_stop.when);
         text_copy(state->last_stop.why, sizeof state->last_stop.why, outcome->why);
         state->last_stop.skipped = outcome->skipped & ~outcome->moot;
@@ -152,7 +162,7 @@ static void set_outcome(struct local_state *state, const void *context)
         state->drained = outcome->drained;
         state->promote &= !(self && self->voter);
         if (!outcome->drained)
-            state->forced_boot[0] = '\0';
+            state->waiver = (struct waiver){0};
     }
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "os/events.h"
 #include "os/system.h"
@@ -132,7 +133,7 @@ static bool write_slot(struct run *run, struct error *err)
 {
     struct backend *backend = run->server->backend;
     const struct action *action = &run->seq.action;
-    char *text = slot_encode(&action->record);
+    char *text = slot_encode(&action->record, &action->lender);
     if (!text)
         return error_set(err, ERR_REPLY, "the slot record could not be encoded");
     bool ok = backend->ops->slot_write(backend, action->deadline, text, action->expected,
@@ -322,7 +323,7 @@ static bool complete(const struct server *server, struct request *request, struc
         id = (uint64_t)os_clock_ms();
     }
     text_format(request->run_id, sizeof request->run_id, "%016" PRIx64, id);
-    os_timestamp(request->since);
+    request->epoch_ms = SECONDS(time(NULL)) - os_clock_ms();
     text_make_printable(request->reason);
     request->promote &= ops && ops->promote;
     if (request->maintenance && !(ops && ops->maintenance)) {

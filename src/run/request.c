@@ -69,7 +69,7 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
     text_copy(request->to, sizeof request->to, settings->to);
     os_boot_id(request->boot, sizeof request->boot);
     make_reason(settings, occasion, request);
-    if (request->stop_event && request->boot[0] &&
-        text_equal(server->state.forced_boot, request->boot))
-        request->wait_ms = 0;
+    const struct waiver *waiver = &server->state.waiver;
+    if (request->stop_event && request->boot[0] && text_equal(waiver->boot, request->boot))
+        text_copy(request->waived, sizeof request->waived, waiver->tenure);
 }

@@ -13,13 +13,16 @@ int64_t stop_event_budget_ms(const struct settings *settings)
     return run_wait_ms(settings, GOAL_STOP, OCCASION_STOP_EVENT) + request_allowance_ms(&request);
 }
 
-void stop_event_fit(struct request *request, int64_t limit_ms)
+void stop_event_fit(struct request *request, int64_t limit_ms, bool extends)
 {
     if (limit_ms <= 0)
         return;
     int64_t room = limit_ms - duration_min(MANAGER_MARGIN_MS, limit_ms / 10);
     int64_t work = request_allowance_ms(request);
-    request->wait_ms = duration_min(request->wait_ms, duration_max(room - work, 0));
+    int64_t spare = duration_max(room - work, 0);
+    request->wait_ms = duration_min(request->wait_ms, spare);
+    if (!extends)
+        request->longest_wait_ms = duration_max(spare, 1);
     if (work > room) {
         double share = (double)request->timeout_ms / (double)work;
         request->timeout_ms = (int64_t)((double)room * share);
@@ -56,21 +59,40 @@ static const char *reason_words(enum os_stop_reason reason)
     }
 }
 
-void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
+/* A stop or a power-off means "be down". A manager that cannot tell may mean either. */
+static int64_t hold_ms(const struct settings *settings, enum os_stop_reason reason)
 {
-    struct request request;
+    if (reason == OS_STOP_STOP || reason == OS_STOP_POWEROFF)
+        return 0;
+    return reason == OS_STOP_REBOOT ? settings->reboot_hold_ms : settings->hold_ms;
+}
+
+void stop_event_prepare(struct server *server, const struct stop_event *event,
+                        struct request *request)
+{
     /* The request that announced the event does not also cut it short. */
     server->interruption = (struct interruption){.stops_seen = event->received || event->no_signal};
-    if (server->interruption.stops_seen)
+    if (server->interruption.stops_seen || event->ahead)
         os_manager_report_stopping(stop_event_budget_ms(&server->settings));
     if (server->backend && server->trouble.kind != ERR_NONE)
         log_warning("going on in spite of this: %s", server->trouble.text);
-    run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, &request);
-    request.no_signal = event->no_signal;
-    request.poweroff = event->reason == OS_STOP_POWEROFF;
-    request.stop_signal = server_stop_signal(server, event->received);
+    run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, request);
+    request->no_signal = event->no_signal || event->ahead;
+    request->ahead = event->ahead;
+    request->poweroff = event->reason == OS_STOP_POWEROFF;
+    request->hold_ms = hold_ms(&server->settings, event->reason);
+    request->stop_signal = server_stop_signal(server, event->received);
     if (!server->settings.reason)
-        text_copy(request.reason, sizeof request.reason, reason_words(event->reason));
-    stop_event_fit(&request, find_limit(server, event));
+        text_copy(request->reason, sizeof request->reason, reason_words(event->reason));
+    if (event->ahead)
+        request->policy = POLICY_KEEP; /* to leave is for the stop event that follows */
+    else
+        stop_event_fit(request, find_limit(server, event), os_manager_extends_limit());
+}
+
+void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
+{
+    struct request request;
+    stop_event_prepare(server, event, &request);
     run_sequence(server, &request, outcome);
 }

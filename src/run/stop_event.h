@@ -9,15 +9,21 @@ struct stop_event {
     enum os_stop_reason reason;
     const enum os_signal *received; /* the signal that a wrapper got; else NULL */
     bool no_signal; /* a sidecar's: the manager signals the server once we have exited */
+    bool ahead;     /* the gate's: it only takes the turn, and the server's own event follows */
 };
 
 /* Does all that can be done, whatever the server's trouble, and within its manager's limit. */
 void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome);
 
-/* How long one may take with these settings: wait + timeout + kill-after. */
+/* The first half of that, for a caller that adjusts the request and runs it. */
+void stop_event_prepare(struct server *server, const struct stop_event *event,
+                        struct request *request);
+
+/* How long one may take with these settings, if it does not hold: wait + timeout + kill-after. */
 int64_t stop_event_budget_ms(const struct settings *settings);
 
-/* Shrinks one to fit a service manager's limit: `wait` first. 0 means no limit. */
-void stop_event_fit(struct request *request, int64_t limit_ms);
+/* Shrinks one to fit a service manager's limit: `wait` first. 0 means no limit. A hold must fit
+ * too, unless the manager `extends` its limit when asked. */
+void stop_event_fit(struct request *request, int64_t limit_ms, bool extends);
 
 #endif

@@ -35,16 +35,23 @@ bool mark_equal(const struct mark *a, const struct mark *b)
     return a->pid != 0 && a->pid == b->pid && a->start == b->start && text_equal(a->boot, b->boot);
 }
 
-char *slot_encode(const struct slot_record *record)
+static json_t *write_record(const struct slot_record *record)
 {
-    json_t *json = json_pack(
-        "{s:i, s:{s:s, s:s, s:b}, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I, s:o}", "format",
-        SLOT_FORMAT, "holder", "id", record->holder_id, "name", record->holder_name, "voter",
-        record->holder_voter, "kind", slot_kind_word(record->kind), "reason", record->reason,
-        "since", record->since, "nonce", record->nonce, "tenure", record->tenure, "boot",
-        record->boot, "voters", (json_int_t)record->voters, "allowance_ms",
-        (json_int_t)record->allowance_ms, "mark", mark_encode(&record->mark));
-    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    return json_pack("{s:i, s:{s:s, s:s, s:b}, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I, s:o}",
+                     "format", SLOT_FORMAT, "holder", "id", record->holder_id, "name",
+                     record->holder_name, "voter", record->holder_voter, "kind",
+                     slot_kind_word(record->kind), "reason", record->reason, "since", record->since,
+                     "nonce", record->nonce, "tenure", record->tenure, "boot", record->boot,
+                     "voters", (json_int_t)record->voters, "allowance_ms",
+                     (json_int_t)record->allowance_ms, "mark", mark_encode(&record->mark));
+}
+
+char *slot_encode(const struct slot_record *record, const struct slot_record *lender)
+{
+    json_t *json = write_record(record);
+    bool whole = json && (!lender->holder_id[0] ||
+                          json_object_set_new(json, "lender", write_record(lender)) == 0);
+    char *text = whole ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return text;
 }
@@ -100,8 +107,9 @@ void slot_decode(const char *text, size_t size, struct slot *slot)
     json_error_t error;
     json_t *json = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error);
     json_int_t format = json_integer_value(json_object_get(json, "format"));
+    json_t *lender = json_object_get(json, "lender");
     const char *problem = NULL;
-    memset(&slot->record, 0, sizeof slot->record);
+    slot->record = slot->lender = (struct slot_record){0};
     if (!json)
         problem = "it is not JSON";
     else if (format > SLOT_FORMAT)
@@ -110,9 +118,11 @@ void slot_decode(const char *text, size_t size, struct slot *slot)
         problem = "it has no format version";
     else
         problem = read_record(json, &slot->record, &error);
+    if (!problem && lender)
+        problem = read_record(lender, &slot->lender, &error);
     slot->state = problem ? SLOT_UNREADABLE : SLOT_HELD;
     copy_for_display(slot->why, sizeof slot->why, problem);
     if (problem)
-        memset(&slot->record, 0, sizeof slot->record);
+        slot->record = slot->lender = (struct slot_record){0};
     json_decref(json);
 }

@@ -52,9 +52,12 @@ struct local_state {
     bool maintenance; /* we turned it on */
     bool promote;     /* it joined as a learner and is still to be promoted */
     bool left;        /* we took it out of the cluster */
-    /* Unless "", the boot in which a forced drain or stop was done: the stop event that follows
-     * does not wait. */
-    char forced_boot[BOOT_ID_MAX];
+    /* After a forced drain or stop, or a gate whose time ran out, the next stop event does not
+     * wait. That lasts for one boot, and while the slot stays as it was left. */
+    struct waiver {
+        char boot[BOOT_ID_MAX];      /* "" if there is none */
+        char tenure[SLOT_NONCE_MAX]; /* as `waived` in a request */
+    } waiver;
     /* A command has run the sequence for this process and asked its manager to stop it, so until
      * then (os_clock_ms, in the mark's boot) the stop event need only send this signal. */
     struct {

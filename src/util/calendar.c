@@ -18,6 +18,14 @@ bool calendar_seconds(const struct tm *parts, int64_t *seconds)
     return true;
 }
 
+void calendar_format(int64_t seconds, char *out, size_t size)
+{
+    time_t time = (time_t)seconds;
+    struct tm parts;
+    if (!OPENSSL_gmtime(&time, &parts) || !strftime(out, size, "%Y-%m-%dT%H:%M:%SZ", &parts))
+        out[0] = '\0';
+}
+
 bool calendar_parse(const char *timestamp, int64_t *seconds)
 {
     static const char SHAPE[] = "....-..-..T..:..:..Z";

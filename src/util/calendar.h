@@ -8,7 +8,10 @@
 
 bool calendar_seconds(const struct tm *parts, int64_t *seconds);
 
-/* Reads what os_timestamp() writes: 2031-01-31T23:59:59Z. False for a time before 1970, and for
+/* Writes 2031-01-31T23:59:59Z, or "" for a time that has no such form. */
+void calendar_format(int64_t seconds, char *out, size_t size);
+
+/* Reads that. False for a time before 1970, and for
  * one that does not exist. */
 bool calendar_parse(const char *timestamp, int64_t *seconds);
 

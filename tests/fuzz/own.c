@@ -34,14 +34,14 @@ static void show_slot(const struct slot *slot)
 }
 
 /* A run that enters the slot writes the record back, so that must always work and lose nothing. */
-static void rewrite_slot(const struct slot_record *record)
+static void rewrite_slot(const struct slot *slot)
 {
     struct slot again = {0};
-    char *text = slot_encode(record);
+    char *text = slot_encode(&slot->record, &slot->lender);
     REQUIRE(text && strlen(text) < BACKEND_SLOT_MAX);
     slot_decode(text, strlen(text), &again);
     REQUIRE(again.state == SLOT_HELD);
-    char *same = slot_encode(&again.record);
+    char *same = slot_encode(&again.record, &again.lender);
     REQUIRE(text_equal(text, same));
     free(same);
     free(text);
@@ -56,7 +56,7 @@ bool fuzz_slot(const struct fuzz_input *input, struct error *err)
     if (slot.state == SLOT_UNREADABLE)
         return error_set(err, ERR_REPLY, "%s", slot.why);
     REQUIRE(slot.record.holder_id[0] && slot.record.allowance_ms <= 2 * DURATION_MAX);
-    rewrite_slot(&slot.record);
+    rewrite_slot(&slot);
     return true;
 }
 

@@ -153,7 +153,8 @@ static bool compare_and_swap(struct world *w, const struct late_write *write)
         return false;
     struct slot slot = {.state = SLOT_FREE};
     if (action->type == ACTION_SLOT_WRITE) {
-        slot = (struct slot){.state = SLOT_HELD, .record = action->record};
+        slot =
+            (struct slot){.state = SLOT_HELD, .record = action->record, .lender = action->lender};
         world_say(w, NULL, "slot: %s of %s, tenure %s, marks pid %ld, %zu voters (%s)",
                   slot_kind_word(slot.record.kind), slot.record.holder_id, slot.record.tenure,
                   slot.record.mark.pid, slot.record.voters, slot.record.reason);

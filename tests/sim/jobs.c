@@ -14,7 +14,6 @@ struct request job_request(enum goal goal)
         .timeout_ms = SECONDS(4),
         .kill_after_ms = SECONDS(1),
         .reason = "test",
-        .since = "noon",
     };
 }
 

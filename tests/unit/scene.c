@@ -81,8 +81,10 @@ static void swap_slot(struct scene *scene, struct event *event)
     else if (action->type == ACTION_SLOT_DELETE)
         scene->slot = (struct slot){.state = SLOT_FREE};
     else
-        scene->slot = (struct slot){
-            .state = SLOT_HELD, .revision = (uint64_t)scene->now + 10, .record = action->record};
+        scene->slot = (struct slot){.state = SLOT_HELD,
+                                    .revision = (uint64_t)scene->now + 10,
+                                    .record = action->record,
+                                    .lender = action->lender};
     event->number = scene->slot.revision;
 }
 

@@ -13,7 +13,7 @@ static struct request fit_defaults(int64_t limit_ms)
 {
     struct request request = {
         .wait_ms = MINUTES(5), .timeout_ms = SECONDS(30), .kill_after_ms = SECONDS(15)};
-    stop_event_fit(&request, limit_ms);
+    stop_event_fit(&request, limit_ms, false);
     return request;
 }
 

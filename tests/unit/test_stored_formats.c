@@ -46,7 +46,7 @@ static void test_a_format_1_slot_opens_whole(void **state)
     assert_int_equal(record->allowance_ms, 45000);
     assert_int_equal(record->mark.pid, 812);
     assert_true(record->mark.start == UINT64_MAX);
-    char *again = slot_encode(record);
+    char *again = slot_encode(record, &slot.lender);
     assert_string_equal(again, SLOT_1);
     free(again);
 }
@@ -116,7 +116,7 @@ static void test_format_1_local_state_opens_whole(void **state)
     assert_int_equal(local.peer_count, 2);
     assert_string_equal(local.peers[1].host, "fd00::3");
     assert_true(local.drained && local.maintenance && local.promote && local.left);
-    assert_string_equal(local.forced_boot, "b-2");
+    assert_string_equal(local.waiver.boot, "b-2");
     assert_true(mark_equal(&local.process, &local.prepared.process));
     assert_int_equal(local.prepared.until, 9000);
     assert_int_equal(local.prepared.signal, SIGNAL_INTERRUPT);

@@ -225,6 +225,12 @@ void os_manager_report_status(const char *line)
     notify(message);
 }
 
+/* systemd names the socket only to those whom NotifyAccess= lets use it. */
+bool os_manager_extends_limit(void)
+{
+    return os_getenv("NOTIFY_SOCKET") != NULL;
+}
+
 int os_manager_serve(int (*body)(void *context), void *context)
 {
     return body(context);

@@ -154,3 +154,9 @@ void os_manager_distrust_environment(char **argv)
 {
     (void)argv;
 }
+
+/* A pre-shutdown ends at its limit whatever progress is reported. */
+bool os_manager_extends_limit(void)
+{
+    return service_name() && !os_manager_shutdown_pending();
+}

@@ -1,0 +1,12 @@
+/* The host's one turn at the front of a reboot, while all else on it still runs. */
+#ifndef BOWOUT_RUN_GATE_H
+#define BOWOUT_RUN_GATE_H
+
+#include "run/run.h"
+
+/* Takes the turn of each installed server that runs, in the order that every host keeps, and then
+ * hands their leaderships over. It stops nothing: each server's own stop event follows, and finds
+ * the slot its own. Anything but a reboot passes at once. */
+void gate_pass(const struct server_choice *choice, struct outcome *outcome);
+
+#endif
