@@ -26,6 +26,28 @@ tests:
                 No other member can be drained. Run `bowout resume` on the holder, or
                 `bowout unlock` if it is gone for good.
 
+  - name: a held stop says what it waits for until it goes, and one within its wait is no alarm
+    interval: 1m
+    input_series:
+      - {series: 'bowout_stop_held{instance="held"}', values: 0x4 1x10 0x10}
+      - series: 'bowout_stop_waiting_info{instance="held",reason="reboot",waiting_for="our turn"}'
+        values: 1x15 stale
+      - {series: 'bowout_stop_held{instance="queued"}', values: 0x25}
+      - series: 'bowout_stop_waiting_info{instance="queued",reason="stop",waiting_for="our turn"}'
+        values: 1x25
+    alert_rule_test:
+      - {alertname: BowoutStopHeld, eval_time: 4m}
+      - alertname: BowoutStopHeld
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: held, reason: reboot, waiting_for: our turn}
+            exp_annotations:
+              summary: A stop is held (reboot), waiting for our turn
+              description: >-
+                The server keeps serving, and stops by itself once that is mended. `bowout proceed`
+                on its host lets it go now, at the risk of an outage.
+      - {alertname: BowoutStopHeld, eval_time: 17m}
+
   - name: a reboot is no alarm, and a lasting loss is one only where no voter is spare
     interval: 1m
     input_series:

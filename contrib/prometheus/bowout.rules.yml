@@ -25,6 +25,20 @@ groups:
           summary: The slot holds a value that bowout cannot read
           description: It counts as held. See `bowout status`, then run `bowout unlock`.
 
+      # With no `for`, which each change of the labels would start afresh. A stop is held only after
+      # it has waited for all of --wait.
+      - alert: BowoutStopHeld
+        expr: >-
+          (bowout_stop_held == 1)
+          * ignoring (reason, waiting_for) group_right bowout_stop_waiting_info
+        labels:
+          severity: warning
+        annotations:
+          summary: "A stop is held ({{ $labels.reason }}), waiting for {{ $labels.waiting_for }}"
+          description: >-
+            The server keeps serving, and stops by itself once that is mended. `bowout proceed` on
+            its host lets it go now, at the risk of an outage.
+
       - alert: BowoutNoVoterToSpare
         expr: bowout_healthy_voters <= floor(bowout_voters / 2) + 1 and bowout_voters > 2
         for: 30m

@@ -30,6 +30,7 @@ struct reading {
     bool ok;
     struct status status;
     struct error error;
+    struct hold_note waiting;
 };
 
 static void fill_row(const struct status *status, const struct member *member, struct row *row)
@@ -113,13 +114,24 @@ static void print_status(const struct status *status)
                status->safe_to_stop ? "safe to stop: yes" : "safe to stop: no", text);
 }
 
+static void print_waiting(const struct hold_note *note)
+{
+    char text[LOG_LINE_MAX];
+    if (!note->writer.pid)
+        return;
+    hold_note_describe(note, text, sizeof text);
+    cli_print(note->held ? COLOUR_RED : COLOUR_YELLOW, "%s", note->held ? "held" : "waiting");
+    cli_print(COLOUR_NONE, " since %s: %s\n%s\n", note->since, text, HOLD_NOTE_ADVICE);
+}
+
 static json_t *reading_json(const struct reading *reading)
 {
     struct outcome outcome;
-    if (reading->ok)
-        return status_report(&reading->status);
-    outcome_from_error(&outcome, &reading->error);
-    return report_outcome(&outcome);
+    if (!reading->ok)
+        outcome_from_error(&outcome, &reading->error);
+    json_t *json = reading->ok ? status_report(&reading->status) : report_outcome(&outcome);
+    json_object_set_new(json, "waiting", hold_note_report(&reading->waiting));
+    return json;
 }
 
 /* The one to speak for the host: the first that failed, else the first that is not safe to stop. */
@@ -137,6 +149,9 @@ static size_t find_worst(const struct reading *readings, size_t count)
 static void print_json(const struct roster *roster, const struct reading *readings)
 {
     json_t *json = reading_json(&readings[find_worst(readings, roster->count)]);
+    for (size_t i = roster->count; i-- > 0;)
+        if (readings[i].waiting.writer.pid)
+            json_object_set_new(json, "waiting", hold_note_report(&readings[i].waiting));
     for (size_t i = 0; roster->count > 1 && i < roster->count; i++)
         cli_add_server_json(json, server_name(roster->servers[i]), reading_json(&readings[i]));
     cli_print_json(json);
@@ -148,6 +163,7 @@ static int report(const struct settings *settings, struct roster *roster, struct
         struct reading *reading = &readings[i];
         roster->servers[i]->read_only = true;
         reading->ok = status_gather(roster->servers[i], &reading->status, &reading->error);
+        hold_note_of(roster->servers[i], &reading->waiting);
         metrics_write_textfile(roster->servers[i], reading->ok ? &reading->status : NULL);
     }
     if (settings->watch && os_events_poll() > 0)
@@ -162,6 +178,8 @@ static int report(const struct settings *settings, struct roster *roster, struct
             cli_print(COLOUR_NONE, "%s", i > 0 ? "\n" : "");
             print_status(&readings[i].status);
         }
+        if (!settings->json)
+            print_waiting(&readings[i].waiting);
     }
     if (settings->json)
         print_json(roster, readings);

@@ -72,7 +72,9 @@ const struct command COMMANDS[] = {
         .description = "Drains, runs COMMAND, and resumes. Started on all members at once, it is a "
                        "rolling restart. It keeps the slot, and so halts the roll, if COMMAND "
                        "fails or is interrupted, if a shutdown is pending or scheduled, or with "
-                       "--no-resume. It passes on COMMAND's status.",
+                       "--no-resume. It passes on COMMAND's status.\n\n"
+                       "Only the same COMMAND with the same arguments, or the same --reason, takes "
+                       "up a turn that was kept. It goes on if its terminal is lost.",
         .examples = "bowout guard -- systemctl restart etcd\n"
                     "bowout guard -- apt-get -y upgrade\n"
                     "bowout guard --no-resume -- reboot",
@@ -177,6 +179,22 @@ const struct command COMMANDS[] = {
                     "bowout unlock",
         .run = cmd_unlock,
         .bit = CMD_UNLOCK,
+    },
+    {
+        .name = "proceed",
+        .usage = "[OPTIONS]",
+        .summary = "Let this host's waiting stop, restart or reboot go now",
+        .description =
+            "Ends the wait of a stop event on this host, held or still within --wait, and says "
+            "what it was waiting for. The server then stops without its turn or its proof if it "
+            "has to, which can take the cluster down. It acts on all of the host's servers unless "
+            "one is named, and needs root or the account that the stop event runs as. Exits 0 too "
+            "if nothing waits.",
+        .examples = "bowout proceed --dry-run\n"
+                    "bowout proceed\n"
+                    "bowout proceed --server nomad",
+        .run = cmd_proceed,
+        .bit = CMD_PROCEED,
     },
     {
         .name = "join",

@@ -8,6 +8,7 @@ src_libbowout_a_SOURCES += \
 	%D%/cmd_hook.c \
 	%D%/cmd_install.c \
 	%D%/cmd_join.c \
+	%D%/cmd_proceed.c \
 	%D%/cmd_run.c \
 	%D%/cmd_status.c \
 	%D%/cmd_stop.c \

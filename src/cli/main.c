@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "daemon/metrics.h"
 #include "os/console.h"
 #include "os/events.h"
 #include "os/manager.h"
@@ -20,6 +21,7 @@ static int dispatch(struct invocation *invocation)
         cli_help(invocation->command);
         return EXIT_DONE;
     }
+    invocation->choice.on_wait = metrics_on_wait;
     if (invocation->command->bit & (CMD_HOOK | CMD_GUARD))
         os_events_outlast_terminal();
     if (invocation->command->bit & (CMD_HOOK | CMD_RUN | CMD_DAEMON))
@@ -36,7 +38,8 @@ static bool start_log(const struct invocation *invocation, struct error *err)
     if (cli_start_log(&settings, err))
         return true;
     err->kind = ERR_USAGE;
-    if (!invocation->command || !(invocation->command->bit & (CMD_HOOK | CMD_RUN | CMD_DAEMON)))
+    if (!invocation->command ||
+        !(invocation->command->bit & (CMD_HOOK | CMD_RUN | CMD_DAEMON | CMD_PROCEED)))
         return false;
     log_warning("%s", err->text);
     return true;
@@ -46,7 +49,8 @@ int main(int argc, char **argv)
 {
     static struct invocation invocation;
     struct error error;
-    bool ok = os_start(&argc, &argv, &error);
+    /* With the defaults, for what is said before the options have been read. */
+    bool ok = cli_start_log(&invocation.settings, &error) && os_start(&argc, &argv, &error);
     if (ok)
         os_manager_distrust_environment(argv);
     ok = ok && os_events_start(&error) && cli_parse(argc, argv, &invocation, &error) &&

@@ -6,6 +6,7 @@
 #define EVENTS (CMD_RUN | CMD_DAEMON | CMD_HOOK | CMD_INSTALL)
 #define DRAINS (CMD_DRAIN | CMD_STOP | CMD_LEAVE | CMD_GUARD)
 #define CLUSTER (CMD_ALL & ~CMD_UNINSTALL)
+#define CALLS (CLUSTER & ~CMD_PROCEED)
 
 static const char SERVER[] = "Which server";
 static const char CREDENTIALS[] = "Credentials";
@@ -25,7 +26,7 @@ const struct option_spec OPTIONS[] = {
     {.name = "peers", .argument = "URL,...", .group = SERVER,
      .help = "Other members, for when the local one cannot answer. They must all be one cluster.",
      .fallback = "the member list, cached on disk",
-     .offset = FIELD(peers), .type = OPTION_URLS, .commands = CLUSTER},
+     .offset = FIELD(peers), .type = OPTION_URLS, .commands = CALLS},
     {.name = "pid", .argument = "PID", .group = SERVER,
      .help = "The server's process.", .fallback = "the child, $MAINPID, or discovered",
      .offset = FIELD(pid), .type = OPTION_NUMBER, .commands = CLUSTER & ~(CMD_RUN | CMD_INSTALL)},
@@ -46,25 +47,25 @@ const struct option_spec OPTIONS[] = {
 
     {.name = "cacert", .argument = "FILE", .group = CREDENTIALS,
      .help = "The CA that signed the servers' certificates.", .fallback = "discovered",
-     .offset = FIELD(cacert), .type = OPTION_PATH, .commands = CLUSTER},
+     .offset = FIELD(cacert), .type = OPTION_PATH, .commands = CALLS},
     {.name = "cert", .argument = "FILE", .group = CREDENTIALS,
      .help = "A client certificate, as PEM.", .fallback = "discovered",
-     .offset = FIELD(cert), .type = OPTION_PATH, .commands = CLUSTER},
+     .offset = FIELD(cert), .type = OPTION_PATH, .commands = CALLS},
     {.name = "key", .argument = "FILE", .group = CREDENTIALS,
      .help = "Its private key.", .fallback = "discovered",
-     .offset = FIELD(key), .type = OPTION_PATH, .commands = CLUSTER},
+     .offset = FIELD(key), .type = OPTION_PATH, .commands = CALLS},
     {.name = "tls-server-name", .argument = "NAME", .group = CREDENTIALS,
      .help = "The name to verify in the server's certificate.", .fallback = "the endpoint's host",
-     .offset = FIELD(tls_server_name), .type = OPTION_TEXT, .commands = CLUSTER},
+     .offset = FIELD(tls_server_name), .type = OPTION_TEXT, .commands = CALLS},
     {.name = "user", .argument = "NAME", .group = CREDENTIALS,
      .help = "The etcd user to log in as.",
-     .offset = FIELD(user), .type = OPTION_TEXT, .commands = CLUSTER},
+     .offset = FIELD(user), .type = OPTION_TEXT, .commands = CALLS},
     {.name = "password-file", .argument = "FILE", .group = CREDENTIALS,
      .help = "A file that holds that user's password.",
-     .offset = FIELD(password_file), .type = OPTION_PATH, .commands = CLUSTER},
+     .offset = FIELD(password_file), .type = OPTION_PATH, .commands = CALLS},
     {.name = "token-file", .argument = "FILE", .group = CREDENTIALS,
      .help = "A file that holds a Consul or Nomad ACL token.",
-     .offset = FIELD(token_file), .type = OPTION_PATH, .commands = CLUSTER},
+     .offset = FIELD(token_file), .type = OPTION_PATH, .commands = CALLS},
 
     {.name = "policy", .argument = "auto|keep|leave|leave-on-poweroff", .group = STOP,
      .help = "Whether a stopped member stays in the cluster. auto does what the server's own "

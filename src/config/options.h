@@ -23,7 +23,8 @@ enum {
     CMD_UNLOCK = 1 << 12,
     CMD_JOIN = 1 << 13,
     CMD_EVICT = 1 << 14,
-    CMD_ALL = (1 << 15) - 1,
+    CMD_PROCEED = 1 << 15,
+    CMD_ALL = (1 << 16) - 1,
 };
 
 enum option_type {

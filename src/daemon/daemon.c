@@ -369,11 +369,21 @@ void daemon_serve(struct daemon *daemon, int64_t deadline)
     }
 }
 
+static void publish_wait(void *context, struct server *server, const struct hold_note *note)
+{
+    struct daemon *daemon = context;
+    daemon->report.waiting = *note;
+    board_publish(daemon->board, &daemon->report);
+    metrics_on_wait(NULL, server, note);
+}
+
 void daemon_stop_event(struct daemon *daemon, const struct stop_event *event,
                        struct outcome *outcome)
 {
     board_set_activity(daemon->board, ACTIVITY_STOPPING);
     daemon_forget_view(daemon);
+    daemon->choice.on_wait = publish_wait;
+    daemon->choice.on_wait_context = daemon;
     struct error err;
     struct server *server = daemon_find_server(daemon, &err);
     if (server) {

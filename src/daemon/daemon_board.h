@@ -4,6 +4,7 @@
 #define BOWOUT_DAEMON_DAEMON_BOARD_H
 
 #include "check/status.h"
+#include "run/hold_note.h"
 
 enum activity {
     ACTIVITY_STARTING, /* from the server's start to the end of the automatic resume */
@@ -29,6 +30,7 @@ struct daemon_report {
     struct status status;
     struct error trouble;
     struct local_state state;
+    struct hold_note waiting; /* our own stop event, or a hook's */
 };
 
 enum job_kind {

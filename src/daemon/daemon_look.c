@@ -94,6 +94,7 @@ void daemon_look(struct daemon *daemon, int64_t cache_ms)
     daemon_reload_state(daemon);
     if (os_clock_ms() >= daemon->fresh_until)
         sight(daemon, cache_ms);
+    hold_note_find(&daemon->store, report->state.self.id, daemon->endpoint, &report->waiting);
     board_publish(daemon->board, report);
     board_answer_looks(daemon->board, looks);
     if (os_clock_ms() < daemon->textfile_at || daemon_must_end(daemon))
@@ -110,6 +111,7 @@ void daemon_metrics_source(const struct daemon_report *report, int64_t age_ms,
 {
     *source = (struct metrics_source){
         .state = &report->state,
+        .waiting = &report->waiting,
         .status = report->sighting == SIGHTING_STATUS ? &report->status : NULL,
         .unreachable = report->sighting == SIGHTING_FAILED,
         .status_age_ms = age_ms,

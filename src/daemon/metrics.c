@@ -23,7 +23,7 @@ static void family(struct page *page, const char *name, const char *type, const 
 
 static void label(struct buffer *out, bool first, const char *name, const char *value)
 {
-    char printable[ENDPOINT_URL_MAX];
+    char printable[LOG_LINE_MAX];
     text_copy(printable, sizeof printable, value);
     text_make_printable(printable);
     buffer_format(out, "%c%s=\"", first ? '{' : ',', name);
@@ -96,6 +96,19 @@ static void render_local(struct page *page, const struct local_state *state)
           state->last_stop.skipped != 0 || state->last_stop.killed);
 }
 
+static void render_waiting(struct page *page, const struct hold_note *note)
+{
+    int64_t since = 0;
+    gauge(page, "stop_held", "Whether a stop is held past --wait. `bowout proceed` lets it go.",
+          note && note->held);
+    if (!note || !calendar_parse(note->since, &since))
+        return;
+    family(page, "stop_waiting_info", "gauge", "Why the server is to stop, and what it waits for.");
+    sample(page, (const char *[]){"reason", note->reason, "waiting_for", note->waiting_for, NULL},
+           1);
+    gauge(page, "stop_waiting_since_timestamp_seconds", "When that wait began.", (uint64_t)since);
+}
+
 static const char *role_of(const struct status *status)
 {
     const struct member *self = view_find(&status->view, status->self.id);
@@ -162,6 +175,7 @@ bool metrics_render(const struct metrics_source *source, struct buffer *out)
     family(&page, "build_info", "gauge", "The version of bowout.");
     sample(&page, (const char *[]){"version", PACKAGE_VERSION, NULL}, 1);
     render_local(&page, source->state);
+    render_waiting(&page, source->waiting);
     if (status || source->unreachable) {
         gauge(&page, "server_up", "Whether the local server answers bowout.", status != NULL);
         gauge(&page, "status_timestamp_seconds", "When the server was asked.",
@@ -185,10 +199,12 @@ void metrics_write_file(const char *path, const struct metrics_source *source)
     buffer_free(&text);
 }
 
-void metrics_write_textfile(struct server *server, const struct status *status)
+static void write_textfile(struct server *server, const struct status *status,
+                           const struct hold_note *waiting)
 {
     /* The label keeps apart the files of several servers, which one exporter merges. */
     struct metrics_source source = {.state = &server->state,
+                                    .waiting = waiting,
                                     .status = status,
                                     .now = (int64_t)time(NULL),
                                     .endpoint = server->target.endpoint.url};
@@ -196,4 +212,19 @@ void metrics_write_textfile(struct server *server, const struct status *status)
         source.endpoint = NULL;
     if (server->settings.textfile)
         metrics_write_file(server->settings.textfile, &source);
+}
+
+void metrics_write_textfile(struct server *server, const struct status *status)
+{
+    struct hold_note waiting;
+    if (!server->settings.textfile)
+        return;
+    hold_note_of(server, &waiting);
+    write_textfile(server, status, &waiting);
+}
+
+void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note)
+{
+    (void)unused;
+    write_textfile(server, NULL, note);
 }

@@ -3,11 +3,13 @@
 #define BOWOUT_DAEMON_METRICS_H
 
 #include "check/status.h"
+#include "run/hold_note.h"
 
 #define METRICS_TEXT_MAX ((size_t)128 << 10)
 
 struct metrics_source {
     const struct local_state *state;
+    const struct hold_note *waiting;
     const struct status *status; /* NULL if there is none */
     bool unreachable;            /* there is none because the server could not be asked */
     int64_t status_age_ms;
@@ -26,5 +28,8 @@ void metrics_write_file(const char *path, const struct metrics_source *source);
 /* Replaces the file that --textfile names, if it names one: with the local counters, and with the
  * cluster's gauges too if there is a `status`. Calls no server. A failure is only logged. */
 void metrics_write_textfile(struct server *server, const struct status *status);
+
+/* The same, as a server_choice's on_wait. */
+void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note);
 
 #endif

@@ -8,6 +8,10 @@
  * it is read-only, full, out of inodes, no folder, or not ours to write. */
 bool os_folder_check(const char *path, struct error *err);
 
+/* bowout's folder for what is not to outlast a boot, which only root can write. NULL on a system
+ * that has none. */
+const char *os_folder_of_boot(void);
+
 /* Are these two ways to write one folder? */
 bool os_folder_same(const char *a, const char *b);
 

@@ -4,6 +4,8 @@ src_libbowout_a_SOURCES += \
 	%D%/exit_note.c %D%/exit_note.h \
 	%D%/gate.c %D%/gate.h \
 	%D%/guard_turn.c %D%/guard_turn.h \
+	%D%/herald.c %D%/herald.h \
+	%D%/hold_note.c %D%/hold_note.h \
 	%D%/host.c %D%/host.h \
 	%D%/notes.c %D%/notes.h \
 	%D%/perform.c \

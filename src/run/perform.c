@@ -6,6 +6,7 @@
 
 #include "os/events.h"
 #include "os/system.h"
+#include "run/herald.h"
 #include "run/notes.h"
 #include "run/snapshot.h"
 #include "server/ask.h"
@@ -14,6 +15,7 @@
 #include "util/duration.h"
 
 #define TICK_MS 250
+#define PAUSE_SLICE_MS SECONDS(1)
 
 /* For a server whose cluster could not be found: it is only ever asked who it is. */
 static const struct capabilities UNRESOLVED = {.product = "the server", .call_ms = 1};
@@ -26,7 +28,8 @@ struct run {
     struct process_report process;
     struct cluster_view view;
     struct slot slot;
-    char shown[ERROR_TEXT_MAX]; /* the wait that the service manager was last told of */
+    struct herald herald;
+    enum hold_leave leave; /* that `bowout proceed` has given */
     bool signalled;
 };
 
@@ -34,27 +37,6 @@ static void say(void *context, enum log_level level, const char *line)
 {
     (void)context;
     log_write(level, "%s", line);
-}
-
-static void show_wait(struct run *run)
-{
-    const struct action *action = &run->seq.action;
-    char line[LOG_LINE_MAX] = "";
-    if (action->type != ACTION_FINISH && action->waiting_for[0])
-        text_format(line, sizeof line, "waiting for %s", action->waiting_for);
-    if (!line[0] && !run->shown[0])
-        return;
-    if (!text_equal(run->shown, action->waiting_for) || !line[0]) {
-        text_make_printable(line);
-        os_manager_report_status(line);
-        text_copy(run->shown, sizeof run->shown, line[0] ? action->waiting_for : "");
-    }
-    int64_t left = action->waiting_until - os_clock_ms();
-    /* The time comes first, where a narrow terminal does not cut it off. */
-    if (line[0] && action->waiting_until < NEVER && left >= SECONDS(1))
-        log_progress("[%s left] %s", duration_show(left / 1000 * 1000).text, line);
-    else
-        log_progress("%s", line);
 }
 
 /* Its configuration says which signal makes it leave, even where the server will not tell us. */
@@ -202,7 +184,7 @@ static bool await_exit(struct run *run, struct error *err)
         int64_t now = os_clock_ms();
         if (now >= run->seq.action.deadline)
             return error_set(err, ERR_TIMEOUT, "it still runs");
-        show_wait(run);
+        herald_update(&run->herald, run->server, &run->seq);
         os_process_wait(process, duration_min(run->seq.action.deadline, now + TICK_MS));
     }
     return true;
@@ -263,6 +245,27 @@ static bool call_backend(struct run *run, struct error *err)
     }
 }
 
+/* The sleep before an action, in which a stop event listens for `bowout proceed`. */
+static bool await_action(struct run *run, struct error *err)
+{
+    const struct action *action = &run->seq.action;
+    for (;;) {
+        enum hold_leave leave =
+            action->interruptible ? herald_leave(&run->herald) : HOLD_LEAVE_NONE;
+        if (leave != HOLD_LEAVE_NONE) {
+            run->leave = leave;
+            log_warning("`bowout proceed` has let this stop go");
+            return error_set(err, ERR_INTERRUPTED, "interrupted");
+        }
+        int64_t until = duration_min(action->not_before, os_clock_ms() + PAUSE_SLICE_MS);
+        if (!net_sleep(run->server->net, until, err))
+            return false;
+        if (until == action->not_before)
+            return true;
+        herald_update(&run->herald, run->server, &run->seq);
+    }
+}
+
 static bool perform(struct run *run, struct error *err)
 {
     const struct action *action = &run->seq.action;
@@ -272,7 +275,7 @@ static bool perform(struct run *run, struct error *err)
         return send_signal(run, err);
     if (action->type == ACTION_AWAIT_EXIT)
         return await_exit(run, err);
-    if (!net_sleep(run->server->net, action->not_before, err))
+    if (!await_action(run, err))
         return false;
     if (action->type == ACTION_IDENTIFY)
         return identify(run, err);
@@ -293,7 +296,7 @@ static void take_step(struct run *run)
         .view = &run->view,
         .slot = &run->slot,
     };
-    show_wait(run);
+    herald_update(&run->herald, run->server, &run->seq);
     int64_t began = os_clock_ms();
     server->interruption.barred = !run->seq.action.interruptible;
     if (perform(run, &event->error))
@@ -374,8 +377,10 @@ void run_sequence(struct server *server, const struct request *request, struct o
     sequence_start(&run->seq, &completed, capabilities_of(server), &NARRATOR, os_clock_ms());
     while (run->seq.action.type != ACTION_FINISH)
         take_step(run);
-    show_wait(run);
+    herald_update(&run->herald, run->server, &run->seq);
     *outcome = run->seq.outcome;
+    /* The host's other servers still wait for their turns. */
+    outcome->out_of_time &= run->leave != HOLD_LEAVE_SERVER;
     if (!request->dry_run && request->goal != GOAL_EVICT) /* which is about another member */
         notes_outcome(server, &run->seq);
     bool stops = request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;

@@ -6,6 +6,9 @@
 #include "server/target.h"
 #include "state/store.h"
 
+struct hold_note;
+struct server;
+
 /* All that a caller knows beforehand. What it points to must outlive the server. */
 struct server_choice {
     const struct sources *sources;
@@ -17,6 +20,9 @@ struct server_choice {
     struct os_process *process;
     const struct source *source; /* unless NULL, what an etcd is about to be started with */
     bool pid_is_spent;           /* --pid has exited, and that number may come to mean anything */
+    /* Unless NULL, is told when a stop event's wait begins, changes or ends. */
+    void (*on_wait)(void *context, struct server *server, const struct hold_note *note);
+    void *on_wait_context;
 };
 
 enum presence {

@@ -5,7 +5,7 @@ import pytest
 
 from lab import Proxy, bowout
 
-COMMANDS = ["status", "drain", "resume", "stop", "leave", "guard", "run", "unlock"]
+COMMANDS = ["status", "drain", "resume", "stop", "leave", "guard", "run", "unlock", "proceed"]
 
 
 @pytest.fixture

@@ -71,8 +71,9 @@ static const struct status *status_of(const struct daemon_report *report)
 static const char *why_not_ready(const struct daemon_report *report)
 {
     const struct status *status = status_of(report);
+    /* Members hold together, and for long. They are what keeps the cluster serving. */
     if (report->activity == ACTIVITY_STOPPING)
-        return "stopping";
+        return report->waiting.held ? NULL : "stopping";
     if (report->sighting == SIGHTING_NO_CLUSTER)
         return NULL;
     if (metrics_drained(&report->state, status))
@@ -103,9 +104,10 @@ static void reply_status(struct api_reply *reply, const struct daemon_report *re
     else if (!status)
         outcome_from_error(&outcome, &report->trouble);
     json_t *object = status ? status_report(status) : report_outcome(&outcome);
-    json_t *own = json_pack("{s:s, s:b, s:I}", "activity", board_activity_word(report->activity),
-                            "drained", metrics_drained(&report->state, status), "age_ms",
-                            (json_int_t)(report->sighting == SIGHTING_NONE ? 0 : age_ms));
+    json_t *own = json_pack(
+        "{s:s, s:o, s:b, s:I}", "activity", board_activity_word(report->activity), "waiting",
+        hold_note_report(&report->waiting), "drained", metrics_drained(&report->state, status),
+        "age_ms", (json_int_t)(report->sighting == SIGHTING_NONE ? 0 : age_ms));
     if (json_object_update(object, own) != 0) {
         json_decref(object);
         object = NULL;

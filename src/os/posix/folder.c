@@ -43,6 +43,11 @@ bool os_folder_check(const char *path, struct error *err)
            error_errno(err, "cannot write in %s", path);
 }
 
+const char *os_folder_of_boot(void)
+{
+    return "/run/bowout";
+}
+
 bool os_folder_same(const char *a, const char *b)
 {
     struct stat first;

@@ -26,6 +26,7 @@ src_libbowout_a_SOURCES += \
 	%D%/systemd.h \
 	%D%/systemd_name.c \
 	%D%/systemd_settings.c %D%/systemd_settings.h \
+	%D%/terminals.c \
 	%D%/to_text.c
 if HAVE_SYSTEMD
 src_libbowout_a_SOURCES += %D%/systemd_bus.c

@@ -33,6 +33,11 @@ static bool identify(const char *path, BY_HANDLE_FILE_INFORMATION *found)
     return ok;
 }
 
+const char *os_folder_of_boot(void)
+{
+    return NULL;
+}
+
 bool os_folder_same(const char *a, const char *b)
 {
     BY_HANDLE_FILE_INFORMATION first;

@@ -26,6 +26,7 @@ src_libbowout_a_SOURCES += \
 	%D%/stop_request.h \
 	%D%/system.c \
 	%D%/terminal.h \
+	%D%/terminals.c \
 	%D%/to_text.c \
 	%D%/win32.c %D%/win32.h
 

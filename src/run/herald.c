@@ -1,0 +1,162 @@
+#include "run/herald.h"
+
+#include <string.h>
+
+#include "os/system.h"
+#include "os/terminals.h"
+#include "server/ownership.h"
+#include "util/duration.h"
+
+/* Reminders start at --wait, within these bounds, and come half as often each time. */
+#define REMIND_FIRST_LEAST_MS SECONDS(5)
+#define REMIND_FIRST_MOST_MS MINUTES(5)
+#define REMIND_MOST_MS MINUTES(30)
+#define LOOK_FOR_LOGINS_MS SECONDS(2)
+#define TOLD_MAX ((size_t)64 << 10)
+/* The same that `install` adds to a unit's limit. */
+#define MANAGER_MARGIN_MS SECONDS(15)
+
+/* Only as far as the sequence has planned, so that the manager still ends a bowout that hangs. */
+static void extend_limit(struct herald *herald, const struct sequence *seq)
+{
+    if (!seq->request.stop_event || seq->request.hold_ms == 0 ||
+        seq->hard_end < herald->promised_end + SECONDS(1))
+        return;
+    herald->promised_end = seq->hard_end;
+    os_manager_report_stopping(duration_max(seq->hard_end - os_clock_ms(), 0) +
+                               seq->request.kill_after_ms + MANAGER_MARGIN_MS);
+}
+
+/* Is it too late for `proceed` to make a difference? */
+static bool is_past_waiting(const struct sequence *seq)
+{
+    enum action_type type = seq->action.type;
+    return seq->interrupts > 0 || type == ACTION_LEAVE || type == ACTION_REMOVE ||
+           type == ACTION_SIGNAL || type == ACTION_AWAIT_EXIT || type == ACTION_FINISH;
+}
+
+static void pass_on(const struct herald *herald, struct server *server)
+{
+    if (server->choice.on_wait)
+        server->choice.on_wait(server->choice.on_wait_context, server, &herald->note);
+}
+
+static void begin_note(struct hold_note *note, const struct server *server,
+                       const struct sequence *seq)
+{
+    note->writer = ownership_mark_of(os_process_own_pid());
+    text_copy(note->server, sizeof note->server, server_name(server));
+    text_copy(note->endpoint, sizeof note->endpoint, server->target.endpoint.url);
+    text_copy(note->reason, sizeof note->reason, seq->request.reason);
+    os_timestamp(note->since);
+}
+
+/* A note stands through the short steps between two waits, so that it does not come and go. */
+static void keep_note(struct herald *herald, struct server *server, const struct sequence *seq)
+{
+    const struct action *action = &seq->action;
+    struct hold_note *note = &herald->note;
+    struct error error;
+    bool first = !note->writer.pid;
+    if (is_past_waiting(seq) && !first) {
+        hold_note_remove(&herald->place);
+        *note = (struct hold_note){0};
+        buffer_free(&herald->told);
+        pass_on(herald, server);
+    }
+    if (is_past_waiting(seq) || !action->waiting_for[0] ||
+        (text_equal(note->waiting_for, action->waiting_for) &&
+         note->until == action->waiting_until && (note->held || !action->held)))
+        return;
+    if (first)
+        begin_note(note, server, seq);
+    text_copy(note->member, sizeof note->member, seq->self.name[0] ? seq->self.name : note->server);
+    text_copy(note->member_id, sizeof note->member_id, seq->self.id);
+    text_copy(note->waiting_for, sizeof note->waiting_for, action->waiting_for);
+    note->until = action->waiting_until;
+    note->held |= action->held;
+    if (!hold_note_write(server, note, &herald->place, &error))
+        log_write(first ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG,
+                  "`bowout status` and `proceed` will not see this wait: %s", error.text);
+    pass_on(herald, server);
+}
+
+static void append_advice(const struct herald *herald, char *out, size_t size)
+{
+    if (herald->place.stem[0])
+        text_append(out, size, "; %s", HOLD_NOTE_ADVICE);
+    else if (os_process_can_terminate())
+        text_append(out, size, "; SIGTERM to pid %ld lets it go, at the risk of an outage",
+                    herald->note.writer.pid);
+}
+
+static void show_status(struct herald *herald, const struct action *action)
+{
+    const struct hold_note *note = &herald->note;
+    const char *waiting_for = note->held ? note->waiting_for : action->waiting_for;
+    char line[LOG_LINE_MAX] = "";
+    if (action->type != ACTION_FINISH && waiting_for[0])
+        text_format(line, sizeof line, "%swaiting for %s", note->held ? "held, " : "", waiting_for);
+    if (line[0] && note->writer.pid)
+        append_advice(herald, line, sizeof line);
+    if (!line[0] && !herald->status[0])
+        return;
+    if (!text_equal(herald->status, line)) {
+        text_copy(herald->status, sizeof herald->status, line);
+        os_manager_report_status(line);
+    }
+    int64_t left = action->waiting_until - os_clock_ms();
+    /* The time comes first, where a narrow terminal does not cut it off. */
+    if (line[0] && action->waiting_until < NEVER && left >= SECONDS(1))
+        log_progress("[%s left] %s", duration_show(left / 1000 * 1000).text, line);
+    else
+        log_progress("%s", line);
+}
+
+static void announce(struct herald *herald, const struct request *request)
+{
+    const struct hold_note *note = &herald->note;
+    int64_t now = os_clock_ms();
+    int64_t least =
+        duration_min(duration_max(request->wait_ms, REMIND_FIRST_LEAST_MS), REMIND_FIRST_MOST_MS);
+    bool reminds = now >= herald->remind_at;
+    bool has_news =
+        !text_equal(herald->logged, note->waiting_for) && now >= herald->logged_at + least;
+    if (!reminds && !has_news && now < herald->look_at)
+        return;
+    char line[LOG_LINE_MAX];
+    hold_note_describe(note, line, sizeof line);
+    if (note->until < NEVER && note->until >= now + SECONDS(1))
+        text_append(line, sizeof line, "; %s left",
+                    duration_show((note->until - now) / 1000 * 1000).text);
+    append_advice(herald, line, sizeof line);
+    if (reminds || has_news) {
+        log_warning("%s", line);
+        text_copy(herald->logged, sizeof herald->logged, note->waiting_for);
+        herald->logged_at = now;
+    }
+    if (reminds) {
+        herald->remind_after_ms =
+            duration_min(duration_max(2 * herald->remind_after_ms, least), REMIND_MOST_MS);
+        herald->remind_at = now + herald->remind_after_ms;
+        buffer_free(&herald->told);
+        herald->told.limit = TOLD_MAX;
+    }
+    herald->look_at = now + LOOK_FOR_LOGINS_MS;
+    os_terminals_tell(line, &herald->told);
+}
+
+void herald_update(struct herald *herald, struct server *server, const struct sequence *seq)
+{
+    extend_limit(herald, seq);
+    if (seq->request.stop_event)
+        keep_note(herald, server, seq);
+    show_status(herald, &seq->action);
+    if (herald->note.held)
+        announce(herald, &seq->request);
+}
+
+enum hold_leave herald_leave(const struct herald *herald)
+{
+    return hold_note_leave(&herald->place);
+}

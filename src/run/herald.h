@@ -1,0 +1,32 @@
+/* Tells everyone what a run waits for: its own terminal and the service manager; for a stop event,
+ * also other commands (hold_note.h); and once that is held, the log and whoever is logged in. */
+#ifndef BOWOUT_RUN_HERALD_H
+#define BOWOUT_RUN_HERALD_H
+
+#include "core/sequence.h"
+#include "run/hold_note.h"
+
+/* Start it zeroed. */
+struct herald {
+    char status[LOG_LINE_MAX]; /* that the service manager was last given */
+    int64_t promised_end;      /* the sequence's hard_end, as the manager knows it */
+
+    struct hold_note note;
+    struct state_store place;
+
+    char logged[ERROR_TEXT_MAX]; /* the wait that the last warning named */
+    int64_t logged_at;
+    int64_t remind_at;
+    int64_t remind_after_ms;
+    int64_t look_at;    /* for new logins */
+    struct buffer told; /* the terminals that have had the last reminder */
+};
+
+/* To be called before each action, and now and then during one. The call for ACTION_FINISH takes
+ * everything back, and frees what the herald holds. */
+void herald_update(struct herald *herald, struct server *server, const struct sequence *seq);
+
+/* Has `bowout proceed` been run? */
+enum hold_leave herald_leave(const struct herald *herald);
+
+#endif

@@ -1,0 +1,69 @@
+/* A stop event that waits says so in a file, for `status`, the metrics and `proceed`.
+ *
+ * Root's notes are in the system's run-time folder, and any other account's in its state folder.
+ * `proceed` renames a note, and its writer takes that as leave to go. So no process is signalled,
+ * a full disk is no obstacle, and only root or the stop event's own account can do it. */
+#ifndef BOWOUT_RUN_HOLD_NOTE_H
+#define BOWOUT_RUN_HOLD_NOTE_H
+
+#include <jansson.h>
+
+#include "server/roster.h"
+
+#define HOLD_NOTES_MAX (2 * ROSTER_MAX)
+
+enum hold_leave {
+    HOLD_LEAVE_NONE,
+    HOLD_LEAVE_SERVER, /* the wait for this server is to end */
+    HOLD_LEAVE_HOST,   /* and so are those that the same process has yet to begin */
+};
+
+/* All zero where nothing waits. */
+struct hold_note {
+    struct mark writer;
+    char server[TARGET_NAME_MAX];
+    char member[MEMBER_NAME_MAX];
+    char member_id[MEMBER_ID_MAX];
+    char endpoint[ENDPOINT_URL_MAX];
+    char reason[SLOT_REASON_MAX];
+    char waiting_for[ERROR_TEXT_MAX];
+    char since[SLOT_SINCE_MAX]; /* when the wait began */
+    int64_t until;              /* os_clock_ms(), or NEVER */
+    bool held;                  /* it has outlasted --wait */
+};
+
+/* For the writer. The first write chooses `place`, which starts zeroed. */
+bool hold_note_write(const struct server *server, const struct hold_note *note,
+                     struct state_store *place, struct error *err);
+enum hold_leave hold_note_leave(const struct state_store *place);
+void hold_note_remove(struct state_store *place);
+
+/* For readers. Start it zeroed. It is too large for the stack. */
+struct hold_notes {
+    size_t count;
+    struct hold_note notes[HOLD_NOTES_MAX];
+    struct state_store places[HOLD_NOTES_MAX];
+};
+
+/* Adds those of living writers in the run-time folder and, unless NULL, in the store's. */
+void hold_notes_gather(struct hold_notes *found, const struct state_store *store);
+
+bool hold_note_is_about(const struct hold_note *note, const struct server *server);
+
+/* The note on one member, by its id or else its endpoint. */
+void hold_note_find(const struct state_store *store, const char *id, const char *endpoint,
+                    struct hold_note *note);
+void hold_note_of(const struct server *server, struct hold_note *note);
+
+/* Succeeds too if leave has been given already, or the wait is over. */
+bool hold_note_give_leave(const struct state_store *place, enum hold_leave leave,
+                          struct error *err);
+
+/* "the stop of n1 is held (reboot by the init system), waiting for our turn: ..." */
+void hold_note_describe(const struct hold_note *note, char *out, size_t size);
+#define HOLD_NOTE_ADVICE "`bowout proceed` lets it go, at the risk of an outage"
+
+/* As `status --json` has it: null where nothing waits. The caller owns it. */
+json_t *hold_note_report(const struct hold_note *note);
+
+#endif
