@@ -118,6 +118,7 @@ static bool steps_down(struct sequence *seq)
     step_say(seq, LOG_LEVEL_INFO, "%s is held, and need not lead meanwhile", step_name(seq));
     seq->hold.errand = ERRAND_STEP_DOWN;
     seq->request.goal = GOAL_STEP_DOWN;
+    seq->request.hold_only = false;
     leave_decide(seq);
     proof_begin(seq);
     return true;

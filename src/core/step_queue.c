@@ -156,7 +156,7 @@ static void start_holding(struct sequence *seq)
     seq->outcome.took_slot = turn_is_our_nonce(seq, record->tenure);
     step_not_waiting(seq);
     seq->outcome.out_of_time |= slot_is_lent(&seq->slot.seen);
-    if (seq->outcome.took_slot && slot_is_lent(&seq->slot.seen))
+    if (slot_is_lent(&seq->slot.seen))
         step_skip(seq, STEP_SLOT,
                   "going on out of turn: borrowed the slot from %s, which is up (%s since %s: %s)",
                   lender->holder_name, slot_kind_word(lender->kind), lender->since, lender->reason);
@@ -356,11 +356,12 @@ static void meet_shutdown(struct sequence *seq)
     }
 }
 
-/* A drain waits for a leave of the same member, and for a drain that someone else asked for. */
+/* A drain waits for a leave of the same member, and for a drain that someone else asked for. A
+ * borrowed slot is no turn, so only a run that may go out of turn enters one. */
 static bool may_enter(const struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
-    if (!slot_held_by(seen, seq->self.id))
+    if (!slot_held_by(seen, seq->self.id) || (slot_is_lent(seen) && !step_fails_open(seq)))
         return false;
     if (seq->request.goal != GOAL_DRAIN)
         return RULE(STOP_REENTERS);

@@ -13,6 +13,8 @@ bool survey_refuses_view(struct sequence *seq)
         step_refuse(seq, verdict.code, verdict.why, verdict.fix);
         return true;
     }
+    if (turn_is_held(seq) && hold_for_quorum(seq, &verdict))
+        return true;
     if (!seq->survey.overruled)
         step_skip(seq, STEP_PROOF, "%s", verdict.why);
     seq->survey.overruled = true;

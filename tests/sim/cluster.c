@@ -28,7 +28,7 @@ struct node *cluster_find(struct world *w, const char *id)
     return NULL;
 }
 
-static bool has_quorum(struct world *w)
+bool cluster_has_quorum(struct world *w)
 {
     size_t serving = 0;
     FOR_EACH_NODE (node, w)
@@ -72,7 +72,7 @@ static void update_node(struct world *w, struct node *node)
 
 void cluster_update(struct world *w)
 {
-    bool quorum = has_quorum(w);
+    bool quorum = cluster_has_quorum(w);
     if (w->leader && !(quorum && w->leader->voter && cluster_serving(w->leader))) {
         world_say(w, NULL, quorum ? "there is no leader" : "there is no quorum");
         w->leader = NULL;

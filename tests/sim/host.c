@@ -47,6 +47,10 @@ static bool is_being_stopped(struct world *w, const struct node *node)
 
 static void start_process(struct world *w, struct node *node)
 {
+    if (w->now < node->starts_at) {
+        node->timers[TIMER_START] = node->starts_at;
+        return;
+    }
     node->host_down = false;
     if (node->retired || node->pid)
         return;
@@ -137,6 +141,11 @@ void host_reboot(struct world *w, struct node *node)
     node->boot++;
     node->drain_voided_tick = w->tick; /* the automatic resume ends a drain after a reboot */
     cluster_update(w);
+}
+
+void host_start_at(struct node *node, int64_t at)
+{
+    node->starts_at = node->timers[TIMER_START] = at;
 }
 
 static bool can_lose_for_good(struct world *w)

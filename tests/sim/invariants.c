@@ -55,13 +55,17 @@ void check_void(struct world *w, struct node *node)
 
 void check_nodes(struct world *w)
 {
+    size_t serving = 0;
+    FOR_EACH_NODE (node, w)
+        serving += node->voter && cluster_serving(node);
     FOR_EACH_NODE (node, w) {
         bool available = node->voter && cluster_serving(node);
         if (node->available && !available)
             node->lost_tick = w->tick;
         node->available = available;
+        /* Its vote is back also if another server has it. */
         if (node->out && node->pid != node->out_pid && cluster_serving(node) &&
-            (node->voter || !node->out_as_voter))
+            (node->voter || !node->out_as_voter || serving >= node->out_of_voters))
             node->out = false;
         if (!node->member)
             node->absent_tick = w->tick;
@@ -87,7 +91,9 @@ void check_slot_change(struct world *w, const struct late_write *write)
 {
     const struct request *request = &write->request;
     struct node *holder = holder_of_slot(w);
-    bool writes = write->action.type == ACTION_SLOT_WRITE;
+    /* To give a borrowed slot back is to free it, as far as the borrower goes. */
+    bool returns = slot_is_lent(&w->slot) && text_starts_with(write->action.record.nonce, "back-");
+    bool writes = write->action.type == ACTION_SLOT_WRITE && !returns;
     w->slot_shared =
         writes &&
         (!text_starts_with(write->action.record.tenure, request->run_id) ||
@@ -95,7 +101,8 @@ void check_slot_change(struct world *w, const struct late_write *write)
     if (writes && write->action.record.kind == SLOT_SHUTDOWN)
         FOR_EACH_NODE (node, w)
             check_void(w, node);
-    if (request->goal == GOAL_UNLOCK)
+    if (request->goal == GOAL_UNLOCK ||
+        (writes && write->action.lender.holder_id[0] && !slot_is_lent(&w->slot)))
         check_void(w, holder);
     if (request->goal == GOAL_EVICT)
         check_evict_frees(w, write, holder);
@@ -130,12 +137,18 @@ static void note_probe(struct world *w, struct run *run)
         check_void(w, holder_of_slot(w));
 }
 
-static void note_reading(struct job *job)
+static void note_reading(const struct world *w, struct job *job)
 {
     struct run *run = &job->run;
     const struct slot *slot = &run->slot;
     run->saw_shutdown |= slot_is_kind(slot, SLOT_SHUTDOWN);
     run->troubled |= slot->stale;
+    run->met_own_loan |= slot_is_lent(slot) && slot_held_by(slot, job->node->id) &&
+                         !turn_is_our_nonce(&run->seq, slot->record.tenure);
+    if (run->seq.state == STATE_QUEUE_READ && !text_equal(run->seen_tenure, slot_tenure(slot))) {
+        run->saw_new_tenure = run->seen_tenure[0] ? w->now : 0;
+        text_copy(run->seen_tenure, sizeof run->seen_tenure, slot_tenure(slot));
+    }
     if (slot->stale)
         return;
     if (turn_is_our_nonce(&run->seq, slot->record.nonce))
@@ -180,6 +193,8 @@ void check_event(struct world *w, struct job *job)
     if (event->view) {
         const struct member *self = view_find(event->view, job->node->id);
         run->voters = view_voters(event->view);
+        if (run->fewest_voters == 0 || run->voters < run->fewest_voters)
+            run->fewest_voters = run->voters;
         run->claim.voter = self && self->voter;
     }
     if (run->request.goal == GOAL_EVICT)
@@ -187,7 +202,7 @@ void check_event(struct world *w, struct job *job)
     if (type == ACTION_PROBE)
         note_probe(w, run);
     if (type == ACTION_SLOT_READ)
-        note_reading(job);
+        note_reading(w, job);
     if (type == ACTION_SLOT_WRITE)
         run->known_revision = event->number;
     run->told_it_leads = type == ACTION_LEADER && text_equal(event->leader, job->node->id);
@@ -205,7 +220,7 @@ static bool queues_behind_itself(const struct job *job)
     const struct run *run = &job->run;
     const struct slot *slot = run->event.slot;
     if (!slot || step_failed(&run->event) || slot->stale || !slot_held_by(slot, job->node->id) ||
-        run->seq.queue.watched_revision != slot->revision)
+        run->seq.queue.watched_revision != slot->revision || slot_is_lent(slot))
         return false;
     return run->request.goal == GOAL_STOP ||
            (run->request.goal == GOAL_DRAIN && slot->record.kind == SLOT_DRAIN &&
@@ -254,12 +269,21 @@ static bool has_excuse(struct world *w, const struct job *job, unsigned skipped)
         return true;
     if (!request->stop_event)
         return false;
-    if (run->troubled || run->paused || run->seq.renew.losses > 0)
+    if (run->troubled || run->paused || run->met_own_loan || run->seq.renew.losses > 0)
         return true;
     size_t others = count_bits(run->caught_up & ~node_bit(w, node));
     size_t voters = run->voters + !run->claim.voter;
     return (!(skipped & STEP_SLOT) || w->now >= run->began + request->wait_ms) &&
            (!(skipped & STEP_PROOF) || others <= voters / 2);
+}
+
+/* A cluster of two cannot spare a voter, however long it is waited for. */
+static bool should_hold(const struct world *w, const struct run *run)
+{
+    const struct request *request = &run->request;
+    return request->hold_ms > 0 && w->now < run->began + request->wait_ms + request->hold_ms &&
+           !run->troubled && !run->paused && !run->interrupted && run->seq.renew.losses == 0 &&
+           !run->met_own_loan && run->fewest_voters > 2;
 }
 
 struct claim check_claim(struct world *w, struct job *job)
@@ -269,6 +293,9 @@ struct claim check_claim(struct world *w, struct job *job)
     struct claim claim = run->claim;
     if (skipped && !has_excuse(w, job, skipped))
         check_fail(w, "failing open", "%s skips the slot or the proof for no reason",
+                   run->request.run_id);
+    if (skipped && should_hold(w, run))
+        check_fail(w, "hold", "%s skips the slot or the proof within its hold",
                    run->request.run_id);
     bool out_anyway = !claim.tick && was_absent_since(job->node, run->began_tick);
     /* Only the marked process holds the slot of a `stop` that leaves by policy. */
@@ -312,6 +339,7 @@ void check_takedown(struct world *w, struct node *node, const struct claim *clai
     node->out_pid = node->pid;
     node->out_by_drain = claim->is_drain;
     node->out_as_voter = claim->voter;
+    node->out_of_voters = holder_of_slot(w) == node ? w->slot.record.voters : NODES_MAX;
 }
 
 void check_leave(struct world *w, struct job *job)
@@ -370,6 +398,14 @@ static void check_refusal(struct world *w, struct job *job)
         check_fail(w, "exit 3", "%s refuses and keeps the slot", id);
 }
 
+static int64_t longest_wait_ms(const struct run *run)
+{
+    const struct request *request = &run->request;
+    if (request->hold_ms == 0)
+        return request->wait_ms;
+    return duration_max(request->wait_ms, run->saw_new_tenure - run->began) + request->hold_ms;
+}
+
 void check_outcome(struct world *w, struct job *job)
 {
     const struct run *run = &job->run;
@@ -378,7 +414,7 @@ void check_outcome(struct world *w, struct job *job)
     const char *id = request->run_id;
     bool runs = run->pid && run->pid == job->node->pid;
     bool done = outcome->exit_code == EXIT_DONE && !request->dry_run;
-    int64_t budget = request->wait_ms + request->timeout_ms + request->kill_after_ms;
+    int64_t budget = longest_wait_ms(run) + request_allowance_ms(request);
     check_entry(w, job);
     if (outcome->exit_code == EXIT_REFUSED)
         check_refusal(w, job);

@@ -160,7 +160,7 @@ static void after_stop_event(struct world *w, struct job *job, const struct outc
 {
     struct node *node = job->node;
     bool left_to_it = outcome && job->request.no_signal;
-    if (node->pid == job->run.pid) {
+    if (node->pid == job->run.pid && !job->request.ahead) {
         if (left_to_it && !job->run.removed) {
             struct claim claim = check_claim(w, job);
             check_takedown(w, node, &claim, false);

@@ -8,6 +8,7 @@
 
 #define USUAL_COUNT 10000
 #define ROLL_EVERY 49 /* odd, so that rolls meet every size and kind of cluster */
+#define FLEET_EVERY 23
 #define SEARCH_MAX 200000
 
 /* Each rule, and the invariant that must fail without it. */
@@ -38,6 +39,18 @@ static const struct {
     [RULE_EVICT_SPARES_HOLDER] = {"evict-spares-holder", "membership"},
     [RULE_EVICT_FREES_SLOT] = {"evict-frees-slot", "slot freed"},
     [RULE_LEADER_GOES_LAST] = {"leader-goes-last", "one change of leader"},
+    [RULE_HOLD_FOR_TURN] = {"hold-for-turn", "hold"},
+    [RULE_HOLD_FOR_PROOF] = {"hold-for-proof", "hold"},
+    [RULE_HOLD_RUNS_FROM_LAST_TURN] = {"hold-runs-from-last-turn", "hold"},
+    [RULE_HOLD_AWAITS_DROPPED_VOTER] = {"hold-awaits-dropped-voter", "hold"},
+    [RULE_TRIAL_BEFORE_SLOT] = {"trial-before-slot", "mend"},
+    [RULE_HELD_LEADER_STEPS_DOWN] = {"held-leader-steps-down", "hand-over"},
+    [RULE_EXPIRED_BORROWS] = {"expired-borrows", "one at a time"},
+    [RULE_LOAN_IS_RETURNED] = {"loan-is-returned", "loan"},
+    [RULE_RESUME_ENDS_LOAN] = {"resume-ends-loan", "slot freed"},
+    [RULE_GATE_KEEPS_ORDER] = {"gate-keeps-order", "roll"},
+    [RULE_GATE_NEVER_LAPSES] = {"gate-never-lapses", "one at a time"},
+    [RULE_FULL_STORE_ROTA] = {"full-store-rota", "one at a time"},
     [RULE_RENEW_BEFORE_SIGNAL] = {"renew-before-signal", "one at a time"},
     [RULE_BARRIER] = {"barrier", "quorum"},
     [RULE_PROOF_AFTER_SLOT] = {"proof-after-slot", "quorum"},
@@ -47,7 +60,12 @@ static struct world world;
 
 static bool play(uint64_t seed, FILE *trace, struct tally *tally)
 {
-    (seed % ROLL_EVERY ? schedule_mixed : schedule_roll)(&world, seed, trace, tally);
+    if (seed % FLEET_EVERY == 0)
+        schedule_fleet(&world, seed, trace, tally);
+    else if (seed % ROLL_EVERY == 0)
+        schedule_roll(&world, seed, trace, tally);
+    else
+        schedule_mixed(&world, seed, trace, tally);
     return !world.broken;
 }
 
@@ -74,6 +92,7 @@ static bool covers_every_state(struct tally *tally)
 {
     static struct sequence seq;
     const uint64_t all = (UINT64_C(1) << STATE_FINISHED) - 1;
+    tally->states_crashed |= UINT64_C(1) << STATE_WATCH_CLIENT; /* no client agent is simulated */
     bool covered = true;
     for (uint64_t seed = USUAL_COUNT + 1; tally->states_crashed != all && seed < SEARCH_MAX; seed++)
         covered &= play(seed, NULL, tally) || play(seed, stdout, tally);

@@ -36,6 +36,7 @@ static void plan_stop_event(struct world *w, struct node *node, int64_t at)
     bool reboots = world_chance(w, 300);
     request.poweroff = reboots && world_chance(w, 500);
     request.no_signal = world_chance(w, 150);
+    request.hold_ms = request.poweroff ? 0 : ONE_OF(w, 0, 0, 4000, 20000);
     job_add(w, JOB_STOP_EVENT, node, at, &request)->reboots = reboots;
 }
 
@@ -111,7 +112,7 @@ static void plan(struct world *w)
         plan_evict(w, favourite, world_between(w, 0, at + 4000));
 }
 
-static void draw_world(struct world *w, uint64_t seed, FILE *trace, struct tally *tally)
+void schedule_draw_world(struct world *w, uint64_t seed, FILE *trace, struct tally *tally)
 {
     world_init(w, seed, (enum flavour_name)(seed / 2 % FLAVOUR_COUNT), seed % 2 ? 5 : 3, tally);
     w->trace = trace;
@@ -135,7 +136,9 @@ static void draw_world(struct world *w, uint64_t seed, FILE *trace, struct tally
 /* Runs until all is still. Only the automatic resume may go on for ever. */
 static void run_out(struct world *w)
 {
-    world_run(w, w->now + HORIZON_MS);
+    int64_t end = w->now + HORIZON_MS;
+    while (world_step(w, end))
+        continue;
     FOR_EACH_JOB (job, w) {
         if (job->phase != JOB_OVER && job->kind != JOB_AUTOMATIC_RESUME)
             check_fail(w, "termination", "%s on %s never ends", job->run.request.run_id,
@@ -198,7 +201,7 @@ static void check_slot_is_freed(struct world *w)
 
 void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *tally)
 {
-    draw_world(w, seed, trace, tally);
+    schedule_draw_world(w, seed, trace, tally);
     w->gentle = false;
     w->loss_rate = (unsigned)ONE_OF(w, 0, 0, 20, 100);
     w->mishap_rate = (unsigned)ONE_OF(w, 0, 15, 50);
@@ -219,7 +222,7 @@ void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *t
 
 void schedule_roll(struct world *w, uint64_t seed, FILE *trace, struct tally *tally)
 {
-    draw_world(w, seed, trace, tally);
+    schedule_draw_world(w, seed, trace, tally);
     w->leaves_on_terminate = w->leaves_on_interrupt = w->removes_dead = false;
     FOR_EACH_NODE (node, w) {
         struct request request = job_request(GOAL_DRAIN);

@@ -64,6 +64,7 @@ struct node {
     bool has_left; /* this process will not join again */
     bool retired;  /* decommissioned or destroyed: nobody starts it again */
     bool maintenance;
+    int64_t starts_at; /* no server starts before then */
     uint64_t index;
     struct slot copy;          /* of the slot, as of `index` */
     struct node *known_leader; /* when it last had one */
@@ -83,6 +84,7 @@ struct node {
     uint64_t drain_voided_tick;
     bool out; /* taken down within the guarantee, and not back yet */
     bool out_as_voter;
+    size_t out_of_voters;
     bool out_by_drain;
     long out_pid;
     bool resume_crashed;
@@ -127,14 +129,18 @@ struct run {
     unsigned caught_up;        /* voters, at the last probe */
     unsigned seen_down;        /* members that were out of reach at the last probe */
     size_t voters;             /* in the last view */
+    size_t fewest_voters;      /* in any */
     bool troubled;             /* a call failed, or found no leader */
     bool interrupted;
     bool paused;
     bool paused_after_renewal;
     bool saw_shutdown;
+    bool met_own_loan; /* another run of its member had run out of time, and borrowed the slot */
     bool told_it_leads;
     bool owes_cancel;
     bool read_slot;
+    char seen_tenure[SLOT_NONCE_MAX];
+    int64_t saw_new_tenure;  /* when it last did */
     uint64_t known_revision; /* of the last write that it knows to be its own */
     bool stray;              /* a resume that is not ending its own drain */
     bool signalled;
@@ -277,8 +283,10 @@ static inline unsigned node_bit(const struct world *w, const struct node *node)
 /* A healthy, gentle cluster that n1 leads, with nothing planned. */
 void world_init(struct world *w, uint64_t seed, enum flavour_name flavour, size_t size,
                 struct tally *tally);
-/* Runs until nothing is due before `end`, or an invariant fails. */
-void world_run(struct world *w, int64_t end);
+/* When the next thing is due. */
+int64_t world_next(struct world *w);
+/* Does that thing. False if nothing is due before `end`, or an invariant has failed. */
+bool world_step(struct world *w, int64_t end);
 int64_t world_between(struct world *w, int64_t least, int64_t most);
 bool world_chance(struct world *w, unsigned in_1000);
 void world_say(const struct world *w, const struct node *node, const char *format, ...)
@@ -288,6 +296,7 @@ void world_say(const struct world *w, const struct node *node, const char *forma
 
 bool cluster_serving(const struct node *node);
 size_t cluster_voters(struct world *w);
+bool cluster_has_quorum(struct world *w);
 struct node *cluster_find(struct world *w, const char *id);
 /* Draws the consequences of a change to any node. */
 void cluster_update(struct world *w);
@@ -303,6 +312,7 @@ void cluster_autopilot(struct world *w, struct node *node);
 bool host_signal_leaves(const struct world *w, enum stop_signal signal);
 void host_signal(struct world *w, struct node *node, enum stop_signal signal);
 void host_reboot(struct world *w, struct node *node);
+void host_start_at(struct node *node, int64_t at);
 void host_fault(struct world *w, struct node *node, enum fault_kind kind);
 void host_timer(struct world *w, struct node *node, enum timer timer);
 
@@ -344,11 +354,16 @@ void check_leave(struct world *w, struct job *job);
 void check_eviction(struct world *w, struct job *job, struct node *node);
 void check_outcome(struct world *w, struct job *job);
 
-/* schedule.c */
+/* schedule.c and fleet.c */
+
+/* A healthy cluster of the size and kind that the seed gives. */
+void schedule_draw_world(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 
 /* Each plays one schedule to its end. w->broken then says whether an invariant failed. */
 void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 /* `guard` on every member at once, with no fault. */
 void schedule_roll(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
+/* A restart or reboot of every host at once. */
+void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 
 #endif

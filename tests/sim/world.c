@@ -134,26 +134,40 @@ static void happen(struct world *w)
     }
 }
 
-void world_run(struct world *w, int64_t end)
+/* NULL if what is due first, at `at`, is no job. */
+static struct job *next_job(struct world *w, int64_t *at)
 {
-    while (!w->broken) {
-        int64_t at = next_happening(w);
-        struct job *due = NULL;
-        FOR_EACH_JOB (job, w) {
-            if (job->wake < at) {
-                at = job->wake;
-                due = job;
-            }
+    struct job *due = NULL;
+    *at = next_happening(w);
+    FOR_EACH_JOB (job, w) {
+        if (job->wake < *at) {
+            *at = job->wake;
+            due = job;
         }
-        if (at >= end)
-            return;
-        w->now = duration_max(w->now, at);
-        w->tick++;
-        if (!due)
-            happen(w);
-        else if (due->run.active)
-            run_wake(w, due);
-        else
-            job_wake(w, due);
     }
+    return due;
+}
+
+int64_t world_next(struct world *w)
+{
+    int64_t at;
+    next_job(w, &at);
+    return at;
+}
+
+bool world_step(struct world *w, int64_t end)
+{
+    int64_t at;
+    struct job *due = next_job(w, &at);
+    if (w->broken || at >= end)
+        return false;
+    w->now = duration_max(w->now, at);
+    w->tick++;
+    if (!due)
+        happen(w);
+    else if (due->run.active)
+        run_wake(w, due);
+    else
+        job_wake(w, due);
+    return true;
 }
