@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "check/check_install.h"
 #include "run/stop_event.h"
 #include "server/ask.h"
 #include "util/duration.h"
@@ -129,6 +130,7 @@ struct check *check_run(struct server *server)
     }
     check_process(check, server, server_unit(server));
     check_unit(check, &server->settings, server_unit(server));
+    check_install(check, &server->settings, server_unit(server));
     check_last_stop(check, &server->state);
     return check;
 }

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check/check_install.h"
 #include "cli/cli.h"
 #include "cli/cmd_check.h"
 #include "os/install.h"
@@ -17,6 +18,10 @@ struct passed_options {
     size_t count;
     char *words[SETTINGS_MAX + 1];
     bool is_path[SETTINGS_MAX];
+    /* Those that nobody has set, and that install does. */
+    struct option_values defaults;
+    char default_texts[OS_INSTALL_DEFAULTS_MAX][64];
+    char *default_words[OS_INSTALL_DEFAULTS_MAX + 1];
 };
 
 static bool is_passed_on(const struct option_spec *spec)
@@ -83,6 +88,35 @@ static bool collect_options(const struct server *server, struct passed_options *
         if (value && !add_option(passed, spec, value, err))
             return false;
     }
+    return true;
+}
+
+/* Gives the settings that the installed bowout will have. What the last install chose by itself is
+ * chosen anew, so that it yields to what bowout.conf or the unit has come to say. */
+static bool choose_defaults(const struct server *server, const char *name,
+                            struct passed_options *passed, struct settings *settings,
+                            struct error *err)
+{
+    struct os_install_default defaults[OS_INSTALL_DEFAULTS_MAX];
+    struct sources sources = *server->choice.sources;
+    struct installation last =
+        server->installation ? *server->installation : (struct installation){0};
+    sources.environment = last.added = (struct option_values){0};
+    sources_merge(&sources, &last, server->section, settings);
+    size_t count =
+        os_install_defaults(name, server->settings.mode, settings->kill_after_ms, defaults);
+    for (const struct os_install_default *it = defaults; it < defaults + count; it++) {
+        size_t i = passed->defaults.count;
+        if (settings_origin(settings, it->option))
+            continue;
+        if (!options_add(&passed->defaults, options_find(it->option), NULL, it->value, "install",
+                         err))
+            return false;
+        passed->default_words[i] = passed->default_texts[i];
+        text_format(passed->default_texts[i], sizeof passed->default_texts[i], "--%s=%s",
+                    it->option, it->value);
+    }
+    options_apply(&passed->defaults, NULL, settings);
     return true;
 }
 
@@ -170,17 +204,21 @@ int cmd_install(struct invocation *invocation)
     const char *name = invocation->operands[0];
     if (options_last(&invocation->sources.flags, "force"))
         log_warning("--force does nothing here: a stop event cannot be refused in any case");
-    bool ok = collect_options(server, &passed, &err);
+    struct settings installed = *settings;
+    bool ok = collect_options(server, &passed, &err) &&
+              choose_defaults(server, name, &passed, &installed, &err);
     struct os_install install = {
         .name = name,
         .mode = settings->mode,
         .options = passed.words,
         .option_is_path = passed.is_path,
+        .defaults = passed.default_words,
         .command = invocation->child,
         .account = settings->account,
         .workdir = settings->workdir,
         .log_file = settings->log_file,
-        .budget_ms = stop_event_budget_ms(settings),
+        .budget_ms = stop_event_budget_ms(&installed),
+        .reboot_ms = check_reboot_ms(&installed),
         .exits_1_on_stop = may_exit_1_on_stop(server),
         .dry_run = settings->dry_run,
     };
@@ -194,6 +232,7 @@ int cmd_install(struct invocation *invocation)
     server_close(server);
     for (size_t i = 0; i < passed.count; i++)
         free(passed.words[i]);
+    options_free(&passed.defaults);
     buffer_free(&shown);
     return ok ? EXIT_DONE : fail(invocation, &err);
 }

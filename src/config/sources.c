@@ -62,6 +62,20 @@ static void add_installed(struct option_values *values, const char *name, const 
         log_warning("ignoring %s", err.text);
 }
 
+static void add_flags(struct option_values *values, char *const *flags, const char *origin,
+                      bool of_events)
+{
+    for (char *const *flag = flags; flag && *flag; flag++) {
+        char name[NAME_MAX_LENGTH];
+        const char *start = *flag + strspn(*flag, "-");
+        size_t length = strcspn(start, "=");
+        text_copy_n(name, sizeof name, start, length);
+        const struct option_spec *spec = options_find(name);
+        if (spec && (of_events || !spec->per_occasion))
+            add_installed(values, name, start[length] ? start + length + 1 : "true", origin);
+    }
+}
+
 struct reading {
     struct sources *sources;
     bool of_events;
@@ -81,16 +95,8 @@ static void take_installation(void *context, const struct os_installed *installe
     text_copy(installation->name, sizeof installation->name, installed->name);
     text_copy(installation->unit, sizeof installation->unit, installed->unit);
     sources_stem(installed->program, installation->program);
-    for (char *const *option = installed->options; *option; option++) {
-        char name[NAME_MAX_LENGTH];
-        const char *start = *option + strspn(*option, "-");
-        size_t length = strcspn(start, "=");
-        text_copy_n(name, sizeof name, start, length);
-        const struct option_spec *spec = options_find(name);
-        if (spec && (reading->of_events || !spec->per_occasion))
-            add_installed(&installation->given, name, start[length] ? start + length + 1 : "true",
-                          installed->origin);
-    }
+    add_flags(&installation->given, installed->options, installed->origin, reading->of_events);
+    add_flags(&installation->added, installed->defaults, installed->origin, reading->of_events);
     add_installed(&installation->given, "mode", installed->mode, installed->origin);
     add_installed(&installation->added, "state-dir", installed->state_dir, installed->origin);
     const char *file = named_file(sources) ? NULL : options_last(&installation->given, "config");

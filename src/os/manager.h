@@ -55,7 +55,12 @@ enum os_stop_reason {
 /* Why is this unit stopping? With NULL: the unit that we run in. Bounded in time. */
 enum os_stop_reason os_manager_stop_reason(const char *unit);
 
-/* Is a reboot or power-off under way, or scheduled? */
+/* For the gate, at the front of a shutdown: tells its reason, makes it known to a bowout that
+ * cannot ask the manager, and before a reboot lets users log in. Outside a shutdown it changes
+ * nothing. */
+enum os_stop_reason os_manager_enter_shutdown(void);
+
+/* Is a reboot or power-off under way, delayed by a lock, or scheduled? */
 bool os_manager_shutdown_pending(void);
 
 /* What a long-running bowout tells its own manager. Each does nothing if there is none. */

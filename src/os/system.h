@@ -18,7 +18,8 @@ void os_timestamp(char out[OS_TIMESTAMP_MAX]);
 
 bool os_random(void *out, size_t size, struct error *err);
 
-/* A word that changes at each boot of this machine; "" if there is none to be had. */
+/* A word that changes at each boot of this machine, a soft one too; "" if there is none to be had.
+ */
 void os_boot_id(char *out, size_t size);
 
 /* The person who ran us (through sudo, too), or the account. */

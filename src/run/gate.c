@@ -46,7 +46,7 @@ void gate_pass(const struct server_choice *choice, struct outcome *outcome)
     struct roster roster;
     struct error error;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
-    if (os_manager_stop_reason(NULL) != OS_STOP_REBOOT) {
+    if (os_manager_enter_shutdown() != OS_STOP_REBOOT) {
         text_copy(outcome->why, sizeof outcome->why, "the machine is not rebooting");
         return;
     }

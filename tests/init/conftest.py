@@ -73,7 +73,7 @@ def _reset(member):
     if member.is_wrapped():
         member.systemctl("stop")
     machine.run("sh", "-ec", "systemctl stop 'bowout*'; cd /etc/systemd/system; "
-                f"rm -rf bowout* {member.unit}.d /var/lib/bowout").expect(0)
+                "rm -rf bowout* *.d /var/lib/bowout").expect(0)
     machine.configure()
     member.write_unit()
     member.cluster.heal()

@@ -10,8 +10,8 @@ DROP_IN = "/etc/systemd/system/consul.service.d/zz-bowout.conf"
 def picture(member):
     """All that `uninstall` must put back."""
     run = member.machine.run
-    return (run("find", "/etc/systemd", "/lib/systemd/system", "-printf", r"%p %m %l\n",
-                quiet=True).out,
+    return (sorted(run("find", "/etc/systemd", "/lib/systemd/system", "-printf", r"%p %m %l\n",
+                       quiet=True).out.splitlines()),
             member.systemctl("cat"), member.pid,
             member.show("Wants", "KillMode", "NotifyAccess", "TimeoutStopUSec", "ExecStopPost",
                         "SuccessExitStatus", "NeedDaemonReload"))

@@ -2,6 +2,7 @@
 #include "os/install.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,12 +10,14 @@
 
 #include "os/posix/access.h"
 #include "os/posix/environment.h"
-#include "os/posix/install_plan.h"
+#include "os/posix/install_survey.h"
 #include "os/posix/launch.h"
 #include "os/system.h"
 #include "util/log.h"
 
 #define FILE_MAX ((size_t)1024 * 1024)
+#define GATE_PATIENCE_MS SECONDS(5)
+#define GATE_POLL_MS 20
 
 struct change {
     struct install_plan plan;
@@ -43,7 +46,7 @@ static bool compare_with_disk(struct change *change, struct error *err)
         if (exists && S_ISREG(status.st_mode) && !os_file_read(path, before, err))
             return false;
         if (exists && !text_starts_with(buffer_text(before), INSTALL_SIGNATURE)) {
-            if (wanted->length)
+            if (wanted->length && change->plan.files[INSTALL_DROP_IN].text.length)
                 return error_set(err, ERR_REFUSED, "bowout did not write %s: move it away first",
                                  path);
             continue;
@@ -60,7 +63,9 @@ static void show(const struct change *change, bool dry_run, struct buffer *shown
         const char *path = change->plan.files[i].path;
         const struct buffer *text = &change->plan.files[i].text;
         const char *verb = dry_run ? "Would write" : "Wrote";
-        if (text->length)
+        if (text->length && i < INSTALL_HOST_FILE_COUNT && !change->differs[i])
+            buffer_format(shown, "Kept %s\n", path);
+        else if (text->length)
             buffer_format(shown, "%s %s:\n\n%s\n", change->differs[i] ? verb : "Kept", path,
                           text->data);
         else if (change->differs[i])
@@ -81,13 +86,15 @@ static bool put_file(const struct install_plan *plan, size_t file, const struct 
                      struct error *err)
 {
     const char *path = plan->files[file].path;
+    char folder[OS_PATH_MAX];
+    text_copy_n(folder, sizeof folder, path, (size_t)(strrchr(path, '/') - path));
     if (text->length)
-        return (file != INSTALL_DROP_IN || make_open_folder(plan->drop_in_folder, err)) &&
+        return make_open_folder(folder, err) &&
                os_file_write(path, text->data, text->length, 0644, err);
     if (!os_file_remove(path, err))
         return false;
-    if (file == INSTALL_DROP_IN)
-        (void)rmdir(plan->drop_in_folder); /* only if it is empty */
+    if (text_ends_with(folder, ".d"))
+        (void)rmdir(folder); /* only if it is empty */
     return true;
 }
 
@@ -116,7 +123,7 @@ static bool took_effect(const struct install_plan *plan, struct error *err)
 /* A companion never drains unless its server is stopping too, so these jobs are harmless. */
 static void queue_companions(const struct change *change, enum systemd_verb verb)
 {
-    for (size_t i = 0; i < INSTALL_DROP_IN; i++) {
+    for (size_t i = INSTALL_HOST_FILE_COUNT; i < INSTALL_DROP_IN; i++) {
         const char *unit = change->plan.files[i].unit;
         bool wanted = change->plan.files[i].text.length != 0;
         struct systemd_service companion;
@@ -132,16 +139,42 @@ static void queue_companions(const struct change *change, enum systemd_verb verb
     }
 }
 
+static bool gate_is_switching(bool on)
+{
+    struct systemd_service gate;
+    struct systemd_jobs jobs;
+    struct error ignored;
+    return on ? systemd_service_read(SYSTEMD_GATE, &gate, &ignored) && !gate.active
+              : systemd_jobs_read(SYSTEMD_GATE, &jobs, &ignored) && jobs.stop;
+}
+
+/* Outside a shutdown, the gate's stop does nothing. Waits a little, so that a reboot or a check
+ * that follows at once finds the change made. */
+static void switch_gate(bool on)
+{
+    struct error err;
+    int64_t deadline = os_clock_ms() + GATE_PATIENCE_MS;
+    if (!systemd_queue(on ? SYSTEMD_START_AT_ONCE : SYSTEMD_STOP, SYSTEMD_GATE, &err)) {
+        log_warning("%s: %s", SYSTEMD_GATE, err.text);
+        return;
+    }
+    while (gate_is_switching(on) && os_clock_ms() < deadline)
+        (void)poll(NULL, 0, GATE_POLL_MS);
+}
+
 static bool apply(const struct change *change, struct error *err)
 {
     if (geteuid() != 0)
         return error_set(err, ERR_SYSTEM, "only root can change %s; --dry-run shows the changes",
                          change->plan.service);
+    bool has_gate = change->plan.files[INSTALL_GATE].text.length != 0;
     bool ok = true;
     for (size_t i = 0; ok && i < INSTALL_FILE_COUNT; i++)
         ok = !change->differs[i] || put_file(&change->plan, i, &change->plan.files[i].text, err);
     if (ok)
         queue_companions(change, SYSTEMD_STOP);
+    if (ok && !has_gate && change->differs[INSTALL_GATE])
+        switch_gate(false);
     /* Also when no file differs: an earlier run may have been cut short before its reload. */
     if (!ok || !systemd_reload(err) || !took_effect(&change->plan, err)) {
         if (change->any)
@@ -149,29 +182,23 @@ static bool apply(const struct change *change, struct error *err)
         return false;
     }
     queue_companions(change, SYSTEMD_RESTART);
+    if (has_gate)
+        switch_gate(true);
     return true;
 }
 
-static bool read_stock_settings(const struct install_plan *plan, struct systemd_settings *stock,
-                                struct error *err)
+/* The gate serves this service, unless `install` is NULL, and those installed before it. */
+static bool plan_gate(struct install_plan *plan, const struct os_install *install,
+                      const char *program, struct error *err)
 {
-    struct buffer paths = {.limit = FILE_MAX};
-    bool ok = systemd_service_files(plan->service, &paths, err);
-    char *rest = NULL;
-    for (char *path = ok ? strtok_r(paths.data, "\n", &rest) : NULL; ok && path;
-         path = strtok_r(NULL, "\n", &rest)) {
-        struct buffer text = {.limit = FILE_MAX};
-        struct stat status;
-        /* A drop-in that is masked, or deleted since the last reload, says nothing. */
-        if (!text_equal(path, plan->files[INSTALL_DROP_IN].path) && stat(path, &status) == 0 &&
-            S_ISREG(status.st_mode))
-            ok = os_file_read(path, &text, err) &&
-                 (systemd_settings_parse(stock, buffer_text(&text), err) ||
-                  error_wrap(err, "%s", path));
-        buffer_free(&text);
-    }
-    buffer_free(&paths);
-    return ok;
+    struct gate_needs needs = install_survey_others(plan->service);
+    int64_t limits_ms[GATE_TARGET_COUNT] = {0};
+    if (install)
+        install_gate_add(&needs, install->budget_ms, install->reboot_ms);
+    if (needs.budget_ms && !install_survey_targets(limits_ms, err))
+        return false;
+    install_gate_fill(plan, &needs, limits_ms, program);
+    return true;
 }
 
 /* `launcher` is "" if there is none beside the program. */
@@ -251,10 +278,12 @@ bool os_install(const struct os_install *install, struct buffer *shown, bool *ch
               os_program_path(program, sizeof program, err) &&
               systemd_service_read(name, &change.service, err) &&
               install_plan_init(&change.plan, change.service.name, err) &&
-              read_stock_settings(&change.plan, &stock, err);
+              install_survey_unit(change.plan.service, &stock, err) &&
+              systemd_default_stop_limit(&change.plan.default_stop_limit_ms, err);
     if (ok)
         find_launcher(program, change.plan.launcher);
     ok = ok && install_plan_fill(&change.plan, install, &stock, program, err) &&
+         plan_gate(&change.plan, install, program, err) &&
          hooks_are_safe(&change.plan, program, err) && compare_with_disk(&change, err) &&
          (install->dry_run || apply(&change, err));
     if (ok && !install->dry_run && change.plan.state_folder[0])
@@ -276,6 +305,7 @@ bool os_uninstall(const char *name, bool dry_run, struct buffer *shown, bool *ch
 {
     struct change change = {0};
     char service[OS_UNIT_MAX];
+    char program[OS_PATH_MAX];
     *changed = false;
     if (!systemd_service_name(name, service, err))
         return false;
@@ -284,7 +314,9 @@ bool os_uninstall(const char *name, bool dry_run, struct buffer *shown, bool *ch
         text_copy(service, sizeof service, change.service.name);
     else if (err->kind != ERR_NOT_FOUND && err->kind != ERR_USAGE)
         return false;
-    bool ok = install_plan_init(&change.plan, service, err) && compare_with_disk(&change, err) &&
+    bool ok = install_plan_init(&change.plan, service, err) &&
+              os_program_path(program, sizeof program, err) &&
+              plan_gate(&change.plan, NULL, program, err) && compare_with_disk(&change, err) &&
               (dry_run || !change.any || apply(&change, err));
     if (ok) {
         note_next_step(&change, &(struct os_install){0});

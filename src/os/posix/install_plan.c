@@ -3,8 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/posix/unit_text.h"
+
 #define TEXT_MAX ((size_t)1024 * 1024)
-#define STOP_MARGIN_S 15
 
 /* Root, to read the server's command line, environment, files and sockets, to take its account's
  * rights while we do, and little else.
@@ -29,6 +30,19 @@ static const char SANDBOX[] =
     "SystemCallFilter=@system-service\n"
     "SystemCallErrorNumber=EPERM\n";
 
+static const char *const HOST_FILES[INSTALL_HOST_FILE_COUNT] = {
+    [INSTALL_GATE] = SYSTEMD_GATE,
+    [INSTALL_GATE_STARTER] = SYSTEMD_GATE_STARTER,
+    [INSTALL_GATE_EXEMPTION] = SYSTEMD_GATE ".d/bowout-gate.conf",
+    [INSTALL_SERVICES_ORDER] = "service.d/bowout-gate.conf",
+    [INSTALL_SCOPES_ORDER] = "scope.d/bowout-gate.conf",
+    [INSTALL_SOFT_REBOOT_UNIT] = SYSTEMD_SOFT_REBOOT,
+    [INSTALL_SOFT_REBOOT_WANTS] = "soft-reboot.target.d/bowout-gate.conf",
+    [INSTALL_REBOOT_LIMIT] = "reboot.target.d/" INSTALL_DROP_IN_NAME,
+    [INSTALL_KEXEC_LIMIT] = "kexec.target.d/" INSTALL_DROP_IN_NAME,
+    [INSTALL_SOFT_REBOOT_LIMIT] = "soft-reboot.target.d/" INSTALL_DROP_IN_NAME,
+};
+
 struct planner {
     struct install_plan *plan;
     const struct os_install *install;
@@ -41,18 +55,18 @@ bool install_plan_init(struct install_plan *plan, const char *service, struct er
 {
     *plan = (struct install_plan){.notes.limit = TEXT_MAX};
     text_copy(plan->service, sizeof plan->service, service);
-    text_format(plan->drop_in_folder, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s.d", service);
     if (!systemd_companion_name(SYSTEMD_RESUME, service, plan->files[INSTALL_RESUME_UNIT].unit) ||
         !systemd_companion_name(SYSTEMD_SIDECAR, service, plan->files[INSTALL_SIDECAR_UNIT].unit))
         return error_set(err, ERR_USAGE, "the unit's name is too long");
     for (size_t i = 0; i < INSTALL_FILE_COUNT; i++) {
+        char *path = plan->files[i].path;
         plan->files[i].text.limit = TEXT_MAX;
         if (i == INSTALL_DROP_IN)
-            text_format(plan->files[i].path, OS_PATH_MAX, "%s/" INSTALL_DROP_IN_NAME,
-                        plan->drop_in_folder);
+            text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s.d/" INSTALL_DROP_IN_NAME,
+                        service);
         else
-            text_format(plan->files[i].path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s",
-                        plan->files[i].unit);
+            text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s",
+                        i < INSTALL_HOST_FILE_COUNT ? HOST_FILES[i] : plan->files[i].unit);
     }
     return true;
 }
@@ -62,31 +76,6 @@ void install_plan_free(struct install_plan *plan)
     for (size_t i = 0; i < INSTALL_FILE_COUNT; i++)
         buffer_free(&plan->files[i].text);
     buffer_free(&plan->notes);
-}
-
-static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                            "0123456789-_=+.,:/@";
-
-/* One word of a command line, so that systemd hands it over as it is. Variables are expanded in
- * arguments, but not in the program's path. */
-static void add_word(struct buffer *text, const char *word, bool is_argument)
-{
-    if (word[0] && !word[strspn(word, PLAIN)]) {
-        buffer_append_text(text, word);
-        return;
-    }
-    buffer_append_text(text, "\"");
-    for (const unsigned char *c = (const unsigned char *)word; *c; c++) {
-        if (*c == '%' || (*c == '$' && is_argument))
-            buffer_format(text, "%c%c", *c, *c);
-        else if (*c == '"' || *c == '\\')
-            buffer_format(text, "\\%c", *c);
-        else if (*c < ' ' || *c > '~')
-            buffer_format(text, "\\x%02x", *c);
-        else
-            buffer_append(text, c, 1);
-    }
-    buffer_append_text(text, "\"");
 }
 
 static void add_options(const struct planner *planner, struct buffer *text)
@@ -107,8 +96,10 @@ static void add_options(const struct planner *planner, struct buffer *text)
             option = whole;
         }
         buffer_append_text(text, " ");
-        add_word(text, option, true);
+        unit_text_word(text, option, true);
     }
+    for (char *const *option = install->defaults; option && *option; option++)
+        buffer_format(text, " %s", *option);
 }
 
 /* "KEY=PREFIX/usr/bin/bowout COMMAND", without the end of the line. */
@@ -120,21 +111,56 @@ static void add_command(const struct planner *planner, struct buffer *text, cons
     bool launched = is_exposed && planner->plan->launcher[0];
     planner->plan->has_bare_hook |= is_exposed && !launched;
     buffer_append_text(text, start);
-    add_word(text, launched ? planner->plan->launcher : planner->program, false);
+    unit_text_word(text, launched ? planner->plan->launcher : planner->program, false);
     buffer_format(text, " %s", command);
     if (names_unit) {
         char option[OS_UNIT_MAX + 8];
         text_format(option, sizeof option, "--unit=%s", planner->plan->service);
         buffer_append_text(text, " ");
-        add_word(text, option, true);
+        unit_text_word(text, option, true);
     }
 }
 
 static void add_stop_limit(const struct planner *planner, struct buffer *text)
 {
-    buffer_format(text, "# wait + timeout + kill-after, and %d s.\nTimeoutStopSec=%lld\n",
-                  STOP_MARGIN_S,
-                  (long long)(planner->install->budget_ms + 999) / 1000 + STOP_MARGIN_S);
+    struct install_plan *plan = planner->plan;
+    int64_t ours = planner->install->budget_ms + INSTALL_STOP_MARGIN_MS;
+    int64_t own = systemd_setting_limit_ms(planner->stock, SYSTEMD_STOP_LIMIT);
+    int64_t sites = text != planner->drop_in ? 0 : own ? own : plan->default_stop_limit_ms;
+    if (sites <= ours) {
+        buffer_format(text,
+                      "# wait + timeout + kill-after, and %s. A stop that holds extends it.\n",
+                      duration_show(INSTALL_STOP_MARGIN_MS).text);
+        unit_text_limit(text, "TimeoutStopSec", ours);
+    } else if (sites < NEVER) {
+        buffer_format(&plan->notes,
+                      "The unit keeps its stop limit of %s, but bowout kills a server that "
+                      "outlasts --kill-after.\n",
+                      duration_show(sites).text);
+    } else {
+        buffer_append_text(
+            &plan->notes, "The unit has no stop limit and gets none, so nothing would end a "
+                          "bowout that hangs. bowout kills a server that outlasts --kill-after.\n");
+    }
+}
+
+/* Also leaves what the next install or uninstall on this host needs to know of this one. */
+static void join_gate(const struct planner *planner)
+{
+    const struct os_install *install = planner->install;
+    struct buffer *text = planner->drop_in;
+    buffer_append_text(text,
+                       "# A reboot waits at the gate, whose limits are worked out from these.\n"
+                       "Wants=" SYSTEMD_GATE_STARTER "\n"
+                       "Before=" SYSTEMD_GATE "\n");
+    unit_text_limit(text, "X-BowoutBudgetSec", install->budget_ms);
+    unit_text_limit(text, "X-BowoutRebootSec", install->reboot_ms);
+    if (!install->defaults || !install->defaults[0])
+        return;
+    buffer_append_text(text, "# Not given: the next install takes these from bowout.conf, if it "
+                             "has them.\nX-BowoutDefaults=");
+    for (char *const *option = install->defaults; *option; option++)
+        buffer_format(text, "%s%s", *option, option[1] ? " " : "\n");
 }
 
 static struct buffer *begin_file(const struct planner *planner, enum install_file file)
@@ -252,7 +278,7 @@ static void plan_wrapper_state(const struct planner *planner)
     text_format(folder, OS_PATH_MAX, INSTALL_STATE_FOLDER "/%s", planner->plan->service);
     text_format(option, sizeof option, "--state-dir=%s", folder);
     buffer_append_text(planner->drop_in, " ");
-    add_word(planner->drop_in, option, true);
+    unit_text_word(planner->drop_in, option, true);
 }
 
 static bool can_wrap(const struct planner *planner, const char *start, size_t flags,
@@ -324,7 +350,8 @@ static bool can_wire(const struct planner *planner, struct error *err)
                          "%s already says how its server starts",
                          service);
     if (text_starts_with(service, SYSTEMD_SIDECAR "@") ||
-        text_starts_with(service, SYSTEMD_RESUME "@"))
+        text_starts_with(service, SYSTEMD_RESUME "@") || text_equal(service, SYSTEMD_GATE) ||
+        text_equal(service, SYSTEMD_GATE_STARTER))
         return error_set(err, ERR_USAGE, "%s is bowout's own: name the server's unit", service);
     if (strstr(systemd_setting(planner->stock, SYSTEMD_EXEC_START), "bowout run "))
         return error_set(err, ERR_USAGE, "%s runs its server under `bowout run` already", service);
@@ -345,6 +372,7 @@ bool install_plan_fill(struct install_plan *plan, const struct os_install *insta
     buffer_append_text(begin_file(&planner, INSTALL_DROP_IN),
                        "# At shutdown, the network stays up until the server has stopped.\n"
                        "After=network.target\n");
+    join_gate(&planner);
     if (text_equal(mode, "hook"))
         plan_hook(&planner);
     else if (text_equal(mode, "sidecar"))

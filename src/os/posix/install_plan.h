@@ -6,6 +6,7 @@
 #include "os/install.h"
 #include "os/posix/systemd.h"
 #include "os/posix/systemd_settings.h"
+#include "util/duration.h"
 
 #define INSTALL_UNIT_FOLDER "/etc/systemd/system"
 #define INSTALL_STATE_FOLDER "/var/lib/bowout"
@@ -15,8 +16,24 @@
 /* Each of our files begins so. One that does not is somebody else's, and is left alone. */
 #define INSTALL_SIGNATURE "# Written by `bowout install`."
 
+/* What a unit's stop limit allows beyond bowout's budget. */
+#define INSTALL_STOP_MARGIN_MS SECONDS(15)
+
 enum install_file {
-    INSTALL_RESUME_UNIT,
+    /* One for the host: see install_gate.h. */
+    INSTALL_GATE,
+    INSTALL_GATE_STARTER,
+    INSTALL_GATE_EXEMPTION,
+    INSTALL_SERVICES_ORDER,
+    INSTALL_SCOPES_ORDER,
+    INSTALL_SOFT_REBOOT_UNIT,
+    INSTALL_SOFT_REBOOT_WANTS,
+    INSTALL_REBOOT_LIMIT,
+    INSTALL_KEXEC_LIMIT,
+    INSTALL_SOFT_REBOOT_LIMIT,
+    INSTALL_HOST_FILE_COUNT,
+    /* The service's own. */
+    INSTALL_RESUME_UNIT = INSTALL_HOST_FILE_COUNT,
     INSTALL_SIDECAR_UNIT,
     INSTALL_DROP_IN, /* last, since it names the others */
     INSTALL_FILE_COUNT,
@@ -24,13 +41,15 @@ enum install_file {
 
 struct install_plan {
     char service[OS_UNIT_MAX];
-    char drop_in_folder[OS_PATH_MAX];
     struct {
-        char unit[OS_UNIT_MAX]; /* "" for the drop-in */
+        char unit[OS_UNIT_MAX]; /* "" but for the units beside the service */
         char path[OS_PATH_MAX];
         struct buffer text; /* empty if the file is not to exist */
     } files[INSTALL_FILE_COUNT];
-    char launcher[OS_PATH_MAX]; /* for the caller to set before the filling, if there is one */
+    /* For the caller to set before the filling. */
+    char launcher[OS_PATH_MAX]; /* "" if there is none */
+    int64_t default_stop_limit_ms;
+    /* Set by the filling. */
     bool uses_hook;
     bool has_bare_hook;             /* one that runs as root without the launcher */
     char state_folder[OS_PATH_MAX]; /* unless "", to be made for the service's User= */

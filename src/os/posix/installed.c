@@ -29,6 +29,7 @@ struct set_up {
     char origin[OS_PATH_MAX];
     struct command command;
     size_t first_option;
+    bool by_install;
 };
 
 /* Undoes the escapes that `install` writes. Returns the rest of the line. */
@@ -130,20 +131,21 @@ static void consider_sidecar(struct set_up *set_up)
 }
 
 /* Also lays the file over `all`. What `install` wrote counts before what is wired by hand. */
-static void consider_drop_in(struct set_up *set_up, const char *path, struct systemd_settings *all,
-                             bool *settled)
+static void consider_drop_in(struct set_up *set_up, const char *path, struct systemd_settings *all)
 {
     struct buffer text = {.limit = TEXT_MAX};
     struct systemd_settings own;
     struct error ignored;
     systemd_settings_init(&own);
     if (os_file_read(path, &text, &ignored) &&
-        systemd_settings_parse(all, buffer_text(&text), &ignored) && !*settled &&
+        systemd_settings_parse(all, buffer_text(&text), &ignored) && !set_up->by_install &&
         systemd_settings_parse(&own, buffer_text(&text), &ignored)) {
-        *settled = text_ends_with(path, "/" INSTALL_DROP_IN_NAME) &&
-                   text_starts_with(buffer_text(&text), INSTALL_SIGNATURE);
-        consider(set_up, "hook", systemd_setting(&own, SYSTEMD_EXEC_STOP), path, *settled);
-        consider(set_up, "wrapper", systemd_setting(&own, SYSTEMD_EXEC_START), path, *settled);
+        set_up->by_install = text_ends_with(path, "/" INSTALL_DROP_IN_NAME) &&
+                             text_starts_with(buffer_text(&text), INSTALL_SIGNATURE);
+        consider(set_up, "hook", systemd_setting(&own, SYSTEMD_EXEC_STOP), path,
+                 set_up->by_install);
+        consider(set_up, "wrapper", systemd_setting(&own, SYSTEMD_EXEC_START), path,
+                 set_up->by_install);
         if (strstr(buffer_text(&text), "\nWants=" SYSTEMD_SIDECAR "@"))
             consider_sidecar(set_up);
     }
@@ -175,11 +177,26 @@ static size_t collect_options(const struct set_up *set_up, char **options, size_
     return i;
 }
 
-static void report(const struct set_up *set_up, const char *start,
+/* Moves the options that `listed` has among its words from `options` to `defaults`. */
+static void set_defaults_apart(const char *listed, char **options, size_t *count, char **defaults)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        const char *found = strstr(listed, options[i]);
+        if (found && strchr(" ", found[strlen(options[i])]))
+            *defaults++ = options[i];
+        else
+            options[kept++] = options[i];
+    }
+    options[ *count = kept] = NULL;
+}
+
+static void report(const struct set_up *set_up, const struct systemd_settings *all,
                    void (*visit)(void *context, const struct os_installed *installed),
                    void *context)
 {
     char *options[WORDS_MAX + 1] = {NULL};
+    char *defaults[WORDS_MAX + 1] = {NULL};
     char added[OS_PATH_MAX];
     size_t count = 0;
     struct command server;
@@ -187,7 +204,12 @@ static void report(const struct set_up *set_up, const char *start,
                                      .unit = set_up->name,
                                      .mode = set_up->mode,
                                      .origin = set_up->origin,
-                                     .options = options};
+                                     .options = options,
+                                     .defaults = defaults,
+                                     .by_install = set_up->by_install,
+                                     .budget_ms = systemd_setting_limit_ms(all, SYSTEMD_OUR_BUDGET),
+                                     .reboot_ms =
+                                         systemd_setting_limit_ms(all, SYSTEMD_OUR_REBOOT)};
     size_t end = collect_options(set_up, options, &count);
     bool wrapper = text_equal(set_up->mode, "wrapper");
     text_format(added, sizeof added, "--state-dir=" INSTALL_STATE_FOLDER "/%s", set_up->name);
@@ -196,7 +218,8 @@ static void report(const struct set_up *set_up, const char *start,
         free(options[--count]);
         options[count] = NULL;
     }
-    command_split(&server, start);
+    set_defaults_apart(systemd_setting(all, SYSTEMD_OUR_DEFAULTS), options, &count, defaults);
+    command_split(&server, systemd_setting(all, SYSTEMD_EXEC_START));
     const struct command *holder = wrapper ? &set_up->command : &server;
     size_t first = wrapper ? end + 1 : 0;
     if (first < holder->count && !holder->varies[first])
@@ -205,6 +228,8 @@ static void report(const struct set_up *set_up, const char *start,
     free(server.text);
     while (count)
         free(options[--count]);
+    for (char **option = defaults; *option; option++)
+        free(*option);
 }
 
 /* The name of the service to which a drop-in belongs. */
@@ -230,7 +255,6 @@ void installed_each(const char *root,
         struct set_up set_up = {.root = root};
         struct systemd_settings all;
         char name[OS_UNIT_MAX];
-        bool settled = false;
         if (!service_of(found.gl_pathv[i], set_up.name)) {
             i++;
             continue;
@@ -238,9 +262,9 @@ void installed_each(const char *root,
         systemd_settings_init(&all);
         (void)read_unit(root, set_up.name, &all, path);
         while (i < count && service_of(found.gl_pathv[i], name) && text_equal(name, set_up.name))
-            consider_drop_in(&set_up, found.gl_pathv[i++], &all, &settled);
+            consider_drop_in(&set_up, found.gl_pathv[i++], &all);
         if (set_up.mode)
-            report(&set_up, systemd_setting(&all, SYSTEMD_EXEC_START), visit, context);
+            report(&set_up, &all, visit, context);
         free(set_up.command.text);
         systemd_settings_free(&all);
     }

@@ -12,11 +12,14 @@ src_libbowout_a_SOURCES += \
 	%D%/inspect_account.c %D%/inspect_account.h \
 	%D%/inspect_sockets.c %D%/inspect_sockets.h \
 	%D%/install.c \
+	%D%/install_gate.c %D%/install_gate.h \
 	%D%/install_plan.c %D%/install_plan.h \
+	%D%/install_survey.c %D%/install_survey.h \
 	%D%/installed.c %D%/installed.h \
 	%D%/launch.h \
 	%D%/listener.c \
 	%D%/manager.c \
+	%D%/notify.c \
 	%D%/posix.h \
 	%D%/process.c \
 	%D%/socket.c \
@@ -27,7 +30,8 @@ src_libbowout_a_SOURCES += \
 	%D%/systemd_name.c \
 	%D%/systemd_settings.c %D%/systemd_settings.h \
 	%D%/terminals.c \
-	%D%/to_text.c
+	%D%/to_text.c \
+	%D%/unit_text.c %D%/unit_text.h
 if HAVE_SYSTEMD
 src_libbowout_a_SOURCES += %D%/systemd_bus.c
 else

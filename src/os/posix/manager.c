@@ -1,10 +1,7 @@
 #include "os/manager.h"
 
 #include <signal.h>
-#include <stddef.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "os/file.h"
@@ -15,6 +12,9 @@
 #include "util/log.h"
 
 #define PROC_FILE_MAX ((size_t)256 * 1024)
+/* Holds the id of the boot whose shutdown has reached the gate. */
+#define SHUTDOWN_MARK "/run/bowout-shutdown"
+#define BOOT_MAX 64
 
 static bool read_proc(long pid, const char *file, struct buffer *text)
 {
@@ -149,6 +149,19 @@ static enum os_stop_reason reason_from_runlevel(void)
     return OS_STOP_UNKNOWN;
 }
 
+/* All that a wrapper can learn where there is no D-Bus. It is enough not to hold a power-off. */
+static enum os_stop_reason reason_from_gate(void)
+{
+    struct buffer mark = {.limit = BOOT_MAX};
+    struct error ignored;
+    char boot[BOOT_MAX];
+    os_boot_id(boot, sizeof boot);
+    bool found =
+        os_file_read(SHUTDOWN_MARK, &mark, &ignored) && text_equal(buffer_text(&mark), boot);
+    buffer_free(&mark);
+    return found ? OS_STOP_STOP : OS_STOP_UNKNOWN;
+}
+
 enum os_stop_reason os_manager_stop_reason(const char *unit)
 {
     struct systemd_service service = {0};
@@ -156,9 +169,9 @@ enum os_stop_reason os_manager_stop_reason(const char *unit)
     struct error err;
     bool known = read_service(unit, &service, &err);
     if (!known && err.kind == ERR_TIMEOUT)
-        return OS_STOP_UNKNOWN;
+        return reason_from_gate();
     if (!systemd_jobs_read(known ? service.name : NULL, &jobs, &err))
-        return err.kind == ERR_UNSUPPORTED ? reason_from_runlevel() : OS_STOP_UNKNOWN;
+        return err.kind == ERR_UNSUPPORTED ? reason_from_runlevel() : reason_from_gate();
     if (jobs.reboot)
         return OS_STOP_REBOOT;
     if (jobs.poweroff)
@@ -170,6 +183,25 @@ enum os_stop_reason os_manager_stop_reason(const char *unit)
     return known ? OS_STOP_NONE : OS_STOP_UNKNOWN;
 }
 
+enum os_stop_reason os_manager_enter_shutdown(void)
+{
+    struct systemd_jobs jobs;
+    struct error err;
+    char boot[BOOT_MAX];
+    if (!systemd_jobs_read(NULL, &jobs, &err))
+        return os_manager_stop_reason(NULL);
+    if (!jobs.shutdown && !jobs.reboot && !jobs.poweroff)
+        return OS_STOP_NONE;
+    os_boot_id(boot, sizeof boot);
+    if (!os_file_write(SHUTDOWN_MARK, boot, strlen(boot), 0644, &err))
+        log_warning("%s", err.text);
+    /* logind bars all but root before a scheduled reboot, as systemd does until a boot has got far
+     * enough. systemd-user-sessions bars them again after the gate. */
+    if (jobs.reboot && !os_file_remove("/run/nologin", &err))
+        log_warning("only root can log in: %s", err.text);
+    return os_manager_stop_reason(NULL);
+}
+
 bool os_manager_shutdown_pending(void)
 {
     struct systemd_jobs jobs;
@@ -177,58 +209,11 @@ bool os_manager_shutdown_pending(void)
     /* What `shutdown +5` leaves, with systemd and with System V init. */
     if (os_file_exists("/run/systemd/shutdown/scheduled") || os_file_exists("/run/shutdown.pid"))
         return true;
+    /* Asked first, since logind queues the job when it has done waiting. */
+    if (systemd_shutdown_is_delayed())
+        return true;
     return systemd_jobs_read(NULL, &jobs, &ignored) &&
            (jobs.shutdown || jobs.reboot || jobs.poweroff);
-}
-
-void posix_send_datagram(const char *name, const char *message)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (!name || !strchr("/@", name[0]) ||
-        !text_copy(address.sun_path, sizeof address.sun_path, name))
-        return;
-    if (name[0] == '@')
-        address.sun_path[0] = '\0';
-    int descriptor = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (descriptor < 0)
-        return;
-    (void)sendto(descriptor, message, strlen(message), MSG_NOSIGNAL, (struct sockaddr *)&address,
-                 (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(name)));
-    close(descriptor);
-}
-
-/* Not sd_notify(), which blocks while systemd's queue is full and needs the library. */
-static void notify(const char *message)
-{
-    posix_send_datagram(os_getenv("NOTIFY_SOCKET"), message);
-}
-
-void os_manager_report_ready(void)
-{
-    notify("READY=1");
-}
-
-void os_manager_report_stopping(int64_t budget_ms)
-{
-    /* Not STOPPING=1. After a signal that was not systemd's own, it would make systemd skip
-     * ExecStop= and start its stop timer. */
-    char message[64];
-    text_format(message, sizeof message, "EXTEND_TIMEOUT_USEC=%lld", (long long)budget_ms * 1000);
-    notify(message);
-}
-
-void os_manager_report_status(const char *line)
-{
-    char message[LOG_LINE_MAX];
-    text_format(message, sizeof message, "STATUS=%s", line);
-    text_make_printable(message);
-    notify(message);
-}
-
-/* systemd names the socket only to those whom NotifyAccess= lets use it. */
-bool os_manager_extends_limit(void)
-{
-    return os_getenv("NOTIFY_SOCKET") != NULL;
 }
 
 int os_manager_serve(int (*body)(void *context), void *context)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
+#include "os/posix/systemd.h"
 
 bool os_random(void *out, size_t size, struct error *err)
 {
@@ -28,7 +29,8 @@ void os_boot_id(char *out, size_t size)
 {
     struct buffer text = {.limit = 128};
     struct error ignored;
-    bool ok = os_file_read("/proc/sys/kernel/random/boot_id", &text, &ignored) && text.data;
+    bool ok = (os_file_read(SYSTEMD_SOFT_BOOT_ID, &text, &ignored) && text.length) ||
+              (os_file_read("/proc/sys/kernel/random/boot_id", &text, &ignored) && text.data);
     text_copy(out, size, ok ? text_trim(text.data) : "");
     buffer_free(&text);
 }

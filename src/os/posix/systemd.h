@@ -30,7 +30,8 @@ struct systemd_jobs {
 
 enum systemd_verb {
     SYSTEMD_STOP,
-    SYSTEMD_RESTART, /* starts it if it is not running */
+    SYSTEMD_RESTART,       /* starts it if it is not running */
+    SYSTEMD_START_AT_ONCE, /* without waiting for the units that it is ordered after */
 };
 
 /* Checks a service's name, and adds ".service" if that is missing. */
@@ -40,6 +41,11 @@ bool systemd_service_name(const char *name, char out[OS_UNIT_MAX], struct error 
 bool systemd_companion_name(const char *kind, const char *service, char out[OS_UNIT_MAX]);
 #define SYSTEMD_SIDECAR "bowout"
 #define SYSTEMD_RESUME "bowout-resume"
+#define SYSTEMD_GATE "bowout-gate.service"
+#define SYSTEMD_GATE_STARTER "bowout-gate-start.service"
+/* A soft-reboot keeps the kernel's boot id, and /run. This unit puts a new id there. */
+#define SYSTEMD_SOFT_REBOOT "bowout-soft-reboot.service"
+#define SYSTEMD_SOFT_BOOT_ID "/run/bowout-boot-id"
 
 /* The system service whose control group holds the process; 0 means this one. Asks nobody. */
 bool systemd_service_of(long pid, char out[OS_UNIT_MAX]);
@@ -50,7 +56,11 @@ bool systemd_service_run_id(const char *name, char id[OS_RUN_ID_MAX], struct err
 
 /* Appends the path of the unit file and then those of its drop-ins, one a line, in the order in
  * which they apply. */
-bool systemd_service_files(const char *name, struct buffer *paths, struct error *err);
+bool systemd_unit_files(const char *name, struct buffer *paths, struct error *err);
+
+/* A unit's JobTimeoutSec=, and the manager's DefaultTimeoutStopSec=. NEVER if there is none. */
+bool systemd_job_limit(const char *name, int64_t *limit_ms, struct error *err);
+bool systemd_default_stop_limit(int64_t *limit_ms, struct error *err);
 
 /* Both append items that each end in a zero byte: the patterns of EnvironmentFile=; and as
  * NAME=VALUE, what systemd would give one of the service's commands now, apart from those files. */
@@ -62,6 +72,9 @@ bool systemd_service_has_bare_hook(const char *name);
 
 /* `name` may be NULL, for the jobs of the system alone. */
 bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error *err);
+
+/* Has logind accepted a shutdown, for which it may still be waiting on a delay lock? */
+bool systemd_shutdown_is_delayed(void);
 
 /* Queues a job and does not wait for it. */
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err);

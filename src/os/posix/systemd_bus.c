@@ -18,6 +18,7 @@
 #define MANAGER DESTINATION ".Manager"
 #define UNIT DESTINATION ".Unit"
 #define SERVICE DESTINATION ".Service"
+#define LOGIND "org.freedesktop.login1"
 
 #define QUESTION_MS SECONDS(4)
 #define CHANGE_MS SECONDS(25)
@@ -226,7 +227,7 @@ bool systemd_service_run_id(const char *name, char id[OS_RUN_ID_MAX], struct err
     return session_close(&session);
 }
 
-bool systemd_service_files(const char *name, struct buffer *paths, struct error *err)
+bool systemd_unit_files(const char *name, struct buffer *paths, struct error *err)
 {
     struct session session;
     if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name)) {
@@ -238,6 +239,31 @@ bool systemd_service_files(const char *name, struct buffer *paths, struct error 
                 buffer_format(paths, "%s\n", path);
     }
     succeeded(&session, paths->failed ? -E2BIG : 0);
+    return session_close(&session);
+}
+
+static int64_t limit_property(struct session *session, const char *path, const char *interface,
+                              const char *name)
+{
+    uint64_t limit = 0;
+    if (call(session, path, "org.freedesktop.DBus.Properties", "Get", interface, name))
+        succeeded(session, sd_bus_message_read(session->reply, "v", "t", &limit));
+    return limit == 0 || limit == UINT64_MAX ? NEVER : (int64_t)(limit / 1000);
+}
+
+bool systemd_job_limit(const char *name, int64_t *limit_ms, struct error *err)
+{
+    struct session session;
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
+        *limit_ms = limit_property(&session, session.unit_path, UNIT, "JobTimeoutUSec");
+    return session_close(&session);
+}
+
+bool systemd_default_stop_limit(int64_t *limit_ms, struct error *err)
+{
+    struct session session;
+    if (session_open(&session, QUESTION_MS, err))
+        *limit_ms = limit_property(&session, MANAGER_PATH, MANAGER, "DefaultTimeoutStopUSec");
     return session_close(&session);
 }
 
@@ -386,12 +412,33 @@ bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error
     return session_close(&session);
 }
 
+bool systemd_shutdown_is_delayed(void)
+{
+    struct error ignored;
+    struct session session = {.deadline = os_clock_ms() + QUESTION_MS, .err = &ignored, .ok = true};
+    int preparing = 0;
+    /* A logind that is not running delays nothing, and the question would start it. */
+    struct systemd_service logind;
+    if (systemd_service_read("systemd-logind.service", &logind, &ignored) && logind.active &&
+        succeeded(&session, sd_bus_open_system(&session.bus)) &&
+        succeeded(&session, finish_connecting(&session)) &&
+        succeeded(&session,
+                  sd_bus_set_method_call_timeout(session.bus, microseconds_left(&session))))
+        succeeded(&session, sd_bus_get_property_trivial(
+                                session.bus, LOGIND, "/org/freedesktop/login1", LOGIND ".Manager",
+                                "PreparingForShutdown", NULL, 'b', &preparing));
+    return session_close(&session) && preparing;
+}
+
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)
 {
+    static const char *const METHODS[] = {[SYSTEMD_STOP] = "StopUnit",
+                                          [SYSTEMD_RESTART] = "RestartUnit",
+                                          [SYSTEMD_START_AT_ONCE] = "StartUnit"};
     struct session session;
     if (session_open(&session, CHANGE_MS, err))
-        call(&session, MANAGER_PATH, MANAGER, verb == SYSTEMD_STOP ? "StopUnit" : "RestartUnit",
-             name, "replace");
+        call(&session, MANAGER_PATH, MANAGER, METHODS[verb], name,
+             verb == SYSTEMD_START_AT_ONCE ? "ignore-dependencies" : "replace");
     return session_close(&session);
 }
 

@@ -32,10 +32,23 @@ bool systemd_service_run_id(const char *name, char id[OS_RUN_ID_MAX], struct err
     return unsupported(err);
 }
 
-bool systemd_service_files(const char *name, struct buffer *paths, struct error *err)
+bool systemd_unit_files(const char *name, struct buffer *paths, struct error *err)
 {
     (void)name;
     (void)paths;
+    return unsupported(err);
+}
+
+bool systemd_job_limit(const char *name, int64_t *limit_ms, struct error *err)
+{
+    (void)name;
+    *limit_ms = 0;
+    return unsupported(err);
+}
+
+bool systemd_default_stop_limit(int64_t *limit_ms, struct error *err)
+{
+    *limit_ms = 0;
     return unsupported(err);
 }
 
@@ -64,6 +77,11 @@ bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error
     (void)name;
     *jobs = (struct systemd_jobs){0};
     return unsupported(err);
+}
+
+bool systemd_shutdown_is_delayed(void)
+{
+    return false;
 }
 
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)

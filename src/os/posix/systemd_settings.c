@@ -1,19 +1,35 @@
 #include "os/posix/systemd_settings.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "util/duration.h"
 
 #define VALUE_MAX ((size_t)1024 * 1024) /* systemd's own limit on a line */
 
-static const char *const KEYS[SYSTEMD_KEY_COUNT] = {
-    [SYSTEMD_EXEC_START] = "ExecStart",
-    [SYSTEMD_EXEC_STOP] = "ExecStop",
-    [SYSTEMD_TYPE] = "Type",
-    [SYSTEMD_USER] = "User",
-    [SYSTEMD_DYNAMIC_USER] = "DynamicUser",
-    [SYSTEMD_NOTIFY_ACCESS] = "NotifyAccess",
-    [SYSTEMD_PROTECT_SYSTEM] = "ProtectSystem",
-    [SYSTEMD_ROOT_DIRECTORY] = "RootDirectory",
-    [SYSTEMD_ROOT_IMAGE] = "RootImage",
+#define UNIT "[Unit]"
+#define SERVICE "[Service]"
+
+static const struct {
+    const char *section;
+    const char *name;
+    enum systemd_key key;
+} KEYS[] = {
+    {SERVICE, "ExecStart", SYSTEMD_EXEC_START},
+    {SERVICE, "ExecStop", SYSTEMD_EXEC_STOP},
+    {SERVICE, "Type", SYSTEMD_TYPE},
+    {SERVICE, "User", SYSTEMD_USER},
+    {SERVICE, "DynamicUser", SYSTEMD_DYNAMIC_USER},
+    {SERVICE, "NotifyAccess", SYSTEMD_NOTIFY_ACCESS},
+    {SERVICE, "ProtectSystem", SYSTEMD_PROTECT_SYSTEM},
+    {SERVICE, "RootDirectory", SYSTEMD_ROOT_DIRECTORY},
+    {SERVICE, "RootImage", SYSTEMD_ROOT_IMAGE},
+    {SERVICE, "TimeoutStopSec", SYSTEMD_STOP_LIMIT},
+    {SERVICE, "TimeoutSec", SYSTEMD_STOP_LIMIT},
+    {UNIT, "JobTimeoutSec", SYSTEMD_JOB_LIMIT},
+    {UNIT, "X-BowoutBudgetSec", SYSTEMD_OUR_BUDGET},
+    {UNIT, "X-BowoutRebootSec", SYSTEMD_OUR_REBOOT},
+    {UNIT, "X-BowoutDefaults", SYSTEMD_OUR_DEFAULTS},
 };
 
 void systemd_settings_init(struct systemd_settings *settings)
@@ -33,31 +49,79 @@ const char *systemd_setting(const struct systemd_settings *settings, enum system
     return buffer_text(&settings->values[key]);
 }
 
-static bool assign(struct systemd_settings *settings, const char *name, const char *text)
+/* What one of a time span's units is worth, as in systemd.time(7). 0 if it is none. */
+static double unit_ms(const char *word, size_t length)
 {
-    for (size_t key = 0; key < SYSTEMD_KEY_COUNT; key++) {
-        if (!text_equal(name, KEYS[key]))
+    static const struct {
+        const char *names;
+        double ms;
+    } UNITS[] = {
+        {"  s sec second seconds ", 1e3},
+        {" us usec ", 1e-3},
+        {" ms msec ", 1},
+        {" m min minute minutes ", 6e4},
+        {" h hr hour hours ", 36e5},
+        {" d day days ", 864e5},
+        {" w week weeks ", 6048e5},
+        {" M month months ", 26298e5},
+        {" y year years ", 315576e5},
+    };
+    char name[16];
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++)
+        if (text_format(name, sizeof name, " %.*s ", (int)length, word) &&
+            strstr(UNITS[i].names, name))
+            return UNITS[i].ms;
+    return 0;
+}
+
+int64_t systemd_setting_limit_ms(const struct systemd_settings *settings, enum systemd_key key)
+{
+    const char *at = systemd_setting(settings, key);
+    double total = 0;
+    if (!at[0] || text_equal(at, "infinity"))
+        return at[0] ? NEVER : 0;
+    while (*at) {
+        char digits[32];
+        size_t length = strspn(at, "0123456789.");
+        if (!length || !text_copy_n(digits, sizeof digits, at, length))
+            return 0;
+        at += length + strspn(at + length, " \t");
+        length = strcspn(at, "0123456789. \t");
+        double unit = unit_ms(at, length);
+        if (unit <= 0)
+            return 0;
+        total += strtod(digits, NULL) * unit;
+        at += length + strspn(at + length, " \t");
+    }
+    return total <= 0 || total >= (double)NEVER ? NEVER : duration_max((int64_t)total, 1);
+}
+
+static bool assign(struct systemd_settings *settings, const char *section, const char *name,
+                   const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
+        if (!text_equal(name, KEYS[i].name) || !text_equal(section, KEYS[i].section))
             continue;
-        struct buffer *value = &settings->values[key];
-        if (key >= SYSTEMD_TYPE || !text[0])
+        struct buffer *value = &settings->values[KEYS[i].key];
+        if (KEYS[i].key >= SYSTEMD_TYPE || !text[0])
             buffer_free(value);
         return buffer_format(value, "%s%s", value->length ? "\n" : "", text);
     }
     return true;
 }
 
-static bool apply_line(struct systemd_settings *settings, char *line, bool *in_service)
+static bool apply_line(struct systemd_settings *settings, char *line, const char **section)
 {
     line = text_trim(line);
     if (line[0] == '[') {
-        *in_service = text_equal(line, "[Service]");
+        *section = text_equal(line, SERVICE) ? SERVICE : text_equal(line, UNIT) ? UNIT : "";
         return true;
     }
     char *equals = strchr(line, '=');
-    if (!*in_service || !equals)
+    if (!equals)
         return true;
     *equals = '\0';
-    return assign(settings, text_trim(line), text_trim(equals + 1));
+    return assign(settings, *section, text_trim(line), text_trim(equals + 1));
 }
 
 /* A line goes on in the next if it ends in a backslash that is not itself escaped. */
@@ -72,7 +136,7 @@ static bool is_continued(const char *line, size_t length)
 bool systemd_settings_parse(struct systemd_settings *settings, const char *text, struct error *err)
 {
     struct buffer joined = {.limit = VALUE_MAX};
-    bool in_service = false;
+    const char *section = "";
     bool ok = true;
     if (text_starts_with(text, "\xEF\xBB\xBF"))
         text += 3;
@@ -89,10 +153,10 @@ bool systemd_settings_parse(struct systemd_settings *settings, const char *text,
             continue;
         }
         ok = buffer_append(&joined, line, length) &&
-             (!joined.data || apply_line(settings, joined.data, &in_service));
+             (!joined.data || apply_line(settings, joined.data, &section));
         buffer_free(&joined);
     }
-    ok = ok && (!joined.data || apply_line(settings, joined.data, &in_service));
+    ok = ok && (!joined.data || apply_line(settings, joined.data, &section));
     buffer_free(&joined);
     return ok || error_set(err, ERR_USAGE, "a setting is too long");
 }

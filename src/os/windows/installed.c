@@ -57,14 +57,33 @@ static void visit_service(const char *name,
     CloseServiceHandle(service);
     char **words = config ? command_line_split(config->lpBinaryPathName, &count) : NULL;
     if (words && count >= 2) {
-        struct os_installed installed = {
-            .name = name, .unit = role == SERVICE_ROLE_WRAPPER ? name : NULL, .origin = origin};
+        struct os_installed installed = {.name = name,
+                                         .unit = role == SERVICE_ROLE_WRAPPER ? name : NULL,
+                                         .origin = origin,
+                                         .by_install = true};
         text_format(origin, sizeof origin, "the service %s", name);
         describe(words, &installed);
         visit(context, &installed);
     }
     free(words);
     free(config);
+}
+
+size_t os_install_defaults(const char *name, const char *mode, int64_t kill_after_ms,
+                           struct os_install_default defaults[OS_INSTALL_DEFAULTS_MAX])
+{
+    (void)name;
+    (void)mode;
+    (void)kill_after_ms;
+    (void)defaults;
+    return 0;
+}
+
+bool os_install_gate(const char *unit, struct os_gate *gate)
+{
+    (void)unit;
+    *gate = (struct os_gate){0};
+    return false;
 }
 
 void os_install_each(void (*visit)(void *context, const struct os_installed *installed),

@@ -142,6 +142,11 @@ bool os_manager_run_id(const char *name, char id[OS_RUN_ID_MAX])
     return false;
 }
 
+enum os_stop_reason os_manager_enter_shutdown(void)
+{
+    return os_manager_stop_reason(NULL);
+}
+
 /* Nothing tells of a shutdown that is only scheduled. */
 bool os_manager_shutdown_pending(void)
 {

@@ -1,0 +1,52 @@
+#include "check/check_install.h"
+
+#include "os/install.h"
+#include "run/stop_event.h"
+#include "util/duration.h"
+
+/* A hold begins anew each time that the slot changes hands. The last of seven members sees that
+ * happen six times. */
+#define HOLDS_IN_A_ROW 7
+
+int64_t check_reboot_ms(const struct settings *settings)
+{
+    if (settings->reboot_hold_ms >= NEVER)
+        return NEVER;
+    return stop_event_budget_ms(settings) + HOLDS_IN_A_ROW * settings->reboot_hold_ms;
+}
+
+static void check_limit(struct check *check, const struct os_gate *gate, int64_t own_ms,
+                        const char *fix)
+{
+    int64_t needed = duration_min(gate->others_ms + own_ms, NEVER);
+    if (gate->limit_ms < needed)
+        check_add(
+            check, "reboot-limit", FINDING_WARN, fix,
+            "systemd forces a reboot after %s, but this host may have to wait %s%s for its turn",
+            duration_show(gate->limit_ms).text, needed < NEVER ? "" : "without end",
+            needed < NEVER ? duration_show(needed).text : "");
+}
+
+void check_install(struct check *check, const struct settings *settings, const struct os_unit *unit)
+{
+    struct os_gate gate;
+    char fix[OS_UNIT_MAX + 32];
+    if (unit->owner != OS_OWNER_UNIT || !os_install_gate(unit->name, &gate))
+        return;
+    text_format(fix, sizeof fix, "bowout install %s", unit->name);
+    if (gate.outdated)
+        check_add(check, "gate", FINDING_WARN, fix,
+                  "an earlier release of bowout set up %s, without a gate or a hold: unless "
+                  "bowout.conf sets one, a restart or reboot goes on after its wait, whatever the "
+                  "cluster needs",
+                  unit->name);
+    else if (!gate.active)
+        check_add(check, "gate", FINDING_WARN, fix,
+                  "bowout-gate.service is %s, so sshd and the applications would stop while a "
+                  "reboot waits for its turn",
+                  gate.exists ? "not active" : "missing");
+    else
+        check_add(check, "gate", FINDING_OK, NULL,
+                  "a reboot waits at bowout-gate.service, before anything stops");
+    check_limit(check, &gate, check_reboot_ms(settings), fix);
+}
