@@ -9,6 +9,8 @@
 #define TURN_PAUSE_MOST_MS SECONDS(1)
 /* Each trial adds an entry to the cluster's log. */
 #define TRIAL_PAUSE_MOST_MS SECONDS(5)
+/* A hand-over that fails may stall the clients for a moment. */
+#define STEP_DOWN_PAUSE_LEAST_MS SECONDS(5)
 
 static int64_t wait_due(const struct sequence *seq)
 {
@@ -110,9 +112,9 @@ static bool may_yet_pass(const struct sequence *seq, const struct verdict *verdi
  * over only once, or members that hold together would pass leadership round. */
 static bool steps_down(struct sequence *seq)
 {
-    if (!seq->action.held || seq->hold.tried_step_down)
+    if (!seq->action.held || seq->now < seq->hold.step_down_at)
         return false;
-    seq->hold.tried_step_down = true;
+    seq->hold.step_down_at = NEVER;
     if (!RULE(HELD_LEADER_STEPS_DOWN) || !step_leads(seq))
         return false;
     step_say(seq, LOG_LEVEL_INFO, "%s is held, and need not lead meanwhile", step_name(seq));
@@ -215,8 +217,11 @@ void hold_end_errand(struct sequence *seq)
     enum errand errand = seq->hold.errand;
     if (errand == ERRAND_NONE)
         return;
-    if (errand == ERRAND_STEP_DOWN && seq->outcome.exit_code != EXIT_DONE)
+    if (errand == ERRAND_STEP_DOWN && seq->outcome.exit_code != EXIT_DONE) {
         step_say(seq, LOG_LEVEL_WARNING, "%s", seq->outcome.why);
+        seq->hold.step_down_at =
+            seq->now + duration_max(seq->now - wait_due(seq), STEP_DOWN_PAUSE_LEAST_MS);
+    }
     seq->hold.errand = ERRAND_NONE;
     seq->request.goal = GOAL_STOP;
     seq->outcome = (struct outcome){.out_of_time = seq->outcome.out_of_time};

@@ -23,9 +23,9 @@ struct hold_step {
     bool over;
     bool in_doubt; /* the slot is not asked for again before a trial has passed */
     bool renewed;
-    bool tried_step_down;
-    enum errand errand; /* other steps are at work for us, and their finish is not the run's */
-    int64_t pause_ms;   /* after the errand */
+    int64_t step_down_at; /* no sooner; NEVER once that is done */
+    enum errand errand;   /* other steps are at work for us, and their finish is not the run's */
+    int64_t pause_ms;     /* after the errand */
     char why[ERROR_TEXT_MAX];
 };
 

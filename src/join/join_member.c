@@ -4,6 +4,7 @@
 
 #include "discover/profile.h"
 #include "os/system.h"
+#include "util/calendar.h"
 #include "util/log.h"
 
 /* Those that say who the member is, and how a client reaches it. */
@@ -227,10 +228,10 @@ static bool move_aside(const char *folder, const char *stamp, struct error *err)
  * The log goes last: while it is there, it says whose the rest was. */
 bool join_member_archive(struct join_member *member, struct error *err)
 {
-    char now[OS_TIMESTAMP_MAX];
-    char stamp[OS_TIMESTAMP_MAX] = "";
+    char now[CALENDAR_TEXT_MAX];
+    char stamp[CALENDAR_TEXT_MAX] = "";
     char folder[OS_PATH_MAX];
-    os_timestamp(now);
+    calendar_now(now);
     for (const char *at = now; *at != '\0'; at++)
         if (*at != ':' && *at != '-')
             text_append(stamp, sizeof stamp, "%c", *at);

@@ -11,11 +11,6 @@ bool os_start(int *argc, char ***argv, struct error *err);
 /* Milliseconds that never go back and that count a suspend. Every deadline is on this clock. */
 int64_t os_clock_ms(void);
 
-#define OS_TIMESTAMP_MAX 32
-
-/* The time of day as RFC 3339 in UTC, for display only. */
-void os_timestamp(char out[OS_TIMESTAMP_MAX]);
-
 bool os_random(void *out, size_t size, struct error *err);
 
 /* A word that changes at each boot of this machine, a soft one too; "" if there is none to be had.

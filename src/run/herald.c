@@ -5,6 +5,7 @@
 #include "os/system.h"
 #include "os/terminals.h"
 #include "server/ownership.h"
+#include "util/calendar.h"
 #include "util/duration.h"
 
 /* Reminders start at --wait, within these bounds, and come half as often each time. */
@@ -48,7 +49,7 @@ static void begin_note(struct hold_note *note, const struct server *server,
     text_copy(note->server, sizeof note->server, server_name(server));
     text_copy(note->endpoint, sizeof note->endpoint, server->target.endpoint.url);
     text_copy(note->reason, sizeof note->reason, seq->request.reason);
-    os_timestamp(note->since);
+    calendar_now(note->since);
 }
 
 /* A note stands through the short steps between two waits, so that it does not come and go. */

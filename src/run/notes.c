@@ -3,6 +3,7 @@
 #include "os/system.h"
 #include "server/memory.h"
 #include "state/slot_codec.h"
+#include "util/calendar.h"
 
 struct note {
     const struct sequence *seq;
@@ -138,7 +139,7 @@ static void set_stop(struct local_state *state, const struct sequence *seq)
         if (request->ahead ? spent : request->force)
             waive(state, seq);
     } else if (!is_echo) {
-        os_timestamp(state->last_stop.when);
+        calendar_now(state->last_stop.when);
         text_copy(state->last_stop.why, sizeof state->last_stop.why, outcome->why);
         state->last_stop.skipped = outcome->skipped & ~outcome->moot;
         state->last_stop.killed = outcome->killed;

@@ -26,6 +26,11 @@ void calendar_format(int64_t seconds, char *out, size_t size)
         out[0] = '\0';
 }
 
+void calendar_now(char out[CALENDAR_TEXT_MAX])
+{
+    calendar_format(time(NULL), out, CALENDAR_TEXT_MAX);
+}
+
 bool calendar_parse(const char *timestamp, int64_t *seconds)
 {
     static const char SHAPE[] = "....-..-..T..:..:..Z";

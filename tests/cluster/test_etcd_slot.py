@@ -1,7 +1,7 @@
 """When the slot is taken over and when it is not, shutdowns, hung members and a full database."""
 import pytest
 
-from lab import ETCD_KINDS, ServerError, in_parallel, wait_for
+from lab import ETCD_KINDS, in_parallel
 from lab.outcomes import holder
 
 
@@ -103,13 +103,7 @@ def test_full_database(make_cluster, kind):
     cluster = make_cluster(kind, config={"quota-backend-bytes": 1 << 20})
     leader, follower = cluster.leader(), cluster.followers()[0]
     follower.bowout("drain").expect(0)
-
-    def fill():
-        try:
-            leader.put("filler", "x" * 200_000)
-        except ServerError:
-            return "NOSPACE" in str(leader.status().get("errors"))
-    wait_for(fill, "the alarm")
+    cluster.fill()
 
     follower.bowout("resume").expect(0)
     assert holder(cluster) is None

@@ -225,6 +225,17 @@ class EtcdCluster(Cluster):
         wait_for(member.start().joined, f"{member} to join")
         return member
 
+    def fill(self):
+        """Write until the quota raises the NOSPACE alarm."""
+        leader = self.leader()
+
+        def alarmed():
+            try:
+                leader.put("filler", "x" * 200_000)
+            except ServerError:
+                return "NOSPACE" in str(leader.status().get("errors"))
+        wait_for(alarmed, "the alarm")
+
     def add_learner(self):
         return self.add_member(learner=True)
 

@@ -43,12 +43,22 @@ static void test_the_budget_always_ends_before_the_limit(void **state)
     }
 }
 
+static void test_only_a_limit_that_cannot_be_extended_bounds_the_hold(void **state)
+{
+    (void)state;
+    struct request request = fit_defaults(0);
+    stop_event_fit(&request, MINUTES(10), true);
+    assert_int_equal(request.longest_wait_ms, 0);
+    assert_int_equal(fit_defaults(MINUTES(10)).longest_wait_ms, MINUTES(10) - SECONDS(47));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_limit_with_room_changes_nothing),
         cmocka_unit_test(test_the_wait_shrinks_first),
         cmocka_unit_test(test_the_budget_always_ends_before_the_limit),
+        cmocka_unit_test(test_only_a_limit_that_cannot_be_extended_bounds_the_hold),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

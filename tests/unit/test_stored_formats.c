@@ -72,6 +72,17 @@ static void test_a_slot_with_a_field_that_we_do_not_know_opens(void **state)
     assert_int_equal(decode_with("added_later", "[1]").state, SLOT_HELD);
 }
 
+static void test_a_borrowed_slot_keeps_its_lender_and_a_damaged_lender_is_not_dropped(void **state)
+{
+    (void)state;
+    struct slot slot = decode_with("lender", SLOT_1);
+    assert_true(slot_is_lent(&slot));
+    char *text = slot_encode(&slot.lender, &(struct slot_record){0});
+    assert_string_equal(text, SLOT_1);
+    free(text);
+    assert_int_equal(decode_with("lender", "{\"kind\":\"drain\"}").state, SLOT_UNREADABLE);
+}
+
 static void test_a_damaged_slot_is_unreadable_and_says_why(void **state)
 {
     static const char *const CASES[][3] = {
@@ -156,6 +167,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_format_1_slot_opens_whole),
         cmocka_unit_test(test_a_slot_with_a_field_that_we_do_not_know_opens),
+        cmocka_unit_test(test_a_borrowed_slot_keeps_its_lender_and_a_damaged_lender_is_not_dropped),
         cmocka_unit_test(test_a_damaged_slot_is_unreadable_and_says_why),
         cmocka_unit_test(test_a_slot_cut_short_anywhere_is_unreadable),
         cmocka_unit_test(test_a_reason_in_the_slot_cannot_drive_a_terminal),

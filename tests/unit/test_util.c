@@ -188,7 +188,10 @@ static void test_a_timestamp_is_read_only_if_that_time_exists(void **state)
     int64_t seconds = -1;
     (void)state;
     for (size_t i = 0; i < COUNT_OF(GOOD); i++) {
+        char again[CALENDAR_TEXT_MAX];
         assert_true(calendar_parse(GOOD[i].text, &seconds));
+        calendar_format(seconds, again, sizeof again);
+        assert_string_equal(again, GOOD[i].text);
         assert_int_equal(seconds, GOOD[i].seconds);
     }
     for (size_t i = 0; i < COUNT_OF(BAD); i++)

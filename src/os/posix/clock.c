@@ -10,11 +10,3 @@ int64_t os_clock_ms(void)
         abort(); /* no deadline would ever come */
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
-
-void os_timestamp(char out[OS_TIMESTAMP_MAX])
-{
-    time_t now = time(NULL);
-    struct tm parts;
-    if (!gmtime_r(&now, &parts) || !strftime(out, OS_TIMESTAMP_MAX, "%Y-%m-%dT%H:%M:%SZ", &parts))
-        out[0] = '\0';
-}

@@ -12,6 +12,7 @@
 
 #include "os/posix/posix.h"
 #include "os/system.h"
+#include "util/calendar.h"
 
 #define DEFAULT_COLUMNS 80
 #define READER_PATIENCE_MS 200
@@ -80,7 +81,7 @@ bool os_console_open_log(const char *path, struct error *err)
 
 void os_console_record(enum log_level level, const char *line)
 {
-    char now[OS_TIMESTAMP_MAX];
+    char now[CALENDAR_TEXT_MAX];
     char record[LOG_LINE_MAX + 64];
     if (copies_to_journal) {
         /* Not syslog(), which blocks for as long as the journal is stalled. */
@@ -90,7 +91,7 @@ void os_console_record(enum log_level level, const char *line)
     }
     if (log_descriptor < 0)
         return;
-    os_timestamp(now);
+    calendar_now(now);
     text_format(record, sizeof record, "%s %s%s\n", now, log_level_prefix(level), line);
     posix_write_all(log_descriptor, record, strlen(record));
 }

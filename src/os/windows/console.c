@@ -4,6 +4,7 @@
 #include "os/windows/event_log.h"
 #include "os/windows/log_file.h"
 #include "os/windows/terminal.h"
+#include "util/calendar.h"
 
 #include <fcntl.h>
 #include <io.h>
@@ -104,10 +105,10 @@ bool os_console_open_log(const char *path, struct error *err)
 
 void os_console_record(enum log_level level, const char *line)
 {
-    char now[OS_TIMESTAMP_MAX];
-    char stamped[OS_TIMESTAMP_MAX + LOG_LINE_MAX + 32];
+    char now[CALENDAR_TEXT_MAX];
+    char stamped[CALENDAR_TEXT_MAX + LOG_LINE_MAX + 32];
 
-    os_timestamp(now);
+    calendar_now(now);
     text_format(stamped, sizeof stamped, "%s bowout: %s%s\n", now, log_level_prefix(level), line);
     log_file_write(stamped, strlen(stamped));
     event_log_write(level, line);

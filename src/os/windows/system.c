@@ -47,15 +47,6 @@ int64_t os_clock_ms(void)
            ticks.QuadPart % rate.QuadPart * 1000 / rate.QuadPart;
 }
 
-void os_timestamp(char out[OS_TIMESTAMP_MAX])
-{
-    SYSTEMTIME now;
-
-    GetSystemTime(&now);
-    text_format(out, OS_TIMESTAMP_MAX, "%04d-%02d-%02dT%02d:%02d:%02dZ", now.wYear, now.wMonth,
-                now.wDay, now.wHour, now.wMinute, now.wSecond);
-}
-
 bool os_random(void *out, size_t size, struct error *err)
 {
     NTSTATUS status = BCryptGenRandom(NULL, out, (ULONG)size, BCRYPT_USE_SYSTEM_PREFERRED_RNG);

@@ -1,0 +1,220 @@
+/* One stop event that holds, borrows the slot, or meets a full store. scene.h explains the letters.
+ */
+#include "scene.h"
+
+#include <string.h>
+
+#define WAIT_MS SECONDS(10)
+#define HOLD_MS MINUTES(2)
+
+/* We are n1, a follower. */
+static struct scene *restart(const char *letters)
+{
+    struct scene *scene = scene_new(GOAL_STOP, letters);
+    text_copy(scene->view.leader, sizeof scene->view.leader, "n2");
+    scene->request.stop_event = true;
+    scene->request.wait_ms = WAIT_MS;
+    scene->request.hold_ms = HOLD_MS;
+    return scene;
+}
+
+static void mend_after_a_minute(struct scene *scene)
+{
+    if (scene->now < MINUTES(1))
+        return;
+    scene->view.members[2].state = MEMBER_UP;
+    if (slot_held_by(&scene->slot, "n3"))
+        scene->slot = (struct slot){.state = SLOT_FREE};
+}
+
+static void test_it_holds_for_its_turn_and_then_skips_nothing(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUD");
+    scene->slot = draw_slot("n3", SLOT_STOP);
+    scene->meanwhile = mend_after_a_minute;
+    assert_int_equal(scene_play(scene)->skipped, 0);
+    assert_in_range(scene->now, MINUTES(1), MINUTES(1) + SECONDS(2));
+    assert_int_equal(scene->signals, 1);
+}
+
+static void watch_slot_and_mend(struct scene *scene)
+{
+    if (scene->now > SECONDS(30) && scene->now < MINUTES(1))
+        assert_int_equal(scene->slot.state, SLOT_FREE);
+    mend_after_a_minute(scene);
+}
+
+static void test_it_holds_for_its_proof_without_the_slot(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUD");
+    scene->meanwhile = watch_slot_and_mend;
+    assert_int_equal(scene_play(scene)->skipped, 0);
+    assert_in_range(scene->now, MINUTES(1), MINUTES(1) + SECONDS(6));
+    assert_true(slot_held_by(&scene->slot, "n1"));
+}
+
+static void pass_the_slot_on_after_a_minute(struct scene *scene)
+{
+    if (scene->now >= MINUTES(1) && slot_held_by(&scene->slot, "n3"))
+        text_copy(scene->slot.record.tenure, sizeof scene->slot.record.tenure, "later-1");
+}
+
+static void test_the_hold_runs_from_when_the_slot_last_changed_hands(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUUUD");
+    scene->slot = draw_slot("n5", SLOT_STOP);
+    assert_true(scene_play(scene)->out_of_time);
+    assert_in_range(scene->now, WAIT_MS + HOLD_MS, WAIT_MS + HOLD_MS + SECONDS(2));
+
+    scene = restart("UUDUU");
+    scene->slot = draw_slot("n3", SLOT_STOP);
+    scene->meanwhile = pass_the_slot_on_after_a_minute;
+    assert_int_equal(scene_play(scene)->skipped, STEP_SLOT);
+    assert_in_range(scene->now, MINUTES(1) + HOLD_MS, MINUTES(1) + HOLD_MS + SECONDS(3));
+}
+
+static void test_it_does_not_hold_where_that_cannot_help(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UU");
+    assert_int_equal(scene_play(scene)->skipped, STEP_PROOF);
+    assert_in_range(scene->now, 0, SECONDS(1));
+
+    scene = restart("UDD");
+    scene->failing = "take";
+    scene->failure = ERR_UNAVAILABLE;
+    assert_true(scene_play(scene)->skipped & STEP_PROOF);
+    assert_in_range(scene->now, 0, SECONDS(1));
+
+    scene = restart("UUD");
+    scene->slot = draw_slot("n3", SLOT_SHUTDOWN);
+    assert_true(scene_play(scene)->stopped);
+    assert_in_range(scene->now, 0, SECONDS(1));
+
+    scene = restart("UUD");
+    scene->failing = "identify";
+    scene->failure = ERR_DENIED;
+    assert_true(scene_play(scene)->skipped & STEP_IDENTIFY);
+    assert_in_range(scene->now, 0, SECONDS(1));
+}
+
+static void test_a_limit_that_cannot_be_extended_ends_the_hold(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUD");
+    scene->slot = draw_slot("n3", SLOT_STOP);
+    scene->request.hold_ms = NEVER;
+    scene->request.longest_wait_ms = SECONDS(40);
+    assert_true(scene_play(scene)->stopped);
+    assert_in_range(scene->now, SECONDS(40), SECONDS(40) + request_allowance_ms(&scene->request));
+}
+
+static void expect_no_lead_while_held(struct scene *scene)
+{
+    if (scene->now > WAIT_MS + SECONDS(40))
+        assert_string_equal(scene->view.leader, "n2");
+    mend_after_a_minute(scene);
+}
+
+static void test_a_held_leader_hands_over_even_at_the_gate(void **state)
+{
+    (void)state;
+    for (int at_gate = 0; at_gate < 2; at_gate++) {
+        struct scene *scene = restart("UUD");
+        text_copy(scene->view.leader, sizeof scene->view.leader, "n1");
+        scene->request.ahead = scene->request.no_signal = scene->request.hold_only = at_gate;
+        scene->slot = draw_slot("n3", SLOT_STOP);
+        scene->meanwhile = expect_no_lead_while_held;
+        assert_int_equal(scene_play(scene)->skipped, 0);
+    }
+}
+
+static void catch_up_late(struct scene *scene)
+{
+    scene->view.members[1].index = scene->now < WAIT_MS + SECONDS(5) ? BARRIER - 1 : BARRIER;
+    expect_no_lead_while_held(scene);
+}
+
+static void test_a_held_leader_that_could_not_hand_over_tries_again(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUD");
+    text_copy(scene->view.leader, sizeof scene->view.leader, "n1");
+    scene->request.timeout_ms = SECONDS(3);
+    scene->slot = draw_slot("n3", SLOT_STOP);
+    scene->meanwhile = catch_up_late;
+    assert_int_equal(scene_play(scene)->skipped, 0);
+    assert_non_null(strstr(scene->story, "could not hand leadership over"));
+}
+
+static void test_when_its_time_is_up_it_borrows_from_a_holder_that_is_up(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUU");
+    scene->slot = draw_slot("n3", SLOT_DRAIN);
+    assert_int_equal(scene_play(scene)->skipped, STEP_SLOT);
+    assert_true(slot_held_by(&scene->slot, "n1"));
+    assert_string_equal(scene->slot.lender.holder_id, "n3");
+
+    struct slot borrowed = scene->slot;
+    scene = scene_new(GOAL_RESUME, "UUU");
+    scene->slot = borrowed;
+    assert_string_equal(scene_play(scene)->code, "resumed");
+    assert_true(slot_held_by(&scene->slot, "n3") && slot_is_kind(&scene->slot, SLOT_DRAIN));
+    assert_string_equal(scene->slot.record.reason, "kernel");
+    assert_false(slot_is_lent(&scene->slot));
+}
+
+static void test_it_does_not_borrow_from_a_holder_that_is_down(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUUUD");
+    scene->slot = draw_slot("n5", SLOT_DRAIN);
+    assert_int_equal(scene_play(scene)->skipped, STEP_SLOT);
+    assert_true(slot_held_by(&scene->slot, "n5"));
+}
+
+static void test_a_command_does_not_take_a_borrowed_slot_for_its_turn(void **state)
+{
+    (void)state;
+    struct scene *scene = scene_new(GOAL_STOP, "UUU");
+    scene->slot = draw_slot("n1", SLOT_STOP);
+    scene->slot.lender = draw_slot("n3", SLOT_DRAIN).record;
+    assert_string_equal(scene_play(scene)->code, "slot-held");
+    assert_int_equal(scene->signals, 0);
+}
+
+static void test_with_a_full_store_it_goes_in_its_own_shift(void **state)
+{
+    (void)state;
+    for (int rank = 0; rank < 3; rank++) {
+        struct scene *scene = restart("UUU");
+        text_format(scene->self.id, sizeof scene->self.id, "n%d", rank + 1);
+        text_copy(scene->view.leader, sizeof scene->view.leader, rank == 1 ? "n1" : "n2");
+        scene->failing = "take";
+        scene->failure = ERR_NO_SPACE;
+        assert_int_equal(scene_play(scene)->skipped, STEP_SLOT);
+        assert_in_range(scene->now, rank * SECONDS(8), rank * SECONDS(8) + SECONDS(4));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_it_holds_for_its_turn_and_then_skips_nothing),
+        cmocka_unit_test(test_it_holds_for_its_proof_without_the_slot),
+        cmocka_unit_test(test_the_hold_runs_from_when_the_slot_last_changed_hands),
+        cmocka_unit_test(test_it_does_not_hold_where_that_cannot_help),
+        cmocka_unit_test(test_a_limit_that_cannot_be_extended_ends_the_hold),
+        cmocka_unit_test(test_a_held_leader_hands_over_even_at_the_gate),
+        cmocka_unit_test(test_a_held_leader_that_could_not_hand_over_tries_again),
+        cmocka_unit_test(test_when_its_time_is_up_it_borrows_from_a_holder_that_is_up),
+        cmocka_unit_test(test_it_does_not_borrow_from_a_holder_that_is_down),
+        cmocka_unit_test(test_a_command_does_not_take_a_borrowed_slot_for_its_turn),
+        cmocka_unit_test(test_with_a_full_store_it_goes_in_its_own_shift),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
