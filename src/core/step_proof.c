@@ -132,8 +132,8 @@ void proof_on_barrier(struct sequence *seq, const struct event *event)
 
 static void handle_no(struct sequence *seq, const struct verdict *verdict, bool inconclusive)
 {
-    bool retry =
-        seq->request.stop_event ? may_retry(seq) : inconclusive && may_wait_for_election(seq);
+    bool insists = seq->request.stop_event && seq->request.goal != GOAL_STEP_DOWN;
+    bool retry = insists ? may_retry(seq) : inconclusive && may_wait_for_election(seq);
     if (retry && !verdict->hopeless) {
         step_waiting(seq, proof_end(seq), "quorum: %s", verdict->why);
         step_go_after(seq, STATE_BARRIER, inconclusive ? RETRY_MS : PROOF_RETRY_MS);

@@ -34,7 +34,7 @@ def test_leader_that_lacks_its_proof_hands_over_and_leaves_the_slot_to_the_mend(
     cluster = shared_cluster(kind)
     leader, (dead, third) = cluster.leader(), cluster.followers()
     dead.kill()
-    hook = leader.start_bowout("hook stop", "--json", *HOLD)
+    hook = leader.start_bowout("hook stop", "--json", *HOLD, "--timeout=9s")
     hook.wait_log("is held, waiting for quorum")
     wait_for(lambda: cluster.leader() is third, "the hand-over")
     holds_for(lambda: leader.alive() and holder(cluster) is None, 3, "the slot to stay free")
