@@ -127,7 +127,8 @@ struct backend_ops {
 
     /* Asks the local server to hand over to `to`, and watches, without waiting for the reply, until
      * another member leads or the deadline comes. `leader` is who leads then, whatever the reply
-     * said. Fails if the server turned the call down: ERR_UNSUPPORTED if it has no such call. */
+     * said. Fails if the server turned the call down: ERR_UNSUPPORTED if it has no such call.
+     * If `to` is the local server, it asks the leader instead, and watches until that one leads. */
     bool (*transfer)(struct backend *backend, int64_t deadline, const char *to,
                      char leader[MEMBER_ID_MAX], struct error *err);
     /* Only with capabilities.cancels_transfer. */

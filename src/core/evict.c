@@ -22,8 +22,14 @@ static bool refuse(struct evict_plan *plan, const char *code, const char *fix, c
 /* The leader is up whether or not we can reach it: it has just committed the barrier. */
 static bool is_down(const struct cluster_view *view, const struct member *member)
 {
-    return (member->state == MEMBER_DOWN || member->state == MEMBER_UNKNOWN) &&
-           !text_equal(member->id, view->leader);
+    return member->state == MEMBER_DOWN && !text_equal(member->id, view->leader);
+}
+
+/* Is there no sign either way? */
+static bool is_unknowable(const struct cluster_view *view, const struct member *member)
+{
+    return (member->state == MEMBER_UNKNOWN || member->state == MEMBER_UNCHECKABLE) &&
+           !member->alive && !text_equal(member->id, view->leader);
 }
 
 /* Is it reported as up without having shown that it is? Health reports outlive a server. */
@@ -33,22 +39,33 @@ static bool is_in_doubt(const struct evict_question *question, const struct memb
            (member->state == MEMBER_UP || member->state == MEMBER_UNSETTLED);
 }
 
+static bool refuse_unknowable(const struct evict_question *question, struct evict_plan *plan,
+                              const struct member *member)
+{
+    refuse(plan, "cannot-check", "", "cannot tell whether %s is down (%s)", member->name,
+           quorum_why_not(member));
+    text_format(plan->verdict.fix, sizeof plan->verdict.fix,
+                "make sure that it is, then run `bowout evict %s --force`", member->name);
+    plan->verdict.hopeless = !question->hearsay; /* the cluster has yet to report on it */
+    return false;
+}
+
 static bool choose_named(const struct evict_question *question, struct evict_plan *plan)
 {
+    static const char FIX[] = "run `bowout leave` on that member, or stop it first";
     const struct cluster_view *view = question->view;
     const struct member *member = view_find(view, question->member);
     if (!member)
         return true;
-    bool unknowable = member->state == MEMBER_UNCHECKABLE && !text_equal(member->id, view->leader);
-    if (is_down(view, member) || (unknowable && question->force)) {
+    if (is_down(view, member) || (is_unknowable(view, member) && question->force)) {
         plan->members[plan->count++] = (size_t)(member - view->members);
         return true;
     }
-    if (unknowable)
-        return refuse(plan, "cannot-check", "make sure that it is, then pass --force",
-                      "cannot tell whether %s is down (%s)", member->name, quorum_why_not(member));
-    refuse(plan, "member-up", "run `bowout leave` on that member, or stop it first",
-           "%s is not down: it %s", member->name,
+    if (is_unknowable(view, member))
+        return refuse_unknowable(question, plan, member);
+    if (member->alive)
+        return refuse(plan, "member-up", FIX, "%s is not down (%s)", member->name, member->why);
+    refuse(plan, "member-up", FIX, "%s is not down: it %s", member->name,
            is_in_doubt(question, member) ? "lags, but is seen as alive" : "answers");
     plan->verdict.hopeless = !is_in_doubt(question, member);
     return false;
@@ -68,6 +85,8 @@ static bool choose_dead(const struct evict_question *question, struct evict_plan
             plan->verdict.hopeless = false;
             return false;
         }
+        if (member->state == MEMBER_UNKNOWN && is_unknowable(view, member))
+            return refuse_unknowable(question, plan, member);
         if (!is_down(view, member))
             continue;
         if (slot->state == SLOT_UNREADABLE || slot_is_kind(slot, SLOT_SHUTDOWN))
@@ -106,7 +125,7 @@ static bool check_remainder(const struct evict_question *question, struct evict_
     for (size_t i = 0; i < plan->count; i++) {
         const struct member *member = &view->members[plan->members[i]];
         after -= member->voter;
-        silent |= member->voter && member->state != MEMBER_DOWN;
+        silent |= member->voter && (member->state != MEMBER_DOWN || member->silent);
     }
     evict_list(plan, view, names, sizeof names);
     size_t caught_up = quorum_count(view, question->barrier, NULL);

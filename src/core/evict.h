@@ -13,7 +13,7 @@ struct evict_question {
     size_t min_voters;
     size_t expect_voters; /* 0 for no check */
     bool hearsay;         /* members are not asked: their states are the cluster's report on them */
-    bool force;           /* a named member that cannot be asked counts as down */
+    bool force;           /* a named member of which there is no sign counts as down */
 };
 
 struct evict_plan {

@@ -6,6 +6,7 @@ CORE_SOURCES = \
 	src/core/request.c src/core/request.h \
 	src/core/rules.h \
 	src/core/sequence.c src/core/sequence.h \
+	src/core/signs.c src/core/signs.h \
 	src/core/slot.c src/core/slot.h \
 	src/core/spell.h \
 	src/core/step_borrow.c src/core/step_borrow.h \

@@ -218,6 +218,13 @@ bool quorum_settled_all(const struct cluster_view *view, const struct probe_goal
     return view->count > 0;
 }
 
+bool quorum_settled_member_and_rest(const struct cluster_view *view, const struct probe_goal *goal)
+{
+    return (quorum_settled_member(view, goal) &&
+            quorum_count(view, goal->barrier, NULL) > view_voters(view) / 2) ||
+           quorum_settled_all(view, goal);
+}
+
 static bool ranks_before(const struct member *a, const struct member *b)
 {
     return a->index != b->index ? a->index > b->index : a->answer_ms < b->answer_ms;

@@ -43,7 +43,9 @@ bool quorum_is_lost(const struct cluster_view *view);
 bool quorum_settled_stop(const struct cluster_view *view, const struct probe_goal *goal);
 /* goal->member is caught up, or is not going to be. */
 bool quorum_settled_member(const struct cluster_view *view, const struct probe_goal *goal);
-/* That is so of every member. */
+/* And so many of all the voters are caught up that they make a quorum. */
+bool quorum_settled_member_and_rest(const struct cluster_view *view, const struct probe_goal *goal);
+/* Every member is caught up, or is not going to be. */
 bool quorum_settled_all(const struct cluster_view *view, const struct probe_goal *goal);
 
 /* The caught-up voters other than `self`, best first: by lag, then by quickest answer. Fills

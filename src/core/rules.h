@@ -45,6 +45,9 @@ enum rule {
     RULE_RENEW_BEFORE_SIGNAL,
     RULE_BARRIER,
     RULE_PROOF_AFTER_SLOT, /* kept by the order of the states */
+    RULE_CLOSED_PORT_IS_NOT_DOWN,
+    RULE_BUSY_IS_NOT_DOWN,
+    RULE_PROOF_UNDER_SUCCESSOR,
     RULE_COUNT,
 };
 

@@ -42,6 +42,7 @@ static const struct {
     [STATE_LEADER] = {"leader", handoff_on_leader, ACTION_LEADER, INTERRUPTIBLE | EARLY},
     [STATE_TRANSFER] = {"transfer", handoff_on_transfer, ACTION_TRANSFER, EARLY},
     [STATE_TRANSFER_CANCEL] = {"transfer-cancel", handoff_on_cancel, ACTION_TRANSFER_CANCEL, EARLY},
+    [STATE_TAKE_BACK] = {"take-back", handoff_on_take_back, ACTION_TRANSFER, EARLY},
     [STATE_RENEW] = {"renew", renew_on_write, ACTION_SLOT_WRITE, EARLY},
     [STATE_RENEW_READ] = {"renew-read", renew_on_read, ACTION_SLOT_READ, INTERRUPTIBLE | EARLY},
     [STATE_LEAVE] = {"leave", leave_on_result, ACTION_LEAVE, 0},

@@ -102,19 +102,12 @@ static void decide(struct sequence *seq)
     }
 }
 
-/* The named member has been heard, and so have enough of the rest. */
-static bool settled_named(const struct cluster_view *view, const struct probe_goal *goal)
-{
-    return (quorum_settled_member(view, goal) &&
-            quorum_count(view, goal->barrier, NULL) > view_voters(view) / 2) ||
-           quorum_settled_all(view, goal);
-}
-
 static void probe(struct sequence *seq)
 {
     step_probe(seq, STATE_EVICT_PROBE, seq->evict.id,
-               is_named(seq) ? settled_named : quorum_settled_all);
-    /* Silence counts as being down, so the probe gets its whole time whatever --timeout is. */
+               is_named(seq) ? quorum_settled_member_and_rest : quorum_settled_all);
+    seq->action.goal.seeks_dead = true;
+    /* A silence takes time to confirm, so the probe gets its whole time whatever --timeout is. */
     seq->action.deadline = seq->now + seq->capabilities->probe_ms;
     step_waiting(seq, seq->action.deadline, "the members to show which of them are up");
 }

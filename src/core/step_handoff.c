@@ -6,6 +6,8 @@
 #define LEADER_POLL_MS 50
 /* Kept back from the attempts, so that a stuck one can be cancelled and the slot renewed. */
 #define RESERVE_MS SECONDS(1)
+#define UNFIT_PAUSE_LEAST_MS SECONDS(10)
+#define UNFIT_PAUSE_MOST_MS SECONDS(300)
 
 static int64_t attempts_end(const struct sequence *seq)
 {
@@ -26,7 +28,7 @@ static const struct member *next_successor(const struct sequence *seq)
     }
     if (count == 0 || (named[0] && !step_fails_open(seq)))
         return NULL;
-    return proof_witness(seq, seq->handoff.attempts % count);
+    return proof_witness(seq, (seq->handoff.attempts + seq->handoff.takings_back) % count);
 }
 
 static bool may_attempt(const struct sequence *seq)
@@ -136,8 +138,17 @@ static void note_moved(struct sequence *seq)
     seq->outcome.handoff = HANDOFF_DONE;
     seq->outcome.handoff_ms = seq->now - seq->handoff.began;
     seq->outcome.changed = true;
+    text_copy(seq->handoff.successor, sizeof seq->handoff.successor, seq->view.leader);
     step_say(seq, LOG_LEVEL_INFO, "handed leadership to %s in %s", seq->outcome.leader,
              duration_show(seq->outcome.handoff_ms).text);
+}
+
+static void note_not_leading(struct sequence *seq)
+{
+    if (seq->outcome.handoff != HANDOFF_DONE && seq->handoff.attempts > 0)
+        note_moved(seq);
+    else if (seq->outcome.handoff != HANDOFF_DONE)
+        seq->outcome.handoff = HANDOFF_NOT_LEADER;
 }
 
 static void attempt(struct sequence *seq)
@@ -189,19 +200,95 @@ void handoff_on_leader(struct sequence *seq, const struct event *event)
         error_set(&error, ERR_UNAVAILABLE, "there is no leader");
     }
     if (step_failed(event) || !event->leader[0]) {
-        wait_for_leader(seq, &error);
+        /* A follower that is cut off knows no leader, though its peers may have one. */
+        if (step_failed(event) || seq->handoff.attempts > 0 || !proof_begin_again(seq))
+            wait_for_leader(seq, &error);
     } else if (step_leads(seq)) {
         if (seq->outcome.handoff == HANDOFF_DONE)
             step_say(seq, LOG_LEVEL_WARNING, "leadership has come back to %s", step_name(seq));
         seq->outcome.handoff = HANDOFF_SKIPPED;
         attempt(seq);
     } else {
-        if (seq->outcome.handoff != HANDOFF_DONE && seq->handoff.attempts > 0)
-            note_moved(seq);
-        else if (seq->outcome.handoff != HANDOFF_DONE)
-            seq->outcome.handoff = HANDOFF_NOT_LEADER;
-        go_on(seq);
+        note_not_leading(seq);
+        if (!proof_begin_again(seq))
+            go_on(seq);
     }
+}
+
+void handoff_go_on(struct sequence *seq)
+{
+    if (step_leads(seq)) {
+        step_go(seq, STATE_LEADER);
+        return;
+    }
+    note_not_leading(seq);
+    go_on(seq);
+}
+
+bool handoff_may_take_back(const struct sequence *seq)
+{
+    return seq->outcome.handoff == HANDOFF_DONE && (!step_fails_open(seq) || hold_has_time(seq));
+}
+
+bool handoff_has_taken_back(const struct sequence *seq)
+{
+    return seq->handoff.takings_back > 0;
+}
+
+bool handoff_take_back(struct sequence *seq, const char *why)
+{
+    if (!handoff_may_take_back(seq) || (seq->request.stop_event && !hold_renew(seq)))
+        return false;
+    text_format(seq->handoff.unfit, sizeof seq->handoff.unfit, "with %s leading, %s",
+                view_name(&seq->view, seq->handoff.successor), why);
+    step_say(seq, LOG_LEVEL_WARNING, "%s: taking leadership back", seq->handoff.unfit);
+    seq->handoff.takings_back++;
+    seq->phase_end = NEVER;
+    text_copy(seq->action.member, sizeof seq->action.member, seq->self.id);
+    step_go(seq, STATE_TAKE_BACK);
+    /* The leader has to be found and called first. */
+    seq->action.deadline =
+        duration_min(seq->action.deadline + seq->capabilities->call_ms, seq->hard_end);
+    step_waiting(seq, seq->action.deadline, "%s to lead again", step_name(seq));
+    return true;
+}
+
+/* Only another hand-over can show that the fault is mended, and each one stalls the clients. */
+static int64_t pause_before_next_try(const struct sequence *seq)
+{
+    int64_t pause = duration_max(seq->request.timeout_ms, UNFIT_PAUSE_LEAST_MS);
+    for (size_t i = 1; i < seq->handoff.takings_back && pause < UNFIT_PAUSE_MOST_MS; i++)
+        pause *= 2;
+    return duration_min(pause, UNFIT_PAUSE_MOST_MS);
+}
+
+static void stay_for_quorum(struct sequence *seq)
+{
+    char why[ERROR_TEXT_MAX];
+    text_format(why, sizeof why, "the others to reach each other: %s", seq->handoff.unfit);
+    if (!seq->request.stop_event)
+        step_refuse(seq, "no-quorum", seq->handoff.unfit,
+                    "see that the other members can reach each other, and not only this one; or "
+                    "pass --force to accept an outage");
+    else if (!hold_for(seq, why, pause_before_next_try(seq)))
+        proof_begin(seq); /* the hold has just run out */
+}
+
+void handoff_on_take_back(struct sequence *seq, const struct event *event)
+{
+    step_not_waiting(seq);
+    if (!step_failed(event))
+        step_take_leader(seq, event->leader);
+    if (!step_failed(event) && step_leads(seq)) {
+        seq->outcome.handoff = HANDOFF_FAILED;
+        seq->outcome.handoff_ms = 0;
+        seq->outcome.changed = false;
+        step_say(seq, LOG_LEVEL_INFO, "%s leads again", step_name(seq));
+    } else {
+        step_say(seq, LOG_LEVEL_WARNING, "leadership has not come back to %s%s%s", step_name(seq),
+                 step_failed(event) ? ": " : "", event->error.text);
+    }
+    stay_for_quorum(seq);
 }
 
 static void attempt_failed(struct sequence *seq, const struct event *event)
@@ -227,14 +314,19 @@ void handoff_on_transfer(struct sequence *seq, const struct event *event)
     if (event->error.kind == ERR_UNSUPPORTED) {
         seq->outcome.handoff = HANDOFF_UNSUPPORTED;
         step_say(seq, LOG_LEVEL_WARNING,
-                 "%s %s cannot hand over leadership: an election will follow its stop",
+                 "%s %s cannot hand over leadership: an election will follow its stop. "
+                 "Whether the others can reach each other, as that needs, cannot be known",
                  seq->capabilities->product, seq->self.version);
         go_on(seq);
-    } else if (step_failed(event) || !event->leader[0] || text_equal(event->leader, seq->self.id)) {
+    } else if (step_failed(event) || text_equal(event->leader, seq->self.id)) {
         attempt_failed(seq, event);
+    } else if (!event->leader[0]) {
+        step_go(seq, STATE_LEADER); /* it has stepped down, and the votes are on their way */
     } else {
         step_take_leader(seq, event->leader);
         note_moved(seq);
+        if (proof_begin_again(seq))
+            return;
         if (step_stops_process(seq))
             step_go(seq, STATE_LEADER); /* see that it has not come back */
         else

@@ -11,12 +11,25 @@ struct handoff_step {
     size_t attempts;
     int64_t began;
     struct error failure;
+    char successor[MEMBER_ID_MAX]; /* who took over */
+    size_t takings_back;
+    char unfit[ERROR_TEXT_MAX]; /* why the cluster could not be left to the successor */
 };
 
 void handoff_begin(struct sequence *seq);
+/* Carries on after a second proof. */
+void handoff_go_on(struct sequence *seq);
+/* Was it we who moved leadership, and can the server be kept from stopping? */
+bool handoff_may_take_back(const struct sequence *seq);
+/* After a second proof that failed for this reason. If it may, takes leadership back and returns
+ * true. A command is then refused, and a stop event holds. */
+bool handoff_take_back(struct sequence *seq, const char *why);
+/* Has this run found that the cluster needs this member to lead? */
+bool handoff_has_taken_back(const struct sequence *seq);
 /* May this run have turned maintenance mode on? */
 bool handoff_sent_maintenance(const struct sequence *seq);
 
-step_handler handoff_on_maintenance, handoff_on_leader, handoff_on_transfer, handoff_on_cancel;
+step_handler handoff_on_maintenance, handoff_on_leader, handoff_on_transfer, handoff_on_cancel,
+    handoff_on_take_back;
 
 #endif

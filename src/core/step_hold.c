@@ -71,14 +71,14 @@ bool hold_was_renewed(const struct sequence *seq)
     return seq->hold.renewed;
 }
 
-static bool has_time(const struct sequence *seq)
+bool hold_has_time(const struct sequence *seq)
 {
     return !seq->hold.over && seq->hold.errand == ERRAND_NONE && seq->now < hold_due(seq);
 }
 
 static bool renew_after(struct sequence *seq, int64_t pause_ms)
 {
-    if (!has_time(seq) || quorum_is_lost(&seq->view))
+    if (!hold_has_time(seq) || quorum_is_lost(&seq->view))
         return false;
     int64_t lease = pause_ms + duration_max(seq->request.wait_ms, LEASE_LEAST_MS);
     step_extend_wait(seq, duration_min(seq->now + lease, hold_due(seq)));
@@ -115,7 +115,7 @@ static bool steps_down(struct sequence *seq)
     if (!seq->action.held || seq->now < seq->hold.step_down_at)
         return false;
     seq->hold.step_down_at = NEVER;
-    if (!RULE(HELD_LEADER_STEPS_DOWN) || !step_leads(seq))
+    if (!RULE(HELD_LEADER_STEPS_DOWN) || !step_leads(seq) || handoff_has_taken_back(seq))
         return false;
     step_say(seq, LOG_LEVEL_INFO, "%s is held, and need not lead meanwhile", step_name(seq));
     seq->hold.errand = ERRAND_STEP_DOWN;
@@ -197,7 +197,7 @@ static void after_trial(struct sequence *seq, const struct verdict *verdict,
 bool hold_tries_first(struct sequence *seq)
 {
     bool in_doubt = seq->hold.in_doubt && RULE(TRIAL_BEFORE_SLOT);
-    if (!has_time(seq) || !(in_doubt || survey_was_overruled(seq)))
+    if (!hold_has_time(seq) || !(in_doubt || survey_was_overruled(seq)))
         return false;
     trial_begin(seq, false, NEVER, after_trial);
     return true;

@@ -36,6 +36,8 @@ void hold_see_slot(struct sequence *seq);
 void hold_end(struct sequence *seq);
 /* Has the wait been started afresh? */
 bool hold_was_renewed(const struct sequence *seq);
+/* Is there any hold left? */
+bool hold_has_time(const struct sequence *seq);
 
 /* Starts the wait afresh, unless there is no hold left or quorum is lost. */
 bool hold_renew(struct sequence *seq);

@@ -176,7 +176,8 @@ static void guess_self(struct sequence *seq)
 
 static void probe_self(struct sequence *seq)
 {
-    step_probe(seq, STATE_HUNG_PROBE, seq->self.id, quorum_settled_member);
+    step_probe(seq, STATE_HUNG_PROBE, seq->self.id, quorum_settled_member_and_rest);
+    seq->action.goal.seeks_dead = true;
     step_waiting(seq, seq->action.deadline, "the peers to say whether %s is down", step_name(seq));
 }
 
@@ -206,16 +207,31 @@ void identify_on_hung_barrier(struct sequence *seq, const struct event *event)
     probe_self(seq);
 }
 
+/* The barrier alone does not show that: it may have passed on this member's own vote. */
+static bool others_work_without(const struct sequence *seq)
+{
+    return !seq->view.unsettled &&
+           quorum_count(&seq->view, seq->barrier, seq->self.id) > view_voters(&seq->view) / 2;
+}
+
 /* A member that is short of the barrier is down only if the others are not short of it too: else
  * it is the probe that failed. */
 static bool is_seen_down(const struct sequence *seq, const struct member *self)
 {
-    if (quorum_caught_up(self, seq->barrier) || step_leads(seq) ||
+    if (quorum_caught_up(self, seq->barrier) || self->alive || step_leads(seq) ||
         self->state == MEMBER_UNCHECKABLE)
         return false;
-    return self->state == MEMBER_DOWN ||
-           (!seq->view.unsettled &&
-            quorum_count(&seq->view, seq->barrier, self->id) > view_voters(&seq->view) / 2);
+    return self->state == MEMBER_DOWN || others_work_without(seq);
+}
+
+static void refuse_as_alive(struct sequence *seq, const struct member *self)
+{
+    char why[ERROR_TEXT_MAX];
+    text_format(why, sizeof why, "it does not answer us, and yet is not down (%s)",
+                self->alive ? self->why : "its peers see it at work");
+    step_refuse(seq, "member-up", why,
+                "let it finish what keeps it busy, such as a defragmentation, or open its client "
+                "port to this host; or pass --force to stop it as it is");
 }
 
 void identify_on_hung_probe(struct sequence *seq, const struct event *event)
@@ -230,7 +246,8 @@ void identify_on_hung_probe(struct sequence *seq, const struct event *event)
     bool down = !self || is_seen_down(seq, self);
     if (seq->request.goal == GOAL_LEAVE && !self) {
         leave_found_done(seq);
-    } else if (down && seq->request.goal == GOAL_STOP) {
+    } else if (down && seq->request.goal == GOAL_STOP &&
+               (!self || others_work_without(seq) || !RULE(CLOSED_PORT_IS_NOT_DOWN))) {
         step_skip(seq, STEP_SLOT | STEP_PROOF | (leave_is_on(seq) ? STEP_LEAVE : 0),
                   "%s is down already and the cluster works without it: stopping it without the "
                   "slot",
@@ -238,8 +255,11 @@ void identify_on_hung_probe(struct sequence *seq, const struct event *event)
         leave_call_off(seq);
         seq->outcome.handoff = HANDOFF_NOT_LEADER;
         stop_begin(seq);
-    } else if (down || (seq->request.stop_event && !seq->identify.guessed)) {
+    } else if ((down || seq->request.stop_event) && !seq->identify.guessed) {
         step_go(seq, STATE_VIEW); /* the whole sequence, through its peers */
+    } else if (self && !step_fails_open(seq) &&
+               (self->alive || step_leads(seq) || quorum_caught_up(self, seq->barrier))) {
+        refuse_as_alive(seq, self);
     } else {
         error_wrap(&seq->silence, "the peers of %s do not see it as down, yet", step_name(seq));
         give_up_on_silence(seq);

@@ -4,10 +4,13 @@
 
 #define PROOF_RETRY_MS 500
 
-/* A stop event keeps the last third of its time for the hand-over, the leave and the renewal. */
+/* A stop event keeps the last third of its time for the hand-over, the leave and the renewal. A
+ * second proof is part of the hand-over. */
 static int64_t proof_end(const struct sequence *seq)
 {
     int64_t end = duration_min(seq->phase_end, seq->hard_end);
+    if (seq->proof.again)
+        return end - seq->request.timeout_ms / 10;
     return seq->request.stop_event ? end - seq->request.timeout_ms / 3 : end;
 }
 
@@ -37,7 +40,7 @@ static void probe(struct sequence *seq)
 void proof_begin(struct sequence *seq)
 {
     seq->phase_end = seq->now + seq->request.timeout_ms;
-    seq->proof.passed = false;
+    seq->proof.passed = seq->proof.again = false;
     seq->proof.count = 0;
     spell_end(&seq->proof.trouble);
     seq->barrier = 0;
@@ -45,6 +48,18 @@ void proof_begin(struct sequence *seq)
         probe(seq);
     else
         step_go(seq, STATE_BARRIER);
+}
+
+bool proof_begin_again(struct sequence *seq)
+{
+    if (!RULE(PROOF_UNDER_SUCCESSOR) || !seq->proof.passed || seq->request.goal == GOAL_STEP_DOWN ||
+        text_equal(seq->proof.leader, seq->view.leader))
+        return false;
+    seq->proof.passed = false;
+    seq->proof.again = true;
+    spell_end(&seq->proof.trouble);
+    step_go(seq, STATE_BARRIER);
+    return true;
 }
 
 bool proof_has_passed(const struct sequence *seq)
@@ -73,12 +88,14 @@ static bool may_retry(const struct sequence *seq)
            seq->now + PROOF_RETRY_MS < proof_end(seq);
 }
 
-/* A command tries again only for as long as an election can take. */
+/* A command tries again only for as long as an election can take. So does a stop event that can
+ * take leadership back, since a member may be without a leader until it does. */
 static bool may_wait_for_election(struct sequence *seq)
 {
+    bool persists = seq->request.stop_event && !(seq->proof.again && handoff_may_take_back(seq));
     spell_note(&seq->proof.trouble, seq->action.not_before);
-    return may_retry(seq) && (seq->request.stop_event ||
-                              seq->now - seq->proof.trouble.since < seq->capabilities->election_ms);
+    return may_retry(seq) &&
+           (persists || seq->now - seq->proof.trouble.since < seq->capabilities->election_ms);
 }
 
 /* The probe has given each member the chance to store the announcement, which it must be able to
@@ -99,7 +116,11 @@ static void finish_announcement(struct sequence *seq)
 static void go_on(struct sequence *seq)
 {
     step_not_waiting(seq);
-    if (leave_check(seq))
+    if (!leave_check(seq))
+        return;
+    if (seq->proof.again)
+        handoff_go_on(seq);
+    else
         handoff_begin(seq);
 }
 
@@ -110,6 +131,8 @@ static void handle_error(struct sequence *seq, const struct error *error)
     } else if (error_is_transient(error->kind) && may_wait_for_election(seq)) {
         step_waiting(seq, proof_end(seq), "the cluster to answer (%s)", error->text);
         step_go_after(seq, STATE_BARRIER, RETRY_MS);
+    } else if (seq->proof.again && handoff_take_back(seq, error->text)) {
+        return;
     } else if (step_fails_open(seq)) {
         if (hold_for_answer(seq, error))
             return;
@@ -132,6 +155,9 @@ void proof_on_barrier(struct sequence *seq, const struct event *event)
 
 static void handle_no(struct sequence *seq, const struct verdict *verdict, bool inconclusive)
 {
+    if (seq->proof.again && !(inconclusive && may_wait_for_election(seq)) &&
+        handoff_take_back(seq, verdict->why))
+        return;
     bool insists = seq->request.stop_event && seq->request.goal != GOAL_STEP_DOWN;
     bool retry = insists ? may_retry(seq) : inconclusive && may_wait_for_election(seq);
     if (retry && !verdict->hopeless) {
@@ -170,7 +196,10 @@ void proof_on_probe(struct sequence *seq, const struct event *event)
         return;
     }
     seq->proof.passed = !survey_was_overruled(seq);
-    if (!seq->request.dry_run)
+    text_copy(seq->proof.leader, sizeof seq->proof.leader, seq->view.leader);
+    if (seq->proof.again)
+        step_say(seq, LOG_LEVEL_INFO, "with %s leading, %s", seq->outcome.leader, verdict.why);
+    else if (!seq->request.dry_run)
         step_say(seq, LOG_LEVEL_INFO, "%s", verdict.why);
     go_on(seq);
 }

@@ -9,12 +9,17 @@
 struct proof_step {
     struct spell trouble; /* the cluster does not serve us */
     bool passed;
+    bool again;                 /* another member has come to lead since it first passed */
+    char leader[MEMBER_ID_MAX]; /* under whom it last passed */
     size_t count;
     size_t ranked[VIEW_MEMBERS_MAX]; /* indexes into the view */
 };
 
 void proof_begin(struct sequence *seq);
 bool proof_has_passed(const struct sequence *seq);
+/* A proof shows that the others reach one leader, and nothing of whether they reach the next. If
+ * another leads by now, or nobody is known to, this proves quorum again and returns true. */
+bool proof_begin_again(struct sequence *seq);
 /* Another member may have had its turn since. */
 void proof_void(struct sequence *seq);
 

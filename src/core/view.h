@@ -12,10 +12,10 @@
 #define MEMBER_WHY_MAX 192
 
 enum member_state {
-    MEMBER_UNKNOWN,     /* not asked, or no answer yet */
+    MEMBER_UNKNOWN,     /* not asked, or no answer: it may be up all the same */
     MEMBER_UP,          /* follows the view's leader in its term; `index` is how far it has come */
     MEMBER_UNSETTLED,   /* answers, but with another leader or term, or none */
-    MEMBER_DOWN,        /* refuses connections, or its peers have marked it failed or left */
+    MEMBER_DOWN,        /* shown to be so: see core/signs.h */
     MEMBER_UNCHECKABLE, /* cannot be asked from here however long we wait: a localhost address, a
                            rejected certificate, another member answering in its place */
 };
@@ -28,6 +28,8 @@ struct member {
     bool voter;
     bool at_endpoint; /* it advertises the very address that we were given as the local one */
     enum member_state state;
+    bool alive;               /* it does not answer us, and yet is shown to run */
+    bool silent;              /* it is down only in that nobody hears from it */
     uint64_t index;           /* the last log index that it is known to hold; 0 if unknown */
     int64_t answer_ms;        /* how long its last answer took */
     char why[MEMBER_WHY_MAX]; /* unless it is up, a few words: "connection refused" */
@@ -59,6 +61,7 @@ struct probe_goal {
     char self[MEMBER_ID_MAX];
     char member[MEMBER_ID_MAX]; /* unless "", the one whose answer matters most */
     size_t needed;              /* of the other voters; 0 for as many as quorum takes */
+    bool seeks_dead;            /* something rests on who is down, so the leader is asked too */
     bool (*settled)(const struct cluster_view *view, const struct probe_goal *goal);
 };
 

@@ -435,6 +435,11 @@ const char *http_peer_address(const struct http_call *call)
     return call->address;
 }
 
+bool http_hung_up(const struct http_call *call)
+{
+    return call->second_look;
+}
+
 int http_status(const struct http_call *call)
 {
     return call->status;

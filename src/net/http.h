@@ -66,6 +66,9 @@ bool http_result(const struct http_call *call, struct error *err);
 /* The numeric address that the call connected to; "" for none, or a unix socket. */
 const char *http_peer_address(const struct http_call *call);
 
+/* Did the server take the connection, and then close it without a reply? */
+bool http_hung_up(const struct http_call *call);
+
 int http_status(const struct http_call *call);
 const struct buffer *http_body(const struct http_call *call);
 /* A header or trailer, whatever its case; NULL if the reply has none. */

@@ -88,6 +88,9 @@ static void describe_member(struct world *w, const struct job *job, const struct
         member->index = node->index;
     } else if (!node->listening && !node->host_down && !node->cut_off && !job->node->cut_off) {
         member->state = MEMBER_DOWN;
+    } else if (job->run.seq.action.goal.seeks_dead && !node->reachable && w->leader) {
+        member->state = MEMBER_DOWN;
+        member->silent = true;
     }
 }
 
@@ -204,17 +207,18 @@ static bool transfer(struct world *w, struct job *job)
         return fail(run, ERR_UNSUPPORTED, "no such call");
     if (run->polls == 0) {
         /* Only etcd turns the call down on a follower: the others forward it. */
-        if (!job->node->in_contact || (w->leader != job->node && !w->flavour->autopilot))
+        if (!job->node->in_contact ||
+            (w->leader != job->node && to != job->node && !w->flavour->autopilot))
             return fail(run, ERR_UNAVAILABLE, "not the leader");
         if (to && to->voter && to->in_contact && (w->gentle || !world_chance(w, 150))) {
             cluster_set_leader(w, to);
         } else if (w->flavour->capabilities.cancels_transfer) {
             w->blocked_until = w->now + SECONDS(1);
-            run->owes_cancel = true;
+            run->owes_cancel = to != job->node;
         }
     }
     text_copy(run->event.leader, sizeof run->event.leader, leader_known_to(w, job->node));
-    if (run->event.leader[0] && !text_equal(run->event.leader, job->node->id)) {
+    if (run->event.leader[0] && text_equal(run->event.leader, job->node->id) == (to == job->node)) {
         run->owes_cancel = false;
         return true;
     }

@@ -248,7 +248,7 @@ void check_action(struct world *w, struct job *job)
     if (run->owes_cancel && action->type != ACTION_TRANSFER_CANCEL)
         check_fail(w, "hand-over", "%s leaves a stuck hand-over blocking writes", id);
     run->owes_cancel = false;
-    if (action->type != ACTION_TRANSFER)
+    if (run->seq.state != STATE_TRANSFER)
         return;
     const struct node *to = cluster_find(w, action->member);
     if (!run->told_it_leads)

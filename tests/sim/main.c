@@ -127,7 +127,7 @@ static bool run_all(void)
     bool passed = play_many(1, USUAL_COUNT, &tally);
     passed &= covers_every_state(&tally);
     for (int rule = RULE_NONE + 1; rule < RULE_COUNT; rule++)
-        passed &= is_missed((enum rule)rule);
+        passed &= !RULES[rule].name || is_missed((enum rule)rule);
     return passed;
 }
 

@@ -16,13 +16,14 @@ static struct evict_plan plan;
 static struct evict_question question;
 
 /* One letter a member, with the ids "1" and up; the first leads. U: caught up. L: lags. D: down.
- * S: silent. X: cannot be asked. E: has no leader. d: a non-voter that is down. */
+ * S: down, as nobody hears from it. Q: no sign either way. A: does not answer, but runs.
+ * X: cannot be asked. E: has no leader. d: a non-voter that is down. */
 static void given(const char *letters)
 {
-    static const char LETTERS[] = "ULDdSXE";
-    static const enum member_state STATES[] = {MEMBER_UP,       MEMBER_UP,      MEMBER_DOWN,
-                                               MEMBER_DOWN,     MEMBER_UNKNOWN, MEMBER_UNCHECKABLE,
-                                               MEMBER_UNSETTLED};
+    static const char LETTERS[] = "ULDdSXEQA";
+    static const enum member_state STATES[] = {MEMBER_UP,        MEMBER_UP,      MEMBER_DOWN,
+                                               MEMBER_DOWN,      MEMBER_DOWN,    MEMBER_UNCHECKABLE,
+                                               MEMBER_UNSETTLED, MEMBER_UNKNOWN, MEMBER_UNKNOWN};
     struct error err;
     view_clear(&view);
     text_copy(view.leader, sizeof view.leader, "1");
@@ -30,6 +31,8 @@ static void given(const char *letters)
         struct member *member = view_add(&view, (char[]){(char)('1' + i), '\0'}, NULL, &err);
         member->voter = letters[i] != 'd';
         member->state = STATES[strchr(LETTERS, letters[i]) - LETTERS];
+        member->silent = letters[i] == 'S';
+        member->alive = letters[i] == 'A';
         member->index = letters[i] == 'U' ? BARRIER : 1;
     }
     slot = (struct slot){0};
@@ -98,6 +101,19 @@ static void test_a_member_that_cannot_be_asked_takes_its_name_and_force(void **s
     question.force = true;
     assert_string_equal(decide(NULL), "");
     assert_string_equal(decide("3"), "3");
+}
+
+static void test_no_answer_alone_is_not_down(void **state)
+{
+    (void)state;
+    given("UUUQA");
+    assert_string_equal(decide("4"), "cannot-check");
+    assert_string_equal(decide(NULL), "cannot-check");
+    question.force = true;
+    assert_string_equal(decide("4"), "4");
+    assert_string_equal(decide("5"), "member-up");
+    given("UUA");
+    assert_string_equal(decide(NULL), "");
 }
 
 static void test_a_restarting_holder_goes_only_by_name(void **state)
@@ -183,6 +199,7 @@ int main(void)
         cmocka_unit_test(test_a_member_that_answers_stays_even_with_force),
         cmocka_unit_test(test_a_leader_that_we_cannot_reach_is_not_down),
         cmocka_unit_test(test_a_member_that_cannot_be_asked_takes_its_name_and_force),
+        cmocka_unit_test(test_no_answer_alone_is_not_down),
         cmocka_unit_test(test_a_restarting_holder_goes_only_by_name),
         cmocka_unit_test(test_nobody_counts_as_dead_in_a_shutdown_or_under_an_unreadable_slot),
         cmocka_unit_test(test_the_floor_holds_for_all_removals_together_and_only_for_voters),

@@ -42,12 +42,15 @@ static void test_the_stop_of_a_leader_reads_as_a_story(void **state)
 {
     (void)state;
     struct scene *scene = scene_new(GOAL_STOP, "UUU");
-    expect(scene, EXIT_DONE, "stopped", TO_PROOF "leader transfer leader renew signal await-exit");
-    assert_string_equal(scene->story, "n1 leads etcd 3.5 (3 voters)\n"
-                                      "took the slot\n"
-                                      "quorum holds without n1: n2, n3 reached index 100\n"
-                                      "handed leadership to n2 in 1 ms\n"
-                                      "stopped pid 812 in 1 ms, membership kept\n");
+    expect(scene, EXIT_DONE, "stopped",
+           TO_PROOF "leader transfer barrier probe renew signal await-exit");
+    assert_string_equal(scene->story,
+                        "n1 leads etcd 3.5 (3 voters)\n"
+                        "took the slot\n"
+                        "quorum holds without n1: n2, n3 reached index 100\n"
+                        "handed leadership to n2 in 1 ms\n"
+                        "with n2 leading, quorum holds without n1: n2, n3 reached index 100\n"
+                        "stopped pid 812 in 1 ms, membership kept\n");
     assert_true(slot_is_kind(&scene->slot, SLOT_STOP));
     assert_int_equal(scene->slot.record.mark.pid, 812);
     assert_int_equal(scene->slot.record.allowance_ms, SECONDS(45));
@@ -338,7 +341,7 @@ static void test_a_stuck_hand_over_is_cancelled_and_the_next_in_rank_is_tried(vo
     struct scene *scene = scene_new(GOAL_DRAIN, "UUU");
     fail_calls(scene, "transfer", ERR_TIMEOUT, 1);
     expect(scene, EXIT_DONE, "drained",
-           TO_PROOF "leader transfer! transfer-cancel leader transfer renew");
+           TO_PROOF "leader transfer! transfer-cancel leader transfer barrier probe renew");
     assert_string_equal(scene->view.leader, "n3");
 }
 
@@ -367,7 +370,7 @@ static void test_a_leave_follows_the_hand_over_and_frees_the_slot(void **state)
     (void)state;
     struct scene *scene = scene_new(GOAL_LEAVE, "UUU");
     expect(scene, EXIT_DONE, "left",
-           TO_PROOF "leader transfer leader renew leave free await-own-exit");
+           TO_PROOF "leader transfer barrier probe renew leave free await-own-exit");
     assert_int_equal(scene->signals, 0);
 }
 
@@ -435,14 +438,24 @@ static void
 test_a_hung_server_is_stopped_without_the_slot_only_if_its_peers_see_it_down(void **state)
 {
     (void)state;
-    static const char *const NOT_SHOWN_DOWN[] = {"UUU", "BBB", "SSS", "XUU"};
+    static const char *const NOT_SHOWN_DOWN[] = {"BBB", "SSS", "XUU"};
     const char *asked = "identify! hung-view hung-barrier hung-probe";
     for (size_t i = 0; i < COUNT_OF(NOT_SHOWN_DOWN); i++) {
         struct scene *scene = follower(GOAL_STOP, NOT_SHOWN_DOWN[i]);
         fail_calls(scene, "identify", ERR_TIMEOUT, 0);
         expect(scene, EXIT_UNREACHABLE, "timeout", asked);
     }
-    struct scene *scene = follower(GOAL_STOP, "SUU");
+    struct scene *scene = follower(GOAL_STOP, "UUU");
+    fail_calls(scene, "identify", ERR_TIMEOUT, 0);
+    expect(scene, EXIT_REFUSED, "member-up", asked);
+    scene = follower(GOAL_STOP, "SUU");
+    scene->view.members[0].alive = true;
+    fail_calls(scene, "identify", ERR_TIMEOUT, 0);
+    expect(scene, EXIT_REFUSED, "member-up", asked);
+    scene = follower(GOAL_STOP, "DUD"); /* the barrier has passed, so one of them is not down */
+    fail_calls(scene, "identify", ERR_DOWN, 0);
+    assert_int_equal(scene_play(scene)->exit_code, EXIT_REFUSED);
+    scene = follower(GOAL_STOP, "SUU");
     fail_calls(scene, "identify", ERR_TIMEOUT, 0);
     expect(scene, EXIT_DONE, "stopped",
            "identify! hung-view hung-barrier hung-probe signal await-exit");
@@ -453,11 +466,54 @@ static void test_a_client_agent_and_an_only_voter_need_no_slot(void **state)
     (void)state;
     struct scene *scene = scene_new(GOAL_STOP, "");
     scene->self.client = scene->self.leaves_on_terminate = true;
-    expect(scene, EXIT_DONE, "left", "identify signal await-exit");
+    expect(scene, EXIT_DONE, "left", "identify signal watch-client await-exit");
     scene = scene_new(GOAL_STOP, "U");
     assert_int_equal(
         expect(scene, EXIT_DONE, "stopped", "identify view signal await-exit")->skipped,
         STEP_SLOT | STEP_PROOF | STEP_HANDOFF);
+}
+
+/* n2 and n3 reach n1, and not each other. */
+static void cut_followers_apart(struct scene *scene)
+{
+    bool apart = !text_equal(scene->view.leader, "n1");
+    scene->view.members[1].state = scene->view.members[2].state = MEMBER_UP;
+    if (apart)
+        scene->view.members[text_equal(scene->view.leader, "n2") ? 2 : 1].state = MEMBER_UNSETTLED;
+}
+
+static void test_leadership_is_taken_back_if_the_successor_has_no_quorum_without_us(void **state)
+{
+    (void)state;
+    struct scene *scene = scene_new(GOAL_STOP, "UUU");
+    scene->meanwhile = cut_followers_apart;
+    expect(scene, EXIT_REFUSED, "no-quorum",
+           TO_PROOF "leader transfer barrier probe take-back undo-read undo-delete");
+    assert_string_equal(scene->view.leader, "n1");
+
+    scene = scene_new(GOAL_STOP, "UUU");
+    scene->meanwhile = cut_followers_apart;
+    fail_calls(scene, "take-back", ERR_TIMEOUT, 0);
+    assert_true(expect(scene, EXIT_FAILED, "no-quorum", NULL)->changed);
+    assert_int_equal(scene->signals, 0);
+}
+
+static void test_a_held_leader_tries_its_successors_ever_more_rarely(void **state)
+{
+    (void)state;
+    struct scene *scene = scene_new(GOAL_STOP, "UUU");
+    make_stop_event(scene);
+    scene->request.wait_ms = SECONDS(10);
+    scene->request.hold_ms = MINUTES(10);
+    scene->meanwhile = cut_followers_apart;
+    assert_int_equal(expect(scene, EXIT_DONE, "stopped", NULL)->skipped, STEP_PROOF);
+    assert_true(scene->now > MINUTES(10));
+    size_t takings_back = 0;
+    for (const char *at = scene->trace; (at = strstr(at, "take-back")); at++)
+        takings_back++;
+    assert_int_equal(takings_back, 5); /* at 0:00, 0:30, 1:30, 3:30 and 7:30 */
+    assert_non_null(strstr(scene->story, "handed leadership to n3"));
+    assert_null(strstr(scene->story, "need not lead"));
 }
 
 static void test_a_dry_run_only_reads(void **state)
@@ -533,6 +589,8 @@ int main(void)
         cmocka_unit_test(
             test_a_hung_server_is_stopped_without_the_slot_only_if_its_peers_see_it_down),
         cmocka_unit_test(test_a_client_agent_and_an_only_voter_need_no_slot),
+        cmocka_unit_test(test_leadership_is_taken_back_if_the_successor_has_no_quorum_without_us),
+        cmocka_unit_test(test_a_held_leader_tries_its_successors_ever_more_rarely),
         cmocka_unit_test(test_a_dry_run_only_reads),
         cmocka_unit_test(test_a_resume_waits_for_a_caught_up_voter),
         cmocka_unit_test(test_unlock_says_whose_slot_it_was),

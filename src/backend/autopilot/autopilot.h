@@ -5,6 +5,7 @@
 
 #include "backend/autopilot/replies.h"
 #include "backend/backend.h"
+#include "backend/pulse.h"
 #include "util/duration.h"
 
 #define AUTOPILOT_SLOT_KEY "bowout/slot"

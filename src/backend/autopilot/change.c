@@ -21,7 +21,7 @@ static bool outcome_of(struct autopilot *pilot, struct route *route, const struc
 
 /* `status` is left alone unless the call is answered. */
 static bool watch_transfer(struct autopilot *pilot, const struct call *call,
-                           const struct http_call *http, int64_t deadline,
+                           const struct http_call *http, bool back, int64_t deadline,
                            char leader[MEMBER_ID_MAX], int *status, struct error *err)
 {
     const char *self = pilot->self.identity.id;
@@ -49,7 +49,7 @@ static bool watch_transfer(struct autopilot *pilot, const struct call *call,
         if (!heard && (!error_is_transient(err->kind) || err->kind == ERR_DOWN))
             return false;
         bool leading = text_equal(leader, self);
-        if (leader[0] && !leading)
+        if (back ? leading : leader[0] && !leading)
             return true;
         if (os_clock_ms() >= (leading ? duration_min(give_up, deadline) : deadline))
             break;
@@ -64,15 +64,15 @@ static bool watch_transfer(struct autopilot *pilot, const struct call *call,
 
 /* Even a leading Consul relays the call through a server of its own choice. If that one has just
  * died or restarted, every call fails at once until gossip or a new connection says so. True if
- * there is time for another call, and it would depose nobody but us. */
-static bool await_relay(struct autopilot *pilot, int64_t deadline)
+ * there is time for another call, and leadership is where it was. */
+static bool await_relay(struct autopilot *pilot, bool back, int64_t deadline)
 {
     int64_t next = os_clock_ms() + RELAY_POLL_MS;
     char leader[MEMBER_ID_MAX];
     struct error err;
     return next + STEP_DOWN_MS < deadline && net_sleep(pilot->config.net, next, &err) &&
            autopilot_leader(&pilot->backend, deadline, leader, &err) &&
-           text_equal(leader, pilot->self.identity.id);
+           text_equal(leader, pilot->self.identity.id) != back;
 }
 
 bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *to,
@@ -82,18 +82,19 @@ bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *t
     char prefix[128];
     struct buffer path;
     text_format(prefix, sizeof prefix, "%s?id=", pilot->flavour->transfer_path);
-    text_copy(leader, MEMBER_ID_MAX, pilot->self.identity.id);
+    text_copy(leader, MEMBER_ID_MAX, pilot->self.roster.leader);
     pilot->current = NULL;
     bool ready = call_path(&path, prefix, to, err);
     struct call call = {
         .method = "POST", .path = path.data, .right = RIGHT_OPERATOR_WRITE, .ignore_body = true};
+    bool back = text_equal(to, pilot->self.identity.id); /* the server forwards the call */
     bool watched = false;
     for (bool again = ready; again;) {
         int status = 0;
         struct http_call *http = call_start(pilot, &pilot->routes[0], &call, deadline, err);
-        watched = http && watch_transfer(pilot, &call, http, deadline, leader, &status, err);
+        watched = http && watch_transfer(pilot, &call, http, back, deadline, leader, &status, err);
         http_free(http);
-        again = !watched && status == STATUS_NO_RELAY && await_relay(pilot, deadline);
+        again = !watched && status == STATUS_NO_RELAY && await_relay(pilot, back, deadline);
     }
     buffer_free(&path);
     return watched;

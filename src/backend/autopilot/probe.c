@@ -9,16 +9,71 @@
 #define ROUND_MS 2500 /* autopilot's interval, and some */
 #define GREET_EVERY_MS 1000
 #define GOSSIP_MS 1000
+#define RAFT_PORT_MS 500
 
-static bool mark_by_gossip(struct member *member, enum gossip_status status)
+/* One probe or view. */
+struct look {
+    struct autopilot *pilot;
+    bool undecided; /* some raft port has yet to answer or stay silent */
+    size_t count;
+    struct {
+        char address[RAFT_ADDRESS_MAX];
+        struct pulse pulse;
+    } ports[VIEW_MEMBERS_MAX];
+};
+
+static void look_end(struct look *look)
+{
+    for (size_t i = 0; i < look->count; i++)
+        pulse_end(&look->ports[i].pulse);
+}
+
+/* A server logs each try, so only one that seems to be down is tried. */
+static enum port try_raft_port(struct look *look, const char *id)
+{
+    const struct roster_entry *server = roster_find(&look->pilot->roster, id);
+    size_t at = 0;
+    while (server && at < look->count && !text_equal(look->ports[at].address, server->address))
+        at++;
+    if (!server || at == COUNT_OF(look->ports))
+        return PORT_SILENT;
+    if (at == look->count)
+        text_copy(look->ports[look->count++].address, RAFT_ADDRESS_MAX, server->address);
+    char url[RAFT_ADDRESS_MAX + 8];
+    text_format(url, sizeof url, "http://%s", server->address);
+    struct pulse_target target = {.url = url, .patience_ms = RAFT_PORT_MS};
+    struct pulse *pulse = &look->ports[at].pulse;
+    pulse_take(pulse, look->pilot->config.net, &target);
+    look->undecided |= pulse->port == PORT_UNTRIED;
+    return pulse->port;
+}
+
+static void mark_absent(struct look *look, struct member *member, bool refuses, const char *why)
+{
+    struct signs signs = {.refuses = refuses, .raft = try_raft_port(look, member->id)};
+    view_set_state(member, MEMBER_UNKNOWN, why);
+    signs_apply(&signs, member);
+}
+
+/* Gossip has a port of its own, which a firewall can close while raft goes on. */
+static void mark_failed(struct look *look, struct member *member)
+{
+    mark_absent(look, member, false, "its peers have marked it failed");
+    if (!member->alive && try_raft_port(look, member->id) != PORT_UNTRIED)
+        view_set_state(member, MEMBER_DOWN, "its peers have marked it failed");
+}
+
+static bool mark_by_gossip(struct look *look, struct member *member, enum gossip_status status)
 {
     if (status == GOSSIP_FAILED)
-        view_set_state(member, MEMBER_DOWN, "its peers have marked it failed");
+        mark_failed(look, member);
     else if (status == GOSSIP_LEFT)
         view_set_state(member, MEMBER_DOWN, "it has left");
     else if (status == GOSSIP_LEAVING)
         view_set_state(member, MEMBER_DOWN, "it is leaving");
-    return member->state == MEMBER_DOWN;
+    else
+        return false;
+    return true;
 }
 
 /* Does it refuse connections at an address where it is known to take them when it runs? */
@@ -36,47 +91,72 @@ static bool refuses(const struct autopilot *pilot, const char *id)
     return false;
 }
 
+static void mark_all_by_gossip(struct look *look, const struct gossip *gossip,
+                               struct cluster_view *view)
+{
+    look->undecided = false;
+    for (size_t i = 0; i < view->count; i++) {
+        struct member *member = &view->members[i];
+        const struct gossip_entry *heard = gossip_find(gossip, member->id);
+        member->alive = false;
+        if (heard) {
+            text_copy(member->name, sizeof member->name, heard->name);
+            text_copy(member->version, sizeof member->version, heard->version);
+        }
+        if (heard && mark_by_gossip(look, member, heard->status))
+            continue;
+        if (refuses(look->pilot, member->id))
+            mark_absent(look, member, true, "connection refused");
+        else
+            view_set_state(member, heard ? MEMBER_UNSETTLED : MEMBER_UNKNOWN, "there is no leader");
+    }
+}
+
 /* Without a leader there is no autopilot, and gossip is all that anybody knows. */
-static bool mark_leaderless(struct autopilot *pilot, int64_t deadline, struct cluster_view *view,
+static bool mark_leaderless(struct look *look, int64_t deadline, struct cluster_view *view,
                             struct error *err)
 {
+    struct autopilot *pilot = look->pilot;
     struct gossip gossip;
     if (!members_read_gossip(pilot, duration_min(deadline, os_clock_ms() + GOSSIP_MS), &gossip,
                              err) &&
         err->kind == ERR_INTERRUPTED)
         return false;
     routes_greet(pilot, GREET_EVERY_MS);
-    for (size_t i = 0; i < view->count; i++) {
-        struct member *member = &view->members[i];
-        const struct gossip_entry *heard = gossip_find(&gossip, member->id);
-        if (heard) {
-            text_copy(member->name, sizeof member->name, heard->name);
-            text_copy(member->version, sizeof member->version, heard->version);
-        }
-        if (heard && mark_by_gossip(member, heard->status))
-            continue;
-        if (refuses(pilot, member->id))
-            view_set_state(member, MEMBER_DOWN, "connection refused");
-        else
-            view_set_state(member, heard ? MEMBER_UNSETTLED : MEMBER_UNKNOWN, "there is no leader");
+    for (;;) {
+        mark_all_by_gossip(look, &gossip, view);
+        if (!look->undecided || os_clock_ms() >= deadline)
+            return true;
+        if (!net_wait(pilot->config.net, duration_min(deadline, os_clock_ms() + POLL_MS), err))
+            return false;
     }
-    return true;
 }
 
 bool autopilot_view(struct backend *backend, int64_t deadline, struct cluster_view *view,
                     struct error *err)
 {
     struct autopilot *pilot = autopilot_of(backend);
+    struct look look = {.pilot = pilot};
     bool from_leader = false;
-    return members_read(pilot, deadline, &from_leader, err) && routes_meet(pilot, deadline, err) &&
-           members_find_split(pilot, deadline, err) && members_to_view(pilot, view, err) &&
-           (view->leader[0] || mark_leaderless(pilot, deadline, view, err));
+    bool done = members_read(pilot, deadline, &from_leader, err) &&
+                routes_meet(pilot, deadline, err) && members_find_split(pilot, deadline, err) &&
+                members_to_view(pilot, view, err) &&
+                (view->leader[0] || mark_leaderless(&look, deadline, view, err));
+    look_end(&look);
+    return done;
 }
 
-static void mark(const struct autopilot *pilot, struct member *member,
-                 const struct health_entry *report, const struct health_entry *leader,
-                 uint64_t barrier)
+/* Then only its API is closed to us, and the leader's report on it stands. */
+static bool is_at_work(struct look *look, struct member *member)
 {
+    member->alive = try_raft_port(look, member->id) == PORT_ANSWERS;
+    return member->alive;
+}
+
+static void mark(struct look *look, struct member *member, const struct health_entry *report,
+                 const struct health_entry *leader, const struct probe_goal *goal)
+{
+    uint64_t barrier = goal->barrier;
     if (!report || !leader) {
         view_set_state(member, MEMBER_UNKNOWN, "autopilot has no report on it yet");
         return;
@@ -86,10 +166,12 @@ static void mark(const struct autopilot *pilot, struct member *member,
     member->answer_ms = report->last_contact_ms;
     /* Only a round that began after the barrier says anything against a member. */
     bool behind = barrier == 0 || (leader->last_index >= barrier && report->last_index < barrier);
-    if (mark_by_gossip(member, report->gossip))
+    if (mark_by_gossip(look, member, report->gossip))
         return;
-    if (behind && report != leader && refuses(pilot, member->id))
-        view_set_state(member, MEMBER_DOWN, "connection refused");
+    if (behind && report != leader && refuses(look->pilot, member->id) && !is_at_work(look, member))
+        mark_absent(look, member, true, "connection refused");
+    else if (report->last_index == 0 && behind && goal->seeks_dead)
+        mark_absent(look, member, false, "it has not answered the leader");
     else if (report->last_index == 0)
         view_set_state(member, MEMBER_UNKNOWN, "it has not answered the leader");
     else if (report->last_term != leader->last_term)
@@ -112,9 +194,11 @@ static bool read_health(struct autopilot *pilot, int64_t deadline, struct health
 }
 
 /* `view` changes only if this succeeds. */
-static bool look(struct autopilot *pilot, int64_t deadline, uint64_t barrier,
-                 struct cluster_view *view, struct error *err)
+static bool look_once(struct look *look, int64_t deadline, const struct probe_goal *goal,
+                      struct cluster_view *view, struct error *err)
 {
+    struct autopilot *pilot = look->pilot;
+    uint64_t barrier = goal->barrier;
     struct health health = {0};
     bool from_leader = false;
     int64_t halfway = deadline - (deadline - os_clock_ms()) / 2;
@@ -132,25 +216,25 @@ static bool look(struct autopilot *pilot, int64_t deadline, uint64_t barrier,
     const struct health_entry *leader = from_leader ? health_find(&health, view->leader) : NULL;
     view->unsettled = !leader || leader->last_index == 0 || leader->last_index < barrier;
     if (!view->leader[0])
-        return mark_leaderless(pilot, deadline, view, err);
+        return mark_leaderless(look, deadline, view, err);
     if (leader && leader->last_term > 0)
         view->term = leader->last_term;
     for (size_t i = 0; i < view->count; i++)
-        mark(pilot, &view->members[i], health_find(&health, view->members[i].id), leader, barrier);
+        mark(look, &view->members[i], health_find(&health, view->members[i].id), leader, goal);
     return true;
 }
 
-bool autopilot_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
-                     struct cluster_view *view, struct error *err)
+static bool look_until_settled(struct look *look, int64_t deadline, const struct probe_goal *goal,
+                               struct cluster_view *view, struct error *err)
 {
-    struct autopilot *pilot = autopilot_of(backend);
+    struct autopilot *pilot = look->pilot;
     int64_t round_ends = os_clock_ms() + ROUND_MS;
     view_clear(view);
     if (!routes_meet(pilot, deadline, err) || !members_find_split(pilot, deadline, err))
         return false;
     bool seen = false;
     for (;;) {
-        bool looked = look(pilot, deadline, goal->barrier, view, err);
+        bool looked = look_once(look, deadline, goal, view, err);
         if (!looked && !error_is_transient(err->kind))
             return false;
         seen |= looked;
@@ -165,4 +249,13 @@ bool autopilot_probe(struct backend *backend, int64_t deadline, const struct pro
         if (!net_sleep(pilot->config.net, next, err))
             return false;
     }
+}
+
+bool autopilot_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
+                     struct cluster_view *view, struct error *err)
+{
+    struct look look = {.pilot = autopilot_of(backend)};
+    bool done = look_until_settled(&look, deadline, goal, view, err);
+    look_end(&look);
+    return done;
 }

@@ -17,6 +17,14 @@ bool etcd_may_trust(const struct etcd *etcd, const struct endpoint *endpoint)
     return endpoint->tls || !etcd->config.endpoint.tls;
 }
 
+struct http_tls etcd_tls_for(const struct etcd *etcd, const struct endpoint *endpoint)
+{
+    struct http_tls tls = etcd->config.tls;
+    if (!etcd_is_local(etcd, endpoint) && !etcd->config.server_name_for_peers)
+        tls.server_name = NULL;
+    return tls;
+}
+
 bool etcd_call_start(struct etcd *etcd, const struct endpoint *endpoint, struct etcd_call *call,
                      int64_t deadline, struct error *err)
 {
@@ -45,9 +53,7 @@ bool etcd_call_start(struct etcd *etcd, const struct endpoint *endpoint, struct 
     if (*etcd->token && etcd_may_trust(etcd, endpoint))
         headers[count] = token;
 
-    struct http_tls tls = etcd->config.tls;
-    if (!etcd_is_local(etcd, endpoint) && !etcd->config.server_name_for_peers)
-        tls.server_name = NULL;
+    struct http_tls tls = etcd_tls_for(etcd, endpoint);
     struct http_request request = {.endpoint = endpoint,
                                    .tls = &tls,
                                    .method = "POST",

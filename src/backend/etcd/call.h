@@ -46,6 +46,8 @@ bool etcd_is_local(const struct etcd *etcd, const struct endpoint *endpoint);
 /* Would a password or token be as safe on its way there as to the local server? */
 bool etcd_may_trust(const struct etcd *etcd, const struct endpoint *endpoint);
 
+struct http_tls etcd_tls_for(const struct etcd *etcd, const struct endpoint *endpoint);
+
 /* The caller ends every call that it starts, whatever came of it. Errors do not name the server. */
 bool etcd_call_start(struct etcd *etcd, const struct endpoint *endpoint, struct etcd_call *call,
                      int64_t deadline, struct error *err);

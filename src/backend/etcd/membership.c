@@ -8,7 +8,6 @@
 #include "util/log.h"
 
 #define RETRY_MS 200
-#define LOOK_MS 1500
 #define PEER_URLS_MAX 16
 
 const struct etcd_roster *etcd_current_roster(struct backend *backend, int64_t deadline,
@@ -59,31 +58,6 @@ static bool change(struct etcd *etcd, const struct endpoint *endpoint, const cha
     return done;
 }
 
-/* An address at which the leader answers us. */
-static bool find_leader(struct etcd *etcd, int64_t deadline, struct endpoint *endpoint)
-{
-    struct etcd_status status;
-    struct error ignored;
-    if (!etcd_refresh(etcd, 0, deadline, &status, &ignored))
-        return false;
-    uint64_t id = status.leader;
-    const struct etcd_member *leader = etcd_roster_find(&etcd->roster, id);
-    *endpoint = etcd->route;
-    bool found = status.member_id == id;
-    size_t advertised = leader && !leader->local_only ? leader->url_count : 0;
-    for (size_t i = 0; !found && i < advertised + etcd->config.peer_count; i++) {
-        if (i >= advertised)
-            *endpoint = etcd->config.peers[i - advertised];
-        else if (!endpoint_parse(leader->urls[i], endpoint, &ignored))
-            continue;
-        found = etcd_may_trust(etcd, endpoint) &&
-                etcd_status_at(etcd, endpoint, duration_min(deadline, os_clock_ms() + LOOK_MS),
-                               &status, &ignored) &&
-                status.member_id == id;
-    }
-    return found;
-}
-
 /* A follower passes this call on to the leader without our credentials. That works only where none
  * are needed, so it is the last resort. */
 bool etcd_promote(struct backend *backend, int64_t deadline, const char *id, struct error *err)
@@ -91,7 +65,7 @@ bool etcd_promote(struct backend *backend, int64_t deadline, const char *id, str
     struct etcd *etcd = etcd_of(backend);
     struct etcd_call call;
     struct endpoint leader;
-    bool direct = find_leader(etcd, (os_clock_ms() + deadline) / 2, &leader);
+    bool direct = etcd_find_leader(etcd, (os_clock_ms() + deadline) / 2, &leader);
     if (change(etcd, direct ? &leader : NULL, "Cluster/MemberPromote", etcd_id_parse(id), deadline,
                &call, err) ||
         call.fault == ETCD_FAULT_IS_VOTER)

@@ -16,6 +16,9 @@ static inline struct etcd *etcd_of(struct backend *backend)
 bool etcd_refresh(struct etcd *etcd, uint64_t index, int64_t deadline, struct etcd_status *status,
                   struct error *err);
 
+/* An address at which the leader answers us. */
+bool etcd_find_leader(struct etcd *etcd, int64_t deadline, struct endpoint *endpoint);
+
 /* The release of the local server, from the one page that needs no login. ERR_USAGE if the
  * endpoint is plainly another kind of server. */
 bool etcd_fetch_version(struct etcd *etcd, int64_t deadline, char version[MEMBER_VERSION_MAX],

@@ -7,6 +7,7 @@
 #include "util/duration.h"
 
 #define VERSION_MS 1000
+#define LOOK_MS 1500
 #define APPLY_POLL_MS 3
 
 bool etcd_fetch_version(struct etcd *etcd, int64_t deadline, char version[MEMBER_VERSION_MAX],
@@ -73,4 +74,28 @@ bool etcd_refresh(struct etcd *etcd, uint64_t index, int64_t deadline, struct et
     if (err->kind == ERR_TIMEOUT && lag.kind != ERR_NONE)
         *err = lag;
     return false;
+}
+
+bool etcd_find_leader(struct etcd *etcd, int64_t deadline, struct endpoint *endpoint)
+{
+    struct etcd_status status;
+    struct error ignored;
+    if (!etcd_refresh(etcd, 0, deadline, &status, &ignored))
+        return false;
+    uint64_t id = status.leader;
+    const struct etcd_member *leader = etcd_roster_find(&etcd->roster, id);
+    *endpoint = etcd->route;
+    bool found = status.member_id == id;
+    size_t advertised = leader && !leader->local_only ? leader->url_count : 0;
+    for (size_t i = 0; !found && i < advertised + etcd->config.peer_count; i++) {
+        if (i >= advertised)
+            *endpoint = etcd->config.peers[i - advertised];
+        else if (!endpoint_parse(leader->urls[i], endpoint, &ignored))
+            continue;
+        found = etcd_may_trust(etcd, endpoint) &&
+                etcd_status_at(etcd, endpoint, duration_min(deadline, os_clock_ms() + LOOK_MS),
+                               &status, &ignored) &&
+                status.member_id == id;
+    }
+    return found;
 }

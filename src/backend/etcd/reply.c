@@ -1,6 +1,7 @@
 #include "backend/etcd/reply.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "backend/etcd/etcd.pb-c.h"
@@ -183,6 +184,42 @@ bool etcd_read_txn(const unsigned char *data, size_t size, uint64_t *revision, s
     if (!sound)
         return malformed(err, "transaction");
     return succeeded || error_set(err, ERR_CONFLICT, "the slot has changed meanwhile");
+}
+
+/* The value of the first series of that name whose labels include `label`; 0 if there is none. */
+static double read_metric(const char *metrics, const char *name, const char *label)
+{
+    char start[96];
+    char line[256];
+    text_format(start, sizeof start, "\n%s%c", name, *label ? '{' : ' ');
+    for (const char *at = metrics; (at = strstr(at, start)); at++)
+        if (text_copy_n(line, sizeof line, at + 1, strcspn(at + 1, "\n")) && strstr(line, label) &&
+            strchr(line, ' '))
+            return strtod(strrchr(line, ' '), NULL);
+    return 0;
+}
+
+static double read_member_metric(const char *metrics, const char *name, const char *key,
+                                 uint64_t id)
+{
+    char label[48];
+    text_format(label, sizeof label, "%s=\"%s\"", key, etcd_id_show(id).text);
+    return read_metric(metrics, name, label);
+}
+
+struct etcd_traffic etcd_read_traffic(const char *metrics, uint64_t peer)
+{
+    return (struct etcd_traffic){
+        .connected = read_member_metric(metrics, "etcd_network_active_peers", "Remote", peer) > 0,
+        .received =
+            read_member_metric(metrics, "etcd_network_peer_received_bytes_total", "From", peer),
+    };
+}
+
+bool etcd_metrics_are_of_leader(const char *metrics, uint64_t id)
+{
+    return read_member_metric(metrics, "etcd_server_id", "server_id", id) > 0 &&
+           read_metric(metrics, "etcd_server_is_leader", "") > 0;
 }
 
 /* The gRPC code of a failure differs by release, and its words do not. The first match counts. */

@@ -55,6 +55,16 @@ bool etcd_read_range(const unsigned char *data, size_t size, struct stored_slot 
 /* ERR_CONFLICT if the comparison was false. */
 bool etcd_read_txn(const unsigned char *data, size_t size, uint64_t *revision, struct error *err);
 
+/* What a server's /metrics page says of one of its peers. Zeroed if it says nothing. */
+struct etcd_traffic {
+    bool connected;
+    double received; /* bytes of raft's messages */
+};
+
+struct etcd_traffic etcd_read_traffic(const char *metrics, uint64_t peer);
+/* Is the page that of this member, and does it lead? A proxy serves its own. */
+bool etcd_metrics_are_of_leader(const char *metrics, uint64_t id);
+
 /* The failures that callers tell apart. */
 enum etcd_fault {
     ETCD_FAULT_OTHER,

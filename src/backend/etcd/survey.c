@@ -1,15 +1,20 @@
 /* Asks the members, and the peers that the operator named, for their status, all at once. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "backend/etcd/hearing.h"
 #include "backend/etcd/membership.h"
 #include "backend/etcd/operations.h"
 #include "backend/etcd/split.h"
+#include "backend/pulse.h"
 #include "os/system.h"
 #include "util/duration.h"
 #include "util/version.h"
 
 #define GRACE_MS 40 /* once the answer is known, for those not heard yet: one may show a split */
 #define PATIENCE_MS 1000 /* for a named peer that cannot be one of our members */
+#define QUIET_MS 300     /* without an answer, before other signs of life are looked for */
+#define SILENCE_MS 1200  /* longer than a follower takes to miss its leader */
 #define FIRST_PAUSE_MS 2
 #define LAST_PAUSE_MS 100
 
@@ -24,6 +29,16 @@ struct contact {
     uint64_t answered_as;
     struct etcd_call call;
     int64_t asked_at, due_at, pause_ms;
+
+    /* Of a member whose last call got no answer from it. */
+    struct absence {
+        bool on;
+        enum member_state state;
+        bool refuses;
+        char why[MEMBER_WHY_MAX];
+    } absence;
+    struct pulse pulse;
+    bool undecided; /* signs of it may still come */
 };
 
 struct survey {
@@ -34,6 +49,7 @@ struct survey {
     int64_t started, deadline, slowest_ms;
     bool logged_in;
     bool patient; /* with every named peer, though it may be a frozen member */
+    struct etcd_hearing hearing;
     size_t count;
     struct contact contacts[3 * VIEW_MEMBERS_MAX];
 };
@@ -64,22 +80,31 @@ static bool is_self(const struct survey *survey, const struct contact *contact)
     return contact->listed && contact->listed->id == survey->etcd->self_id;
 }
 
+static void note_absence(struct contact *contact, enum member_state state, bool refuses,
+                         const char *why)
+{
+    contact->absence = (struct absence){.on = true, .state = state, .refuses = refuses};
+    text_copy(contact->absence.why, sizeof contact->absence.why, why);
+}
+
 static void add_members(struct survey *survey)
 {
     const struct etcd *etcd = survey->etcd;
     for (size_t i = 0; i < etcd->roster.count; i++) {
-        struct contact *contact = &survey->contacts[survey->count];
+        struct contact *contact = &survey->contacts[survey->count++];
         struct error ignored;
         *contact = (struct contact){.endpoint = etcd->config.endpoint,
                                     .listed = &etcd->roster.members[i],
                                     .member = &survey->view->members[i]};
         if (is_self(survey, contact) ||
             endpoint_parse(contact->listed->urls[0], &contact->endpoint, &ignored))
-            survey->count++;
-        else if (contact->listed->started)
-            view_set_state(contact->member, MEMBER_UNCHECKABLE, "advertises no client URL");
+            continue;
+        contact->heard = true;
+        contact->due_at = NEVER;
+        if (contact->listed->started)
+            note_absence(contact, MEMBER_UNCHECKABLE, false, "advertises no client URL");
         else
-            view_set_state(contact->member, MEMBER_DOWN, "has never started");
+            note_absence(contact, MEMBER_UNKNOWN, true, "has never started");
     }
 }
 
@@ -109,7 +134,8 @@ static void note_failure(struct survey *survey, struct contact *contact,
     struct member *member = contact->member;
     const struct etcd_member *listed = contact->listed;
     /* Our own deadline says nothing new of a member that has answered before. */
-    if (!member || (failure->kind == ERR_TIMEOUT && member->state != MEMBER_UNKNOWN))
+    if (!member ||
+        (failure->kind == ERR_TIMEOUT && (member->state != MEMBER_UNKNOWN || contact->absence.on)))
         return;
     contact->may_be_up |= failure->kind != ERR_DOWN;
     if (!is_self(survey, contact)) {
@@ -122,13 +148,17 @@ static void note_failure(struct survey *survey, struct contact *contact,
         }
     }
     if (listed->local_only && !is_self(survey, contact)) {
-        member->state = MEMBER_UNCHECKABLE;
-        text_format(member->why, sizeof member->why, "advertises only %s", listed->urls[0]);
+        char why[MEMBER_WHY_MAX];
+        text_format(why, sizeof why, "advertises only %s", listed->urls[0]);
+        note_absence(contact, MEMBER_UNCHECKABLE, false, why);
     } else if (failure->kind == ERR_TLS || failure->kind == ERR_DENIED ||
                failure->kind == ERR_USAGE) {
-        view_set_state(member, MEMBER_UNCHECKABLE, failure->text);
+        /* Something does run at its address, so only the leader can tell whether that is it. */
+        note_absence(contact, MEMBER_UNCHECKABLE, false, failure->text);
+        pulse_end(&contact->pulse);
+        contact->pulse = (struct pulse){.port = PORT_SILENT, .due_at = NEVER};
     } else {
-        view_set_state(member, contact->may_be_up ? MEMBER_UNKNOWN : MEMBER_DOWN, failure->text);
+        note_absence(contact, MEMBER_UNKNOWN, !contact->may_be_up, failure->text);
         contact->pause_ms = duration_max(contact->pause_ms, 10);
         ask_again(survey, contact);
     }
@@ -141,6 +171,8 @@ static void note_member(struct survey *survey, struct contact *contact,
     struct member *member = contact->member;
     const struct etcd_status *reference = &survey->reference;
     text_copy(member->version, sizeof member->version, status->version);
+    contact->absence.on = contact->undecided = member->alive = member->silent = false;
+    pulse_end(&contact->pulse);
     member->index = status->applied;
     member->answer_ms = os_clock_ms() - contact->asked_at;
     if (status->corrupt)
@@ -240,6 +272,57 @@ static void ask_if_due(struct survey *survey, struct contact *contact)
     note_failure(survey, contact, &failure);
 }
 
+/* Reads the leader's count of messages, if something rests on it. Returns when to come back. */
+static int64_t listen_to_leader(struct survey *survey)
+{
+    if (!survey->goal || !survey->goal->seeks_dead)
+        survey->hearing.unavailable = true;
+    for (size_t i = 0; i < survey->count && !survey->hearing.unavailable; i++) {
+        const struct contact *contact = &survey->contacts[i];
+        if (!contact->listed || contact->listed->id != survey->reference.leader)
+            continue;
+        bool routed = survey->reference.member_id == survey->reference.leader;
+        etcd_hearing_take(&survey->hearing, survey->etcd, survey->reference.leader,
+                          routed ? &survey->etcd->route : &contact->endpoint, survey->deadline);
+        return etcd_hearing_due(&survey->hearing);
+    }
+    survey->hearing.unavailable = true;
+    return NEVER;
+}
+
+/* Judges a member that does not answer by other signs. Returns when to come back. */
+static int64_t look_for_signs(struct survey *survey, struct contact *contact)
+{
+    struct member *member = contact->member;
+    int64_t quiet_at = survey->started + QUIET_MS;
+    if (member && !contact->heard && !contact->absence.on) {
+        if (os_clock_ms() < quiet_at)
+            return quiet_at;
+        note_absence(contact, MEMBER_UNKNOWN, false, "no answer");
+    }
+    if (!member || !contact->absence.on)
+        return NEVER;
+    char url[ENDPOINT_URL_MAX];
+    const char *urls = contact->listed->peer_urls;
+    text_copy_n(url, sizeof url, urls, strcspn(urls, ","));
+    /* With TLS, a handshake that either side rejects is an answer too. */
+    struct http_tls tls = {.cacert = survey->etcd->config.tls.cacert};
+    struct pulse_target target = {url, &tls, "/raft/probing", PATIENCE_MS};
+    pulse_take(&contact->pulse, survey->etcd->config.net, &target);
+    int64_t due = duration_min(pulse_due(&contact->pulse), listen_to_leader(survey));
+
+    struct signs signs = {.refuses = contact->absence.refuses, .raft = contact->pulse.port};
+    if (contact->listed->id != survey->reference.leader)
+        signs.hearing = etcd_hearing_of(&survey->hearing, (size_t)(member - survey->view->members),
+                                        signs.raft, SILENCE_MS);
+    view_set_state(member, contact->absence.state, contact->absence.why);
+    member->alive = member->silent = false;
+    signs_apply(&signs, member);
+    contact->undecided = !member->alive && member->state != MEMBER_DOWN &&
+                         (signs.raft == PORT_UNTRIED || signs.hearing == HEARING_PENDING);
+    return due;
+}
+
 static size_t count_unheard_members(const struct survey *survey)
 {
     size_t unheard = 0;
@@ -260,16 +343,18 @@ static int64_t closing_time(const struct survey *survey)
     size_t silent_members = 0;
     size_t silent_peers = 0;
     bool asking = false;
+    bool undecided = false;
     for (size_t i = 0; i < survey->count; i++) {
         const struct contact *contact = &survey->contacts[i];
-        asking |= contact->call.http || contact->due_at != NEVER;
-        silent_members += contact->member && !contact->heard;
+        asking |= contact->call.http || contact->due_at != NEVER || contact->undecided;
+        undecided |= contact->undecided;
+        silent_members += contact->member && (!contact->heard || contact->undecided);
         silent_peers += !contact->member && !contact->heard;
     }
     const struct probe_goal *goal = survey->goal;
     if (!asking || *survey->view->split || (goal && survey->view->unsettled))
         return 0;
-    if (goal && !goal->settled(survey->view, goal))
+    if (goal && ((undecided && goal->seeks_dead) || !goal->settled(survey->view, goal)))
         return NEVER;
     if (silent_peers > (survey->patient ? 0 : count_unheard_members(survey)) ||
         (silent_members > 0 && survey->reference.leader == 0))
@@ -290,6 +375,7 @@ static bool run(struct survey *survey, struct error *err)
                 return false;
             ask_if_due(survey, contact);
             wake_at = duration_min(wake_at, contact->due_at);
+            wake_at = duration_min(wake_at, look_for_signs(survey, contact));
         }
         int64_t closing = duration_min(closing_time(survey), survey->deadline);
         if (os_clock_ms() >= closing)
@@ -329,8 +415,11 @@ static bool survey_cluster(struct etcd *etcd, int64_t deadline, const struct pro
         add_members(survey);
     add_named_peers(survey);
     bool done = run(survey, err);
-    for (size_t i = 0; i < survey->count; i++)
+    for (size_t i = 0; i < survey->count; i++) {
         etcd_call_end(&survey->contacts[i].call);
+        pulse_end(&survey->contacts[i].pulse);
+    }
+    etcd_hearing_end(&survey->hearing);
     free(survey);
     return done;
 }

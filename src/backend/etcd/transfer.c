@@ -27,23 +27,28 @@ bool etcd_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MA
 }
 
 /* The call is done. False if it was turned down; a reply that is lost or odd decides nothing. */
-static bool take_reply(struct etcd *etcd, struct etcd_call *call, bool *logged_in, int64_t deadline,
-                       struct error *err)
+static bool take_reply(struct etcd *etcd, const struct endpoint *asked, struct etcd_call *call,
+                       bool *logged_in, int64_t deadline, struct error *err)
 {
-    const struct endpoint *local = &etcd->config.endpoint;
     bool accepted = etcd_call_result(call, err);
     etcd_call_end(call);
     if (accepted)
         return true;
     if (!*logged_in && etcd_should_login(etcd, call)) {
         *logged_in = true;
-        return etcd_login(etcd, deadline, err) && etcd_call_start(etcd, local, call, deadline, err);
+        return etcd_login(etcd, deadline, err) && etcd_call_start(etcd, asked, call, deadline, err);
     }
     if (err->kind == ERR_DENIED)
         error_set(err, err->kind, "%s: on this release a hand-over needs the role root", err->text);
     return (err->kind != ERR_DENIED && err->kind != ERR_REFUSED && err->kind != ERR_UNSUPPORTED &&
             err->kind != ERR_DOWN) ||
-           error_wrap(err, "%s", local->url);
+           error_wrap(err, "%s", asked->url);
+}
+
+static bool has_moved(const struct etcd_status *status, uint64_t to)
+{
+    return to == status->member_id ? status->leader == to
+                                   : status->leader != 0 && status->leader != status->member_id;
 }
 
 /* etcd answers the call only at its next tick, 100 ms away, and never if the successor is dead. The
@@ -55,14 +60,17 @@ bool etcd_transfer(struct backend *backend, int64_t deadline, const char *to,
     Pb__MemberId target = PB__MEMBER_ID__INIT;
     target.id = etcd_id_parse(to);
     struct etcd_call call = {.method = "Maintenance/MoveLeader", .request = &target};
-    struct etcd_status status = {.member_id = etcd->self_id, .leader = etcd->self_id};
+    bool back = target.id == etcd->self_id;
+    struct etcd_status status = {.member_id = etcd->self_id, .leader = back ? 0 : etcd->self_id};
     bool logged_in = false;
-    bool going = etcd_call_start(etcd, &etcd->config.endpoint, &call, deadline, err);
-    while (going && (status.leader == 0 || status.leader == status.member_id) &&
-           os_clock_ms() < deadline) {
+    struct endpoint asked = etcd->config.endpoint;
+    if (back && !etcd_find_leader(etcd, deadline, &asked))
+        return error_set(err, ERR_UNAVAILABLE, "there is no leader that answers us");
+    bool going = etcd_call_start(etcd, &asked, &call, deadline, err);
+    while (going && !has_moved(&status, target.id) && os_clock_ms() < deadline) {
         going = net_sleep(etcd->config.net, os_clock_ms() + WATCH_POLL_MS, err);
         if (going && call.http && http_done(call.http))
-            going = take_reply(etcd, &call, &logged_in, deadline, err);
+            going = take_reply(etcd, &asked, &call, &logged_in, deadline, err);
         if (going && !etcd_status_at(etcd, &etcd->config.endpoint, deadline, &status, err))
             going = err->kind == ERR_TIMEOUT || err->kind == ERR_NETWORK ||
                     err->kind == ERR_UNAVAILABLE;
