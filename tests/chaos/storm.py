@@ -98,8 +98,9 @@ class Operator:
 
 
 class Storm:
-    def __init__(self, kind, size, seed, causes, options=()):
-        self.seed, self.cluster, self.options = seed, new_cluster(kind, size), options
+    def __init__(self, kind, size, seed, causes, options=(), secure=False):
+        self.seed, self.options = seed, options
+        self.cluster = new_cluster(kind, size, tls=secure, auth=secure)
         self.ledger = Ledger(m.name for m in self.cluster)
         self.operators = [Operator(self, m) for m in self.cluster]
         self.nemesis = Nemesis(self.operators, self.ledger, seed, causes)
