@@ -73,8 +73,8 @@ def time_drain(member):
 def time_etcdctl(leader):
     """What a script does: ask who is alive, then move leadership to one of them."""
     asking = timed(leader, leader.etcdctl_command("endpoint", "status", "--cluster"), check=False)
-    rows = [line.split(", ") for line in asking[2].splitlines()]
-    successor = next(row[1] for row in rows if row[4] == "false")
+    # "Is leader" and "is learner" are neighbours, but in other columns from etcd 3.6.
+    successor = re.search(r"^\S+, (\w+), .*, false, false, ", asking[2], re.M)[1]
     moving = timed(leader, leader.etcdctl_command("move-leader", successor))
     return asking[0] + moving[0], max(asking[1], moving[1])
 
