@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from lab import (CLOSE, ETCD_KINDS, Proxy, Reply, Writers, in_parallel, server_program, wait_for)
+from lab import (CLOSE, ETCD_KINDS, Proxy, Reply, Writers, in_parallel, server_program,
+                 server_version, wait_for)
 from lab.etcd_settings import AT_ONCE
 from lab.outcomes import holder, unchanged
 
@@ -101,7 +102,7 @@ def test_member_id_above_2_to_the_63_is_handled_whole(make_cluster):
 
 
 @pytest.mark.parametrize("kind", ETCD_KINDS)
-def test_snapshot_is_restored_by_etcdctl(shared_cluster, make_cluster, kind, tmp_path):
+def test_snapshot_is_restored_by_etcds_own_tool(shared_cluster, make_cluster, kind, tmp_path):
     cluster, path = shared_cluster(kind), tmp_path / "before.db"
     for number in range(5):  # more than any reply that is held in memory may be
         cluster.put(f"big/{number}", str(number) * 1_000_000)
@@ -110,7 +111,8 @@ def test_snapshot_is_restored_by_etcdctl(shared_cluster, make_cluster, kind, tmp
 
     restored = make_cluster(kind, 1, start=False)
     member = restored[0]
-    subprocess.run([server_program(kind, "etcdctl"), "snapshot", "restore", path, "--name", "n1",
+    tool = "etcdutl" if server_version(kind) >= (3, 6) else "etcdctl"
+    subprocess.run([server_program(kind, tool), "snapshot", "restore", path, "--name", "n1",
                     "--data-dir", member.data_dir, "--initial-cluster", f"n1={member.peer_url}",
                     "--initial-advertise-peer-urls", member.peer_url], check=True, timeout=60)
     assert restored.start().get("big/4") == "4" * 1_000_000

@@ -5,7 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from .cluster import Cluster, Member, Peer, as_bytes
-from .programs import clean_env, server_program
+from .programs import clean_env, server_program, server_version
 from .relay import Relay
 from .slow_disk import holding_open
 from .waiting import ServerError, wait_for
@@ -188,8 +188,14 @@ class EtcdCluster(Cluster):
 
     def status_needs_login(self):
         """It does from 3.4.42 and 3.5.28, where a hand-over also needs the role root."""
-        member = self.up()[0]
-        return member.request("POST", "/v3/maintenance/status", {}, headers={})[0] != 200
+        # Without an Accept header, the gateway's own certificate passes for a login.
+        headers = {"Accept": "*/*"}
+        return self.up()[0].request("POST", "/v3/maintenance/status", {}, headers=headers)[0] != 200
+
+    def followers_pass_logins_on(self):
+        """Does a follower that forwards a promotion to the leader send the caller's token along?"""
+        version = server_version(self.kind)
+        return version >= (3, 6, 6) or (3, 5, 28) <= version < (3, 6)
 
     def enable_auth(self):
         if self.auth_enabled:
