@@ -158,7 +158,7 @@ def test_log_tells_the_story_of_a_stop(cluster, tmp_path):
 
 def test_quiet_says_only_what_is_wrong(cluster):
     first, second = cluster.followers()
-    result = first.bowout("drain", "-q").expect(0)
-    assert not result.out + result.err
+    result = first.bowout("drain", "-q").expect(0, "nothing will resume it")
+    assert not result.out and len(result.err.splitlines()) == 1
     with unchanged(cluster):
         second.bowout("drain", "-q").expect(3, first.name)

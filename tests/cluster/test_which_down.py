@@ -1,5 +1,4 @@
 """A host remembers its servers: one that is dead is down, and not absent."""
-import shlex
 import socket
 
 import pytest
@@ -73,8 +72,9 @@ def test_a_rollback_runs_under_guard_and_ends_the_turn(cluster):
     member.bowout("guard", "--", "sh", "-c", f"kill -9 {member.pid}; exit 7").expect(7)
     member.wait_exit()
     assert holder(cluster) == (member.name, "drain")
-    member.bowout("guard", "--wait=0", "--reason=another job", "--", "true").expect(3, "holds")
-    member.bowout("guard", "--", "sh", "-c", shlex.join(member.restart_command())).expect(
+    reason = cluster.slot()["reason"]
+    member.bowout("guard", "--wait=0", "--reason=another job", "--", "true").expect(3, reason)
+    member.bowout("guard", "--reason", reason, "--", *member.restart_command()).expect(
         0, is_down(member))
     assert member.alive() and cluster.slot() is None
 
