@@ -41,12 +41,12 @@ def config_text(**options):
 
 
 @functools.cache
-def debian_root():
+def debian_root(*packages):
     if os.geteuid() != 0:
         raise Missing("a container with systemd needs root")
     need_program("systemd-nspawn")
     need_program("mmdebstrap")
-    return subprocess.run([HERE / "make-root"], check=True, text=True,
+    return subprocess.run([HERE / "make-root", *packages], check=True, text=True,
                           stdout=subprocess.PIPE).stdout.strip()
 
 
@@ -61,9 +61,10 @@ def own_cgroup():
 class Machine:
     """A context manager. It sees the folders and programs of `clusters`, and has /usr/bin/bowout
     unless `bowout` is false."""
+    packages = ()  # Debian's, beyond those of make-root
 
     def __init__(self, *clusters, bowout=True):
-        self.root, parent = debian_root(), own_cgroup()
+        self.root, parent = debian_root(*self.packages), own_cgroup()
         self.dir = Path(tempfile.mkdtemp(prefix="bowout-machine.", dir="/dev/shm"))
         self.cgroup = parent / self.dir.name
         self.process, self.options = None, []
