@@ -48,5 +48,11 @@ void check_install(struct check *check, const struct settings *settings, const s
     else
         check_add(check, "gate", FINDING_OK, NULL,
                   "a reboot waits at bowout-gate.service, before anything stops");
+    if (gate.stale)
+        check_add(
+            check, "stop-commands", FINDING_WARN, fix,
+            "the ExecStop= of %s has changed since bowout was installed in it, and the change "
+            "may have no effect until the next install",
+            unit->name);
     check_limit(check, &gate, check_reboot_ms(settings), fix);
 }

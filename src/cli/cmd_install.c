@@ -220,6 +220,7 @@ int cmd_install(struct invocation *invocation)
         .budget_ms = stop_event_budget_ms(&installed),
         .reboot_ms = check_reboot_ms(&installed),
         .exits_1_on_stop = may_exit_1_on_stop(server),
+        .follows_signal = !installed.policy || text_equal(installed.policy, "auto"),
         .dry_run = settings->dry_run,
     };
     ok = ok && os_install(&install, &shown, &changed, &err);

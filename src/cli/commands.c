@@ -112,11 +112,12 @@ const struct command COMMANDS[] = {
     },
     {
         .name = "hook",
-        .usage = "stop|stopped|started|shutdown [OPTIONS]",
+        .usage = "stop|stopped|started|drain|shutdown [OPTIONS]",
         .summary = "Entry points for systemd units and init scripts",
         .description = "hook stop takes a stop event: it does all that it can within its time, "
                        "says what it skipped, and stops the server. hook stopped tells a requested "
-                       "stop from a crash. hook started runs the automatic resume. hook shutdown "
+                       "stop from a crash. hook started runs the automatic resume. hook drain "
+                       "takes the turn before a unit's own stop commands. hook shutdown "
                        "takes the turn of every installed server at the front of a reboot.",
         .examples = "bowout hook stop --pidfile /run/consul.pid\n"
                     "bowout hook started --pidfile /run/consul.pid &",

@@ -37,6 +37,7 @@ struct request {
     bool rolling;    /* the drain of a `guard`, which an announced shutdown refuses */
     bool no_signal;  /* a stop event that leaves the signal to the service manager */
     bool ahead;      /* and that only takes the turn for a reboot, ahead of the server's own */
+    bool in_unit;    /* ahead of a unit's own stop commands, and so not for a reboot */
     bool poweroff;   /* the machine is known to be powering off */
     bool hold_only;  /* a drain that keeps leadership for now, while other servers get their turn */
     bool force;

@@ -76,6 +76,17 @@ bool hold_has_time(const struct sequence *seq)
     return !seq->hold.over && seq->hold.errand == ERRAND_NONE && seq->now < hold_due(seq);
 }
 
+bool hold_is_idle(const struct sequence *seq)
+{
+    return seq->hold.renewed && has_time(seq) && !turn_is_held(seq) && seq->action.waiting_for[0] &&
+           (seq->state == STATE_VIEW || seq->state == STATE_IDENTIFY);
+}
+
+void hold_drop(struct sequence *seq)
+{
+    step_done(seq, "superseded", "the reason for stopping %s has changed", step_name(seq));
+}
+
 static bool renew_after(struct sequence *seq, int64_t pause_ms)
 {
     if (!hold_has_time(seq) || quorum_is_lost(&seq->view))

@@ -39,6 +39,11 @@ bool hold_was_renewed(const struct sequence *seq);
 /* Is there any hold left? */
 bool hold_has_time(const struct sequence *seq);
 
+/* Is it between two looks at the cluster, with nothing taken that would have to be put back? */
+bool hold_is_idle(const struct sequence *seq);
+/* Finishes such a run, with nothing done. */
+void hold_drop(struct sequence *seq);
+
 /* Starts the wait afresh, unless there is no hold left or quorum is lost. */
 bool hold_renew(struct sequence *seq);
 

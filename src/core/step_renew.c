@@ -21,7 +21,8 @@ static void write_renewal(struct sequence *seq)
         record.kind = SLOT_DRAIN;
         text_copy(record.reason, sizeof record.reason, request->reason);
         text_copy(record.boot, sizeof record.boot, request->boot);
-    } else if (request->ahead && record.kind == SLOT_STOP && RULE(GATE_NEVER_LAPSES)) {
+    } else if (request->ahead && !request->in_unit && record.kind == SLOT_STOP &&
+               RULE(GATE_NEVER_LAPSES)) {
         record.kind = SLOT_DRAIN; /* a `stop` would lapse while the host waits for another slot */
         text_copy(record.boot, sizeof record.boot, request->boot);
     } else if (leaves_for_good(seq)) {

@@ -28,21 +28,22 @@ static int64_t find_unit(struct daemon *daemon, bool *warned)
 }
 
 /* Our own stop is no reason to drain: bowout may only be being upgraded. */
-static bool server_is_stopping(struct daemon *daemon, struct stop_event *event)
+static bool server_is_stopping(struct daemon *daemon, struct os_unit *unit,
+                               struct stop_event *event)
 {
-    struct os_unit unit = {.owner = OS_OWNER_NONE};
     const char *name = daemon->settings.unit;
     if (!name && daemon->process)
-        os_manager_owner(daemon->process, &unit);
-    const char *owner = name ? name : unit.owner == OS_OWNER_UNIT ? unit.name : NULL;
-    *event = (struct stop_event){.no_signal = true, .reason = os_manager_stop_reason(owner)};
+        os_manager_owner(daemon->process, unit);
+    const char *owner = name ? name : unit->owner == OS_OWNER_UNIT ? unit->name : NULL;
+    *event = (struct stop_event){
+        .no_signal = true, .unit = owner, .reason = os_manager_stop_reason(owner)};
     if (event->reason == OS_STOP_REBOOT || event->reason == OS_STOP_POWEROFF)
         return true;
     /* The manager falls silent late in a shutdown, and a missed drain is worse than a needless one.
      */
     if (event->reason == OS_STOP_UNKNOWN)
         return name != NULL;
-    return owner && (event->reason == OS_STOP_RESTART || event->reason == OS_STOP_STOP);
+    return owner && event->reason != OS_STOP_NONE;
 }
 
 /* Once we have exited, a server that died meanwhile would pass for one that systemd stopped. */
@@ -76,11 +77,12 @@ int daemon_accompany(struct daemon *daemon, void *unused)
     }
 
     struct stop_event event;
+    struct os_unit unit = {.owner = OS_OWNER_NONE};
     if (daemon->settings.unit && !daemon->process)
         find_unit(daemon, &warned);
     if (daemon->process ? !os_process_running(daemon->process) : daemon->settings.unit != NULL)
         log_info("exiting: the server is not running");
-    else if (server_is_stopping(daemon, &event))
+    else if (server_is_stopping(daemon, &unit, &event))
         drain(daemon, &event);
     else
         log_info("exiting without a drain: the server is not being stopped");

@@ -13,11 +13,47 @@ static const char *own_run(void)
     return os_getenv("INVOCATION_ID");
 }
 
+/* After `hook drain`, the unit's own stop commands may be what ended the server. */
+static void note_exit(const struct settings *settings, enum exit_note note)
+{
+    bool was_due = exit_note_take(settings->unit, own_run()) == EXIT_NOTE_STOPPED;
+    exit_note_leave(settings->unit, own_run(), was_due ? EXIT_NOTE_STOPPED : note);
+}
+
 static void report_gone(const struct settings *settings, struct outcome *outcome)
 {
-    exit_note_leave(settings->unit, own_run(), EXIT_NOTE_DIED);
+    note_exit(settings, EXIT_NOTE_DIED);
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "already-stopped"};
     text_copy(outcome->why, sizeof outcome->why, "the server has exited already");
+}
+
+/* systemd also runs ExecStop= after an exit that it counts as clean. */
+static bool has_exited(void)
+{
+    return os_getenv("EXIT_CODE") && os_getenv("SERVICE_RESULT") && !os_getenv("MAINPID");
+}
+
+/* As the gate does, it finds the server by its unit, whose main process may be a wrapper. */
+void hook_drain(const struct server_choice *choice, struct outcome *outcome)
+{
+    struct settings settings;
+    struct error err;
+    server_settings(choice, &settings);
+    if (has_exited()) {
+        report_gone(&settings, outcome);
+        return;
+    }
+    struct server *server = server_open(choice, &err);
+    if (!server) {
+        outcome_from_error(outcome, &err);
+        return;
+    }
+    struct stop_event event = {
+        .reason = os_manager_stop_reason(settings.unit), .unit = settings.unit, .ahead = true};
+    stop_event_run(server, &event, outcome);
+    if (server->process && os_process_running(server->process))
+        exit_note_leave(settings.unit, own_run(), EXIT_NOTE_STOPPED);
+    server_close(server);
 }
 
 void hook_stop(const struct server_choice *choice, struct outcome *outcome)
@@ -26,8 +62,7 @@ void hook_stop(const struct server_choice *choice, struct outcome *outcome)
     struct settings settings;
     struct error err;
     server_settings(choice, &settings);
-    /* systemd also runs ExecStop= after an exit that it counts as clean. */
-    if (os_getenv("EXIT_CODE") && os_getenv("SERVICE_RESULT") && !os_getenv("MAINPID")) {
+    if (has_exited()) {
         report_gone(&settings, outcome);
         return;
     }
@@ -39,11 +74,12 @@ void hook_stop(const struct server_choice *choice, struct outcome *outcome)
     }
     struct server *server = server_open(&chosen, &err);
     if (server) {
-        struct stop_event event = {.reason = os_manager_stop_reason(settings.unit)};
+        struct stop_event event = {.reason = os_manager_stop_reason(settings.unit),
+                                   .unit = settings.unit};
         stop_event_run(server, &event, outcome);
         metrics_write_textfile(server, NULL);
         if (chosen.process && !os_process_running(chosen.process))
-            exit_note_leave(settings.unit, own_run(), exit_note_for(outcome));
+            note_exit(&settings, exit_note_for(outcome));
         server_close(server);
     } else {
         outcome_from_error(outcome, &err);

@@ -10,6 +10,9 @@
 /* The stop event. Returns when the server has gone, or cannot be stopped from here. */
 void hook_stop(const struct server_choice *choice, struct outcome *outcome);
 
+/* The same up to the signal, before the unit's own stop commands. `hook stop` follows those. */
+void hook_drain(const struct server_choice *choice, struct outcome *outcome);
+
 /* After the server's exit: false if its status 1 was a failure, not its answer to a stop. */
 bool hook_stopped(const struct settings *settings);
 

@@ -18,6 +18,7 @@ struct os_install {
     int64_t budget_ms;    /* wait + timeout + kill-after */
     int64_t reboot_ms;    /* the longest that this server may keep a reboot waiting, or NEVER */
     bool exits_1_on_stop; /* the server answers its stop signal with status 1 */
+    bool follows_signal;  /* the policy is `auto`: whether it leaves is up to that signal */
     bool dry_run;
 };
 
@@ -52,6 +53,7 @@ struct os_installed {
     /* As in struct os_install. Both are 0 for a set-up that install did not give a gate. */
     int64_t budget_ms;
     int64_t reboot_ms;
+    const char *stop_commands; /* the unit's own at the time of such an install, one a line */
 };
 
 /* Reads back what is set up on this host, by `install` or from contrib/systemd. Needs no rights
@@ -62,6 +64,7 @@ void os_install_each(void (*visit)(void *context, const struct os_installed *ins
 /* How a shutdown of this host would go for one of its servers. */
 struct os_gate {
     bool outdated; /* an earlier release installed the server, and gave it no gate */
+    bool stale;    /* the unit's own stop commands have changed since the install */
     bool exists;
     bool active;
     int64_t others_ms; /* how long the host's other servers may keep a reboot waiting */

@@ -48,6 +48,7 @@ enum os_stop_reason {
     OS_STOP_NONE,    /* it was asked, and neither the unit nor the system is stopping */
     OS_STOP_RESTART,
     OS_STOP_STOP,
+    OS_STOP_STOP_OR_RESTART, /* to a manager whose restart is a stop and then a start */
     OS_STOP_REBOOT,
     OS_STOP_POWEROFF,
 };
@@ -59,6 +60,9 @@ enum os_stop_reason os_manager_stop_reason(const char *unit);
  * cannot ask the manager, and before a reboot lets users log in. Outside a shutdown it changes
  * nothing. */
 enum os_stop_reason os_manager_enter_shutdown(void);
+
+/* Has a shutdown yet to pass this host's gate? */
+bool os_manager_gate_is_at_work(void);
 
 /* Is a reboot or power-off under way, delayed by a lock, or scheduled? */
 bool os_manager_shutdown_pending(void);

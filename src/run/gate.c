@@ -8,6 +8,7 @@ struct gate {
     size_t count;
     struct server *servers[ROSTER_MAX];
     bool out_of_time; /* for one server, and so for the host */
+    struct stop_watch watch;
     struct outcome *outcome;
 };
 
@@ -16,12 +17,14 @@ static void run_ahead(struct gate *gate, struct server *server, bool hold_only)
     static const struct stop_event REBOOT = {.reason = OS_STOP_REBOOT, .ahead = true};
     struct request request;
     struct outcome outcome;
+    if (gate->watch.dropped)
+        return;
     stop_event_prepare(server, &REBOOT, &request);
     bool was_forced = request.waived[0];
     request.hold_only = hold_only;
     if (gate->out_of_time)
         text_copy(request.waived, sizeof request.waived, WAIVED_ALWAYS);
-    run_sequence(server, &request, &outcome);
+    run_watched(server, &request, &gate->watch, &outcome);
     if (outcome.exit_code != EXIT_DONE)
         log_warning("not holding the reboot for %s: %s", server_name(server), outcome.why);
     gate->out_of_time |= outcome.out_of_time && !was_forced;
@@ -31,7 +34,7 @@ static void run_ahead(struct gate *gate, struct server *server, bool hold_only)
 
 static void take_turns(struct gate *gate)
 {
-    for (size_t i = 0; i < gate->count; i++) {
+    for (size_t i = 0; i < gate->count && !gate->watch.dropped; i++) {
         log_info("taking the turn of %s before the reboot", server_name(gate->servers[i]));
         run_ahead(gate, gate->servers[i], i + 1 < gate->count);
     }
@@ -42,7 +45,7 @@ static void take_turns(struct gate *gate)
 
 void gate_pass(const struct server_choice *choice, struct outcome *outcome)
 {
-    struct gate gate = {.outcome = outcome};
+    struct gate gate = {.watch.reason = OS_STOP_REBOOT, .outcome = outcome};
     struct roster roster;
     struct error error;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
@@ -58,8 +61,11 @@ void gate_pass(const struct server_choice *choice, struct outcome *outcome)
             gate.servers[gate.count++] = server;
     }
     take_turns(&gate);
-    outcome->code = "drained";
-    text_copy(outcome->why, sizeof outcome->why, "the reboot goes on");
+    if (!gate.watch.dropped)
+        outcome->code = "drained";
+    text_copy(outcome->why, sizeof outcome->why,
+              gate.watch.dropped ? "the reboot was cancelled, or has become a power-off"
+                                 : "the reboot goes on");
     log_info("%s", outcome->why);
     roster_close(&roster);
 }

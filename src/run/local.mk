@@ -12,6 +12,7 @@ src_libbowout_a_SOURCES += \
 	%D%/request.c \
 	%D%/run.h \
 	%D%/snapshot.c %D%/snapshot.h \
-	%D%/stop_event.c %D%/stop_event.h
+	%D%/stop_event.c %D%/stop_event.h \
+	%D%/stop_watch.c %D%/stop_watch.h
 
 UNIT_TESTS += tests/unit/test_request

@@ -357,6 +357,12 @@ static bool may_begin(const struct server *server, const struct request *request
 
 void run_sequence(struct server *server, const struct request *request, struct outcome *outcome)
 {
+    run_watched(server, request, NULL, outcome);
+}
+
+void run_watched(struct server *server, const struct request *request, struct stop_watch *watch,
+                 struct outcome *outcome)
+{
     static const struct narrator NARRATOR = {say, NULL};
     struct request completed = *request;
     struct error error;
@@ -375,8 +381,11 @@ void run_sequence(struct server *server, const struct request *request, struct o
         log_warning("going by the running process, since its files cannot be used: %s",
                     server->target.unreadable.text);
     sequence_start(&run->seq, &completed, capabilities_of(server), &NARRATOR, os_clock_ms());
-    while (run->seq.action.type != ACTION_FINISH)
+    while (run->seq.action.type != ACTION_FINISH) {
         take_step(run);
+        if (watch)
+            stop_watch_look(watch, &run->seq);
+    }
     herald_update(&run->herald, run->server, &run->seq);
     *outcome = run->seq.outcome;
     /* The host's other servers still wait for their turns. */

@@ -4,6 +4,7 @@
 #ifndef BOWOUT_RUN_RUN_H
 #define BOWOUT_RUN_RUN_H
 
+#include "run/stop_watch.h"
 #include "server/open.h"
 
 enum occasion {
@@ -24,6 +25,10 @@ int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum occasi
 /* Runs the sequence to its end, logs each decision, and records the result in the local state. The
  * caller reports an outcome that is not "done". */
 void run_sequence(struct server *server, const struct request *request, struct outcome *outcome);
+
+/* The same for a stop event, whose hold `watch` may drop. */
+void run_watched(struct server *server, const struct request *request, struct stop_watch *watch,
+                 struct outcome *outcome);
 
 /* Logs why an outcome is not "done", and its fix. */
 void run_log_outcome(const struct outcome *outcome);

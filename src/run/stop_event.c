@@ -1,10 +1,12 @@
 #include "run/stop_event.h"
 
+#include "os/system.h"
 #include "util/duration.h"
 #include "util/log.h"
 
 /* Kept free at the end of a service manager's limit. */
 #define MANAGER_MARGIN_MS SECONDS(2)
+#define WATCH_GATE_EVERY_MS 500
 
 int64_t stop_event_budget_ms(const struct settings *settings)
 {
@@ -53,6 +55,7 @@ static const char *reason_words(enum os_stop_reason reason)
     case OS_STOP_POWEROFF:
         return "power-off by the init system";
     case OS_STOP_STOP:
+    case OS_STOP_STOP_OR_RESTART:
         return "stop by the init system";
     default:
         return "stop event";
@@ -90,9 +93,42 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
         stop_event_fit(request, find_limit(server, event), os_manager_extends_limit());
 }
 
+/* The gate takes the host's turns in the order that all hosts keep. A server that took its own
+ * meanwhile could leave two hosts waiting for each other. The manager bounds the gate's time. */
+static void await_gate(struct server *server)
+{
+    struct error ignored;
+    if (!os_manager_gate_is_at_work())
+        return;
+    log_info("the host's gate takes the turn of %s", server_name(server));
+    os_manager_report_status("waiting for the host's gate");
+    do
+        os_manager_report_stopping(stop_event_budget_ms(&server->settings));
+    while (net_sleep(server->net, os_clock_ms() + WATCH_GATE_EVERY_MS, &ignored) &&
+           os_manager_gate_is_at_work());
+    os_manager_report_status("");
+}
+
 void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
 {
+    struct stop_event current = *event;
     struct request request;
-    stop_event_prepare(server, event, &request);
-    run_sequence(server, &request, outcome);
+    int64_t began = os_clock_ms();
+    stop_event_prepare(server, &current, &request);
+    for (;;) {
+        struct stop_watch watch = {.unit = event->unit, .reason = current.reason};
+        request.in_unit = event->ahead;
+        run_watched(server, &request, &watch, outcome);
+        if (!watch.dropped)
+            return;
+        current.reason = watch.reason;
+        log_info("it is now a %s", reason_words(current.reason));
+        if (current.reason == OS_STOP_REBOOT) {
+            await_gate(server);
+            enum os_stop_reason latest = os_manager_stop_reason(event->unit);
+            current.reason = latest == OS_STOP_STOP ? latest : current.reason;
+        }
+        stop_event_prepare(server, &current, &request);
+        request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
+    }
 }

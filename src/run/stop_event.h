@@ -7,12 +7,14 @@
 
 struct stop_event {
     enum os_stop_reason reason;
+    const char *unit;               /* of which the manager gave that reason; NULL for our own */
     const enum os_signal *received; /* the signal that a wrapper got; else NULL */
     bool no_signal; /* a sidecar's: the manager signals the server once we have exited */
-    bool ahead;     /* the gate's: it only takes the turn, and the server's own event follows */
+    bool ahead;     /* it only takes the turn, and the server's own event follows */
 };
 
-/* Does all that can be done, whatever the server's trouble, and within its manager's limit. */
+/* Does all that can be done, whatever the server's trouble, and within its manager's limit. If
+ * the reason changes during a hold, it goes on by the new one. */
 void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome);
 
 /* The first half of that, for a caller that adjusts the request and runs it. */

@@ -153,6 +153,11 @@ class Machine:
     def bowout(self, *args):
         return self.run("bowout", *args)
 
+    def finding(self, name):
+        """What `bowout check` says under this name, or None."""
+        checks = self.bowout("check", "--json").json["checks"]
+        return next((check for check in checks if check["name"] == name), None)
+
     def systemctl(self, *args):
         return self.run("systemctl", *args).expect(0).out
 

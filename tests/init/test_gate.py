@@ -4,7 +4,6 @@ import time
 import pytest
 
 from lab import holds_for, wait_for
-from machine import MODES
 
 pytestmark = pytest.mark.slow
 GATE = "bowout-gate.service"
@@ -39,11 +38,6 @@ def let_go(member):
     member.wait_back()
 
 
-def finding(machine, name):
-    checks = machine.bowout("check", "--json").json["checks"]
-    return next((check for check in checks if check["name"] == name), None)
-
-
 def start_target(machine, target):
     machine.systemctl("start", "--no-block", "--job-mode=replace-irreversibly", target)
 
@@ -59,7 +53,7 @@ def stuck_boot(shared_unit):
     etcd.machine.systemctl("disable", "--now", "stuck")
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", ["hook", "wrapper"])
 def test_nothing_stops_before_the_gate_also_in_an_unfinished_boot(stuck_boot, mode):
     etcd = stuck_boot.set_up(mode, HELD)
     machine = etcd.machine.reboot()
@@ -113,23 +107,47 @@ def test_a_power_off_keeps_no_other_service_waiting(shared_unit):
     machine.process.wait(120)
 
 
+def test_a_power_off_ends_the_hold_of_a_reboot(shared_unit):
+    etcd = shared_unit("etcd").set_up("hook", HELD)
+    machine, boot = etcd.machine, etcd.machine.boot_id()
+    etcd.cluster[1].bowout("drain").expect(0)
+    machine.run("systemctl", "reboot").expect(0)
+    wait_held(machine)
+    start_target(machine, "poweroff.target")
+    wait_for(lambda: not machine.is_on() or machine.boot_id() not in ("", boot), "the shutdown")
+    if machine.is_on():  # systemd has both jobs, and either may win
+        machine.wait_up()
+
+
+def test_after_a_crash_of_the_gate_the_servers_own_hook_holds(shared_unit):
+    etcd = shared_unit("etcd").set_up("hook", HELD)
+    machine = etcd.machine
+    etcd.cluster[1].bowout("drain").expect(0)
+    machine.run("systemctl", "reboot").expect(0)
+    wait_held(machine)
+    machine.systemctl("kill", "--signal=KILL", GATE)
+    etcd.wait_status("held")
+    assert etcd.listening()
+    let_go(etcd)
+
+
 def test_stopping_the_gate_drains_nothing_and_the_servers_next_start_brings_it_back(shared_unit):
     etcd = shared_unit("etcd").set_up("hook")
     machine = etcd.machine
-    assert finding(machine, "gate")["level"] == "ok"
+    assert machine.finding("gate")["level"] == "ok"
     machine.systemctl("stop", GATE)
     assert etcd.cluster.slot() is None
-    assert "not active" in finding(machine, "gate")["detail"]
+    assert "not active" in machine.finding("gate")["detail"]
     etcd.systemctl("restart")
     wait_for(lambda: is_active(machine, GATE), "the gate to be active")
 
     machine.run("rm", f"{UNITS}/{GATE}").expect(0)
     machine.systemctl("daemon-reload")
-    missing = finding(machine, "gate")
+    missing = machine.finding("gate")
     assert (missing["level"], missing["fix"]) == ("warn", "bowout install etcd.service")
     assert "missing" in missing["detail"]
     etcd.install()
-    assert finding(machine, "gate")["level"] == "ok"
+    assert machine.finding("gate")["level"] == "ok"
 
 
 def test_the_limits_are_the_sums_for_the_host_and_the_last_uninstall_removes_all(shared_unit):
@@ -163,7 +181,7 @@ def test_the_limit_on_a_reboot_is_raised_only_where_the_hold_needs_that(shared_u
     for hold, limit in (("forever", "infinity"), ("1m", "30min"), ("0", "30min")):
         etcd.install(f"--reboot-hold={hold}")
         assert machine.show("reboot.target", "JobTimeoutUSec") == limit
-        assert finding(machine, "reboot-limit") is None
+        assert machine.finding("reboot-limit") is None
 
     machine.write(f"{UNITS}/reboot.target.d/site.conf", "[Unit]\nJobTimeoutSec=2 days\n")
     etcd.install("--reboot-hold=2h")
@@ -171,10 +189,10 @@ def test_the_limit_on_a_reboot_is_raised_only_where_the_hold_needs_that(shared_u
 
     machine.write(f"{UNITS}/reboot.target.d/site.conf", "[Unit]\nJobTimeoutSec=1h\n")
     machine.systemctl("daemon-reload")
-    short = finding(machine, "reboot-limit")
+    short = machine.finding("reboot-limit")
     assert short["level"] == "warn" and "after 60 min" in short["detail"]
     etcd.install()
-    assert finding(machine, "reboot-limit") is None
+    assert machine.finding("reboot-limit") is None
 
 
 def test_guard_keeps_the_slot_for_a_reboot_that_logind_is_delaying(shared_unit):

@@ -93,17 +93,6 @@ def test_unit_stops_and_starts_when_bowout_has_been_deleted(shared_unit):
 
 
 @pytest.mark.parametrize("mode", ["hook", "wrapper"])
-def test_unit_s_own_leave_command_is_replaced(shared_unit, mode):
-    consul = shared_unit("consul")
-    consul.set_up(mode)
-    consul.write_unit(f"ExecStop=/opt/consul/bin/consul leave -http-addr={consul.url}")
-    consul.install("--mode", mode).expect(0, "consul leave", "no longer runs")
-    consul.systemctl("stop")
-    assert consul.state() == CLEAN
-    assert consul.cluster.voters() == ["n1", "n2", "n3"]
-
-
-@pytest.mark.parametrize("mode", ["hook", "wrapper"])
 def test_kill_signal_decides_what_policy_auto_does(new_unit, mode):
     consul = new_unit("consul", config={"skip_leave_on_interrupt": False})
     cluster = consul.cluster

@@ -34,7 +34,7 @@ def assert_went_out_of_turn(member):
 def hold_restart(member):
     member.cluster[1].bowout("drain").expect(0)
     member.systemctl("restart", "--no-block")
-    member.wait_status("bowout proceed")
+    member.wait_status("held")
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -62,11 +62,32 @@ def test_a_restart_holds_past_the_units_limit_and_a_reload_but_a_stop_does_not(s
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_a_power_off_ends_the_hold_of_a_restart(shared_unit, mode):
+def test_a_stop_ends_the_hold_of_a_restart(shared_unit, mode):
     etcd = shared_unit("etcd").set_up(mode, *QUICK)
+    hold_restart(etcd)
+    etcd.systemctl("stop")
+    assert etcd.state() == CLEAN
+    assert_went_out_of_turn(etcd)
+
+
+def test_a_power_off_ends_the_hold_of_a_restart(shared_unit):
+    etcd = shared_unit("etcd").set_up("hook", *QUICK)
     hold_restart(etcd)
     etcd.machine.power_off()
     assert_went_out_of_turn(etcd)
+
+
+@pytest.mark.parametrize("mode", ["hook", "sidecar"])
+def test_a_reboot_takes_a_held_restart_to_the_gate_and_its_own_hold(shared_unit, mode):
+    etcd = shared_unit("etcd").set_up(mode, *QUICK, "--reboot-hold=5s")
+    machine, boot = etcd.machine, etcd.machine.boot_id()
+    hold_restart(etcd)
+    machine.run("systemctl", "reboot").expect(0)
+    etcd.wait_status("gate")
+    assert etcd.listening()
+    machine.wait_up(other_than=boot)
+    assert "borrowed the slot from n2" in machine.journal(f"--unit={GATE}", "--boot=-1")
+    etcd.wait_listening()
 
 
 def test_a_wrapper_without_d_bus_does_not_hold_a_power_off(shared_unit):
@@ -77,12 +98,13 @@ def test_a_wrapper_without_d_bus_does_not_hold_a_power_off(shared_unit):
     assert_went_out_of_turn(etcd)
 
 
-def test_a_frozen_hook_does_not_hang_a_restart(shared_unit):
-    etcd = shared_unit("etcd").set_up("hook", *QUICK)
+@pytest.mark.parametrize("mode", ["hook", "wrapper"])
+def test_a_frozen_bowout_does_not_hang_a_restart(shared_unit, mode):
+    etcd = shared_unit("etcd").set_up(mode, *QUICK)
     pid = etcd.pid
-    cut_limit(etcd.machine, etcd.unit)
+    cut_limit(etcd.machine, holding_unit(etcd, mode))
     hold_restart(etcd)
-    freeze_bowout(etcd.machine, etcd.unit)
+    freeze_bowout(etcd.machine, holding_unit(etcd, mode))
     wait_for(lambda: etcd.pid not in (0, pid), "systemd to go on with the restart", timeout=120)
     assert "timed out" in etcd.journal()
 
@@ -93,7 +115,7 @@ def test_a_frozen_gate_does_not_hang_a_reboot(shared_unit):
     cut_limit(machine, GATE)
     etcd.cluster[1].bowout("drain").expect(0)
     machine.run("systemctl", "reboot").expect(0)
-    wait_for(lambda: "bowout proceed" in machine.show(GATE, "StatusText"), "the gate to hold")
+    wait_for(lambda: "held" in machine.show(GATE, "StatusText"), "the gate to hold")
     freeze_bowout(machine, GATE)
     machine.wait_up(other_than=boot)
     assert "timed out" in machine.journal(f"--unit={GATE}")

@@ -11,7 +11,7 @@ def test_every_code_of_an_outcome_is_documented():
     expressions = re.findall(rf"(?:{places})([^,;]*)", source)
     codes = set(re.findall(r'"([a-z-]+)"', "".join(expressions)))
     codes |= set(re.findall(r'\] = \{"([a-z-]+)"', (ROOT / "src/util/error.c").read_text()))
-    never_printed = {"ok", "stepped-down", "not-leader"}
+    never_printed = {"ok", "superseded", "stepped-down", "not-leader"}
     text = (ROOT / "docs/commands.md").read_text()
     table = re.search(r"^\| Outcome \| Codes \|\n((?:\|.*\n)+)", text, re.M)[1]
     listed = set(re.findall(r"`([a-z-]+)`", table)) - {"done", "refused", "failed"}

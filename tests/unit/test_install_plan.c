@@ -99,6 +99,60 @@ static void test_hook_does_not_narrow_notify_access(void **state)
     assert_drop_in_has("\nNotifyAccess=all\n");
 }
 
+static void test_stop_commands_are_kept_unless_they_undo_the_policy(void **state)
+{
+    static const char *const DROPPED[] = {
+        "/usr/bin/consul leave",
+        "-/bin/sh -c \"CONSUL_HTTP_ADDR=x /opt/consul leave; sleep 1\"",
+        "curl -X PUT http://127.0.0.1:8500/v1/agent/leave?token=x",
+        "nomad server force-leave %H",
+        "consul operator raft remove-peer -id=1",
+        "etcdctl --endpoints=x member remove 1",
+        "+/usr/bin/bowout stop",
+        "-+bowout-launch hook stop --unit=%n",
+        "-/bin/kill -INT $MAINPID",
+    };
+    static const char *const KEPT[] = {
+        "nomad node drain -self -enable -yes",
+        "consul services deregister /etc/leave.json",
+        "etcdctl member list",
+        "/opt/consul/backup --kill",
+    };
+    for (size_t i = 0; i < COUNT_OF(DROPPED) + COUNT_OF(KEPT); i++) {
+        bool kept = i >= COUNT_OF(DROPPED);
+        char line[256];
+        tear_down(state);
+        assert_int_equal(set_up(state), 0);
+        text_format(line, sizeof line, "[Service]\nExecStop=%s\n",
+                    kept ? KEPT[i - COUNT_OF(DROPPED)] : DROPPED[i]);
+        parse(line);
+        assert_true(fill("hook", NULL));
+        const char *drop_in = plan.files[INSTALL_DROP_IN].text.data;
+        if ((strstr(drop_in, strchr(line, '\n')) != NULL) != kept ||
+            (strstr(drop_in, " hook drain ") != NULL) != kept ||
+            !strstr(plan.notes.data, kept ? "still runs" : "no longer runs"))
+            fail_msg("%s gave:\n%s", line, drop_in);
+    }
+}
+
+static void test_time_limits_are_read_as_systemd_reads_them(void **state)
+{
+    static const struct {
+        const char *text;
+        int64_t ms;
+    } CASES[] = {{"90", 90000},       {"1h 30 min", 5400000},
+                 {"1.5s200ms", 1700}, {"infinity", NEVER},
+                 {"0", NEVER},        {"soon", 0},
+                 {"5 parsecs", 0},    {"", 0}};
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        char line[64];
+        text_format(line, sizeof line, "[Service]\nTimeoutSec=%s", CASES[i].text);
+        parse(line);
+        assert_int_equal(systemd_setting_limit_ms(&stock, SYSTEMD_STOP_LIMIT), CASES[i].ms);
+    }
+}
+
 static void test_wrapper_moves_the_prefixes_to_the_front(void **state)
 {
     (void)state;
@@ -193,7 +247,8 @@ static void test_options_are_read_back_as_they_were_given(void **state)
         {"wrapper", "consul.service wrapper zz-bowout.conf /var/lib/bowout/consul.service "
                     "/my bin/consul <" AWKWARD ">;"},
     };
-    static const char UNIT[] = "[Service]\nUser=consul\nExecStart=\"/my bin/consul\" --wait=1 $A";
+    static const char UNIT[] =
+        "[Service]\nUser=consul\nExecStart=\"/my bin/consul\" --wait=1 $A\nExecStop=own";
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         tear_down(state);
         assert_int_equal(set_up(state), 0);
@@ -236,6 +291,8 @@ int main(void)
         TEST(test_lines_continue_past_comments_but_not_past_an_escaped_backslash),
         TEST(test_words_are_quoted_for_systemd),
         TEST(test_hook_does_not_narrow_notify_access),
+        TEST(test_stop_commands_are_kept_unless_they_undo_the_policy),
+        TEST(test_time_limits_are_read_as_systemd_reads_them),
         TEST(test_wrapper_moves_the_prefixes_to_the_front),
         TEST(test_what_cannot_be_wrapped_is_refused),
         TEST(test_only_hooks_in_the_servers_unit_go_through_the_launcher),

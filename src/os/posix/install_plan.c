@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/posix/stop_commands.h"
 #include "os/posix/unit_text.h"
 
 #define TEXT_MAX ((size_t)1024 * 1024)
@@ -205,22 +206,37 @@ static void add_verdict(const struct planner *planner)
     buffer_append_text(planner->drop_in, "\n");
 }
 
-static void note_stop_commands(const struct planner *planner, const char *fate)
+/* The unit's own commands may end the server, so the turn is taken before them. A drop-in can only
+ * add to the end of the list, so it empties the list and copies them. */
+static void keep_stop_commands(const struct planner *planner, bool may_signal, bool takes_turn)
 {
-    const char *lines = systemd_setting(planner->stock, SYSTEMD_EXEC_STOP);
-    while (*lines) {
-        size_t length = strcspn(lines, "\n");
-        buffer_format(&planner->plan->notes, "The unit's own ExecStop=%.*s %s\n", (int)length,
-                      lines, fate);
-        lines += length + (lines[length] == '\n');
+    struct buffer *text = planner->drop_in;
+    struct buffer kept = {.limit = TEXT_MAX};
+    size_t dropped = stop_commands_sort(systemd_setting(planner->stock, SYSTEMD_EXEC_STOP),
+                                        may_signal, &kept, &planner->plan->notes);
+    if (takes_turn || dropped) {
+        buffer_append_text(text, "ExecStop=\n");
+        if (takes_turn && kept.length) {
+            add_command(planner, text, "ExecStop=-+", "hook drain", true);
+            buffer_append_text(text, "\n");
+        }
+        buffer_append_text(text, buffer_text(&kept));
     }
+    text->failed |= kept.failed;
+    buffer_free(&kept);
 }
 
-static void reset_stop_commands(const struct planner *planner)
+static void record_stop_commands(const struct planner *planner)
 {
-    buffer_append_text(planner->drop_in, "ExecStop=\n");
-    note_stop_commands(planner, "no longer runs: it would act before the drain. To leave the "
-                                "cluster on a stop, set a --policy.");
+    const char *lines = systemd_setting(planner->stock, SYSTEMD_EXEC_STOP);
+    if (*lines)
+        buffer_append_text(planner->drop_in,
+                           "# The unit's own, as they were: install again when they change.\n");
+    while (*lines) {
+        size_t length = strcspn(lines, "\n");
+        buffer_format(planner->drop_in, "X-BowoutExecStop=%.*s\n", (int)length, lines);
+        lines += length + (lines[length] == '\n');
+    }
 }
 
 static void plan_hook(const struct planner *planner)
@@ -231,7 +247,7 @@ static void plan_hook(const struct planner *planner)
     add_companion(planner, INSTALL_RESUME_UNIT, "Free bowout's slot after the start of",
                   "hook started");
     buffer_append_text(text, "\n[Service]\n");
-    reset_stop_commands(planner);
+    keep_stop_commands(planner, planner->install->follows_signal, true);
     /* With "-", a hook that fails or has been removed leaves the stop as it was without us. */
     add_command(planner, text, "ExecStop=-+", "hook stop", true);
     add_options(planner, text);
@@ -245,10 +261,9 @@ static void plan_sidecar(const struct planner *planner)
 {
     add_stop_limit(planner,
                    add_companion(planner, INSTALL_SIDECAR_UNIT, "bowout beside", "daemon"));
-    if (planner->install->exits_1_on_stop)
-        buffer_append_text(planner->drop_in, "\n[Service]\n");
+    buffer_append_text(planner->drop_in, "\n[Service]\n");
+    keep_stop_commands(planner, true, false);
     add_verdict(planner);
-    note_stop_commands(planner, "still runs, after the drain and whatever --policy says.");
 }
 
 static bool is_yes(const char *value)
@@ -316,7 +331,7 @@ static bool plan_wrapper(const struct planner *planner, struct error *err)
     add_options(planner, text);
     plan_wrapper_state(planner);
     buffer_format(text, " -- %s\n", start + flags);
-    reset_stop_commands(planner);
+    keep_stop_commands(planner, false, true);
     buffer_append_text(text, "# The stop signal goes to bowout alone.\n"
                              "KillMode=mixed\n"
                              "NotifyAccess=all\n");
@@ -373,6 +388,7 @@ bool install_plan_fill(struct install_plan *plan, const struct os_install *insta
                        "# At shutdown, the network stays up until the server has stopped.\n"
                        "After=network.target\n");
     join_gate(&planner);
+    record_stop_commands(&planner);
     if (text_equal(mode, "hook"))
         plan_hook(&planner);
     else if (text_equal(mode, "sidecar"))

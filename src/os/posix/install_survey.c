@@ -36,6 +36,8 @@ struct census {
     struct gate_needs others;
     bool found;
     bool outdated;
+    const char *stop_commands; /* the unit's own today; NULL if they are not known */
+    bool stale;
 };
 
 static void count(void *context, const struct os_installed *installed)
@@ -47,6 +49,8 @@ static void count(void *context, const struct os_installed *installed)
     }
     census->found = true;
     census->outdated = installed->by_install && !installed->budget_ms;
+    census->stale = installed->budget_ms && census->stop_commands &&
+                    !text_equal(census->stop_commands, installed->stop_commands);
 }
 
 struct gate_needs install_survey_others(const char *service)
@@ -103,10 +107,17 @@ bool os_install_gate(const char *unit, struct os_gate *gate)
 {
     struct census census = {.service = unit};
     struct systemd_service service;
+    struct systemd_settings stock;
     struct error err;
+    systemd_settings_init(&stock);
+    if (install_survey_unit(unit, &stock, &err))
+        census.stop_commands = systemd_setting(&stock, SYSTEMD_EXEC_STOP);
     os_install_each(count, &census);
-    *gate = (struct os_gate){
-        .outdated = census.outdated, .others_ms = census.others.reboot_ms, .limit_ms = NEVER};
+    systemd_settings_free(&stock);
+    *gate = (struct os_gate){.outdated = census.outdated,
+                             .stale = census.stale,
+                             .others_ms = census.others.reboot_ms,
+                             .limit_ms = NEVER};
     if (!census.found)
         return false;
     gate->exists = systemd_service_read(SYSTEMD_GATE, &service, &err);

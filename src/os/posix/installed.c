@@ -142,8 +142,11 @@ static void consider_drop_in(struct set_up *set_up, const char *path, struct sys
         systemd_settings_parse(&own, buffer_text(&text), &ignored)) {
         set_up->by_install = text_ends_with(path, "/" INSTALL_DROP_IN_NAME) &&
                              text_starts_with(buffer_text(&text), INSTALL_SIGNATURE);
-        consider(set_up, "hook", systemd_setting(&own, SYSTEMD_EXEC_STOP), path,
-                 set_up->by_install);
+        const char *stops = systemd_setting(&own, SYSTEMD_EXEC_STOP);
+        const char *last = strrchr(stops, '\n');
+        consider(set_up, "hook", stops, path, set_up->by_install);
+        if (last)
+            consider(set_up, "hook", last + 1, path, set_up->by_install);
         consider(set_up, "wrapper", systemd_setting(&own, SYSTEMD_EXEC_START), path,
                  set_up->by_install);
         if (strstr(buffer_text(&text), "\nWants=" SYSTEMD_SIDECAR "@"))
@@ -210,6 +213,7 @@ static void report(const struct set_up *set_up, const struct systemd_settings *a
                                      .budget_ms = systemd_setting_limit_ms(all, SYSTEMD_OUR_BUDGET),
                                      .reboot_ms =
                                          systemd_setting_limit_ms(all, SYSTEMD_OUR_REBOOT)};
+    installed.stop_commands = systemd_setting(all, SYSTEMD_OUR_EXEC_STOP);
     size_t end = collect_options(set_up, options, &count);
     bool wrapper = text_equal(set_up->mode, "wrapper");
     text_format(added, sizeof added, "--state-dir=" INSTALL_STATE_FOLDER "/%s", set_up->name);

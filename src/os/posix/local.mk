@@ -25,6 +25,7 @@ src_libbowout_a_SOURCES += \
 	%D%/socket.c \
 	%D%/spawn.c \
 	%D%/start.c \
+	%D%/stop_commands.c %D%/stop_commands.h \
 	%D%/system.c \
 	%D%/systemd.h \
 	%D%/systemd_name.c \

@@ -172,8 +172,9 @@ enum os_stop_reason os_manager_stop_reason(const char *unit)
         return reason_from_gate();
     if (!systemd_jobs_read(known ? service.name : NULL, &jobs, &err))
         return err.kind == ERR_UNSUPPORTED ? reason_from_runlevel() : reason_from_gate();
+    /* With both queued either may win: so there is neither a hold nor a leave. */
     if (jobs.reboot)
-        return OS_STOP_REBOOT;
+        return jobs.poweroff ? OS_STOP_STOP : OS_STOP_REBOOT;
     if (jobs.poweroff)
         return OS_STOP_POWEROFF;
     if (jobs.shutdown || jobs.stop)
@@ -200,6 +201,13 @@ enum os_stop_reason os_manager_enter_shutdown(void)
     if (jobs.reboot && !os_file_remove("/run/nologin", &err))
         log_warning("only root can log in: %s", err.text);
     return os_manager_stop_reason(NULL);
+}
+
+bool os_manager_gate_is_at_work(void)
+{
+    struct systemd_jobs jobs;
+    struct error ignored;
+    return systemd_jobs_read(SYSTEMD_GATE, &jobs, &ignored) && jobs.stop;
 }
 
 bool os_manager_shutdown_pending(void)

@@ -171,7 +171,8 @@ static bool first_stop_command_is_hook(struct session *session)
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (sd_bus_message_read_basic(reply, 's', &words[i]) <= 0)
             return false;
-    return text_equal(words[1], "hook") && text_equal(words[2], "stop");
+    return text_equal(words[1], "hook") &&
+           (text_equal(words[2], "stop") || text_equal(words[2], "drain"));
 }
 
 bool systemd_service_of(long pid, char out[OS_UNIT_MAX])

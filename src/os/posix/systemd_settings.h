@@ -9,6 +9,7 @@ enum systemd_key {
     /* Lists, one item a line. */
     SYSTEMD_EXEC_START,
     SYSTEMD_EXEC_STOP,
+    SYSTEMD_OUR_EXEC_STOP,
     /* Single values: the last assignment. */
     SYSTEMD_TYPE,
     SYSTEMD_USER,

@@ -128,11 +128,11 @@ enum os_stop_reason os_manager_stop_reason(const char *unit)
         return OS_STOP_REBOOT;
     if (!unit)
         return !service_name()          ? OS_STOP_UNKNOWN
-               : service_stop_control() ? OS_STOP_STOP
+               : service_stop_control() ? OS_STOP_STOP_OR_RESTART
                                         : OS_STOP_NONE;
     if (!read_status(unit, &status, &ignored))
         return OS_STOP_UNKNOWN;
-    return status.dwCurrentState == SERVICE_STOP_PENDING ? OS_STOP_STOP : OS_STOP_NONE;
+    return status.dwCurrentState == SERVICE_STOP_PENDING ? OS_STOP_STOP_OR_RESTART : OS_STOP_NONE;
 }
 
 bool os_manager_run_id(const char *name, char id[OS_RUN_ID_MAX])
@@ -145,6 +145,11 @@ bool os_manager_run_id(const char *name, char id[OS_RUN_ID_MAX])
 enum os_stop_reason os_manager_enter_shutdown(void)
 {
     return os_manager_stop_reason(NULL);
+}
+
+bool os_manager_gate_is_at_work(void)
+{
+    return false;
 }
 
 /* Nothing tells of a shutdown that is only scheduled. */
