@@ -52,6 +52,11 @@ static enum format find_format(const char *path, const char *text)
                : FORMAT_AGENT;
 }
 
+bool files_is_yaml(const char *path, const char *text)
+{
+    return find_format(path, text) == FORMAT_YAML;
+}
+
 static bool has_prefix(const struct values *values, const char *prefix)
 {
     for (size_t i = 0; i < values->count; i++)

@@ -5,6 +5,7 @@ src_libbowout_a_SOURCES += \
 	%D%/consul.c \
 	%D%/etcd.c \
 	%D%/files.c %D%/files.h \
+	%D%/k3s.c %D%/k3s.h \
 	%D%/nomad.c \
 	%D%/notes.c \
 	%D%/parse.h \

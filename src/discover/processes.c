@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "discover/k3s.h"
 #include "os/manager.h"
 
 #define GENERATIONS_MAX 8
@@ -11,6 +12,7 @@ struct entry {
     long pid;
     long parent;
     const struct product *product;
+    bool may_be_k3s;
 };
 
 struct table {
@@ -32,8 +34,10 @@ static void add_entry(void *context, const struct os_listed *process)
         table->entries = entries;
         table->capacity = capacity;
     }
+    bool may_be_k3s = k3s_may_be(process->name);
     table->entries[table->count++] =
-        (struct entry){process->pid, process->parent, product_by_program(process->name)};
+        (struct entry){process->pid, process->parent,
+                       may_be_k3s ? &PRODUCT_ETCD : product_by_program(process->name), may_be_k3s};
 }
 
 static bool descends_from(const struct table *table, const struct entry *entry, long ancestor)
@@ -65,6 +69,15 @@ static bool starts_server(const struct product *product, const struct os_facts *
     if (product->subcommand)
         return first && text_equal(first, product->subcommand);
     return program && (!first || first[0] == '-');
+}
+
+static bool embeds_etcd(long pid, const struct os_facts *facts, struct candidates *found)
+{
+    char config[OS_PATH_MAX];
+    enum k3s_store store = k3s_look(pid, facts, config);
+    if (store == K3S_OTHER_STORE)
+        found->k3s_without_etcd = pid;
+    return store == K3S_ETCD;
 }
 
 static bool is_service(long pid)
@@ -131,7 +144,9 @@ static bool scan(long ancestor, const struct product *product, enum trust vouche
             continue;
         struct os_facts facts;
         struct error gone;
-        if (os_inspect_process(entry->pid, &facts, &gone) && starts_server(entry->product, &facts))
+        if (os_inspect_process(entry->pid, &facts, &gone) &&
+            (entry->may_be_k3s ? embeds_etcd(entry->pid, &facts, found)
+                               : starts_server(entry->product, &facts)))
             ok = add_candidate(entry->pid, entry->product, &facts, vouched, found, err);
         os_inspect_free(&facts);
     }
@@ -186,6 +201,8 @@ bool processes_find_under(long pid, const struct product *product, enum trust vo
     struct os_facts facts;
     bool ok = os_inspect_process(pid, &facts, err);
     const struct product *own = ok ? product_by_name(&facts) : NULL;
+    if (ok && !own && embeds_etcd(pid, &facts, found))
+        own = &PRODUCT_ETCD;
     if (ok && !own)
         ok = scan(pid, product, vouched, found, err);
     if (ok && !own && !found->count)
@@ -194,6 +211,17 @@ bool processes_find_under(long pid, const struct product *product, enum trust vo
         ok = add_candidate(pid, own, &facts, vouched, found, err);
     os_inspect_free(&facts);
     return ok;
+}
+
+bool processes_lack_cluster(const struct candidates *found, struct error *why)
+{
+    if (found->count || !found->k3s_without_etcd)
+        return false;
+    error_set(why, ERR_USAGE,
+              "there is no cluster to protect: k3s (pid %ld) runs no etcd, and keeps its data in "
+              "SQLite or in a store elsewhere",
+              found->k3s_without_etcd);
+    return true;
 }
 
 void processes_free(struct candidates *found)
@@ -212,6 +240,9 @@ static bool fill_source(const struct os_facts *facts, struct source *source, str
     text_format(origin, sizeof origin, "the arguments of pid %ld", source->pid);
     while (ok && at && (at = next_string(&facts->arguments, at)))
         ok = values_add(&source->words, "", at, origin, 0, err);
+    char config[OS_PATH_MAX];
+    if (ok && k3s_look(source->pid, facts, config) == K3S_ETCD)
+        ok = values_add(&source->files, "", config, "k3s", 0, err);
     text_format(origin, sizeof origin, "the environment of pid %ld", source->pid);
     return ok && source_add_environment(source, &facts->environment, origin, err);
 }

@@ -26,6 +26,7 @@ struct candidate {
 struct candidates {
     struct candidate *items;
     size_t count;
+    long k3s_without_etcd; /* the pid of one that was passed over, or 0 */
 };
 
 /* Every process that looks like a server of `product` (NULL: of any), in the order of PRODUCTS and
@@ -36,6 +37,8 @@ bool processes_find(const struct product *product, struct candidates *found, str
  * trust that the way in which it was named gives. ERR_NOT_FOUND if there is no such process. */
 bool processes_find_under(long pid, const struct product *product, enum trust vouched,
                           struct candidates *found, struct error *err);
+/* If none was found because this host's server has no cluster, says so and returns true. */
+bool processes_lack_cluster(const struct candidates *found, struct error *why);
 void processes_free(struct candidates *found);
 
 /* Says why a candidate is not trusted, and what to do about it. Returns false. */

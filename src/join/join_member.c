@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "discover/files.h"
+#include "discover/k3s.h"
 #include "discover/profile.h"
 #include "os/system.h"
 #include "util/calendar.h"
@@ -41,10 +43,14 @@ static bool add_environment(struct source *source, struct error *err)
 
 static bool add_server_config(struct source *source, const char *path, struct error *err)
 {
-    if (text_ends_with(path, ".yml") || text_ends_with(path, ".yaml"))
-        return values_add(&source->environment, "ETCD_CONFIG_FILE", path, "--server-config", 0,
-                          err);
-    return source_parse(source, path, parse_environment, &source->environment, err);
+    struct buffer text;
+    bool ok = source_read(source, path, &text, err);
+    if (ok && files_is_yaml(path, buffer_text(&text)))
+        ok = values_add(&source->environment, "ETCD_CONFIG_FILE", path, "--server-config", 0, err);
+    else if (ok)
+        ok = parse_environment(buffer_text(&text), path, &source->environment, err);
+    buffer_free(&text);
+    return ok;
 }
 
 /* The flags follow the word that names etcd, which may come after `nice` or the like. */
@@ -119,8 +125,9 @@ static bool read_config(const struct values *config, struct join_member *member,
     const struct value fallback = {.text = usual, .origin = origin};
     const struct value *data = values_find(config, "data-dir");
     const struct value *wal = values_find(config, "wal-dir");
-    return read_peer_urls(config, member, err) &&
-           source_path(&member->source, data ? data : &fallback, member->data_dir, err) &&
+    return source_path(&member->source, data ? data : &fallback, member->data_dir, err) &&
+           k3s_allows_member_changes(member->data_dir, err) &&
+           read_peer_urls(config, member, err) &&
            (!wal || source_path(&member->source, wal, member->wal_dir, err));
 }
 

@@ -315,6 +315,19 @@ static void take_step(struct run *run)
         notes_left(server, &run->seq);
 }
 
+static bool settle_membership(const struct server *server, struct request *request,
+                              struct error *err)
+{
+    static const struct identity STAYS_ON_SIGNALS;
+    bool changes = request->goal == GOAL_EVICT || request_leaves(request, &STAYS_ON_SIGNALS);
+    if (!changes || server_allows_member_changes(server, err))
+        return true;
+    if (request->stop_event)
+        log_warning("keeping membership: %s", err->text);
+    request->policy = POLICY_KEEP;
+    return request->stop_event;
+}
+
 /* Adds what is new for each run, and drops what this kind of server does not have. */
 static bool complete(const struct server *server, struct request *request, struct error *err)
 {
@@ -369,7 +382,8 @@ void run_watched(struct server *server, const struct request *request, struct st
     struct run *run = calloc(1, sizeof *run);
     if (!run)
         error_set(&error, ERR_SYSTEM, "out of memory");
-    else if (may_begin(server, request, &error) && complete(server, &completed, &error))
+    else if (settle_membership(server, &completed, &error) && may_begin(server, request, &error) &&
+             complete(server, &completed, &error))
         error_clear(&error);
     if (!run || error.kind != ERR_NONE) {
         outcome_from_error(outcome, &error);

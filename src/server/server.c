@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "discover/k3s.h"
 #include "os/system.h"
 #include "util/duration.h"
 
@@ -65,6 +66,12 @@ bool server_is_usable(const struct server *server, struct error *err)
     else
         return true;
     return false;
+}
+
+bool server_allows_member_changes(const struct server *server, struct error *err)
+{
+    const char *data_dir = server->target.data_dir;
+    return k3s_allows_member_changes(data_dir[0] ? data_dir : server->state.server.data_dir, err);
 }
 
 const char *server_name(const struct server *server)

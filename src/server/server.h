@@ -86,6 +86,9 @@ bool server_has_cluster(const struct server *server);
 /* Is there a backend that a command may call? */
 bool server_is_usable(const struct server *server, struct error *err);
 
+/* May bowout add and remove members of its cluster? */
+bool server_allows_member_changes(const struct server *server, struct error *err);
+
 /* What --server calls it. */
 const char *server_name(const struct server *server);
 

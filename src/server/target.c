@@ -95,6 +95,8 @@ static bool find_below_named(struct search *search, struct error *err)
         return target->vacant && error_set(err, ERR_USAGE, "no process has pid %ld (from %s)",
                                            target->pid, target->origins.pid);
     }
+    if (processes_lack_cluster(&search->candidates, err))
+        return target->vacant = false;
     if (search->candidates.count == 0)
         return error_set(err, ERR_USAGE, "pid %ld (from %s) is no %s server, and has started none",
                          target->pid, target->origins.pid,
@@ -120,6 +122,8 @@ static bool find_listener(struct search *search, struct error *err)
 static bool find_only_one(struct search *search, struct error *err)
 {
     if (!processes_find(search->product, &search->candidates, err))
+        return false;
+    if (processes_lack_cluster(&search->candidates, err))
         return false;
     const char *name = search->settings->server;
     if (!choose_narrow(&search->candidates, name))

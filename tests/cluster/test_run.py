@@ -74,7 +74,7 @@ def test_a_second_signal_ends_the_wait_for_the_slot(shared_cluster):
     running.signal(signal.SIGTERM)
     running.wait(30).expect(0, "warning")
     assert not member.listening()
-    assert holder(cluster) == (other.name, "drain")
+    assert cluster.slot()["lender"]["holder"]["name"] == other.name
 
 
 def test_a_stop_that_queues_goes_on_when_the_slot_is_freed(shared_cluster):

@@ -151,7 +151,8 @@ class Fleet:
     """One cluster of each kind, all on the same `size` hosts. The first `machines` of these, or
     all, are machines whose servers are stock units. The rest are plain hosts of the lab."""
 
-    def __init__(self, make_cluster, boot, kinds, size=3, machines=None, down=DOWN, **options):
+    def __init__(self, make_cluster, boot, kinds, size=3, machines=None, down=DOWN,
+                 handling=FleetMember, **options):
         self.clusters = []
         for kind in kinds:
             hosts = self.clusters[0].hosts if self.clusters else ()
@@ -165,8 +166,8 @@ class Fleet:
         def set_up(first):
             machine = boot(*self.clusters, host=first.host, name=first.name, down=down)
             for kind, cluster in zip(kinds, self.clusters):
-                handling = DebianEtcd if kind == DEBIAN_ETCD else FleetMember
-                machine.members.append(machine.adopt(cluster[first.name], handling=handling))
+                machine.members.append(machine.adopt(
+                    cluster[first.name], handling=DebianEtcd if kind == DEBIAN_ETCD else handling))
             return machine
         self.machines = in_parallel(set_up, self.cluster.nodes[:machines])
         for cluster in self.clusters:
