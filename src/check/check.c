@@ -7,6 +7,7 @@
 #include "check/check_install.h"
 #include "run/stop_event.h"
 #include "server/ask.h"
+#include "server/comeback.h"
 #include "util/duration.h"
 
 static void check_process(struct check *check, struct server *server, const struct os_unit *unit)
@@ -99,14 +100,40 @@ static void check_discovery(struct check *check, const struct server *server)
                   "correct that, or give the values yourself: --backend, --endpoint, and the "
                   "credentials that `bowout check --help` lists",
                   "%s", server->trouble.text);
-    if (target->unreadable.kind != ERR_NONE)
-        check_add(check, "discovery", FINDING_FAIL,
-                  "correct that before the server restarts; until then a stop goes by its process",
-                  "%s", target->unreadable.text);
     for (size_t i = 0; i < target->notes.count; i++) {
         const struct profile_note *note = &target->notes.items[i];
         check_add(check, note->name, FINDING_WARN, note->fix, "%s", note->detail);
     }
+}
+
+/* A file that bowout uses itself has a finding already, which only a graver one adds to. */
+static bool is_reported(const struct check *check, const char *detail, enum finding_level level)
+{
+    for (size_t i = 0; i < check->count; i++)
+        if (check->findings[i].level >= level && text_equal(check->findings[i].detail, detail))
+            return true;
+    return false;
+}
+
+static void check_comeback(struct check *check, struct server *server)
+{
+    static const enum finding_level LEVELS[] = {[NEED_MET] = FINDING_OK,
+                                                [NEED_ENDING] = FINDING_WARN,
+                                                [NEED_DOUBTFUL] = FINDING_WARN,
+                                                [NEED_UNMET] = FINDING_FAIL};
+    struct needs needs;
+    bool has_configuration = false;
+    server_needs(server, &needs);
+    for (size_t i = 0; i < needs.count; i++) {
+        const struct need *need = &needs.items[i];
+        has_configuration |= need->is_configuration;
+        if (!is_reported(check, need->detail, LEVELS[need->state]))
+            check_add(check, need->name, LEVELS[need->state], need->fix, "%s", need->detail);
+    }
+    if (!has_configuration && server->target.unreadable.kind != ERR_NONE)
+        check_add(check, "discovery", FINDING_WARN,
+                  "correct that, or pass --endpoint; until then a stop goes by its process", "%s",
+                  server->target.unreadable.text);
 }
 
 struct check *check_run(struct server *server)
@@ -122,6 +149,7 @@ struct check *check_run(struct server *server)
     target_forget(&check->target);
     check_discovery(check, server);
     check_files(check, (int64_t)time(NULL));
+    check_comeback(check, server);
     if (!sound)
         return check;
     if (server_has_cluster(server)) {

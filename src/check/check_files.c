@@ -1,9 +1,6 @@
 #include "check/check.h"
 #include "os/textfile.h"
 
-#define DAY 86400
-#define WARNING_DAYS 30
-
 struct certificate_file {
     const char *name; /* of the finding */
     const char *path;
@@ -18,20 +15,13 @@ static enum finding_level gravity(const struct check *check)
     return check->target.endpoint.tls ? FINDING_FAIL : FINDING_WARN;
 }
 
-/* Gives the first certificate, and the one whose end decides. */
 static bool read_certificates(const struct certificate_file *file, struct certificate *first,
                               struct certificate *decisive, struct error *err)
 {
     struct buffer text;
-    struct certificate next;
-    bool ok = textfile_read(file->path, &text, err);
-    const char *at = buffer_text(&text);
-    ok = ok && (certificate_parse_pem(&at, first, err) || error_wrap(err, "%s", file->path));
-    if (ok)
-        *decisive = *first;
-    while (ok && certificate_parse_pem(&at, &next, err))
-        if ((next.not_after > decisive->not_after) == file->any_will_do)
-            *decisive = next;
+    bool ok = textfile_read(file->path, &text, err) &&
+              (certificate_parse_all(buffer_text(&text), file->any_will_do, first, decisive, err) ||
+               error_wrap(err, "%s", file->path));
     buffer_free(&text);
     return ok;
 }
@@ -50,19 +40,12 @@ static bool check_certificate(struct check *check, const struct certificate_file
             check_add(check, file->name, gravity(check), fix, "%s", err.text);
         return false;
     }
-    int64_t days = (last.not_after - now) / DAY;
-    if (last.not_after < now)
-        check_add(check, file->name, gravity(check), "renew it", "%s expired on %s", file->path,
-                  last.ends);
-    else if (last.not_before > now)
-        check_add(check, file->name, gravity(check), "set this host's clock right",
-                  "%s is not valid before %s", file->path, last.starts);
-    else if (days < WARNING_DAYS)
-        check_add(check, file->name, FINDING_WARN, "renew it", "%s expires on %s, in %d day%s",
-                  file->path, last.ends, (int)days, days == 1 ? "" : "s");
-    else
-        check_add(check, file->name, FINDING_OK, NULL, "%s is valid until %s", file->path,
-                  last.ends);
+    char sentence[ERROR_TEXT_MAX];
+    const char *mend = NULL;
+    enum validity validity = certificate_validity(&last, file->path, now, sentence, &mend);
+    enum finding_level level = validity == VALIDITY_GOOD ? FINDING_OK : FINDING_WARN;
+    check_add(check, file->name, validity == VALIDITY_OUT ? gravity(check) : level, mend, "%s",
+              sentence);
     return true;
 }
 

@@ -118,6 +118,10 @@ const struct option_spec OPTIONS[] = {
     {.name = "snapshot", .argument = "FILE", .group = STOP,
      .help = "First save a verified snapshot, and refuse if that fails.",
      .offset = FIELD(snapshot), .type = OPTION_PATH, .commands = DRAINS, .exclusive = true},
+    {.name = "allow-no-return", .group = STOP,
+     .help = "Go on although the server is sure not to start again or rejoin. The slot and the "
+             "proof of quorum are still needed.",
+     .offset = FIELD(allow_no_return), .commands = CMD_DRAIN | CMD_GUARD | EVENTS},
     {.name = "force", .group = STOP,
      .help = "Go on where the command would refuse. This can take the cluster down. evict: "
              "take a named member that cannot be asked for one that is down.",

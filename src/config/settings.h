@@ -47,6 +47,7 @@ struct settings {
     const char *reason;
     const char *snapshot;
     bool maintenance;
+    bool allow_no_return;
     bool force;
     bool dry_run;
 

@@ -66,6 +66,17 @@ struct process_report {
     enum stop_signal prepared_signal;
 };
 
+/* The gravest thing in the way of the server's next start. */
+struct obstacle {
+    char why[ERROR_TEXT_MAX]; /* "" if there is none */
+    const char *fix;          /* static */
+    bool certain;
+    bool in_configuration;
+    bool allowed;          /* by --allow-no-return, also that of the drain that is in force */
+    const char *neighbour; /* unless NULL, it is this other server's, which goes down with ours */
+};
+#define OBSTACLE_FRESH_MS 1000 /* for so long, one look stands for the next */
+
 /* The result of an action. Pointers need only last for the call. */
 struct event {
     int64_t now;
@@ -79,6 +90,7 @@ struct event {
     bool named_peers;    /* and the operator gave it */
     bool in_maintenance; /* for a resume: it says that it is, and that we turned that on */
 
+    const struct obstacle *obstacle; /* ACTION_IDENTIFY, ACTION_VIEW; NULL if not looked for */
     const struct cluster_view *view; /* ACTION_VIEW, ACTION_PROBE */
     const struct slot *slot;         /* ACTION_SLOT_READ */
     bool mark_running;               /* ACTION_SLOT_READ */

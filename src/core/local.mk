@@ -10,6 +10,7 @@ CORE_SOURCES = \
 	src/core/slot.c src/core/slot.h \
 	src/core/spell.h \
 	src/core/step_borrow.c src/core/step_borrow.h \
+	src/core/step_comeback.c src/core/step_comeback.h \
 	src/core/step_evict.c src/core/step_evict.h \
 	src/core/step_handoff.c src/core/step_handoff.h \
 	src/core/step_hold.c src/core/step_hold.h \

@@ -30,6 +30,14 @@ enum stop_signal {
 
 #define WAIVED_ALWAYS "*"
 
+/* What follows if the server is sure not to start again or rejoin. */
+enum comeback {
+    COMEBACK_IGNORE, /* it is not looked into */
+    COMEBACK_WARN,
+    COMEBACK_ALLOW,  /* the same, and the stop event that follows this drain only warns too */
+    COMEBACK_INSIST, /* a command refuses, and a stop event holds if it may */
+};
+
 struct request {
     enum goal goal;
     bool stop_event; /* from the init system: it cannot be refused, and fails open */
@@ -47,6 +55,7 @@ struct request {
     bool promote;        /* this member joined as a learner, and a resume is to promote it */
     bool known_client;   /* the server's configuration says so, should it not answer us */
     bool evicted_before; /* by this host's record, so that `evictee` is no misspelt name */
+    enum comeback comeback;
     enum policy policy;
     enum stop_signal stop_signal; /* what the server would get if we were not there */
     size_t min_voters;

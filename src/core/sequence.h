@@ -10,6 +10,7 @@
 #define BOWOUT_CORE_SEQUENCE_H
 
 #include "core/step_borrow.h"
+#include "core/step_comeback.h"
 #include "core/step_evict.h"
 #include "core/step_handoff.h"
 #include "core/step_hold.h"
@@ -61,6 +62,7 @@ struct sequence {
      * starts zeroed. */
     struct turn slot;
     struct identify_step identify;
+    struct comeback_step comeback;
     struct survey_step survey;
     struct queue_step queue;
     struct hold_step hold;

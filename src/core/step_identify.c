@@ -60,7 +60,7 @@ static void begin_client(struct sequence *seq)
         step_done(seq, "client", "%s is a client agent, and never leads", step_name(seq));
     } else if (refusal && !step_fails_open(seq)) {
         step_refuse(seq, "client", refusal, "");
-    } else {
+    } else if (!comeback_holds(seq)) {
         step_say(seq, LOG_LEVEL_INFO, "%s is a client agent: it has no part in quorum",
                  step_name(seq));
         seq->outcome.handoff = HANDOFF_NOT_LEADER;
@@ -113,7 +113,8 @@ static void begin_silent(struct sequence *seq, bool has_peers)
                              (goal == GOAL_LEAVE && process != PROCESS_FOREIGN))) {
         step_say(seq, LOG_LEVEL_INFO, "%s; asking its peers", seq->silence.text);
         step_go(seq, STATE_HUNG_VIEW);
-    } else {
+    } else if (error_is_transient(kind) || !comeback_holds(seq)) {
+        /* It holds where the certificate that would keep the server out shuts us out too. */
         give_up_on_silence(seq);
     }
 }
@@ -132,6 +133,8 @@ void identify_on_answer(struct sequence *seq, const struct event *event)
             .client = true, .leaves_on_terminate = true, .leaves_on_interrupt = true};
     seq->request.maintenance |= event->in_maintenance;
     leave_decide(seq);
+    if (!(request->stop_event && seq->process.prepared) && comeback_refuses(seq, event))
+        return;
 
     if (!seq->capabilities) {
         begin_without_cluster(seq);

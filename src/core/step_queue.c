@@ -395,6 +395,8 @@ void queue_on_read(struct sequence *seq, const struct event *event)
     } else if (ours) {
         if (!hold_tries_first(seq))
             start_holding(seq);
+    } else if (comeback_holds(seq)) {
+        spell_end(&seq->queue.trouble);
     } else if (seen->state == SLOT_FREE && awaits_replacement(seq)) {
         spell_end(&seq->queue.trouble);
         step_waiting(seq, seq->wait_end, "the last holder of the slot to be replaced");

@@ -94,7 +94,7 @@ static void pass_as_only_voter(struct sequence *seq)
 {
     if (seq->request.goal == GOAL_SHUTDOWN || seq->request.goal == GOAL_STEP_DOWN) {
         step_done(seq, "only-voter", "%s is the only voter: nothing to do", step_name(seq));
-    } else if (leave_check(seq)) {
+    } else if (!comeback_holds(seq) && leave_check(seq)) {
         seq->outcome.moot = (STEP_SLOT | STEP_PROOF | STEP_HANDOFF) & ~seq->outcome.skipped;
         step_skip(seq, seq->outcome.moot, "%s is the only voter: the cluster is down while it is",
                   step_name(seq));
@@ -121,6 +121,8 @@ static void choose_path(struct sequence *seq)
 
 void survey_on_view(struct sequence *seq, const struct event *event)
 {
+    if (comeback_refuses(seq, event))
+        return;
     seq->survey.error = event->error;
     if (step_failed(event)) {
         /* The slot may still be readable, and say that the whole cluster is going down. */

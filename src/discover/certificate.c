@@ -9,6 +9,9 @@
 #include "os/to_text.h"
 #include "util/calendar.h"
 
+#define DAY 86400
+#define WARNING_DAYS 30
+
 static bool read_time(const ASN1_TIME *time, int64_t *seconds, char day[16])
 {
     struct tm parts;
@@ -68,6 +71,61 @@ bool certificate_parse_pem(const char **text, struct certificate *certificate, s
     bool ok = input && take_fields(PEM_read_bio_X509(input, NULL, NULL, no_password), certificate);
     BIO_free(input);
     return ok || error_set(err, ERR_USAGE, "its certificate is cut short or damaged");
+}
+
+bool certificate_parse_all(const char *text, bool any_will_do, struct certificate *first,
+                           struct certificate *decisive, struct error *err)
+{
+    struct certificate next;
+    struct error end;
+    if (!certificate_parse_pem(&text, first, err))
+        return false;
+    *decisive = *first;
+    while (certificate_parse_pem(&text, &next, &end))
+        if ((next.not_after > decisive->not_after) == any_will_do)
+            *decisive = next;
+    return true;
+}
+
+enum validity certificate_validity(const struct certificate *certificate, const char *path,
+                                   int64_t now, char sentence[ERROR_TEXT_MAX], const char **fix)
+{
+    int64_t days = (certificate->not_after - now) / DAY;
+    *fix = "renew it";
+    if (certificate->not_after < now) {
+        text_format(sentence, ERROR_TEXT_MAX, "%s expired on %s", path, certificate->ends);
+        return VALIDITY_OUT;
+    }
+    if (certificate->not_before > now) {
+        *fix = "set this host's clock right";
+        text_format(sentence, ERROR_TEXT_MAX, "%s is not valid before %s", path,
+                    certificate->starts);
+        return VALIDITY_OUT;
+    }
+    if (days < WARNING_DAYS) {
+        text_format(sentence, ERROR_TEXT_MAX, "%s expires on %s, in %d day%s", path,
+                    certificate->ends, (int)days, days == 1 ? "" : "s");
+        return VALIDITY_ENDING;
+    }
+    *fix = NULL;
+    text_format(sentence, ERROR_TEXT_MAX, "%s is valid until %s", path, certificate->ends);
+    return VALIDITY_GOOD;
+}
+
+bool certificate_is_for_another_key(const char *certificate_pem, const char *key_pem)
+{
+    char no_password[] = "";
+    BIO *certificates = BIO_new_mem_buf(certificate_pem, -1);
+    BIO *keys = BIO_new_mem_buf(key_pem, -1);
+    X509 *x509 = certificates ? PEM_read_bio_X509(certificates, NULL, NULL, no_password) : NULL;
+    EVP_PKEY *key = keys ? PEM_read_bio_PrivateKey(keys, NULL, NULL, no_password) : NULL;
+    bool differs = x509 && key && X509_check_private_key(x509, key) != 1;
+    EVP_PKEY_free(key);
+    X509_free(x509);
+    BIO_free(keys);
+    BIO_free(certificates);
+    ERR_clear_error();
+    return differs;
 }
 
 /* libcrypto matches only against an X509, and a struct certificate owns none, so that it can be

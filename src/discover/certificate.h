@@ -26,6 +26,24 @@ struct certificate {
 bool certificate_parse_pem(const char **text, struct certificate *certificate, struct error *err);
 bool certificate_parse_der(const unsigned char *data, size_t size, struct certificate *certificate);
 
+/* Reads all of PEM text. `decisive` is the certificate whose end decides: the last to end if
+ * `any_will_do`, as in a CA's file, which may hold an old one beside the new; else the first. */
+bool certificate_parse_all(const char *text, bool any_will_do, struct certificate *first,
+                           struct certificate *decisive, struct error *err);
+
+enum validity {
+    VALIDITY_GOOD,
+    VALIDITY_ENDING, /* within 30 days */
+    VALIDITY_OUT,    /* it has expired, or is not valid yet */
+};
+
+/* Also gives a sentence about the file at `path`, and the fix; NULL if none is due. */
+enum validity certificate_validity(const struct certificate *certificate, const char *path,
+                                   int64_t now, char sentence[ERROR_TEXT_MAX], const char **fix);
+
+/* Do both texts parse, with a key that is not that of the first certificate? */
+bool certificate_is_for_another_key(const char *certificate_pem, const char *key_pem);
+
 /* Is it made out to this host name or numeric address? */
 bool certificate_covers(const struct certificate *certificate, const char *host);
 

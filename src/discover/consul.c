@@ -1,6 +1,7 @@
 /* Consul lays its files over each other in the order given, then its flags, then each -hcl. */
 #include <string.h>
 
+#include "discover/needs.h"
 #include "discover/profile.h"
 #include "os/textfile.h"
 
@@ -32,13 +33,25 @@ static const struct agent_flag FLAGS[] = {
 };
 
 /* The tls block came with 1.12, and beats the keys of the same names outside it. */
+static const struct value *port_value(const struct values *config, const char *port,
+                                      const char *name)
+{
+    char own[64];
+    char defaults[64];
+    text_format(own, sizeof own, "tls.%s.%s", port, name);
+    text_format(defaults, sizeof defaults, "tls.defaults.%s", name);
+    return values_first(config, (const char *const[]){own, defaults, name, NULL});
+}
+
 static const struct value *tls_value(const struct values *config, const char *name)
 {
-    char https[64];
-    char defaults[64];
-    text_format(https, sizeof https, "tls.https.%s", name);
-    text_format(defaults, sizeof defaults, "tls.defaults.%s", name);
-    return values_first(config, (const char *const[]){https, defaults, name, NULL});
+    return port_value(config, "https", name);
+}
+
+static bool rpc_flag(const struct values *config, const char *name)
+{
+    const struct value *value = port_value(config, "internal_rpc", name);
+    return value && values_is_true(value->text);
 }
 
 static bool is_issued_a_certificate(const struct values *config)
@@ -142,16 +155,23 @@ static unsigned read_traits(const struct values *config, bool development)
            (acl && policy && text_equal(policy->text, "deny") ? TRAIT_NEEDS_TOKEN : 0);
 }
 
+static bool load(const struct source *source, struct values *flags, struct values *config,
+                 struct error *err)
+{
+    bool ok = profile_load_agent(source, FILE_FLAGS, FLAGS, NULL, flags, config, err);
+    for (size_t i = 0; ok && i < flags->count; i++)
+        if (text_equal(flags->items[i].key, "hcl"))
+            ok = parse_hcl(flags->items[i].text, "the flag -hcl", config, err);
+    return ok;
+}
+
 static bool read_consul(const struct source *source, struct profile *profile, struct error *err)
 {
     struct values flags = {0};
     struct values config = {0};
-    bool ok = profile_load_agent(source, FILE_FLAGS, FLAGS, &flags, &config, err);
-    for (size_t i = 0; ok && i < flags.count; i++)
-        if (text_equal(flags.items[i].key, "hcl"))
-            ok = parse_hcl(flags.items[i].text, "the flag -hcl", &config, err);
-    ok = ok && add_listener(source, &config, profile, false, err) &&
-         add_listener(source, &config, profile, true, err);
+    bool ok = load(source, &flags, &config, err) &&
+              add_listener(source, &config, profile, false, err) &&
+              add_listener(source, &config, profile, true, err);
     if (ok) {
         text_copy(profile->name, sizeof profile->name, values_text(&config, "node_name", ""));
         profile->traits |= read_traits(&config, values_flag(&flags, "dev", false));
@@ -160,6 +180,45 @@ static bool read_consul(const struct source *source, struct profile *profile, st
         read_tls(source, &config, profile);
         read_token(source, &config, profile);
         profile_compare_variable(profile, source);
+    }
+    values_free(&flags);
+    values_free(&config);
+    return ok;
+}
+
+/* Consul loads a port's files at its start, whether or not that port uses them. */
+static void need_port(const struct source *source, const struct values *config, const char *port,
+                      struct tls_files files, struct needs *needs)
+{
+    files.cert = port_value(config, port, "cert_file");
+    files.key = port_value(config, port, "key_file");
+    if (files.use == TLS_RPC || verifies_clients(config))
+        files.authority = port_value(config, port, "ca_file");
+    needs_tls(needs, source, &files);
+}
+
+/* Whether a client's certificate is asked for is up to the servers. Its own setting is the only
+ * sign of theirs. */
+static bool rpc_verifies(const struct values *config)
+{
+    if (rpc_flag(config, "verify_incoming") || values_flag(config, "verify_incoming_rpc", false))
+        return !is_issued_a_certificate(config);
+    return values_flag(config, "server", false) &&
+           (rpc_flag(config, "verify_outgoing") || rpc_flag(config, "verify_server_hostname"));
+}
+
+static bool consul_needs(const struct source *source, struct needs *needs, struct error *err)
+{
+    struct values flags = {0};
+    struct values config = {0};
+    uint64_t https = 0;
+    bool ok = load(source, &flags, &config, err);
+    if (ok) {
+        bool serves = text_to_u64(values_text(&config, "ports.https", ""), 10, &https) && https > 0;
+        need_port(source, &config, "internal_rpc",
+                  (struct tls_files){.use = TLS_RPC, .unverified = !rpc_verifies(&config)}, needs);
+        need_port(source, &config, "https",
+                  (struct tls_files){.use = TLS_API, .unverified = !serves}, needs);
     }
     values_free(&flags);
     values_free(&config);
@@ -185,4 +244,5 @@ const struct product PRODUCT_CONSUL = {
             .token_file = "CONSUL_HTTP_TOKEN_FILE",
         },
     .read = read_consul,
+    .needs = consul_needs,
 };

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "discover/needs.h"
 #include "discover/pod.h"
 #include "os/textfile.h"
 
@@ -245,4 +246,17 @@ bool files_discover(const char *path, const struct product *product, struct prof
     if (!ok)
         err->kind = ERR_USAGE;
     return ok;
+}
+
+/* Their format is our guess, so a failure to read them proves nothing. */
+void files_needs(const char *path, const struct product *product, struct needs *needs)
+{
+    struct gathering found = {.product = product};
+    struct error err;
+    if (!gather(&found, path, &err) || !found.product->needs(&found.source, needs, &err)) {
+        err.kind = ERR_USAGE;
+        needs_add_configuration(needs, &err);
+    }
+    source_free(&found.source);
+    values_free(&found.agent);
 }

@@ -12,4 +12,7 @@ bool files_is_yaml(const char *path, const char *text);
 bool files_discover(const char *path, const struct product *product, struct profile *profile,
                     struct error *err);
 
+/* Adds what a start from those files needs. */
+void files_needs(const char *path, const struct product *product, struct needs *needs);
+
 #endif

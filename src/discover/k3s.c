@@ -46,10 +46,15 @@ enum k3s_store k3s_look(long pid, const struct os_facts *facts, char config[OS_P
     return K3S_OTHER_STORE;
 }
 
+bool k3s_owns(const char *data_dir)
+{
+    return text_ends_with(data_dir, "/server" ETCD_FOLDER);
+}
+
 /* A member that is removed behind their backs sets its data aside, and joins anew. */
 bool k3s_allows_member_changes(const char *data_dir, struct error *err)
 {
-    return !text_ends_with(data_dir, "/server" ETCD_FOLDER) ||
+    return !k3s_owns(data_dir) ||
            error_set(err, ERR_REFUSED,
                      "k3s and RKE2 add and remove etcd's members themselves: remove a node with "
                      "`kubectl delete node`, and add one by starting it with --server");

@@ -20,4 +20,7 @@ enum k3s_store k3s_look(long pid, const struct os_facts *facts, char config[OS_P
 /* ERR_REFUSED if this is the data folder of the etcd of a k3s or an RKE2. */
 bool k3s_allows_member_changes(const char *data_dir, struct error *err);
 
+/* Is that the data folder of an etcd that k3s or RKE2 runs? */
+bool k3s_owns(const char *data_dir);
+
 #endif

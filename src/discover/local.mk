@@ -6,6 +6,8 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd.c \
 	%D%/files.c %D%/files.h \
 	%D%/k3s.c %D%/k3s.h \
+	%D%/needs.c %D%/needs.h \
+	%D%/next_start.c %D%/next_start.h \
 	%D%/nomad.c \
 	%D%/notes.c \
 	%D%/parse.h \

@@ -1,5 +1,6 @@
 /* Nomad merges its files in the order given, then its flags. Its merge takes "false" and "" for
  * unset, so neither undoes what an earlier file said. */
+#include "discover/needs.h"
 #include "discover/profile.h"
 
 static const char *const FILE_FLAGS[] = {"config", NULL};
@@ -69,18 +70,47 @@ static bool interpret(const struct source *source, const struct values *config, 
     return true;
 }
 
+/* Nomad gives every file to HCL's reader, whatever its name. */
+static bool load(const struct source *source, struct values *flags, struct values *config,
+                 struct error *err)
+{
+    struct values all = {0};
+    bool ok = profile_load_agent(source, FILE_FLAGS, FLAGS, parse_hcl, flags, &all, err) &&
+              drop_unset(&all, config, err);
+    values_free(&all);
+    return ok;
+}
+
 static bool read_nomad(const struct source *source, struct profile *profile, struct error *err)
 {
     struct values flags = {0};
-    struct values all = {0};
     struct values config = {0};
-    bool ok = profile_load_agent(source, FILE_FLAGS, FLAGS, &flags, &all, err) &&
-              drop_unset(&all, &config, err) &&
+    bool ok = load(source, &flags, &config, err) &&
               interpret(source, &config,
                         values_flag(&flags, "dev", values_flag(&flags, "dev-connect", false)),
                         profile, err);
     values_free(&flags);
-    values_free(&all);
+    values_free(&config);
+    return ok;
+}
+
+static bool nomad_needs(const struct source *source, struct needs *needs, struct error *err)
+{
+    struct values flags = {0};
+    struct values config = {0};
+    bool ok = load(source, &flags, &config, err);
+    bool http = values_flag(&config, "tls.http", false);
+    bool rpc = values_flag(&config, "tls.rpc", false);
+    bool verifies = rpc || values_flag(&config, "tls.verify_https_client", false);
+    if (ok && (http || rpc))
+        needs_tls(needs, source,
+                  &(struct tls_files){
+                      .use = http ? TLS_API : TLS_RPC,
+                      .cert = values_find(&config, "tls.cert_file"),
+                      .key = values_find(&config, "tls.key_file"),
+                      .authority = verifies ? values_find(&config, "tls.ca_file") : NULL,
+                      .unverified = !http && values_flag(&config, "tls.rpc_upgrade_mode", false)});
+    values_free(&flags);
     values_free(&config);
     return ok;
 }
@@ -103,4 +133,5 @@ const struct product PRODUCT_NOMAD = {
             .token = "NOMAD_TOKEN",
         },
     .read = read_nomad,
+    .needs = nomad_needs,
 };

@@ -1,6 +1,6 @@
 /* The readers of each format. They take text from textfile_decode(), touch no file, and add to
- * `out`. A failure is ERR_USAGE with `name` and the line, and never repeats a value, which may be a
- * secret. */
+ * `out`. A failure has `name` and the line, and never repeats a value, which may be a secret. It is
+ * ERR_SYNTAX if the servers' own reader of that format is sure to fail too, and else ERR_USAGE. */
 #ifndef BOWOUT_DISCOVER_PARSE_H
 #define BOWOUT_DISCOVER_PARSE_H
 
@@ -20,6 +20,8 @@ parse_function parse_words;
  * blocks is one block, and other lists give KEY.0, KEY.1 and so on. */
 parse_function parse_hcl;
 parse_function parse_json;
+/* JSON that the server reads with HCL's reader, which passes over most mistakes. */
+parse_function parse_hcl_json;
 
 /* The first document. Every list gives KEY.0, KEY.1 and so on. */
 parse_function parse_yaml;

@@ -19,6 +19,12 @@ static bool read_value(struct reader *reader, const char *key);
 
 static bool fail(struct reader *reader, size_t line, const char *what)
 {
+    return error_set(reader->err, ERR_SYNTAX, "%s:%zu: %s", reader->name, line, what);
+}
+
+/* For what we cannot read, and HCL itself may. */
+static bool give_up(struct reader *reader, size_t line, const char *what)
+{
     return error_set(reader->err, ERR_USAGE, "%s:%zu: %s", reader->name, line, what);
 }
 
@@ -90,15 +96,17 @@ static bool read_escape(struct reader *reader)
         char byte = (char)((octal[0] - '0') << 6 | (octal[1] - '0') << 3 | (octal[2] - '0'));
         reader->at += 4;
         return byte ? buffer_append(&reader->token, &byte, 1)
-                    : fail(reader, reader->line, "a string holds a zero byte");
+                    : give_up(reader, reader->line, "a string holds a zero byte");
     }
     size_t count = letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0;
     char digits[9] = "";
     uint64_t number = 0;
     for (size_t i = 0; i < count && reader->at[2 + i]; i++)
         digits[i] = reader->at[2 + i];
-    if (strlen(digits) < count || !text_to_u64(digits, 16, &number) || !number || number > 0x10ffff)
+    if (strlen(digits) < count || !text_to_u64(digits, 16, &number))
         return fail(reader, reader->line, "a backslash starts no known escape; write it twice");
+    if (!number || number > 0x10ffff)
+        return give_up(reader, reader->line, "an escape stands for a zero byte or no character");
     char byte = (char)number;
     if (letter == 'x')
         buffer_append(&reader->token, &byte, 1);
@@ -159,11 +167,14 @@ static bool read_here_document(struct reader *reader)
 
 static bool read_literal(struct reader *reader)
 {
+    /* HCL drops an assignment that the file ends in, and the empty items of a list. */
+    if (!*reader->at || *reader->at == ',')
+        return give_up(reader, reader->line, "expected a value");
     if (!read_word(reader))
         return fail(reader, reader->line,
                     *reader->at == '\'' ? "HCL has no single quotes" : "expected a value");
     const char *word = buffer_text(&reader->token);
-    const char *digit = word + (word[0] == '-');
+    const char *digit = word + (word[0] == '-' || word[0] == '.');
     return (*digit >= '0' && *digit <= '9') || text_equal(word, "true") ||
            text_equal(word, "false") || fail(reader, reader->line, "text needs double quotes");
 }
@@ -196,7 +207,10 @@ static bool read_item(struct reader *reader, const char *parent)
         }
         buffer_free(&reader->token);
         bool quoted = *reader->at == '"';
-        if (names > VALUES_DEPTH_MAX || (!quoted && !read_word(reader)))
+        if (names > VALUES_DEPTH_MAX || (unsigned char)*reader->at >= 0x80 ||
+            (!names && *reader->at == '='))
+            return give_up(reader, line, "expected NAME = VALUE or NAME { ... }");
+        if (!quoted && !read_word(reader))
             return fail(reader, line, "expected NAME = VALUE or NAME { ... }");
         if ((quoted && !read_string(reader)) || !skip_space(reader))
             return false;
@@ -252,7 +266,7 @@ static bool read_value(struct reader *reader, const char *key)
 bool parse_hcl(const char *text, const char *name, struct values *out, struct error *err)
 {
     if (text[strspn(text, " \t\n")] == '{')
-        return parse_json(text, name, out, err);
+        return parse_hcl_json(text, name, out, err);
     struct reader reader = {text, name, 1, 0, {.limit = 2 * TEXTFILE_MAX}, out, err};
     bool ok = read_sequence(&reader, "", '\0');
     buffer_free(&reader.token);

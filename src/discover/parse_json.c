@@ -70,24 +70,52 @@ static bool check_limits(const char *text, const char *name, struct error *err)
     return true;
 }
 
-bool parse_json(const char *text, const char *name, struct values *out, struct error *err)
+/* Go also takes a zero byte, half a surrogate pair, bytes that are not UTF-8, and any number. */
+static bool go_rejects(const json_error_t *problem)
+{
+    enum json_error_code code = json_error_code(problem);
+    return code == json_error_premature_end_of_input || code == json_error_end_of_input_expected ||
+           (code == json_error_invalid_syntax &&
+            !text_starts_with(problem->text, "invalid Unicode"));
+}
+
+/* HCL stops without a word at a missing comma or brace, but not inside a string. */
+static bool hcl_rejects(const json_error_t *problem)
+{
+    return (text_starts_with(problem->text, "unexpected newline") ||
+            text_starts_with(problem->text, "premature end of input")) &&
+           !strstr(problem->text, "${");
+}
+
+static bool read_json(const char *text, const char *name, size_t flags,
+                      bool (*rejects)(const json_error_t *), struct values *out, struct error *err)
 {
     json_error_t problem;
     if (!text[strspn(text, " \t\n")])
         return true;
     if (!check_limits(text, name, err))
         return false;
-    json_t *root = json_loads(text, JSON_DECODE_INT_AS_REAL, &problem);
+    json_t *root = json_loads(text, JSON_DECODE_INT_AS_REAL | flags, &problem);
     if (!root) {
+        enum error_kind kind = rejects(&problem) ? ERR_SYNTAX : ERR_USAGE;
         char *quotation = strstr(problem.text, " near ");
         if (quotation)
             *quotation = '\0';
-        return error_set(err, ERR_USAGE, "%s:%d: not valid JSON: %s", name, problem.line,
-                         problem.text);
+        return error_set(err, kind, "%s:%d: not valid JSON: %s", name, problem.line, problem.text);
     }
     struct walk walk = {name, out, err};
     bool ok = json_is_object(root) ? add_node(&walk, "", root)
-                                   : error_set(err, ERR_USAGE, "%s:1: expected an object", name);
+                                   : error_set(err, ERR_SYNTAX, "%s:1: expected an object", name);
     json_decref(root);
     return ok;
+}
+
+bool parse_json(const char *text, const char *name, struct values *out, struct error *err)
+{
+    return read_json(text, name, 0, go_rejects, out, err);
+}
+
+bool parse_hcl_json(const char *text, const char *name, struct values *out, struct error *err)
+{
+    return read_json(text, name, JSON_DISABLE_EOF_CHECK, hcl_rejects, out, err);
 }

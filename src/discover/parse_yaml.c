@@ -28,7 +28,11 @@ static bool explain(const yaml_parser_t *parser, const char *text, const char *n
     for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset && text[i];
          i++)
         line += text[i] == '\n';
-    return error_set(err, ERR_USAGE, "%s:%zu: not valid YAML: %s", name, line,
+    /* Go's reader is a port of libyaml's, but for the part that ties aliases to anchors, and for a
+     * colon in a bare word between brackets. */
+    bool shared = parser->error != YAML_COMPOSER_ERROR && parser->error != YAML_MEMORY_ERROR &&
+                  !text_equal(parser->problem, "found unexpected ':'");
+    return error_set(err, shared ? ERR_SYNTAX : ERR_USAGE, "%s:%zu: not valid YAML: %s", name, line,
                      parser->problem ? parser->problem : "out of memory");
 }
 
@@ -82,6 +86,12 @@ static const char *scalar_text(const yaml_node_t *node)
     return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "";
 }
 
+static bool is_null(const yaml_node_t *scalar)
+{
+    return scalar->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           (text_equal(scalar_text(scalar), "~") || text_equal_nocase(scalar_text(scalar), "null"));
+}
+
 static bool add_node(struct walk *walk, const char *key, int index, int depth);
 
 /* What "<<" merges in comes first, so that the mapping's own keys win. */
@@ -112,13 +122,9 @@ static bool add_node(struct walk *walk, const char *key, int index, int depth)
         return too_many(walk->name, &node->start_mark, walk->err);
     if (node->type == YAML_MAPPING_NODE)
         return add_pairs(walk, key, node, depth, true) && add_pairs(walk, key, node, depth, false);
-    if (node->type == YAML_SCALAR_NODE) {
-        const char *text = scalar_text(node);
-        bool is_null = node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-                       (text_equal(text, "~") || text_equal_nocase(text, "null"));
-        return values_add(walk->out, key, is_null ? "" : text, walk->name,
+    if (node->type == YAML_SCALAR_NODE)
+        return values_add(walk->out, key, is_null(node) ? "" : scalar_text(node), walk->name,
                           node->start_mark.line + 1, walk->err);
-    }
     const yaml_node_item_t *first = node->data.sequence.items.start;
     for (const yaml_node_item_t *item = first; item < node->data.sequence.items.top; item++) {
         char number[24];
@@ -142,8 +148,8 @@ bool parse_yaml(const char *text, const char *name, struct values *out, struct e
         const yaml_node_t *root = yaml_document_get_root_node(&walk.document);
         if (root && root->type == YAML_MAPPING_NODE)
             ok = add_node(&walk, "", 1, 0);
-        else if (root && (root->type != YAML_SCALAR_NODE || *scalar_text(root)))
-            ok = error_set(err, ERR_USAGE, "%s:%zu: expected lines of KEY: VALUE", name,
+        else if (root && (root->type != YAML_SCALAR_NODE || (*scalar_text(root) && !is_null(root))))
+            ok = error_set(err, ERR_SYNTAX, "%s:%zu: expected lines of KEY: VALUE", name,
                            root->start_mark.line + 1);
         yaml_document_delete(&walk.document);
     } else {

@@ -54,18 +54,11 @@ static bool descends_from(const struct table *table, const struct entry *entry, 
     return false;
 }
 
-/* The string after `text` in a list of them; NULL at the end. With NULL, the first. */
-static const char *next_string(const struct buffer *list, const char *text)
-{
-    const char *next = text ? text + strlen(text) + 1 : list->data;
-    return next && next < list->data + list->length ? next : NULL;
-}
-
 /* `consul members` and `etcd gateway` have the name of a server too. */
 static bool starts_server(const struct product *product, const struct os_facts *facts)
 {
-    const char *program = next_string(&facts->arguments, NULL);
-    const char *first = program ? next_string(&facts->arguments, program) : NULL;
+    const char *program = buffer_next_string(&facts->arguments, NULL);
+    const char *first = program ? buffer_next_string(&facts->arguments, program) : NULL;
     if (product->subcommand)
         return first && text_equal(first, product->subcommand);
     return program && (!first || first[0] == '-');
@@ -163,7 +156,7 @@ bool processes_find(const struct product *product, struct candidates *found, str
 
 static bool mentions(const struct buffer *list, const char *text)
 {
-    for (const char *at = NULL; (at = next_string(list, at)) && !text_equal(at, "--");)
+    for (const char *at = NULL; (at = buffer_next_string(list, at)) && !text_equal(at, "--");)
         if (strstr(at, text))
             return true;
     return false;
@@ -230,15 +223,15 @@ void processes_free(struct candidates *found)
     *found = (struct candidates){0};
 }
 
-static bool fill_source(const struct os_facts *facts, struct source *source, struct error *err)
+bool processes_fill_source(const struct os_facts *facts, struct source *source, struct error *err)
 {
     char origin[VALUES_KEY_MAX + 32];
-    const char *at = next_string(&facts->arguments, NULL);
+    const char *at = buffer_next_string(&facts->arguments, NULL);
     bool ok = true;
     source->confined = !facts->owner_trusted;
     text_copy(source->workdir, sizeof source->workdir, facts->workdir);
     text_format(origin, sizeof origin, "the arguments of pid %ld", source->pid);
-    while (ok && at && (at = next_string(&facts->arguments, at)))
+    while (ok && at && (at = buffer_next_string(&facts->arguments, at)))
         ok = values_add(&source->words, "", at, origin, 0, err);
     char config[OS_PATH_MAX];
     if (ok && k3s_look(source->pid, facts, config) == K3S_ETCD)
@@ -265,7 +258,8 @@ bool processes_read(const struct candidate *candidate, struct profile *profile, 
         return processes_distrust(candidate, err);
     struct os_facts facts;
     struct source source = {.pid = candidate->pid};
-    bool ok = os_inspect_process(candidate->pid, &facts, err) && fill_source(&facts, &source, err);
+    bool ok = os_inspect_process(candidate->pid, &facts, err) &&
+              processes_fill_source(&facts, &source, err);
     /* Without its variables, we could take etcd's default address for the one that it has. */
     if (ok && !facts.environment_known && !product->subcommand &&
         !mentions(&facts.arguments, "-listen-client-urls") &&

@@ -44,6 +44,9 @@ void processes_free(struct candidates *found);
 /* Says why a candidate is not trusted, and what to do about it. Returns false. */
 bool processes_distrust(const struct candidate *candidate, struct error *err);
 
+/* Adds what a process was started with to a source that has its pid. */
+bool processes_fill_source(const struct os_facts *facts, struct source *source, struct error *err);
+
 /* Reads its configuration, unless it is not trusted. */
 bool processes_read(const struct candidate *candidate, struct profile *profile, struct error *err);
 

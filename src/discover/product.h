@@ -6,6 +6,7 @@
 
 #define PRODUCT_PORTS_MAX 8
 
+struct needs;
 struct profile;
 struct source;
 
@@ -34,6 +35,8 @@ struct product {
     bool ignores_clients; /* there is nothing for us to do on one of its client agents */
     struct client_variables variables;
     bool (*read)(const struct source *source, struct profile *profile, struct error *err);
+    /* Looks at the files that a start from `source` opens. Fails if its configuration does. */
+    bool (*needs)(const struct source *source, struct needs *needs, struct error *err);
 };
 
 extern const struct product PRODUCT_ETCD;

@@ -95,15 +95,18 @@ static bool is_one_of(const char *word, const char *const *words)
 }
 
 bool profile_load_agent(const struct source *source, const char *const *file_flags,
-                        const struct agent_flag *table, struct values *flags, struct values *config,
-                        struct error *err)
+                        const struct agent_flag *table, parse_function *parse, struct values *flags,
+                        struct values *config, struct error *err)
 {
     bool ok = parse_flags(&source->words, 1, flags, err);
-    bool any_name = values_find(flags, "config-format") != NULL;
+    const struct value *named = values_find(flags, "config-format");
+    struct agent_format format = {parse, named != NULL};
+    if (named)
+        format.parse = text_equal(named->text, "json") ? parse_json : parse_hcl;
     const struct values *files = source->files.count ? &source->files : flags;
     for (size_t i = 0; ok && i < files->count; i++)
         if (files != flags || is_one_of(files->items[i].key, file_flags))
-            ok = source_parse_agent(source, &files->items[i], any_name, config, err);
+            ok = source_parse_agent(source, &files->items[i], &format, config, err);
     for (; ok && table->flag; table++) {
         const struct value *flag = values_find(flags, table->flag);
         ok = !flag || values_add(config, table->key, flag->text, flag->origin, 0, err);

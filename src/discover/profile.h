@@ -152,10 +152,10 @@ struct agent_flag {
 };
 
 /* Reads the files that `source` or the flags in `file_flags` name, in order, and lays the other
- * flags over them. The caller frees `flags` and `config`. */
+ * flags over them. `parse` is as in struct agent_format. The caller frees `flags` and `config`. */
 bool profile_load_agent(const struct source *source, const char *const *file_flags,
-                        const struct agent_flag *table, struct values *flags, struct values *config,
-                        struct error *err);
+                        const struct agent_flag *table, parse_function *parse, struct values *flags,
+                        struct values *config, struct error *err);
 
 /* Notes an address in the client's variable that the configuration does not have. */
 void profile_compare_variable(struct profile *profile, const struct source *source);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "os/inspect.h"
+#include "os/next_start.h"
 #include "os/textfile.h"
 
 void source_free(struct source *source)
@@ -37,7 +38,7 @@ const char *source_file_name(const char *path)
     return name;
 }
 
-static bool is_absolute(const char *path)
+bool source_is_absolute(const char *path)
 {
     return path[0] == '/' || path[0] == '\\' ||
            (path[0] && path[1] == ':' && (path[2] == '/' || path[2] == '\\'));
@@ -67,7 +68,7 @@ bool source_path(const struct source *source, const struct value *named, char ou
 {
     char whole[OS_PATH_MAX];
     const char *path = named->text;
-    bool relative = !is_absolute(path);
+    bool relative = !source_is_absolute(path);
     if (relative && !source->workdir[0])
         return error_set(err, ERR_USAGE,
                          "%s: the path is relative, and the server's working directory is unknown",
@@ -82,8 +83,20 @@ bool source_path(const struct source *source, const struct value *named, char ou
     return fits || error_set(err, ERR_USAGE, "%s: the path is too long", named->origin);
 }
 
-bool source_read(const struct source *source, const char *path, struct buffer *text,
-                 struct error *err)
+/* Is there a lone CR, a page break or a byte-order mark past the start? The servers' readers and
+ * ours differ on which of those end a line or are blank. */
+static bool has_odd_blanks(const struct buffer *raw)
+{
+    const char *text = buffer_text(raw);
+    for (size_t i = 0; i < raw->length; i++)
+        if ((text[i] == '\r' && text[i + 1] != '\n') || text[i] == '\v' || text[i] == '\f' ||
+            (i > 0 && text_starts_with(text + i, "\xef\xbb\xbf")))
+            return true;
+    return false;
+}
+
+static bool read_text(const struct source *source, const char *path, struct buffer *text, bool *odd,
+                      struct error *err)
 {
     struct buffer raw = {.limit = TEXTFILE_MAX};
     *text = (struct buffer){0};
@@ -94,16 +107,28 @@ bool source_read(const struct source *source, const char *path, struct buffer *t
     bool ok = (source->confined ? os_inspect_read(source->pid, path, &raw, err)
                                 : os_file_read(path, &raw, err)) &&
               textfile_decode(raw.data, raw.length, path, text, err);
+    *odd = has_odd_blanks(&raw);
     buffer_free(&raw);
     return ok;
+}
+
+bool source_read(const struct source *source, const char *path, struct buffer *text,
+                 struct error *err)
+{
+    bool odd = false;
+    return read_text(source, path, text, &odd, err);
 }
 
 bool source_parse(const struct source *source, const char *path, parse_function *parse,
                   struct values *out, struct error *err)
 {
     struct buffer text;
-    bool ok = source_read(source, path, &text, err) && parse(buffer_text(&text), path, out, err);
+    bool odd = false;
+    bool ok =
+        read_text(source, path, &text, &odd, err) && parse(buffer_text(&text), path, out, err);
     buffer_free(&text);
+    if (!ok && (odd || !os_next_start_sees(path)))
+        err->kind = ERR_USAGE;
     return ok;
 }
 
@@ -150,14 +175,34 @@ parse_function *source_agent_parser(const char *path)
     return text_ends_with(path, ".json") ? parse_json : parse_hcl;
 }
 
-bool source_parse_agent(const struct source *source, const struct value *named, bool any_name,
-                        struct values *out, struct error *err)
+static bool has_agent_ending(const char *path)
+{
+    return text_ends_with(path, ".hcl") || text_ends_with(path, ".json");
+}
+
+/* Consul may pass over a file of no known format, and Nomad does over an editor's lock file. */
+static bool parse_agent_file(const struct source *source, const char *path,
+                             const struct agent_format *format, struct values *out,
+                             struct error *err)
+{
+    if (source_parse(source, path, format->parse ? format->parse : source_agent_parser(path), out,
+                     err))
+        return true;
+    bool may_be_skipped = (!format->parse && !has_agent_ending(path)) ||
+                          text_starts_with(source_file_name(path), ".#");
+    if (err->kind == ERR_SYNTAX && may_be_skipped)
+        err->kind = ERR_USAGE;
+    return false;
+}
+
+bool source_parse_agent(const struct source *source, const struct value *named,
+                        const struct agent_format *format, struct values *out, struct error *err)
 {
     char path[OS_PATH_MAX];
     if (!source_path(source, named, path, err))
         return false;
     if (os_inspect_file(path, NULL) != OS_PATH_FOLDER)
-        return source_parse(source, path, source_agent_parser(path), out, err);
+        return parse_agent_file(source, path, format, out, err);
     if (source->confined && !os_inspect_may_read(source->pid, path))
         return error_set(err, ERR_SYSTEM, "the account of pid %ld may not read %s", source->pid,
                          path);
@@ -165,8 +210,8 @@ bool source_parse_agent(const struct source *source, const struct value *named, 
     bool ok = source_list(path, &files, err);
     for (size_t i = 0; ok && i < files.count; i++) {
         const char *file = files.items[i].text;
-        if (any_name || text_ends_with(file, ".hcl") || text_ends_with(file, ".json"))
-            ok = source_parse(source, file, source_agent_parser(file), out, err);
+        if (format->any_name || has_agent_ending(file))
+            ok = parse_agent_file(source, file, format, out, err);
     }
     values_free(&files);
     return ok;

@@ -43,10 +43,16 @@ bool source_list(const char *folder, struct values *files, struct error *err);
 /* The reader that a HashiCorp agent would use for a file of this name. */
 parse_function *source_agent_parser(const char *path);
 
-/* Reads a file, or the .hcl and .json files of a folder, as a HashiCorp agent does. With
- * `any_name`, a folder's other files are read too. */
-bool source_parse_agent(const struct source *source, const struct value *named, bool any_name,
-                        struct values *out, struct error *err);
+struct agent_format {
+    parse_function *parse; /* NULL to go by each file's name */
+    bool any_name;         /* a folder's files are read whatever their names end in */
+};
+
+/* Reads a file, or the .hcl and .json files of a folder, as a HashiCorp agent does. */
+bool source_parse_agent(const struct source *source, const struct value *named,
+                        const struct agent_format *format, struct values *out, struct error *err);
+
+bool source_is_absolute(const char *path);
 
 /* Where the last part of a path starts. */
 const char *source_file_name(const char *path);

@@ -7,6 +7,7 @@ src_libbowout_a_SOURCES += \
 	%D%/inspect.h \
 	%D%/install.h \
 	%D%/manager.h \
+	%D%/next_start.h \
 	%D%/process.h \
 	%D%/socket.h \
 	%D%/system.h \

@@ -34,6 +34,8 @@ static void run_ahead(struct gate *gate, struct server *server, bool hold_only)
 
 static void take_turns(struct gate *gate)
 {
+    for (size_t i = 1; i < gate->count; i++)
+        gate->servers[i - 1]->next_down = gate->servers[i];
     for (size_t i = 0; i < gate->count && !gate->watch.dropped; i++) {
         log_info("taking the turn of %s before the reboot", server_name(gate->servers[i]));
         run_ahead(gate, gate->servers[i], i + 1 < gate->count);

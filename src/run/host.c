@@ -91,11 +91,6 @@ static bool take_turn(struct host *host, size_t index, const char *program, int6
     host_drain_request(server, program, &request);
     request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
     request.hold_only = index + 1 < host->roster.count;
-    /* A guard's command may be the mend. After a plain drain, it would be stopped and stay so. */
-    if (!program && !request.force && server->target.unreadable.kind != ERR_NONE) {
-        outcome_from_error(&host->outcomes[index], &server->target.unreadable);
-        return false;
-    }
     return (request.dry_run ||
             drain_lock_take(server, &request, &host->locks[index], &host->outcomes[index])) &&
            run_on(host, index, &request);

@@ -134,6 +134,8 @@ static void set_stop(struct local_state *state, const struct sequence *seq)
     if (!is_echo)
         state->waiver = (struct waiver){0};
     if (request->goal == GOAL_DRAIN || request->ahead) {
+        if (request->comeback == COMEBACK_ALLOW || request->ahead)
+            text_copy(state->no_return_boot, sizeof state->no_return_boot, request->boot);
         /* The gate has waited for all that the server's own stop event could wait for. */
         bool spent = outcome->out_of_time || (outcome->skipped & (STEP_SLOT | STEP_PROOF));
         if (request->ahead ? spent : request->force)
@@ -162,8 +164,10 @@ static void set_outcome(struct local_state *state, const void *context)
         const struct member *self = view_find(&seq->view, seq->self.id);
         state->drained = outcome->drained;
         state->promote &= !(self && self->voter);
-        if (!outcome->drained)
+        if (!outcome->drained) {
             state->waiver = (struct waiver){0};
+            state->no_return_boot[0] = '\0';
+        }
     }
 }
 

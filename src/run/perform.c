@@ -10,6 +10,7 @@
 #include "run/notes.h"
 #include "run/snapshot.h"
 #include "server/ask.h"
+#include "server/comeback.h"
 #include "server/ownership.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
@@ -30,6 +31,7 @@ struct run {
     struct slot slot;
     struct herald herald;
     enum hold_leave leave; /* that `bowout proceed` has given */
+    struct lookout lookout;
     bool signalled;
 };
 
@@ -286,6 +288,14 @@ static bool perform(struct run *run, struct error *err)
     return call_backend(run, err);
 }
 
+static void look_ahead(struct run *run)
+{
+    const struct sequence *seq = &run->seq;
+    if (seq->request.comeback != COMEBACK_IGNORE && !seq->interrupts &&
+        (seq->action.type == ACTION_IDENTIFY || seq->action.type == ACTION_VIEW))
+        run->event.obstacle = server_obstacle(run->server, seq->request.stop_event, &run->lookout);
+}
+
 static void take_step(struct run *run)
 {
     struct server *server = run->server;
@@ -304,6 +314,7 @@ static void take_step(struct run *run)
     server->interruption.barred = false;
     if (event->error.kind == ERR_INTERRUPTED && os_events_poll() > server->interruption.stops_seen)
         server->interruption.stops_seen++;
+    look_ahead(run);
     event->now = os_clock_ms();
     event->process_gone = server->process && !os_process_running(server->process);
     log_debug("%s: %s (%s)", sequence_state_name(&run->seq),

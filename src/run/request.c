@@ -22,6 +22,19 @@ int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum occasi
     return occasion == OCCASION_GUARD ? SETTINGS_GUARD_WAIT_MS : 0;
 }
 
+/* A guard's command may be the mend, and `stop` means "be down". */
+static enum comeback choose_comeback(const struct settings *settings, enum goal goal,
+                                     enum occasion occasion)
+{
+    if (goal != GOAL_DRAIN && goal != GOAL_STOP)
+        return COMEBACK_IGNORE;
+    if (occasion == OCCASION_STOP_EVENT)
+        return COMEBACK_INSIST;
+    if (settings->allow_no_return || settings->force)
+        return COMEBACK_ALLOW;
+    return goal == GOAL_DRAIN && occasion == OCCASION_COMMAND ? COMEBACK_INSIST : COMEBACK_WARN;
+}
+
 static void make_reason(const struct settings *settings, enum occasion occasion,
                         struct request *request)
 {
@@ -58,6 +71,7 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
         .snapshot = settings->snapshot && by_hand && goal != GOAL_STEP_DOWN,
         .promote = server->state.promote,
         .known_client = server->target.known_client,
+        .comeback = choose_comeback(settings, goal, occasion),
         .policy = read_policy(settings->policy),
         .stop_signal = stops ? server_stop_signal(server, NULL) : SIGNAL_TERMINATE,
         .min_voters = (size_t)settings->min_voters,

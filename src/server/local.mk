@@ -1,6 +1,7 @@
 src_libbowout_a_SOURCES += \
 	%D%/absence.c %D%/absence.h \
 	%D%/ask.c %D%/ask.h \
+	%D%/comeback.c %D%/comeback.h \
 	%D%/knock.c %D%/knock.h \
 	%D%/memory.c %D%/memory.h \
 	%D%/open.c %D%/open.h \

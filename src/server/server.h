@@ -59,6 +59,8 @@ struct server {
     bool unit_known;
     struct os_unit unit; /* see server_unit() */
 
+    struct server *next_down; /* unless NULL, its turn follows ours in the same reboot */
+
     struct state_store store;
     struct local_state state;
     struct server_record sighting; /* of its process as it runs now; its product is "" if none */

@@ -111,6 +111,7 @@ static void read_intent(json_t *json, struct local_state *state)
     read_text(json, "forced_tenure", waiver->tenure, sizeof waiver->tenure);
     if (waiver->boot[0] && !waiver->tenure[0]) /* release 0.1.0 wrote it */
         text_copy(waiver->tenure, sizeof waiver->tenure, WAIVED_ALWAYS);
+    read_text(json, "no_return_boot", state->no_return_boot, sizeof state->no_return_boot);
     json_t *prepared = json_object_get(json, "prepared");
     read_mark(prepared, "process", &state->prepared.process);
     state->prepared.until = (int64_t)read_count(prepared, "until_ms");
@@ -180,13 +181,14 @@ char *state_encode(const struct local_state *state)
                   report_text(state->last_stop.why), "skipped",
                   report_steps(state->last_stop.skipped), "killed", state->last_stop.killed);
     json_t *json = json_pack(
-        "{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "format",
-        STATE_FORMAT, "endpoint", report_text(state->endpoint), "self", write_self(&state->self),
-        "process", mark_encode(&state->process), "peers", peers, "drained", state->drained,
-        "maintenance", state->maintenance, "promote", state->promote, "left", state->left,
-        "forced_boot", report_text(state->waiver.boot), "forced_tenure",
-        report_text(state->waiver.tenure), "prepared", prepared, "last_stop", last, "counts",
-        write_counts(&state->counts), "server", write_server(&state->server));
+        "{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+        "format", STATE_FORMAT, "endpoint", report_text(state->endpoint), "self",
+        write_self(&state->self), "process", mark_encode(&state->process), "peers", peers,
+        "drained", state->drained, "maintenance", state->maintenance, "promote", state->promote,
+        "left", state->left, "forced_boot", report_text(state->waiver.boot), "forced_tenure",
+        report_text(state->waiver.tenure), "no_return_boot", report_text(state->no_return_boot),
+        "prepared", prepared, "last_stop", last, "counts", write_counts(&state->counts), "server",
+        write_server(&state->server));
     char *text = json ? json_dumps(json, JSON_INDENT(1)) : NULL;
     json_decref(json);
     return text;
@@ -210,6 +212,8 @@ void state_merge(struct local_state *state, const struct local_state *other)
     state->left |= other->left;
     if (!state->waiver.boot[0])
         state->waiver = other->waiver;
+    if (!state->no_return_boot[0])
+        text_copy(state->no_return_boot, sizeof state->no_return_boot, other->no_return_boot);
     if (!state->prepared.process.pid)
         state->prepared = other->prepared;
     if (strcmp(other->last_stop.when, state->last_stop.when) > 0)

@@ -58,6 +58,9 @@ struct local_state {
         char boot[BOOT_ID_MAX];      /* "" if there is none */
         char tenure[SLOT_NONCE_MAX]; /* as `waived` in a request */
     } waiver;
+    /* In this boot, and until the resume, no stop event holds for a server that would not come
+     * back: a drain has allowed that, or the gate has already looked. */
+    char no_return_boot[BOOT_ID_MAX];
     /* A command has run the sequence for this process and asked its manager to stop it, so until
      * then (os_clock_ms, in the mark's boot) the stop event need only send this signal. */
     struct {

@@ -75,3 +75,9 @@ void buffer_free(struct buffer *buffer)
     free(buffer->data);
     *buffer = (struct buffer){.limit = buffer->limit};
 }
+
+const char *buffer_next_string(const struct buffer *list, const char *string)
+{
+    const char *next = string ? string + strlen(string) + 1 : list->data;
+    return next && next < list->data + list->length ? next : NULL;
+}

@@ -24,4 +24,8 @@ const char *buffer_text(const struct buffer *buffer);
 /* Wipes and frees the contents. The buffer can then be used again, with the same limit. */
 void buffer_free(struct buffer *buffer);
 
+/* In a list of strings that each end in a zero byte: the one after `string` or, given NULL, the
+ * first. NULL at the end. */
+const char *buffer_next_string(const struct buffer *list, const char *string);
+
 #endif

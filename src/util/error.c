@@ -9,6 +9,7 @@ static const struct {
 } KINDS[] = {
     [ERR_NONE] = {"ok", EXIT_DONE},
     [ERR_USAGE] = {"usage", EXIT_USAGE},
+    [ERR_SYNTAX] = {"usage", EXIT_USAGE},
     [ERR_DOWN] = {"unreachable", EXIT_UNREACHABLE},
     [ERR_TIMEOUT] = {"timeout", EXIT_UNREACHABLE},
     [ERR_NETWORK] = {"unreachable", EXIT_UNREACHABLE},

@@ -12,6 +12,7 @@
 enum error_kind {
     ERR_NONE,
     ERR_USAGE,       /* a bad option or file, or an endpoint that is another kind of server */
+    ERR_SYNTAX,      /* a server's file that the server itself is sure to reject too */
     ERR_DOWN,        /* nothing listens there */
     ERR_TIMEOUT,     /* no answer by the deadline: a write may still have happened */
     ERR_NETWORK,     /* any other transport failure: a write may still have happened */

@@ -1,26 +1,15 @@
 """Credentials that fail name their cause; a command then refuses, and a stop event stops."""
 import re
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from lab import CA, need_program, wait_for
+from lab import CA, wait_for
 from lab.outcomes import findings
+from lab.pki import with_days
 
 QUICK = ["--wait", "1s", "--timeout", "2s", "--kill-after", "10s"]
-
-
-def with_days(authority, identity, days):
-    """A certificate like this one, but ending in so many days; -1 is yesterday."""
-    cert = f"{identity.cert}.{days}"
-    openssl = [need_program("openssl"), "x509", "-copy_extensions", "copy"]
-    request = subprocess.run([*openssl, "-x509toreq", "-in", identity.cert, "-key", identity.key],
-                             check=True, capture_output=True).stdout
-    subprocess.run([*openssl, "-req", "-CA", authority.cert, "-CAkey", authority.key,
-                    "-days", str(days), "-out", cert], input=request, check=True)
-    return identity._replace(cert=cert)
 
 
 def pair(identity):

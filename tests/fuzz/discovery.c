@@ -32,7 +32,7 @@ static bool read_values(const struct fuzz_input *input, parse_function *parse,
     struct values values = {0};
     bool ok = textfile_decode(input->data, input->size, "file", &text, err) &&
               parse(buffer_text(&text), "file", &values, err);
-    REQUIRE(ok || err->kind == ERR_USAGE);
+    REQUIRE(ok || err->kind == ERR_USAGE || err->kind == ERR_SYNTAX);
     REQUIRE(values.count <= VALUES_MAX && values.bytes <= VALUES_BYTES_MAX);
     for (size_t i = 0; i < values.count; i++)
         REQUIRE(values.items[i].key && values.items[i].text &&

@@ -47,3 +47,14 @@ class CA:
         context.set_ecdh_curve("prime256v1")
         context.load_cert_chain(*identity)
         return context
+
+
+def with_days(authority, identity, days):
+    """A certificate like this one, but ending in so many days; -1 is yesterday."""
+    cert = f"{identity.cert}.{days}"
+    openssl = [need_program("openssl"), "x509", "-copy_extensions", "copy"]
+    request = subprocess.run([*openssl, "-x509toreq", "-in", identity.cert, "-key", identity.key],
+                             check=True, capture_output=True).stdout
+    subprocess.run([*openssl, "-req", "-CA", authority.cert, "-CAkey", authority.key,
+                    "-days", str(days), "-out", cert], input=request, check=True)
+    return identity._replace(cert=cert)

@@ -105,6 +105,33 @@ static void test_hcl(void **state)
     expect_rows(parse_hcl, ROWS, COUNT_OF(ROWS));
 }
 
+/* Each row was put to the reader that the servers use. */
+static void test_a_syntax_error_is_certain_only_if_the_server_rejects_it_too(void **state)
+{
+    static const struct {
+        parse_function *parse;
+        const char *text;
+        bool certain;
+    } ROWS[] = {
+        {parse_hcl, "a { b = 1", true},     {parse_hcl, "a = 'b'", true},
+        {parse_hcl, "a = \"b\n", true},     {parse_hcl, "a = \"\\x00\"", false},
+        {parse_hcl, "\xc3\xa9 = 1", false}, {parse_hcl, "{\"a\": \"b", true},
+        {parse_hcl, "{\"a\": 1,}", false},  {parse_hcl, "{\"a\": 1}\n\"", false},
+        {parse_json, "{\"a\": 1,}", true},  {parse_json, "{\"a\": \"\\ud800\"}", false},
+        {parse_yaml, "a: [", true},         {parse_yaml, "a:\n\tb: c", true},
+        {parse_yaml, "a: {c: d:}", false},
+    };
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        struct values values = {0};
+        struct error err;
+        bool certain = !ROWS[i].parse(ROWS[i].text, "f", &values, &err) && err.kind == ERR_SYNTAX;
+        values_free(&values);
+        if (certain != ROWS[i].certain)
+            fail_msg("%s", ROWS[i].text);
+    }
+}
+
 static void test_json(void **state)
 {
     static const struct row ROWS[] = {
@@ -213,6 +240,7 @@ int main(void)
         cmocka_unit_test(test_flags),
         cmocka_unit_test(test_hcl),
         cmocka_unit_test(test_json),
+        cmocka_unit_test(test_a_syntax_error_is_certain_only_if_the_server_rejects_it_too),
         cmocka_unit_test(test_yaml),
         cmocka_unit_test(test_limits),
         cmocka_unit_test(test_encodings_and_line_ends),

@@ -17,18 +17,11 @@
 
 #define LIST_MAX ((size_t)16 * 1024 * 1024)
 
-/* The items of a list each end in a zero byte. With NULL, the first; NULL after the last. */
-static const char *next_item(const struct buffer *list, const char *item)
-{
-    size_t at = item ? (size_t)(item - list->data) + strlen(item) + 1 : 0;
-    return at < list->length ? list->data + at : NULL;
-}
-
 static const char *first_open(const struct buffer *files)
 {
-    const char *file = next_item(files, NULL);
+    const char *file = buffer_next_string(files, NULL);
     while (file && !access_is_open_to_others(file))
-        file = next_item(files, file);
+        file = buffer_next_string(files, file);
     return file;
 }
 
@@ -56,7 +49,7 @@ void environment_exposure(const char *service, char *out, size_t size)
 
 static void add_roots_files(const struct buffer *files, struct buffer *trusted)
 {
-    for (const char *file = NULL; (file = next_item(files, file));) {
+    for (const char *file = NULL; (file = buffer_next_string(files, file));) {
         glob_t found = {0};
         bool any = !access_is_open_to_others(file) && glob(file, 0, NULL, &found) == 0;
         for (size_t i = 0; any && i < found.gl_pathc; i++) {
@@ -77,7 +70,7 @@ static const char *look_up(const struct buffer *list, const char *name)
 {
     const char *value = NULL;
     size_t length = strlen(name);
-    for (const char *item = NULL; (item = next_item(list, item));)
+    for (const char *item = NULL; (item = buffer_next_string(list, item));)
         if (text_starts_with(item, name) && item[length] == '=')
             value = item + length + 1;
     return value;
@@ -104,7 +97,7 @@ static void put(const char *name, const char *value)
 /* Only the names that we were given, so that UnsetEnvironment= holds. */
 static void restore(const struct buffer *given, const struct buffer *trusted, const char *why)
 {
-    for (const char *item = NULL; (item = next_item(given, item));) {
+    for (const char *item = NULL; (item = buffer_next_string(given, item));) {
         char name[256];
         size_t length = strcspn(item, "=");
         if (!item[length] || !text_copy_n(name, sizeof name, item, length))

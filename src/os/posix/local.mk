@@ -19,6 +19,7 @@ src_libbowout_a_SOURCES += \
 	%D%/launch.h \
 	%D%/listener.c \
 	%D%/manager.c \
+	%D%/next_start.c \
 	%D%/notify.c \
 	%D%/posix.h \
 	%D%/process.c \

@@ -6,6 +6,7 @@
 #define BOWOUT_OS_POSIX_SYSTEMD_H
 
 #include "os/manager.h"
+#include "os/next_start.h"
 #include "util/buffer.h"
 
 struct systemd_service {
@@ -66,6 +67,11 @@ bool systemd_default_stop_limit(int64_t *limit_ms, struct error *err);
  * NAME=VALUE, what systemd would give one of the service's commands now, apart from those files. */
 bool systemd_service_environment_files(const char *name, struct buffer *files, struct error *err);
 bool systemd_service_environment(const char *name, struct buffer *variables, struct error *err);
+
+/* Fills `start` but for its files of variables. Their patterns go to `files`, each ended by a zero
+ * byte, and after a "-" if it may be missing. */
+bool systemd_service_next_start(const char *name, struct os_next_start *start, struct buffer *files,
+                                struct error *err);
 
 /* Does the service run a hook of ours as root, and not through the launcher? */
 bool systemd_service_has_bare_hook(const char *name);

@@ -336,6 +336,64 @@ bool systemd_service_environment(const char *name, struct buffer *variables, str
     return session_close(&session);
 }
 
+static bool enter_commands(struct session *session, const char *setting)
+{
+    return property(session, SERVICE, setting, "a(sasbttttuii)") &&
+           succeeded(session, sd_bus_message_enter_container(session->reply, 'a', NULL));
+}
+
+/* Gives the next command's program, or NULL, and appends its words to `words` unless that is NULL.
+ */
+static const char *next_command(struct session *session, struct buffer *words)
+{
+    sd_bus_message *reply = session->reply;
+    const char *path = NULL;
+    const char *word = NULL;
+    if (sd_bus_message_enter_container(reply, 'r', "sasbttttuii") <= 0 ||
+        sd_bus_message_read_basic(reply, 's', &path) <= 0 ||
+        sd_bus_message_enter_container(reply, 'a', "s") <= 0)
+        return NULL;
+    while (sd_bus_message_read_basic(reply, 's', &word) > 0)
+        if (words)
+            add_item(words, word);
+    bool whole = sd_bus_message_exit_container(reply) >= 0 &&
+                 sd_bus_message_skip(reply, "bttttuii") >= 0 &&
+                 sd_bus_message_exit_container(reply) >= 0;
+    return whole ? path : NULL;
+}
+
+static void read_next_start(struct session *session, struct os_next_start *start,
+                            struct buffer *files)
+{
+    const char *path = NULL;
+    int optional = 0;
+    int outdated = 0;
+    if (property(session, UNIT, "NeedDaemonReload", "b") &&
+        sd_bus_message_read_basic(session->reply, 'b', &outdated) > 0)
+        start->outdated = outdated;
+    if (enter_commands(session, "ExecStartPre"))
+        while ((path = next_command(session, NULL)))
+            start->prepares |= !strstr(path, "bowout");
+    path = enter_commands(session, "ExecStart") ? next_command(session, &start->words) : NULL;
+    succeeded(session, path && start->words.length ? 0 : -ENOENT);
+    text_copy(start->program, sizeof start->program, path);
+    add_environment(session, MANAGER_PATH, MANAGER, &start->variables);
+    add_environment(session, session->unit_path, SERVICE, &start->variables);
+    if (property(session, SERVICE, "EnvironmentFiles", "a(sb)") &&
+        succeeded(session, sd_bus_message_enter_container(session->reply, 'a', "(sb)")))
+        while (sd_bus_message_read(session->reply, "(sb)", &path, &optional) > 0)
+            buffer_format(files, "%s%s%c", optional ? "-" : "", path, 0);
+}
+
+bool systemd_service_next_start(const char *name, struct os_next_start *start, struct buffer *files,
+                                struct error *err)
+{
+    struct session session;
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
+        read_next_start(&session, start, files);
+    return session_close(&session);
+}
+
 /* Reads a list of words, and tells whether `wanted` is among the first two. */
 static bool begins_with(sd_bus_message *reply, const char *wanted, const char *or_else)
 {

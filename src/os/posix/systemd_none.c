@@ -66,6 +66,15 @@ bool systemd_service_environment(const char *name, struct buffer *variables, str
     return unsupported(err);
 }
 
+bool systemd_service_next_start(const char *name, struct os_next_start *start, struct buffer *files,
+                                struct error *err)
+{
+    (void)name;
+    (void)start;
+    (void)files;
+    return unsupported(err);
+}
+
 bool systemd_service_has_bare_hook(const char *name)
 {
     (void)name;

@@ -15,6 +15,7 @@ src_libbowout_a_SOURCES += \
 	%D%/listener.c \
 	%D%/log_file.c %D%/log_file.h \
 	%D%/manager.c \
+	%D%/next_start.c \
 	%D%/process.c \
 	%D%/process_handle.h \
 	%D%/process_table.c %D%/process_table.h \

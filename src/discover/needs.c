@@ -1,0 +1,179 @@
+#include "discover/needs.h"
+
+#include <string.h>
+
+#include "discover/certificate.h"
+#include "os/next_start.h"
+
+static const struct {
+    const char *certificate;
+    const char *authority;
+} NAMES[] = {
+    [TLS_API] = {"server-certificate", "ca-certificate"},
+    [TLS_PEER] = {"peer-certificate", "peer-ca-certificate"},
+    [TLS_RPC] = {"rpc-certificate", "rpc-ca-certificate"},
+};
+
+void needs_add(struct needs *needs, const struct need *need)
+{
+    struct need added = *need;
+    if (added.state == NEED_UNMET && needs->doubt) {
+        added.state = NEED_DOUBTFUL;
+        text_append(added.detail, sizeof added.detail, " (but %s)", needs->doubt);
+    }
+    size_t at = 0;
+    while (at < needs->count && !text_equal(needs->items[at].detail, added.detail))
+        at++;
+    if (at == NEEDS_MAX || (at < needs->count && needs->items[at].state >= added.state))
+        return;
+    needs->items[at] = added;
+    needs->count += at == needs->count;
+}
+
+const struct need *needs_worst(const struct needs *needs)
+{
+    const struct need *worst = NULL;
+    for (size_t i = 0; i < needs->count; i++)
+        if (!worst || needs->items[i].state > worst->state)
+            worst = &needs->items[i];
+    return worst;
+}
+
+void needs_add_configuration(struct needs *needs, const struct error *cause)
+{
+    bool certain = cause->kind == ERR_SYNTAX || cause->kind == ERR_NOT_FOUND;
+    struct need need = {
+        .name = "discovery",
+        .state = certain ? NEED_UNMET : NEED_DOUBTFUL,
+        .is_configuration = true,
+        .fix = certain ? "correct that before the server restarts"
+                       : "make sure that the server itself can read it, before it restarts",
+    };
+    text_copy(need.detail, sizeof need.detail, cause->text);
+    needs_add(needs, &need);
+}
+
+/* A file that the server names, read with no more rights than the server has. */
+struct tls_file {
+    struct needs *needs;
+    const char *name;
+    char path[OS_PATH_MAX];
+    struct buffer text;
+};
+
+static void report(const struct tls_file *file, enum need_state state, const char *detail,
+                   const char *fix)
+{
+    struct need need = {.name = file->name, .state = state, .fix = fix};
+    if (state == NEED_UNMET && !os_next_start_sees(file->path))
+        need.state = NEED_DOUBTFUL;
+    text_copy(need.detail, sizeof need.detail, detail);
+    needs_add(file->needs, &need);
+}
+
+/* With no process, a path is only our guess at where the server finds the file. */
+static bool open_file(struct tls_file *file, const struct source *source, const struct value *named)
+{
+    struct error err;
+    if (source_path(source, named, file->path, &err) &&
+        source_read(source, file->path, &file->text, &err))
+        return true;
+    error_set(&err, err.kind, "%s (named by %s)", err.text, named->origin);
+    report(file, err.kind == ERR_NOT_FOUND && source->pid ? NEED_UNMET : NEED_DOUBTFUL, err.text,
+           "put the file there, and let the server's account read it");
+    return false;
+}
+
+static void report_dates(const struct tls_file *file, const struct certificate *certificate,
+                         bool decisive, int64_t now)
+{
+    char sentence[ERROR_TEXT_MAX];
+    const char *fix = NULL;
+    enum validity validity = certificate_validity(certificate, file->path, now, sentence, &fix);
+    if (validity == VALIDITY_OUT)
+        report(file, decisive ? NEED_UNMET : NEED_DOUBTFUL, sentence, fix);
+    else
+        report(file, validity == VALIDITY_GOOD ? NEED_MET : NEED_ENDING, sentence, fix);
+}
+
+static bool is_in_date(const struct certificate *certificate, int64_t now)
+{
+    return certificate->not_before <= now && now <= certificate->not_after;
+}
+
+/* One that is in date is enough, since nothing says which of them signed the others' certificates.
+ */
+static void need_authority(struct tls_file *file, const struct tls_files *files)
+{
+    int64_t now = file->needs->now;
+    struct certificate best;
+    struct certificate next;
+    struct error err;
+    const char *at = buffer_text(&file->text);
+    if (!certificate_parse_pem(&at, &best, &err)) {
+        error_wrap(&err, "%s", file->path);
+        report(file, err.kind == ERR_NOT_FOUND && !files->unverified ? NEED_UNMET : NEED_DOUBTFUL,
+               err.text, "put the CA's certificate there, in PEM form");
+        return;
+    }
+    while (certificate_parse_pem(&at, &next, &err))
+        if (is_in_date(&next, now) == is_in_date(&best, now) ? next.not_after > best.not_after
+                                                             : is_in_date(&next, now))
+            best = next;
+    report_dates(file, &best, !files->unverified && err.kind == ERR_NOT_FOUND, now);
+}
+
+/* Go passes over a damaged block, and takes the next. */
+static bool has_several(const struct buffer *pem)
+{
+    const char *first = strstr(buffer_text(pem), "BEGIN CERTIFICATE");
+    return first && strstr(first + 1, "BEGIN CERTIFICATE");
+}
+
+/* Only the first of a chain is certain to count: a peer may have a newer copy of the rest. */
+static void need_certificate(struct tls_file *file, const struct tls_files *files)
+{
+    int64_t now = file->needs->now;
+    struct certificate first;
+    struct certificate weakest;
+    struct error err;
+    if (!certificate_parse_all(buffer_text(&file->text), false, &first, &weakest, &err)) {
+        error_wrap(&err, "%s", file->path);
+        report(file, has_several(&file->text) ? NEED_DOUBTFUL : NEED_UNMET, err.text,
+               "put the whole certificate there, in PEM form");
+    } else if (is_in_date(&first, now)) {
+        report_dates(file, &weakest, false, now);
+    } else {
+        report_dates(file, &first, !files->unverified, now);
+    }
+}
+
+static void need_key(const struct tls_file *key, const struct tls_file *cert)
+{
+    static const char FIX[] = "put the key and the certificate of one pair in place";
+    char detail[ERROR_TEXT_MAX];
+    if (!strstr(buffer_text(&key->text), "PRIVATE KEY-----"))
+        text_format(detail, sizeof detail, "%s holds no key in PEM form", key->path);
+    else if (certificate_is_for_another_key(buffer_text(&cert->text), buffer_text(&key->text)))
+        text_format(detail, sizeof detail, "%s is not the key of %s", key->path, cert->path);
+    else
+        return;
+    report(key, os_next_start_sees(cert->path) ? NEED_UNMET : NEED_DOUBTFUL, detail, FIX);
+}
+
+void needs_tls(struct needs *needs, const struct source *source, const struct tls_files *files)
+{
+    struct tls_file cert = {.needs = needs, .name = NAMES[files->use].certificate};
+    struct tls_file key = cert;
+    struct tls_file authority = {.needs = needs, .name = NAMES[files->use].authority};
+    if (files->cert && files->key && open_file(&cert, source, files->cert)) {
+        need_certificate(&cert, files);
+        if (open_file(&key, source, files->key))
+            need_key(&key, &cert);
+    }
+    if (files->authority && open_file(&authority, source, files->authority))
+        need_authority(&authority, files);
+    buffer_free(&cert.text);
+    buffer_free(&key.text);
+    buffer_free(&authority.text);
+}
