@@ -78,8 +78,8 @@ bool hold_has_time(const struct sequence *seq)
 
 bool hold_is_idle(const struct sequence *seq)
 {
-    return seq->hold.renewed && has_time(seq) && !turn_is_held(seq) && seq->action.waiting_for[0] &&
-           (seq->state == STATE_VIEW || seq->state == STATE_IDENTIFY);
+    return seq->hold.renewed && hold_has_time(seq) && !turn_is_held(seq) &&
+           seq->action.waiting_for[0] && (seq->state == STATE_VIEW || seq->state == STATE_IDENTIFY);
 }
 
 void hold_drop(struct sequence *seq)
