@@ -4,6 +4,7 @@ import shlex
 import subprocess
 
 from lab import DownMonitor, Result, ServerError, Writers, in_parallel, need_program, wait_for
+from lab.hashicorp import merged
 from machine import Machine, UnitMember
 
 WAIT = 3  # bowout's --wait
@@ -68,6 +69,11 @@ class FleetMachine(Machine):
         self.run("journalctl", "--sync", quiet=True)
         command = ["journalctl", f"--root={self.dir / 'upper'}", "--merge", "--no-pager", *options]
         return Result.of(command, command, errors="replace").out
+
+    def warnings(self):
+        """bowout's, of all boots."""
+        lines = self.journal("--priority=warning", "--output=cat").splitlines()
+        return "\n".join(line for line in lines if line.startswith("bowout: "))
 
     def add_operator(self):
         """Make the account that ssh() uses: no password, a key, and sudo."""
@@ -159,7 +165,7 @@ class Fleet:
             cluster = make_cluster("etcd-3.4" if kind == DEBIAN_ETCD else kind, size, start=False,
                                    hosts=hosts, **options)
             if cluster.can_transfer():
-                cluster.config = SLOW_ELECTIONS[cluster.backend]
+                cluster.config = merged(cluster.config, SLOW_ELECTIONS[cluster.backend])
             self.clusters.append(cluster)
         self.cluster = self.clusters[0]
 
@@ -200,13 +206,18 @@ class Fleet:
                                     f"one of {list(boots)} to boot again", timeout=120, every=0.5):
                 machine.wait_up(other_than=boots.pop(machine))
 
-    def assert_all_reboot_in_turn(self):
+    def assert_all_reboot_in_turn(self, unheld=()):
+        """All but the first have to outwait --wait, except those named, whose wait is longer."""
         members = [cluster.members() for cluster in self.clusters]
         with self.in_use() as monitor:
             self.reboot()
             self.wait_back()
         assert sorted(monitor.order) == [machine.name for machine in self]
         assert [cluster.members() for cluster in self.clusters] == members
+        for machine in self:
+            warnings = machine.warnings()
+            assert "going on" not in warnings, machine  # without its turn or its proof
+            assert "is held" in warnings or machine.name in (monitor.order[0], *unheld), machine
 
     @contextlib.contextmanager
     def in_use(self):

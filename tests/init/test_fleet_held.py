@@ -1,16 +1,19 @@
-"""Which shutdowns are held, and how an operator lets one go. A hold would last for hours."""
+"""How an operator finds a held reboot and lets it go. The hold would last for hours."""
 import pytest
 
-from fleet import DEBIAN_ETCD, WAIT, writing
+from fleet import DEBIAN_ETCD, WAIT
 from lab import holds_for, wait_for
 
 pytestmark = pytest.mark.slow
 
 
-def take_the_slot(member):
-    """As a colleague's maintenance does. The member goes on serving."""
-    member.bowout("drain", "--reason=new disks").expect(0)
-    return member.cluster.slot()
+def assert_still_drained(member, slot):
+    """A machine that went out of turn has given the slot back, and its holder can free it."""
+    def told(record):
+        return record and [record[key] for key in ("holder", "kind", "reason")]
+    wait_for(lambda: told(member.cluster.slot()) == told(slot), f"{member} to have its slot")
+    member.bowout("resume").expect(0)
+    assert member.cluster.slot() is None
 
 
 @pytest.mark.parametrize("kind", [DEBIAN_ETCD, "nomad"])
@@ -18,52 +21,45 @@ def test_an_operator_logs_in_to_a_held_reboot_and_lets_it_go(new_fleet, kind):
     fleet = new_fleet(kind, machines=1).install()
     machine, cluster = fleet[0], fleet.cluster
     machine.add_operator()
-    slot, boot = take_the_slot(cluster[1]), machine.boot_id()
+    cluster[1].bowout("drain", "--reason=new disks").expect(0)  # it goes on serving
+    slot, boot = cluster.slot(), machine.boot_id()
     cluster.make_leader(cluster[0])
 
     with fleet.in_use():
         machine.ssh("sudo systemctl reboot")
         holds_for(machine.listening, 2 * WAIT, "the server to run while the reboot is held")
-        wait_for(lambda: "bowout proceed" in machine.journal("--priority=warning"), "a warning",
-                 every=0.5)
+        wait_for(lambda: "bowout proceed" in machine.warnings(), "a warning", every=0.5)
         machine.ssh("systemctl is-system-running").expect(1, "stopping")
         status = machine.ssh("sudo bowout status")
         assert "bowout proceed" in status.out and "n2" in status.out
+        assert "new disks); " in machine.ssh("systemctl --no-pager -n0 status bowout-gate").out
+        wait_for(lambda: "Message from bowout: the stop of n1" in machine.ssh("sleep 3").out,
+                 "a login to be told without asking")
         assert machine.listening() and machine.boot_id() == boot
+        wait_for(lambda: cluster.leader() is not cluster[0], "the held leader to hand over")
 
         machine.ssh("sudo bowout proceed")  # the shutdown may cut the connection first
         machine.wait_up(other_than=boot)
         wait_for(lambda: cluster[0].listening() and cluster[0].joined(), "the server to rejoin")
-    assert cluster.slot()["tenure"] == slot["tenure"]
+    assert_still_drained(cluster[1], slot)
 
 
-def test_a_power_off_is_not_held(new_fleet):
-    fleet = new_fleet("etcd", machines=1).install()
-    slot = take_the_slot(fleet.cluster[1])
-    with fleet.in_use():
-        fleet[0].power_off()
-    assert "n2" in fleet[0].journal("--priority=warning", "--identifier=bowout")
-    assert "bowout proceed" not in fleet[0].journal()
-    assert fleet.cluster.slot() == slot
+def test_one_proceed_lets_a_reboot_go_that_two_clusters_cannot_spare(new_fleet):
+    """Neither the gate's second server nor the servers' own stops wait again."""
+    fleet = new_fleet("etcd", "nomad", machines=1, down=2).install("--timeout=5s")
+    machine = fleet[0]
+    machine.add_operator()
+    for cluster in fleet.clusters:
+        cluster.make_leader(cluster[2])
+        cluster[1].kill()
+    boot = machine.boot_id()
 
-
-def test_a_cluster_of_two_is_not_held(new_fleet):
-    """It has no quorum without either member, so writes do pause."""
-    fleet = new_fleet("etcd", size=2).install()
-    with writing(fleet.cluster):
-        fleet.reboot()
-        fleet.wait_back()
-
-
-def test_a_host_with_wrong_credentials_is_not_held(new_fleet):
-    fleet = new_fleet("etcd", machines=1, auth=True)
-    machine, cluster = fleet[0], fleet.cluster
-    machine.write("/etc/etcd.password", "last year's\n", 0o600)
-    machine.configure(user="root", password_file="/etc/etcd.password")
-    fleet.install()
-    slot = take_the_slot(cluster[1])
-    with fleet.in_use():
-        fleet.reboot()
-        wait_for(lambda: cluster[0].listening() and cluster[0].joined(), "the server to rejoin")
-    assert "password" in machine.journal("--priority=warning", "--identifier=bowout")
-    assert cluster.slot() == slot
+    machine.ssh("sudo systemctl reboot")
+    wait_for(lambda: "is held, waiting for quorum" in machine.warnings(), "a hold", every=0.5)
+    assert machine.listening()
+    machine.ssh("sudo bowout proceed")
+    machine.wait_up(other_than=boot)
+    assert "is held" not in machine.warnings().partition("has let this stop go")[2]
+    for cluster in fleet.clusters:
+        cluster[1].start()
+    fleet.wait_back()

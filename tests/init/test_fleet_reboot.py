@@ -20,3 +20,10 @@ def test_five_machines_among_which_are_a_sidecar_and_a_wrapper(new_fleet):
 
 def test_three_machines_that_each_run_consul_and_nomad(new_fleet):
     new_fleet("consul", "nomad").install().assert_all_reboot_in_turn()
+
+
+def test_three_consul_machines_that_autopilot_drops_while_they_are_down(new_fleet):
+    """It does by default. The two voters that are left have none to spare, and still hold."""
+    fleet = new_fleet("consul", down=15, config={"autopilot": {"cleanup_dead_servers": True}})
+    fleet.install().assert_all_reboot_in_turn()
+    assert any("Attempting removal of failed server" in machine.journal() for machine in fleet)

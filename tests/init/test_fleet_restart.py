@@ -32,12 +32,14 @@ def test_one_goes_down_the_others_hold_and_the_mend_ends_the_roll(new_fleet, kin
             assert member.pid == pids[member] and not restarts[member].done()
             assert first.name in member.show("StatusText")
             assert "bowout proceed" in member.show("StatusText")
-            assert "bowout proceed" in member.machine.journal("--priority=warning")
+            assert "bowout proceed" in member.machine.warnings()
 
         in_parallel(lambda member: member.mend_program(), others)
         first.mend_program()
-        first.start()  # Debian's unit does not try again after an exit status of 1
+        if kind == DEBIAN_ETCD:
+            first.start()  # its unit does not try again after an exit status of 1
         for member in others:
             restarts[member].result().expect(0)
         fleet.wait_back()
     assert all(member.pid != pids[member] for member in cluster)
+    assert not any("going on" in machine.warnings() for machine in fleet)

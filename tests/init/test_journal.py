@@ -18,7 +18,7 @@ def test_skipped_step_is_a_warning_wherever_the_unit_sends_its_output(shared_uni
     etcd = shared_unit("etcd")
     etcd.write_unit(f"StandardOutput={output}", f"StandardError={output}")
     etcd.set_up(mode, "--wait=1s")
-    etcd.cluster[1].bowout("drain").expect(0)
+    etcd.cluster.write_slot("unreadable, so it cannot be borrowed")
     etcd.systemctl("stop")
     wait_for(lambda: "going on without the slot" in logged(etcd, "warning"), "the warning")
     assert "waiting up to" not in logged(etcd, "warning")

@@ -1,7 +1,7 @@
 """The unit files that a release installed, with today's binary. See tests/release/README.md."""
 import pytest
 
-from lab import holds_for
+from lab import holds_for, wait_for
 from machine import CLEAN, MODES
 from release import units
 from release.recordings import BACKENDS, RELEASES, breaches, load, of_command
@@ -42,3 +42,34 @@ def test_units_of_a_release_stop_in_turn_resume_and_are_uninstalled(shared_unit,
     assert units.listing(machine) == stock
     installed = member.install("--mode", mode, "--json")
     assert not breaches(recorded["install"], of_command(installed))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_first_releases_units_hold_no_restart_until_install_is_repeated(shared_unit, mode):
+    member = shared_unit("etcd")
+    machine, cluster, other = member.machine, member.cluster, member.cluster[1]
+    member.systemctl("stop")
+    units.put_in(member, load("0.1.0", "units")["etcd"][mode], wait="--wait=1s")
+    member.start().wait_back()
+    if mode == "sidecar":
+        member.wait_sidecar()
+    other.bowout("drain").expect(0)
+
+    def restart_is_not_held():
+        member.systemctl("restart")
+        cluster.wait_healthy()
+        wait_for(lambda: cluster.slot()["holder"]["id"] == other.id, "n2 to have its slot")
+        machine.settle()
+
+    restart_is_not_held()
+    assert "is held" not in member.journal()
+    member.install()
+    if mode == "wrapper":  # the one that runs keeps the options that it was started with
+        restart_is_not_held()
+    machine.settle()
+    pid = member.pid
+    member.systemctl("restart", "--no-block")
+    member.wait_status("held, waiting for our turn: n2")
+    other.bowout("resume").expect(0)
+    wait_for(lambda: member.pid not in (0, pid), "the restart")
+    member.wait_back()

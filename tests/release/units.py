@@ -5,6 +5,7 @@ from .recordings import of_command
 
 FOLDER = "/etc/systemd/system"
 REASON = "as installed"
+WAIT = "--wait=2m"
 SERVER = "@SERVER@"  # stands for the server's command line, which names a folder of the test's
 
 
@@ -17,7 +18,7 @@ def listing(machine):
 def record(member, mode):
     machine, server = member.machine, shlex.join(member.inside_command())
     before = listing(machine)
-    installed = member.install("--mode", mode, "--reason", REASON, "--wait=2m", "--json")
+    installed = member.install("--mode", mode, "--reason", REASON, WAIT, "--json")
     added = {path: link for path, link in sorted(listing(machine).items()) if path not in before}
     files = {path: machine.read(path).replace(server, SERVER)
              for path, link in added.items() if not link}
@@ -28,10 +29,10 @@ def record(member, mode):
             "install": of_command(installed), "uninstall": of_command(removed)}
 
 
-def put_in(member, recorded):
+def put_in(member, recorded, wait=WAIT):
     machine, server = member.machine, shlex.join(member.inside_command())
     for path, text in recorded["files"].items():
-        machine.write(path, text.replace(SERVER, server))
+        machine.write(path, text.replace(SERVER, server).replace(WAIT, wait))
     for path, link in recorded["links"].items():
         machine.run("mkdir", "-p", path.rpartition("/")[0]).expect(0)
         machine.run("ln", "-s", link, path).expect(0)

@@ -1,0 +1,39 @@
+"""Shutdowns that are not held, since the machine is to be off or no wait could help."""
+import pytest
+
+from fleet import writing
+from lab import wait_for
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_power_off_is_not_held(new_fleet):
+    fleet = new_fleet("etcd", machines=1).install()
+    fleet.cluster[1].bowout("drain").expect(0)
+    with fleet.in_use():
+        fleet[0].power_off()
+    assert "n2" in fleet[0].warnings() and "is held" not in fleet[0].warnings()
+
+
+def test_a_cluster_of_two_is_not_held(new_fleet):
+    """It has no quorum without either member, so writes do pause."""
+    fleet = new_fleet("etcd", size=2).install()
+    with writing(fleet.cluster):
+        fleet.reboot()
+        fleet.wait_back()
+    assert not any("is held" in machine.warnings() for machine in fleet)
+
+
+def test_a_host_with_wrong_credentials_is_not_held(new_fleet):
+    fleet = new_fleet("etcd", machines=1, auth=True)
+    machine, cluster = fleet[0], fleet.cluster
+    machine.write("/etc/etcd.password", "last year's\n", 0o600)
+    machine.configure(user="root", password_file="/etc/etcd.password")
+    fleet.install()
+    cluster[1].bowout("drain").expect(0)
+    slot = cluster.slot()
+    with fleet.in_use():
+        fleet.reboot()
+        wait_for(lambda: cluster[0].listening() and cluster[0].joined(), "the server to rejoin")
+    assert "password" in machine.warnings() and "is held" not in machine.warnings()
+    assert cluster.slot() == slot
