@@ -52,6 +52,15 @@ static void begin_note(struct hold_note *note, const struct server *server,
     calendar_now(note->since);
 }
 
+/* The short waits within a hold, as for a proof, are neither its cause nor its end. */
+static bool changes_note(const struct hold_note *note, const struct action *action)
+{
+    if (!action->waiting_for[0] || (note->held && !action->held && os_clock_ms() < note->until))
+        return false;
+    return !text_equal(note->waiting_for, action->waiting_for) ||
+           note->until != action->waiting_until || (action->held && !note->held);
+}
+
 /* A note stands through the short steps between two waits, so that it does not come and go. */
 static void keep_note(struct herald *herald, struct server *server, const struct sequence *seq)
 {
@@ -65,9 +74,7 @@ static void keep_note(struct herald *herald, struct server *server, const struct
         buffer_free(&herald->told);
         pass_on(herald, server);
     }
-    if (is_past_waiting(seq) || !action->waiting_for[0] ||
-        (text_equal(note->waiting_for, action->waiting_for) &&
-         note->until == action->waiting_until && (note->held || !action->held)))
+    if (is_past_waiting(seq) || !changes_note(note, action))
         return;
     if (first)
         begin_note(note, server, seq);
@@ -106,9 +113,10 @@ static void show_status(struct herald *herald, const struct action *action)
         text_copy(herald->status, sizeof herald->status, line);
         os_manager_report_status(line);
     }
-    int64_t left = action->waiting_until - os_clock_ms();
+    int64_t until = note->held ? note->until : action->waiting_until;
+    int64_t left = until - os_clock_ms();
     /* The time comes first, where a narrow terminal does not cut it off. */
-    if (line[0] && action->waiting_until < NEVER && left >= SECONDS(1))
+    if (line[0] && until < NEVER && left >= SECONDS(1))
         log_progress("[%s left] %s", duration_show(left / 1000 * 1000).text, line);
     else
         log_progress("%s", line);

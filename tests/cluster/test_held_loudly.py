@@ -137,3 +137,17 @@ def test_manager_is_asked_for_more_time_step_by_step_and_only_with_a_hold(held, 
     assert any(held.holder.name in message and "`bowout proceed`" in message for message in said)
     assert len(asked()) > 3 if hold == "forever" else not asked()
     assert all(seconds <= 60 for seconds in asked())
+
+
+def test_proof_at_the_end_of_a_hold_is_not_given_as_its_cause(held, tmp_path):
+    """It has a deadline of seconds, which would be told as the time left of the hold."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(tmp_path / "notify"))
+        manager.settimeout(60)
+        hook = held.start_bowout("hook stop", *HOLD, env={"NOTIFY_SOCKET": tmp_path / "notify"})
+        while "STATUS=held" not in manager.recv(4096).decode():
+            pass
+        held.cluster.clear_slot()
+        said = list(iter(lambda: manager.recv(4096).decode(), "STATUS="))
+    hook.wait().expect(0, "quorum holds")
+    assert all("our turn" in message for message in said if "held" in message), said
