@@ -13,6 +13,8 @@
 #define REMIND_FIRST_MOST_MS MINUTES(5)
 #define REMIND_MOST_MS MINUTES(30)
 #define LOOK_FOR_LOGINS_MS SECONDS(2)
+/* A message to the manager is dropped while its queue is full, as during a reload. */
+#define REPEAT_STATUS_MS SECONDS(2)
 #define TOLD_MAX ((size_t)64 << 10)
 /* The same that `install` adds to a unit's limit. */
 #define MANAGER_MARGIN_MS SECONDS(15)
@@ -109,12 +111,14 @@ static void show_status(struct herald *herald, const struct action *action)
         append_advice(herald, line, sizeof line);
     if (!line[0] && !herald->status[0])
         return;
-    if (!text_equal(herald->status, line)) {
+    int64_t now = os_clock_ms();
+    if (!text_equal(herald->status, line) || now >= herald->repeat_status_at) {
+        herald->repeat_status_at = now + REPEAT_STATUS_MS;
         text_copy(herald->status, sizeof herald->status, line);
         os_manager_report_status(line);
     }
     int64_t until = note->held ? note->until : action->waiting_until;
-    int64_t left = until - os_clock_ms();
+    int64_t left = until - now;
     /* The time comes first, where a narrow terminal does not cut it off. */
     if (line[0] && until < NEVER && left >= SECONDS(1))
         log_progress("[%s left] %s", duration_show(left / 1000 * 1000).text, line);

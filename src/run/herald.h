@@ -9,7 +9,8 @@
 /* Start it zeroed. */
 struct herald {
     char status[LOG_LINE_MAX]; /* that the service manager was last given */
-    int64_t promised_end;      /* the sequence's hard_end, as the manager knows it */
+    int64_t repeat_status_at;
+    int64_t promised_end; /* the sequence's hard_end, as the manager knows it */
 
     struct hold_note note;
     struct state_store place;

@@ -1,6 +1,7 @@
 """A held stop says what it waits for, and how to let it go."""
 import os
 import re
+import select
 import signal
 import socket
 import struct
@@ -29,6 +30,15 @@ def held(shared_cluster):
     member.holder = other
     yield member
     member.host.path("/run/utmp").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def manager(tmp_path):
+    """A socket like the one on which systemd hears from its services."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as made:
+        made.bind(str(tmp_path / "notify"))
+        made.settimeout(60)
+        yield made
 
 
 def log_in(host, terminal, kind=USER_PROCESS):
@@ -120,34 +130,31 @@ def test_wait_that_is_not_yet_held_disturbs_nobody(held):
 
 
 @pytest.mark.parametrize("hold", ["forever", "0"])
-def test_manager_is_asked_for_more_time_step_by_step_and_only_with_a_hold(held, tmp_path, hold):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(str(tmp_path / "notify"))
-        manager.settimeout(60)
-        hook = held.start_bowout("hook stop", "--wait=1s", f"--hold={hold}", "--timeout=5s",
-                                 "--kill-after=5s", env={"NOTIFY_SOCKET": tmp_path / "notify"})
-        said = []
+def test_manager_is_asked_for_more_time_step_by_step_and_only_with_a_hold(held, manager, hold):
+    hook = held.start_bowout("hook stop", "--wait=1s", f"--hold={hold}", "--timeout=5s",
+                             "--kill-after=5s", env={"NOTIFY_SOCKET": manager.getsockname()})
+    said = []
 
-        def asked():
-            return [int(m.partition("=")[2]) / 1e6 for m in said if m.startswith("EXTEND_TIMEOUT")]
-        while "STATUS=" not in said and not (len(asked()) > 3 and "held" in "".join(said)):
-            said.append(manager.recv(4096).decode())
-        hook.kill()
+    def asked():
+        return [int(m.partition("=")[2]) / 1e6 for m in said if m.startswith("EXTEND_TIMEOUT")]
+    while "STATUS=" not in said and not (len(asked()) > 3 and "held" in "".join(said)):
+        said.append(manager.recv(4096).decode())
+    hook.kill()
     assert not any("\n" in message for message in said)
     assert any(held.holder.name in message and "`bowout proceed`" in message for message in said)
     assert len(asked()) > 3 if hold == "forever" else not asked()
     assert all(seconds <= 60 for seconds in asked())
 
 
-def test_proof_at_the_end_of_a_hold_is_not_given_as_its_cause(held, tmp_path):
-    """It has a deadline of seconds, which would be told as the time left of the hold."""
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(str(tmp_path / "notify"))
-        manager.settimeout(60)
-        hook = held.start_bowout("hook stop", *HOLD, env={"NOTIFY_SOCKET": tmp_path / "notify"})
-        while "STATUS=held" not in manager.recv(4096).decode():
-            pass
-        held.cluster.clear_slot()
-        said = list(iter(lambda: manager.recv(4096).decode(), "STATUS="))
+def test_manager_that_was_busy_is_told_the_cause_of_a_hold_and_not_of_its_last_proof(held, manager):
+    """That proof has a deadline of seconds, which would be told as the time left of the hold."""
+    hook = held.start_bowout("hook stop", *HOLD, env={"NOTIFY_SOCKET": manager.getsockname()})
+    hook.wait_log("is held")  # by now the manager's queue is full
+    wait_for(lambda: b"STATUS=held" in manager.recv(4096), "the status", every=0)
+    held.cluster.clear_slot()
+    said = []
+    while hook.alive():
+        if select.select([manager], [], [], 0.1)[0]:
+            said.append(manager.recv(4096).decode())
     hook.wait().expect(0, "quorum holds")
-    assert all("our turn" in message for message in said if "held" in message), said
+    assert not [message for message in said if "held" in message and "our turn" not in message]
