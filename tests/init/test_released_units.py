@@ -63,7 +63,10 @@ def test_the_first_releases_units_hold_no_restart_until_install_is_repeated(shar
 
     restart_is_not_held()
     assert "is held" not in member.journal()
+    outdated = machine.finding("gate")
+    assert outdated["level"] == "warn" and "earlier release" in outdated["detail"]
     member.install()
+    assert machine.finding("gate")["level"] == "ok"
     if mode == "wrapper":  # the one that runs keeps the options that it was started with
         restart_is_not_held()
     machine.settle()
