@@ -3,6 +3,7 @@ import pytest
 
 from lab import DownMonitor, Writers, in_parallel, k3s
 from lab.outcomes import holder, unchanged
+from lab.pki import with_days
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +71,16 @@ def test_membership_is_left_to_k3s(make_k3s):
         asked.bowout("evict", dead.name).expect(3, KUBECTL)
     dead.bowout("leave").expect(3, KUBECTL)
     assert len(cluster.members()) == 3
+
+
+def test_an_expired_certificate_blocks_nothing_since_a_restart_renews_it(make_k3s):
+    member = make_k3s(1)[0]
+    ours = ["--cert", member.cluster.client.cert, "--key", member.cluster.client.key]
+    config = member.host.path(f"{k3s.USUAL_DATA}/server/db/etcd/config")
+    expired = with_days(member.cluster.ca, member.identity, -1)
+    assert member.identity.cert in config.read_text()
+    config.write_text(config.read_text().replace(member.identity.cert, expired.cert))
+    assert "come back" not in member.bowout("drain", *ours).expect(0).err
 
 
 def test_membership_is_left_to_rke2(make_cluster):
