@@ -13,8 +13,7 @@ static int serve(void *context)
     if (settings.unit)
         return api_serve_during(&choice, &settings, daemon_accompany, NULL);
     /* The server may not run yet, but several that do must be told apart. */
-    const struct server *server =
-        roster_open(&choice, &roster, &err) ? roster_only(&roster, true, &err) : NULL;
+    const struct server *server = roster_open_one(&choice, true, &roster, &err);
     bool ok = server && (!server->target.ambiguous || roster_check(&roster, &err));
     if (ok) {
         choice = server->choice;

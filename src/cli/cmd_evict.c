@@ -21,9 +21,7 @@ int cmd_evict(struct invocation *invocation)
     }
     struct roster roster;
     struct outcome outcome;
-    struct server *server = roster_open(&invocation->choice, &roster, &error)
-                                ? roster_only(&roster, false, &error)
-                                : NULL;
+    struct server *server = roster_open_one(&invocation->choice, false, &roster, &error);
     if (server && find_way_in(server, &error))
         evict_run(server, member, &outcome);
     else

@@ -6,9 +6,7 @@ static int act(struct invocation *invocation, enum goal goal)
     struct roster roster;
     struct outcome outcome;
     struct error error;
-    struct server *server = roster_open(&invocation->choice, &roster, &error)
-                                ? roster_only(&roster, false, &error)
-                                : NULL;
+    struct server *server = roster_open_one(&invocation->choice, false, &roster, &error);
     if (server) {
         struct request request;
         run_request(server, goal, OCCASION_COMMAND, &request);

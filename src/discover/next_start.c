@@ -6,6 +6,7 @@
 #include "discover/processes.h"
 #include "os/next_start.h"
 #include "os/textfile.h"
+#include "util/wrapper_line.h"
 
 #define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
@@ -79,7 +80,7 @@ static bool add_word(const char *word, const char *origin, struct source *source
 static const char *server_command(const struct buffer *words)
 {
     const char *word = buffer_text(words);
-    if (!text_starts_with(source_file_name(word), "bowout"))
+    if (!wrapper_line_fits(source_file_name(word), words))
         return word;
     while (word && !text_equal(word, "--"))
         word = buffer_next_string(words, word);

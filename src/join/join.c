@@ -50,27 +50,18 @@ static bool open_server(struct join *join, const struct server_choice *choice, s
     struct server *server = join->server = server_open(&chosen, err);
     if (!server)
         return false;
-    const struct target *target = &server->target;
     if (server->trouble.kind != ERR_NONE) {
         *err = server->trouble;
         return false;
     }
     if (!read_urls(server, err))
         return false;
-    struct backend_config config = {
-        .net = server->net,
-        .endpoint = server->routes[0],
-        .peers = server->routes,
-        .peer_count = server->route_count,
-        .named_peer_count = server->route_count,
-        .known_id = "",
-        .tls = {target->cacert, target->cert, target->key,
-                target->server_name_for_peers ? target->tls_server_name : NULL},
-        .server_name_for_peers = true,
-        .user = target->user,
-        .password = target->password,
-        .token = "",
-    };
+    /* The local server does not run yet, so a peer stands in for it. */
+    struct backend_config config = server_backend_config(server);
+    config.endpoint = server->routes[0];
+    config.known_id = "";
+    config.tls.server_name = config.server_name_for_peers ? config.tls.server_name : NULL;
+    config.server_name_for_peers = true;
     server->backend = BACKEND_ETCD.open(&config, err);
     return server->backend != NULL;
 }

@@ -277,8 +277,11 @@ bool roster_check(const struct roster *roster, struct error *err)
     return true;
 }
 
-struct server *roster_only(const struct roster *roster, bool running, struct error *err)
+struct server *roster_open_one(const struct server_choice *choice, bool running,
+                               struct roster *roster, struct error *err)
 {
+    if (!roster_open(choice, roster, err))
+        return NULL;
     struct server *up = NULL;
     size_t down = 0;
     error_set(err, ERR_USAGE, "there are %zu servers on this host:", roster->count);

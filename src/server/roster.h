@@ -21,8 +21,9 @@ void roster_close(struct roster *roster);
 /* Fails with the first trouble that any of them has. */
 bool roster_check(const struct roster *roster, struct error *err);
 
-/* For a command that acts on one server. NULL, with a list of them, if there are more. With
- * `running`, those that are down do not count beside one that is not. */
-struct server *roster_only(const struct roster *roster, bool running, struct error *err);
+/* roster_open(), for a command that acts on one server. NULL, with a list of them, if there are
+ * more. With `running`, those that are down do not count beside one that is not. */
+struct server *roster_open_one(const struct server_choice *choice, bool running,
+                               struct roster *roster, struct error *err);
 
 #endif

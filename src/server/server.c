@@ -23,6 +23,24 @@ void server_disconnect(struct server *server)
     server->backend = NULL;
 }
 
+struct backend_config server_backend_config(const struct server *server)
+{
+    const struct target *target = &server->target;
+    return (struct backend_config){
+        .net = server->net,
+        .endpoint = target->endpoint,
+        .peers = server->routes,
+        .peer_count = server->route_count,
+        .named_peer_count = server->route_count,
+        .known_id = server->state.self.id,
+        .tls = {target->cacert, target->cert, target->key, target->tls_server_name},
+        .server_name_for_peers = target->server_name_for_peers,
+        .user = target->user,
+        .password = target->password,
+        .token = target->token,
+    };
+}
+
 bool server_connect(struct server *server, struct error *err)
 {
     const struct target *target = &server->target;
@@ -33,19 +51,8 @@ bool server_connect(struct server *server, struct error *err)
     size_t named = server->route_count;
     for (size_t i = 0; i < server->state.peer_count; i++)
         add_route(server, &server->state.peers[i]);
-    struct backend_config config = {
-        .net = server->net,
-        .endpoint = target->endpoint,
-        .peers = server->routes,
-        .peer_count = server->route_count,
-        .named_peer_count = named,
-        .known_id = server->state.self.id,
-        .tls = {target->cacert, target->cert, target->key, target->tls_server_name},
-        .server_name_for_peers = target->server_name_for_peers,
-        .user = target->user,
-        .password = target->password,
-        .token = target->token,
-    };
+    struct backend_config config = server_backend_config(server);
+    config.named_peer_count = named;
     server->backend = target->ops->open(&config, err);
     return server->backend != NULL;
 }

@@ -104,6 +104,9 @@ enum stop_signal server_stop_signal(struct server *server, const enum os_signal 
 /* The process that the service manager says is the server of a hook; 0 if it names none. */
 long server_main_pid(const struct settings *settings);
 
+/* For a backend on the target, with all its routes as named peers. It points into the server. */
+struct backend_config server_backend_config(const struct server *server);
+
 /* Opens the backend anew for the target as it stands, with the peers that are known. */
 bool server_connect(struct server *server, struct error *err);
 void server_disconnect(struct server *server);

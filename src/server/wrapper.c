@@ -5,26 +5,20 @@
 #include "discover/source.h"
 #include "os/inspect.h"
 #include "os/system.h"
+#include "util/wrapper_line.h"
 
-/* Gives the value of --state-dir, or NULL. False unless the words are those of `bowout run`. */
-static bool read_arguments(const struct buffer *words, const char **state_dir)
+/* The value of --state-dir, or NULL. */
+static const char *find_state_dir(const struct buffer *words)
 {
     static const char FLAG[] = "--state-dir";
-    bool runs = false;
-    const char *before = "";
-    if (!text_starts_with(source_file_name(buffer_text(words)), "bowout"))
-        return false;
-    for (size_t at = 0; at < words->length && !text_equal(words->data + at, "--");
-         at += strlen(before) + 1) {
-        const char *word = words->data + at;
-        if (text_equal(before, FLAG))
-            *state_dir = word;
+    const char *found = NULL;
+    for (const char *word = NULL;
+         (word = buffer_next_string(words, word)) && !text_equal(word, "--");)
+        if (text_equal(word, FLAG))
+            found = buffer_next_string(words, word);
         else if (text_starts_with(word, FLAG) && word[strlen(FLAG)] == '=')
-            *state_dir = word + strlen(FLAG) + 1;
-        runs |= text_equal(word, "run");
-        before = word;
-    }
-    return runs;
+            found = word + strlen(FLAG) + 1;
+    return found;
 }
 
 static bool read_wrapper(const struct os_facts *facts, struct wrapper *wrapper)
@@ -33,8 +27,9 @@ static bool read_wrapper(const struct os_facts *facts, struct wrapper *wrapper)
     struct error ignored;
     char folder[OS_PATH_MAX] = "";
     char origin[] = "";
-    const char *named = NULL;
-    if (!read_arguments(&facts->arguments, &named))
+    const struct buffer *words = &facts->arguments;
+    const char *named = find_state_dir(words);
+    if (!wrapper_line_fits(source_file_name(buffer_text(words)), words))
         return false;
     text_copy(source.workdir, sizeof source.workdir, facts->workdir);
     (void)source_add_environment(&source, &facts->environment, origin, &ignored);

@@ -6,6 +6,7 @@ src_libbowout_a_SOURCES += \
 	%D%/log.c %D%/log.h \
 	%D%/sha256.c %D%/sha256.h \
 	%D%/text.c %D%/text.h \
-	%D%/version.c %D%/version.h
+	%D%/version.c %D%/version.h \
+	%D%/wrapper_line.c %D%/wrapper_line.h
 
 UNIT_TESTS += tests/unit/test_util

@@ -10,6 +10,7 @@
 #include "os/posix/systemd.h"
 #include "os/system.h"
 #include "util/log.h"
+#include "util/wrapper_line.h"
 
 #define PROC_FILE_MAX ((size_t)256 * 1024)
 /* Holds the id of the boot whose shutdown has reached the gate. */
@@ -24,17 +25,12 @@ static bool read_proc(long pid, const char *file, struct buffer *text)
     return os_file_read(path, text, &ignored);
 }
 
-/* Is this process `bowout [OPTION...] run ...`? */
 static bool is_wrapper(long pid)
 {
     struct posix_stat stat;
     struct buffer words = {.limit = PROC_FILE_MAX};
-    bool found = false;
-    if (pid > 0 && posix_stat_read((pid_t)pid, &stat) && text_starts_with(stat.name, "bowout") &&
-        read_proc(pid, "cmdline", &words))
-        for (size_t at = 0; at < words.length && !found && !text_equal(words.data + at, "--");
-             at += strlen(words.data + at) + 1)
-            found = text_equal(words.data + at, "run");
+    bool found = pid > 0 && posix_stat_read((pid_t)pid, &stat) &&
+                 read_proc(pid, "cmdline", &words) && wrapper_line_fits(stat.name, &words);
     buffer_free(&words);
     return found;
 }
