@@ -52,7 +52,7 @@ def test_wait_shrinks_to_fit_a_shorter_stop_limit(shared_unit):
     etcd.cluster[1].bowout("drain").expect(0)
     etcd.systemctl("stop")
     assert etcd.state() == CLEAN
-    assert etcd.cluster.slot()["holder"]["name"] == "n2"
+    assert etcd.cluster.slot()["lender"]["holder"]["name"] == "n2"
 
 
 @pytest.mark.parametrize("mode", ["hook", "wrapper"])
