@@ -76,21 +76,23 @@ class FleetMachine(Machine):
         return "\n".join(line for line in lines if line.startswith("bowout: "))
 
     def add_operator(self):
-        """Make the account that ssh() uses: no password, a key, and sudo."""
+        """Make the account that ssh() uses: no password, a key, and sudo. Root gets the key."""
         subprocess.run([need_program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f",
                         self.dir / "key"], check=True)
         self.run("useradd", "--create-home", "--no-user-group", "--password=*", "ops").expect(0)
-        self.write("/home/ops/.ssh/authorized_keys", (self.dir / "key.pub").read_text())
+        for home in ("/home/ops", "/root"):
+            self.write(f"{home}/.ssh/authorized_keys", (self.dir / "key.pub").read_text())
         self.write("/etc/sudoers.d/ops", "ops ALL=(ALL) NOPASSWD: ALL\n", 0o440)
         host_key = self.read("/etc/ssh/ssh_host_ed25519_key.pub")
         (self.dir / "known_hosts").write_text(f"{self.host} {host_key}")
         wait_for(lambda: self.ssh("true").code == 0, "sshd to let the operator in", every=0.5)
 
-    def ssh(self, line):
+    def ssh(self, line, user="ops"):
         """Log in over the network, with a terminal, and run a line of shell."""
         command = [need_program("ssh"), "-tt", "-F", "none", "-i", self.dir / "key",
                    "-oBatchMode=yes", "-oIdentityAgent=none", "-oServerAliveInterval=5",
-                   f"-oUserKnownHostsFile={self.dir / 'known_hosts'}", f"ops@{self.host}", line]
+                   f"-oUserKnownHostsFile={self.dir / 'known_hosts'}", f"{user}@{self.host}",
+                   line]
         result = Result.of(command, ["ssh", self.name, line], stdin=subprocess.DEVNULL,
                            errors="replace", timeout=120)
         print(result)

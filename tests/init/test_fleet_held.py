@@ -30,8 +30,8 @@ def test_an_operator_logs_in_to_a_held_reboot_and_lets_it_go(new_fleet, kind):
         holds_for(machine.listening, 2 * WAIT, "the server to run while the reboot is held")
         wait_for(lambda: "bowout proceed" in machine.warnings(), "a warning", every=0.5)
         machine.ssh("systemctl is-system-running").expect(1, "stopping")
-        status = machine.ssh("sudo bowout status")
-        assert "bowout proceed" in status.out and "n2" in status.out
+        for status in (machine.ssh("sudo bowout status"), machine.ssh("bowout status", "root")):
+            assert "bowout proceed" in status.out and "n2" in status.out
         assert "new disks); " in machine.ssh("systemctl --no-pager -n0 status bowout-gate").out
         wait_for(lambda: "Message from bowout: the stop of n1" in machine.ssh("sleep 3").out,
                  "a login to be told without asking")
