@@ -14,15 +14,14 @@ void server_needs(struct server *server, struct needs *needs)
     if (!target->product || target->unproven || !server->process ||
         !os_process_running(server->process))
         return;
-    /* At each start they write etcd's configuration anew, and renew its certificates. */
-    if (k3s_owns(target->data_dir) || k3s_owns(server->state.server.data_dir))
-        return;
+    /* At each start, k3s and RKE2 write etcd's configuration anew, and renew its certificates. */
+    bool renewed = k3s_owns(target->data_dir) || k3s_owns(server->state.server.data_dir);
     const struct os_unit *unit = server_unit(server);
     const struct next_start start = {
         .product = target->product,
-        .pid = target->server_pid,
+        .pid = renewed ? 0 : target->server_pid,
         .unit = unit->owner == OS_OWNER_UNIT ? unit->name : NULL,
-        .files = server->settings.server_config,
+        .files = renewed ? NULL : server->settings.server_config,
     };
     next_start_needs(&start, needs);
 }
