@@ -198,7 +198,7 @@ static bool parse_agent_file(const struct source *source, const char *path,
 bool source_parse_agent(const struct source *source, const struct value *named,
                         const struct agent_format *format, struct values *out, struct error *err)
 {
-    char path[OS_PATH_MAX];
+    char path[OS_PATH_MAX] = "";
     if (!source_path(source, named, path, err))
         return false;
     if (os_inspect_file(path, NULL) != OS_PATH_FOLDER)
