@@ -25,6 +25,7 @@ struct backend_config {
     const char *known_id;    /* who the local server last said it was; may be "" */
     struct http_tls tls;     /* server_name holds for peers only if `server_name_for_peers` */
     bool server_name_for_peers;
+    int64_t raft_timeout_ms; /* as the local server is configured; 0 if that is not known */
     /* Never logged, and never sent over http to a peer if the endpoint is https. May be "". */
     const char *user;
     const char *password;
@@ -34,6 +35,7 @@ struct backend_config {
 /* The first member of each backend's own state. */
 struct backend {
     const struct backend_ops *ops;
+    struct capabilities capabilities; /* those of `ops`, for this cluster's timers */
     /* After identify(): the numeric address at which the local server answered; "" on a socket. */
     char address[64];
 };

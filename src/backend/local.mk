@@ -15,6 +15,7 @@ src_libbowout_a_SOURCES += \
 	%D%/consul/replies.c \
 	%D%/consul/rights.c \
 	%D%/consul/transact.c \
+	%D%/etcd/agreement.c %D%/etcd/agreement.h \
 	%D%/etcd/call.c %D%/etcd/call.h \
 	%D%/etcd/etcd.c \
 	%D%/etcd/hearing.c %D%/etcd/hearing.h \
@@ -47,4 +48,5 @@ src/backend/etcd/etcd.pb-c.c: src/backend/etcd/etcd.proto
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	$(PROTOC_C) -I$(srcdir)/src --c_out=src $(srcdir)/src/backend/etcd/etcd.proto
 
-UNIT_TESTS += tests/unit/test_archive tests/unit/test_autopilot tests/unit/test_etcd_codecs
+UNIT_TESTS += tests/unit/test_archive tests/unit/test_autopilot tests/unit/test_etcd_agreement \
+	tests/unit/test_etcd_codecs

@@ -1,6 +1,6 @@
 /* The findings that come from talking to the server and its peers. */
 #include "check/check.h"
-#include "core/quorum.h"
+#include "core/judge.h"
 #include "os/system.h"
 #include "run/run.h"
 #include "server/ask.h"
@@ -64,22 +64,37 @@ static bool check_identity(struct check *check, struct server *server, struct id
     return true;
 }
 
+static void advise_on(const struct member *member, char fix[ERROR_TEXT_MAX])
+{
+    if (member->state == MEMBER_UNSOUND)
+        quorum_describe_replacing(member, fix);
+    else if (member->state == MEMBER_UNCHECKABLE)
+        text_copy(fix, ERROR_TEXT_MAX,
+                  "have it advertise a client address that this host can reach, with a "
+                  "certificate for that address");
+    else if (member->alive)
+        text_copy(fix, ERROR_TEXT_MAX,
+                  "let it finish what keeps it busy, or open its client port to this host");
+    else
+        text_copy(fix, ERROR_TEXT_MAX,
+                  "bring it back, or remove it with `bowout evict` if it is gone for good");
+}
+
 static void check_peers(struct check *check, const struct cluster_view *view,
                         const struct probe_goal *goal)
 {
     bool all = true;
     for (size_t i = 0; i < view->count; i++) {
         const struct member *member = &view->members[i];
-        if (text_equal(member->id, goal->self) || quorum_caught_up(member, goal->barrier))
+        bool unsound = member->state == MEMBER_UNSOUND;
+        if ((text_equal(member->id, goal->self) && !unsound) ||
+            quorum_caught_up(member, goal->barrier))
             continue;
+        char fix[ERROR_TEXT_MAX];
+        advise_on(member, fix);
         all = false;
-        check_add(check, "peers", FINDING_WARN,
-                  member->state == MEMBER_UNCHECKABLE
-                      ? "have it advertise a client address that this host can reach, with a "
-                        "certificate for that address"
-                      : "bring it back, or remove it with `bowout evict` if it is gone for good",
-                  "%s%s%s: %s", member->name, member->url[0] ? " at " : "", member->url,
-                  quorum_why_not(member));
+        check_add(check, "peers", unsound ? FINDING_FAIL : FINDING_WARN, fix, "%s%s%s: %s",
+                  member->name, member->url[0] ? " at " : "", member->url, quorum_why_not(member));
     }
     if (all && view->count > 1)
         check_add(check, "peers", FINDING_OK, NULL, "every other member is up and caught up");
@@ -90,7 +105,10 @@ static void check_quorum(struct check *check, const struct settings *settings,
 {
     static const char GROW[] = "add members until there are three voters";
     size_t voters = view_voters(view);
-    struct verdict verdict = quorum_check_stop(view, goal);
+    /* The gate and the slot have findings of their own. */
+    struct stop_question question = {
+        .view = view, .goal = *goal, .past_gate = true, .forecast = true};
+    struct verdict verdict = judge_stop(&question);
     const struct member *self = view_find(view, goal->self);
     struct verdict whole = quorum_check_split(view);
     struct verdict enough = quorum_check_voters(view, (size_t)settings->expect_voters);
@@ -129,7 +147,7 @@ static bool check_members(struct check *check, struct server *server, const stru
         goal.barrier = 0;
     goal.needed = quorum_needed(view, self->id,
                                 quorum_is_promotable(&ops->capabilities, server->state.promote));
-    int64_t patience = duration_min(ops->capabilities.probe_ms, server->settings.timeout_ms);
+    int64_t patience = duration_min(server->capabilities.probe_ms, server->settings.timeout_ms);
     if (!ops->probe(backend, os_clock_ms() + patience, &goal, view, err))
         return false;
     check_peers(check, view, &goal);

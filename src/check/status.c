@@ -2,9 +2,10 @@
 
 #include <string.h>
 
-#include "core/quorum.h"
+#include "core/judge.h"
 #include "os/system.h"
 #include "server/ask.h"
+#include "server/comeback.h"
 #include "util/duration.h"
 
 /* How long a silent member is waited for. */
@@ -38,65 +39,63 @@ static void add_warning(void *context, const char *name, enum finding_level leve
         *at = ' ';
 }
 
-static bool judge_quorum(const struct server *server, struct status *status)
+static struct stop_question make_question(const struct server *server, const struct status *status)
 {
     const struct cluster_view *view = &status->view;
-    bool promotable =
-        quorum_is_promotable(&server->target.ops->capabilities, server->state.promote);
-    struct probe_goal goal = {
-        .barrier = recent_index(view),
-        .needed = quorum_needed(view, status->self.id, promotable),
+    bool promotable = quorum_is_promotable(&server->capabilities, server->state.promote);
+    struct stop_question question = {
+        .view = view,
+        .goal = {.barrier = recent_index(view),
+                 .needed = quorum_needed(view, status->self.id, promotable)},
+        .expect_voters = (size_t)server->settings.expect_voters,
+        .forecast = true,
+        .slot = status->slot_known ? &status->slot : NULL,
     };
-    text_copy(goal.self, sizeof goal.self, status->self.id);
-    struct verdict verdict = quorum_check_stop(view, &goal);
-    if (verdict.safe)
-        text_format(status->why, sizeof status->why, "%zu other voters are up, and %zu are needed",
-                    quorum_count(view, goal.barrier, goal.self), goal.needed);
-    else
-        text_copy(status->why, sizeof status->why, verdict.why);
-    return verdict.safe;
+    text_copy(question.goal.self, sizeof question.goal.self, status->self.id);
+    return question;
 }
 
-static bool slot_is_in_the_way(const struct status *status)
+/* Plainer words for a no that needs no count of the voters; NULL if there are none. */
+static const char *simple_cause(const struct status *status)
 {
-    const struct slot *slot = &status->slot;
-    bool holder_has_left =
-        slot_is_kind(slot, SLOT_LEAVE) && !view_find(&status->view, slot->record.holder_id);
-    return slot->state != SLOT_FREE && !slot_held_by(slot, status->self.id) && !holder_has_left;
+    const struct member *self = view_find(&status->view, status->self.id);
+    if (!status->view.leader[0])
+        return "the cluster has no leader";
+    if (!status->self.id[0])
+        return "it does not answer, so which member it is is not known";
+    if (self && self->voter && view_voters(&status->view) == 1)
+        return "it is the only voter: the cluster is down while it is";
+    return NULL;
 }
 
-static void judge(const struct server *server, struct status *status,
-                  const struct error *slot_error)
+static void judge(struct server *server, struct status *status, const struct error *slot_error)
 {
-    const struct cluster_view *view = &status->view;
-    const struct member *self = view_find(view, status->self.id);
-    const char *client_refusal = server->target.ops->capabilities.client_refusal;
-    size_t voters = view_voters(view);
-    struct verdict gate = quorum_check_cluster(view, (size_t)server->settings.expect_voters);
+    const char *client_refusal = server->capabilities.client_refusal;
+    struct stop_question question = make_question(server, status);
+    struct lookout lookout = {0};
+    question.obstacle = server_obstacle(server, false, &lookout);
+    struct verdict verdict = judge_stop(&question);
+    const struct probe_goal *goal = &question.goal;
     char *why = status->why;
-    if (status->self.client) {
+    if (status->self.client && judge_obstacle(question.obstacle).safe) {
         status->safe_to_stop = !client_refusal;
         text_copy(why, ERROR_TEXT_MAX,
                   client_refusal ? client_refusal : "a client agent has no part in quorum");
-    } else if (!gate.safe) {
-        text_copy(why, ERROR_TEXT_MAX, gate.why);
-    } else if (status->slot_known && slot_is_kind(&status->slot, SLOT_SHUTDOWN)) {
+    } else if (text_equal(verdict.code, "shutdown")) {
         status->safe_to_stop = true;
-        text_format(why, ERROR_TEXT_MAX, "%s announced that the whole cluster is going down",
-                    status->slot.record.holder_name);
-    } else if (!view->leader[0]) {
-        text_copy(why, ERROR_TEXT_MAX, "the cluster has no leader");
-    } else if (!status->self.id[0]) {
-        text_copy(why, ERROR_TEXT_MAX, "it does not answer, so which member it is is not known");
-    } else if (self && self->voter && voters == 1) {
-        text_copy(why, ERROR_TEXT_MAX, "it is the only voter: the cluster is down while it is");
-    } else if (status->slot_known && slot_is_in_the_way(status)) {
-        slot_describe(&status->slot, why, ERROR_TEXT_MAX);
-    } else if (judge_quorum(server, status)) {
-        status->safe_to_stop = status->slot_known && !status->slot.stale;
-        if (!status->safe_to_stop)
-            text_format(why, ERROR_TEXT_MAX, "the slot cannot be read: %s",
-                        status->slot_known ? "the leader does not answer" : slot_error->text);
+        text_copy(why, ERROR_TEXT_MAX, verdict.why);
+    } else if (!status->self.client && simple_cause(status) &&
+               quorum_check_cluster(&status->view, question.expect_voters).safe) {
+        text_copy(why, ERROR_TEXT_MAX, simple_cause(status));
+    } else if (!verdict.safe) {
+        text_copy(why, ERROR_TEXT_MAX, verdict.why);
+    } else if (!status->slot_known || status->slot.stale) {
+        text_format(why, ERROR_TEXT_MAX, "the slot cannot be read: %s",
+                    status->slot_known ? "the leader does not answer" : slot_error->text);
+    } else {
+        status->safe_to_stop = true;
+        text_format(why, ERROR_TEXT_MAX, "%zu other voters are up, and %zu are needed",
+                    quorum_count(&status->view, goal->barrier, goal->self), goal->needed);
     }
 }
 
@@ -110,7 +109,8 @@ static bool read_cluster(struct server *server, struct status *status, struct er
     struct probe_goal goal = {.settled = quorum_settled_all};
     struct error error;
     text_copy(goal.self, sizeof goal.self, status->self.id);
-    int64_t limit = duration_min(PROBE_MS, server->settings.timeout_ms);
+    int64_t limit = duration_min(capabilities_pace(&server->capabilities, PROBE_MS),
+                                 server->settings.timeout_ms);
     if (backend->ops->probe(backend, os_clock_ms() + limit, &goal, &probed, &error)) {
         if (!probed.split[0])
             text_copy(probed.split, sizeof probed.split, status->view.split);

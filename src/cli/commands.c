@@ -214,9 +214,10 @@ const struct command COMMANDS[] = {
         .name = "evict",
         .usage = "MEMBER|--dead [OPTIONS]",
         .summary = "Remove a member that is down",
-        .description = "Removes a member that is down, through a live one, and frees its slot. "
-                       "MEMBER is an exact name or id. It refuses a member that answers, and any "
-                       "removal that would cost quorum or go below --min-voters.",
+        .description =
+            "Removes a member that is down, through a live one, and frees its slot. "
+            "MEMBER is an exact name or id. It refuses a member that still runs, and any "
+            "removal that would cost quorum or go below --min-voters.",
         .examples = "bowout evict n3\n"
                     "bowout evict --dead --dry-run",
         .run = cmd_evict,

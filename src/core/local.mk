@@ -2,6 +2,7 @@
 CORE_SOURCES = \
 	src/core/action.h \
 	src/core/evict.c src/core/evict.h \
+	src/core/judge.c src/core/judge.h \
 	src/core/quorum.c src/core/quorum.h \
 	src/core/request.c src/core/request.h \
 	src/core/rules.h \

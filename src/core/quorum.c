@@ -48,7 +48,7 @@ static bool is_other_voter(const struct member *member, const char *self)
 static bool is_decided(const struct member *member, uint64_t barrier)
 {
     return !member || quorum_caught_up(member, barrier) || member->state == MEMBER_DOWN ||
-           member->state == MEMBER_UNCHECKABLE;
+           member->state == MEMBER_UNCHECKABLE || member->state == MEMBER_UNSOUND;
 }
 
 static size_t count_in_state(const struct cluster_view *view, enum member_state state,
@@ -113,10 +113,20 @@ const char *quorum_why_not(const struct member *member)
         return "down";
     case MEMBER_UNCHECKABLE:
         return "cannot be asked from here";
+    case MEMBER_UNSOUND:
+        return "disagrees with the others";
     case MEMBER_UNKNOWN:
         break;
     }
     return "no answer";
+}
+
+void quorum_describe_replacing(const struct member *member, char fix[ERROR_TEXT_MAX])
+{
+    text_format(fix, ERROR_TEXT_MAX,
+                "replace %s: stop it, run `bowout evict %s` on another member, and let it join "
+                "again with no data",
+                member->name, member->name);
 }
 
 static void explain_yes(struct verdict *verdict, const struct cluster_view *view,
@@ -138,6 +148,7 @@ static void explain_no(struct verdict *verdict, const struct cluster_view *view,
 {
     char causes[ERROR_TEXT_MAX] = "";
     char names[ERROR_TEXT_MAX] = "";
+    const struct member *unsound = NULL;
     for (size_t i = 0; i < view->count; i++) {
         const struct member *member = &view->members[i];
         if (text_equal(member->id, goal->self) ||
@@ -145,6 +156,8 @@ static void explain_no(struct verdict *verdict, const struct cluster_view *view,
             continue;
         text_append(causes, sizeof causes, "%s%s: %s", causes[0] ? "; " : "", member->name,
                     member->voter ? quorum_why_not(member) : "not a voter");
+        if (member->voter && member->state == MEMBER_UNSOUND)
+            unsound = member;
         if (member->voter)
             text_append(names, sizeof names, "%s%s", names[0] ? ", " : "", member->name);
     }
@@ -165,6 +178,8 @@ static void explain_no(struct verdict *verdict, const struct cluster_view *view,
         text_format(verdict->fix, sizeof verdict->fix,
                     verdict->hopeless ? "mend what keeps %s from being checked" : "bring %s back",
                     names);
+        if (unsound)
+            quorum_describe_replacing(unsound, verdict->fix);
     }
     if (causes[0])
         text_append(verdict->why, sizeof verdict->why, " (%s)", causes);
@@ -189,7 +204,12 @@ struct verdict quorum_check_stop(const struct cluster_view *view, const struct p
 bool quorum_is_lost(const struct cluster_view *view)
 {
     size_t voters = view_voters(view);
-    return voters > 0 && voters - count_in_state(view, MEMBER_DOWN, NULL) < majority(voters);
+    size_t dead = 0;
+    for (size_t i = 0; i < view->count; i++) {
+        const struct member *member = &view->members[i];
+        dead += member->voter && member->state == MEMBER_DOWN && !member->silent;
+    }
+    return voters > 0 && voters - dead < majority(voters);
 }
 
 bool quorum_settled_stop(const struct cluster_view *view, const struct probe_goal *goal)

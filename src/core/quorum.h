@@ -35,7 +35,8 @@ size_t quorum_needed(const struct cluster_view *view, const char *self, bool pro
 /* May goal->self stop without costing the cluster its quorum? */
 struct verdict quorum_check_stop(const struct cluster_view *view, const struct probe_goal *goal);
 
-/* Are so many voters known to be down that no leader can be elected? */
+/* Are so many voters known to be down that no leader can be elected? Silence does not count:
+ * it may be we who are cut off. */
 bool quorum_is_lost(const struct cluster_view *view);
 
 /* Values for probe_goal.settled. */
@@ -52,6 +53,9 @@ bool quorum_settled_all(const struct cluster_view *view, const struct probe_goal
  * `ranked` with indexes into view->members and returns how many. */
 size_t quorum_rank(const struct cluster_view *view, uint64_t barrier, const char *self,
                    size_t ranked[VIEW_MEMBERS_MAX]);
+
+/* The way out for a member that is MEMBER_UNSOUND. */
+void quorum_describe_replacing(const struct member *member, char fix[ERROR_TEXT_MAX]);
 
 /* A few words on why a member is not caught up. */
 const char *quorum_why_not(const struct member *member);

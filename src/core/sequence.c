@@ -297,9 +297,9 @@ void step_fail(struct sequence *seq, const struct error *error)
 
 void step_give_up(struct sequence *seq, const struct error *error)
 {
-    if (error->kind == ERR_NO_SPACE) {
-        step_refuse(seq, error_word(error->kind), error->text,
-                    "free some space and clear the alarm, or pass --force to go without the slot");
+    struct verdict alarm = judge_failed_write(&seq->view, error);
+    if (!alarm.safe) {
+        step_refuse(seq, alarm.code, alarm.why, alarm.fix);
         return;
     }
     if (error->kind != ERR_UNAVAILABLE && error->kind != ERR_TIMEOUT) {

@@ -4,11 +4,8 @@
 
 static void refuse(struct sequence *seq, const struct obstacle *obstacle)
 {
-    char why[ERROR_TEXT_MAX];
-    char fix[ERROR_TEXT_MAX];
-    text_format(why, sizeof why, "it would not come back: %s", obstacle->why);
-    text_format(fix, sizeof fix, "%s, or pass --allow-no-return", obstacle->fix);
-    step_refuse(seq, "no-return", why, fix);
+    struct verdict verdict = judge_obstacle(obstacle);
+    step_refuse(seq, verdict.code, verdict.why, verdict.fix);
     if (obstacle->in_configuration) { /* as for every other file that cannot be read */
         seq->outcome.exit_code = error_exit_code(ERR_USAGE);
         seq->outcome.code = error_word(ERR_USAGE);
@@ -23,8 +20,7 @@ bool comeback_refuses(struct sequence *seq, const struct event *event)
     if (!obstacle)
         return false;
     bool was_blocked = step->blocked;
-    step->blocked =
-        obstacle->certain && !obstacle->allowed && seq->request.comeback == COMEBACK_INSIST;
+    step->blocked = !judge_obstacle(obstacle).safe && seq->request.comeback == COMEBACK_INSIST;
     /* A command that cannot ask the server fails for that, with another exit code. */
     if (step->blocked && !seq->request.stop_event &&
         (!step_failed(event) || obstacle->in_configuration)) {

@@ -28,7 +28,7 @@ static const struct member *next_successor(const struct sequence *seq)
     }
     if (count == 0 || (named[0] && !step_fails_open(seq)))
         return NULL;
-    return proof_witness(seq, (seq->handoff.attempts + seq->handoff.takings_back) % count);
+    return proof_witness(seq, (seq->handoff.attempts + seq->handoff.setbacks) % count);
 }
 
 static bool may_attempt(const struct sequence *seq)
@@ -47,11 +47,40 @@ static void go_on(struct sequence *seq)
         step_done(seq, "stepped-down", "%s leads", seq->outcome.leader);
 }
 
+static bool is_bent_on_stopping(const struct sequence *seq)
+{
+    return step_fails_open(seq) && seq->request.goal != GOAL_STEP_DOWN;
+}
+
+/* Only another hand-over can show that the fault is mended, and each one stalls the clients. */
+static int64_t pause_before_next_try(const struct sequence *seq)
+{
+    int64_t pause = duration_max(seq->request.timeout_ms, UNFIT_PAUSE_LEAST_MS);
+    for (size_t i = 1; i < seq->handoff.setbacks && pause < UNFIT_PAUSE_MOST_MS; i++)
+        pause *= 2;
+    return duration_min(pause, UNFIT_PAUSE_MOST_MS);
+}
+
+/* If nobody can be elected with our help, the others may not reach enough of each other. */
+static bool holds_for_successor(struct sequence *seq, const struct error *cause)
+{
+    if (!proof_has_passed(seq) || seq->handoff.attempts == 0 ||
+        seq->outcome.handoff == HANDOFF_DONE || !error_is_transient(cause->kind) ||
+        !hold_has_time(seq) || !RULE(HOLD_FOR_SUCCESSOR))
+        return false;
+    char why[ERROR_TEXT_MAX];
+    text_format(why, sizeof why, "another member to be able to lead: %s", cause->text);
+    seq->handoff.setbacks++;
+    return hold_for(seq, why, pause_before_next_try(seq));
+}
+
 static void give_up(struct sequence *seq, const struct error *cause)
 {
     struct error error = *cause;
+    if (holds_for_successor(seq, cause))
+        return;
     seq->outcome.handoff = HANDOFF_FAILED;
-    if (step_fails_open(seq) && seq->request.goal != GOAL_STEP_DOWN) {
+    if (is_bent_on_stopping(seq)) {
         step_skip(seq, STEP_HANDOFF, "going on without a hand-over: %s", error.text);
         go_on(seq);
         return;
@@ -227,22 +256,23 @@ void handoff_go_on(struct sequence *seq)
 
 bool handoff_may_take_back(const struct sequence *seq)
 {
-    return seq->outcome.handoff == HANDOFF_DONE && (!step_fails_open(seq) || hold_has_time(seq));
+    return seq->outcome.handoff == HANDOFF_DONE &&
+           (!is_bent_on_stopping(seq) || hold_has_time(seq));
 }
 
-bool handoff_has_taken_back(const struct sequence *seq)
+bool handoff_is_needed(const struct sequence *seq)
 {
-    return seq->handoff.takings_back > 0;
+    return seq->handoff.setbacks > 0;
 }
 
 bool handoff_take_back(struct sequence *seq, const char *why)
 {
-    if (!handoff_may_take_back(seq) || (seq->request.stop_event && !hold_renew(seq)))
+    if (!handoff_may_take_back(seq) || (is_bent_on_stopping(seq) && !hold_renew(seq)))
         return false;
     text_format(seq->handoff.unfit, sizeof seq->handoff.unfit, "with %s leading, %s",
                 view_name(&seq->view, seq->handoff.successor), why);
     step_say(seq, LOG_LEVEL_WARNING, "%s: taking leadership back", seq->handoff.unfit);
-    seq->handoff.takings_back++;
+    seq->handoff.setbacks++;
     seq->phase_end = NEVER;
     text_copy(seq->action.member, sizeof seq->action.member, seq->self.id);
     step_go(seq, STATE_TAKE_BACK);
@@ -253,20 +283,11 @@ bool handoff_take_back(struct sequence *seq, const char *why)
     return true;
 }
 
-/* Only another hand-over can show that the fault is mended, and each one stalls the clients. */
-static int64_t pause_before_next_try(const struct sequence *seq)
-{
-    int64_t pause = duration_max(seq->request.timeout_ms, UNFIT_PAUSE_LEAST_MS);
-    for (size_t i = 1; i < seq->handoff.takings_back && pause < UNFIT_PAUSE_MOST_MS; i++)
-        pause *= 2;
-    return duration_min(pause, UNFIT_PAUSE_MOST_MS);
-}
-
 static void stay_for_quorum(struct sequence *seq)
 {
     char why[ERROR_TEXT_MAX];
     text_format(why, sizeof why, "the others to reach each other: %s", seq->handoff.unfit);
-    if (!seq->request.stop_event)
+    if (!is_bent_on_stopping(seq))
         step_refuse(seq, "no-quorum", seq->handoff.unfit,
                     "see that the other members can reach each other, and not only this one; or "
                     "pass --force to accept an outage");

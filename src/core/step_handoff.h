@@ -12,7 +12,7 @@ struct handoff_step {
     int64_t began;
     struct error failure;
     char successor[MEMBER_ID_MAX]; /* who took over */
-    size_t takings_back;
+    size_t setbacks;            /* so often has the cluster been found to need us as its leader */
     char unfit[ERROR_TEXT_MAX]; /* why the cluster could not be left to the successor */
 };
 
@@ -25,7 +25,7 @@ bool handoff_may_take_back(const struct sequence *seq);
  * true. A command is then refused, and a stop event holds. */
 bool handoff_take_back(struct sequence *seq, const char *why);
 /* Has this run found that the cluster needs this member to lead? */
-bool handoff_has_taken_back(const struct sequence *seq);
+bool handoff_is_needed(const struct sequence *seq);
 /* May this run have turned maintenance mode on? */
 bool handoff_sent_maintenance(const struct sequence *seq);
 

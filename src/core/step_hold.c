@@ -126,7 +126,7 @@ static bool steps_down(struct sequence *seq)
     if (!seq->action.held || seq->now < seq->hold.step_down_at)
         return false;
     seq->hold.step_down_at = NEVER;
-    if (!RULE(HELD_LEADER_STEPS_DOWN) || !step_leads(seq) || handoff_has_taken_back(seq) ||
+    if (!RULE(HELD_LEADER_STEPS_DOWN) || !step_leads(seq) || handoff_is_needed(seq) ||
         view_voters(&seq->view) == 1)
         return false;
     step_say(seq, LOG_LEVEL_INFO, "%s is held, and need not lead meanwhile", step_name(seq));

@@ -227,16 +227,6 @@ static bool is_seen_down(const struct sequence *seq, const struct member *self)
     return self->state == MEMBER_DOWN || others_work_without(seq);
 }
 
-static void refuse_as_alive(struct sequence *seq, const struct member *self)
-{
-    char why[ERROR_TEXT_MAX];
-    text_format(why, sizeof why, "it does not answer us, and yet is not down (%s)",
-                self->alive ? self->why : "its peers see it at work");
-    step_refuse(seq, "member-up", why,
-                "let it finish what keeps it busy, such as a defragmentation, or open its client "
-                "port to this host; or pass --force to stop it as it is");
-}
-
 void identify_on_hung_probe(struct sequence *seq, const struct event *event)
 {
     step_not_waiting(seq);
@@ -262,7 +252,8 @@ void identify_on_hung_probe(struct sequence *seq, const struct event *event)
         step_go(seq, STATE_VIEW); /* the whole sequence, through its peers */
     } else if (self && !step_fails_open(seq) &&
                (self->alive || step_leads(seq) || quorum_caught_up(self, seq->barrier))) {
-        refuse_as_alive(seq, self);
+        struct verdict busy = judge_busy(self);
+        step_refuse(seq, busy.code, busy.why, busy.fix);
     } else {
         error_wrap(&seq->silence, "the peers of %s do not see it as down, yet", step_name(seq));
         give_up_on_silence(seq);

@@ -52,7 +52,9 @@ void proof_begin(struct sequence *seq)
 
 bool proof_begin_again(struct sequence *seq)
 {
-    if (!RULE(PROOF_UNDER_SUCCESSOR) || !seq->proof.passed || seq->request.goal == GOAL_STEP_DOWN ||
+    /* A member that is drained already must not lead, whatever its successor can reach. */
+    bool drained = seq->request.goal == GOAL_STEP_DOWN && !seq->request.stop_event;
+    if (!RULE(PROOF_UNDER_SUCCESSOR) || !seq->proof.passed || drained ||
         text_equal(seq->proof.leader, seq->view.leader))
         return false;
     seq->proof.passed = false;
@@ -188,11 +190,16 @@ void proof_on_probe(struct sequence *seq, const struct event *event)
     if (survey_refuses_view(seq))
         return;
     /* Only this member list is newer than the barrier, and it may differ from the last. */
-    struct probe_goal goal = seq->action.goal;
-    goal.needed = goal_of_proof(seq);
-    struct verdict verdict = quorum_check_stop(&seq->view, &goal);
+    struct stop_question question = {.view = &seq->view,
+                                     .goal = seq->action.goal,
+                                     .past_gate = true,
+                                     .forecast = seq->request.dry_run &&
+                                                 seq->request.goal != GOAL_STEP_DOWN};
+    question.goal.needed = goal_of_proof(seq);
+    struct verdict verdict = judge_stop(&question);
     if (!verdict.safe) {
-        handle_no(seq, &verdict, seq->view.unsettled || goal.needed != seq->action.goal.needed);
+        handle_no(seq, &verdict,
+                  seq->view.unsettled || question.goal.needed != seq->action.goal.needed);
         return;
     }
     seq->proof.passed = !survey_was_overruled(seq);

@@ -29,10 +29,9 @@ void trial_on_probe(struct sequence *seq, const struct event *event)
         return;
     }
     step_take_view(seq, event->view);
-    struct probe_goal goal = seq->action.goal;
-    goal.needed = step_voters_needed(seq);
-    struct verdict verdict = quorum_check_cluster(&seq->view, seq->request.expect_voters);
-    if (verdict.safe)
-        verdict = quorum_check_stop(&seq->view, &goal);
+    struct stop_question question = {
+        .view = &seq->view, .goal = seq->action.goal, .expect_voters = seq->request.expect_voters};
+    question.goal.needed = step_voters_needed(seq);
+    struct verdict verdict = judge_stop(&question);
     seq->trial.sequel(seq, &verdict, NULL);
 }

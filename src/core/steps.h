@@ -7,7 +7,7 @@
 #ifndef BOWOUT_CORE_STEPS_H
 #define BOWOUT_CORE_STEPS_H
 
-#include "core/quorum.h"
+#include "core/judge.h"
 #include "core/rules.h"
 #include "core/sequence.h"
 #include "util/duration.h"

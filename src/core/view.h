@@ -18,6 +18,7 @@ enum member_state {
     MEMBER_DOWN,        /* shown to be so: see core/signs.h */
     MEMBER_UNCHECKABLE, /* cannot be asked from here however long we wait: a localhost address, a
                            rejected certificate, another member answering in its place */
+    MEMBER_UNSOUND,     /* answers, but its data or its idea of the cluster is not the others' */
 };
 
 struct member {
@@ -35,11 +36,18 @@ struct member {
     char why[MEMBER_WHY_MAX]; /* unless it is up, a few words: "connection refused" */
 };
 
+/* Why a cluster that has quorum takes no writes. */
+struct alarm {
+    struct error error;       /* as a write would fail; ERR_NONE if there is no alarm */
+    char fix[ERROR_TEXT_MAX]; /* may be "" */
+};
+
 struct cluster_view {
     char leader[MEMBER_ID_MAX]; /* "" while there is none */
     uint64_t term;              /* 0 if unknown */
     bool unsettled;             /* an election spoilt this probe: another may do better */
     char split[ERROR_TEXT_MAX]; /* unless "", who disagrees on what the cluster is */
+    struct alarm alarm;
     size_t count;
     struct member members[VIEW_MEMBERS_MAX];
 };
@@ -68,6 +76,8 @@ struct probe_goal {
 /* How one kind of server differs from another, as far as the sequence cares. */
 struct capabilities {
     const char *product;      /* for log lines */
+    int64_t raft_timeout_ms;  /* the election timeout that the limits below are made for */
+    int64_t pace_percent;     /* how far they have been stretched for it; 0 if not at all */
     int64_t call_ms;          /* the limit on one call */
     int64_t probe_ms;         /* by then every healthy member is seen past a barrier */
     int64_t transfer_ms;      /* by then a hand-over that is going to work has worked */
@@ -81,6 +91,11 @@ struct capabilities {
     /* Unless NULL, why a client agent cannot be drained, and what to do instead. */
     const char *client_refusal;
 };
+
+/* The limits for a server that is set to this election timeout. They never get shorter. */
+struct capabilities capabilities_for(const struct capabilities *usual, int64_t raft_timeout_ms);
+/* Stretches a time that suits the usual timers in the same measure. */
+int64_t capabilities_pace(const struct capabilities *capabilities, int64_t usual_ms);
 
 void view_clear(struct cluster_view *view);
 void view_copy(struct cluster_view *to, const struct cluster_view *from);

@@ -175,6 +175,7 @@ static bool read_consul(const struct source *source, struct profile *profile, st
     if (ok) {
         text_copy(profile->name, sizeof profile->name, values_text(&config, "node_name", ""));
         profile->traits |= read_traits(&config, values_flag(&flags, "dev", false));
+        profile->raft_timeout_ms = 1000 * values_number(&config, "performance.raft_multiplier");
         profile_set_data_dir(profile, source, values_find(&config, "data_dir"));
         profile_add_other_ports(profile, &config, OTHER_PORTS);
         read_tls(source, &config, profile);

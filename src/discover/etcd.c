@@ -182,6 +182,7 @@ static bool read_etcd(const struct source *source, struct profile *profile, stru
     if (ok) {
         text_copy(profile->name, sizeof profile->name, values_text(&config, "name", "default"));
         profile_set_data_dir(profile, source, values_find(&config, "data-dir"));
+        profile->raft_timeout_ms = values_number(&config, "election-timeout");
         read_other_ports(&config, profile);
         read_tls(source, &config, profile);
     }

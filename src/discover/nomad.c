@@ -57,6 +57,7 @@ static bool interpret(const struct source *source, const struct values *config, 
                            values_find(config, "ports.http"), 4646, tls, err))
         return false;
     text_copy(profile->name, sizeof profile->name, values_text(config, "name", ""));
+    profile->raft_timeout_ms = 1000 * values_number(config, "server.raft_multiplier");
     profile_set_data_dir(profile, source, values_find(config, "data_dir"));
     profile_add_other_ports(profile, config, OTHER_PORTS);
     profile->traits |=

@@ -52,6 +52,7 @@ struct profile {
     char name[256];
     char data_dir[OS_PATH_MAX]; /* "" if it is not set */
     unsigned traits;
+    int64_t raft_timeout_ms; /* its election timeout; 0 if that is not set */
     size_t other_port_count; /* those that it is set to open for anything but its API */
     unsigned other_ports[PROFILE_PORTS_MAX];
     size_t address_count;

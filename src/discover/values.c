@@ -73,6 +73,14 @@ const char *values_text(const struct values *values, const char *key, const char
     return value ? value->text : fallback;
 }
 
+int64_t values_number(const struct values *values, const char *key)
+{
+    uint64_t number = 0;
+    return text_to_u64(values_text(values, key, ""), 10, &number) && number < 1000000
+               ? (int64_t)number
+               : 0;
+}
+
 bool values_is_true(const char *text)
 {
     static const char *const WORDS[] = {"true", "t", "1", "yes", "y", "on"};

@@ -38,6 +38,9 @@ const struct value *values_first(const struct values *values, const char *const 
 
 const char *values_text(const struct values *values, const char *key, const char *fallback);
 
+/* 0 if there is none, or if it is no whole number below a million. */
+int64_t values_number(const struct values *values, const char *key);
+
 /* Whether the text is a spelling of "true" in Go or YAML. */
 bool values_is_true(const char *text);
 bool values_flag(const struct values *values, const char *key, bool fallback);

@@ -62,8 +62,7 @@ static bool open_server(struct join *join, const struct server_choice *choice, s
     config.known_id = "";
     config.tls.server_name = config.server_name_for_peers ? config.tls.server_name : NULL;
     config.server_name_for_peers = true;
-    server->backend = BACKEND_ETCD.open(&config, err);
-    return server->backend != NULL;
+    return server_open_backend(server, &BACKEND_ETCD, &config, err);
 }
 
 static bool accept_view(struct join *join, int64_t deadline, struct error *err)
@@ -221,7 +220,7 @@ static bool let_all_hear(struct join *join, struct error *err)
     struct probe_goal goal = {.settled = settled_voters};
     return (BACKEND_ETCD.barrier(server->backend, server_call_deadline(server), &goal.barrier,
                                  err) &&
-            BACKEND_ETCD.probe(server->backend, os_clock_ms() + BACKEND_ETCD.capabilities.probe_ms,
+            BACKEND_ETCD.probe(server->backend, os_clock_ms() + server->capabilities.probe_ms,
                                &goal, &join->view, err)) ||
            error_is_transient(err->kind);
 }

@@ -365,7 +365,7 @@ static bool complete(const struct server *server, struct request *request, struc
 static const struct capabilities *capabilities_of(const struct server *server)
 {
     if (server->backend)
-        return &server->backend->ops->capabilities;
+        return &server->capabilities;
     return server_has_cluster(server) ? &UNRESOLVED : NULL;
 }
 

@@ -35,10 +35,20 @@ struct backend_config server_backend_config(const struct server *server)
         .known_id = server->state.self.id,
         .tls = {target->cacert, target->cert, target->key, target->tls_server_name},
         .server_name_for_peers = target->server_name_for_peers,
+        .raft_timeout_ms = target->raft_timeout_ms,
         .user = target->user,
         .password = target->password,
         .token = target->token,
     };
+}
+
+bool server_open_backend(struct server *server, const struct backend_ops *ops,
+                         const struct backend_config *config, struct error *err)
+{
+    server->backend = ops->open(config, err);
+    if (server->backend)
+        server->capabilities = server->backend->capabilities;
+    return server->backend != NULL;
 }
 
 bool server_connect(struct server *server, struct error *err)
@@ -53,8 +63,7 @@ bool server_connect(struct server *server, struct error *err)
         add_route(server, &server->state.peers[i]);
     struct backend_config config = server_backend_config(server);
     config.named_peer_count = named;
-    server->backend = target->ops->open(&config, err);
-    return server->backend != NULL;
+    return server_open_backend(server, target->ops, &config, err);
 }
 
 bool server_has_cluster(const struct server *server)
@@ -143,8 +152,8 @@ long server_main_pid(const struct settings *settings)
 int64_t server_call_deadline(const struct server *server)
 {
     int64_t limit = server->settings.timeout_ms;
-    if (server->target.ops)
-        limit = duration_min(limit, server->target.ops->capabilities.call_ms);
+    if (server->backend)
+        limit = duration_min(limit, server->capabilities.call_ms);
     return os_clock_ms() + limit;
 }
 

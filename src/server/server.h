@@ -67,7 +67,8 @@ struct server {
     bool read_only;                /* writes no local state */
 
     struct net *net;
-    struct backend *backend; /* NULL if there is no endpoint to be had */
+    struct backend *backend;          /* NULL if there is no endpoint to be had */
+    struct capabilities capabilities; /* the backend's; a run keeps them while that is reopened */
     struct endpoint routes[2 * VIEW_MEMBERS_MAX];
     size_t route_count;
     struct interruption interruption;
@@ -106,6 +107,9 @@ long server_main_pid(const struct settings *settings);
 
 /* For a backend on the target, with all its routes as named peers. It points into the server. */
 struct backend_config server_backend_config(const struct server *server);
+/* Sets `backend` and `capabilities`. */
+bool server_open_backend(struct server *server, const struct backend_ops *ops,
+                         const struct backend_config *config, struct error *err);
 
 /* Opens the backend anew for the target as it stands, with the peers that are known. */
 bool server_connect(struct server *server, struct error *err);

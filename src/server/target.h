@@ -57,6 +57,8 @@ struct target {
     struct error unreadable;  /* they cannot be read now, so the endpoint is the first detour */
     char name_under_tls[256]; /* to verify, should an http endpoint turn out to speak TLS */
 
+    int64_t raft_timeout_ms; /* its election timeout; 0 if that is not set */
+
     bool leaves_known; /* its configuration was read, and says what the two signals do */
     bool leaves_on_terminate;
     bool leaves_on_interrupt;

@@ -38,6 +38,8 @@ def test_a_missing_program_refuses_a_drain(start_from_link, kind):
     with unchanged(member.cluster):
         [finding] = findings(member.bowout("check", "--json").expect(1), level="fail")
         assert finding["name"] == "program" and str(link) in finding["detail"]
+        status = member.bowout("status", "--json").json
+        assert not status["safe_to_stop"] and f"{link} is missing" in status["why"]
         for options in [], ["--dry-run"]:
             member.bowout("drain", *options).expect(3, f"{link} is missing")
         link.write_text("not executable")

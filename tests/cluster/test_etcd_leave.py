@@ -181,4 +181,4 @@ def test_peers_that_advertise_our_own_address_cannot_be_counted(make_cluster, ad
     cluster.start().make_leader(cluster[0])
     with unchanged(cluster):
         cluster[0].bowout("stop").expect(3, cause)
-        cluster[0].bowout("evict", "n2").expect(3, "cannot tell")
+        cluster[0].bowout("evict", "n2", "--force").expect(3, "n2 is not down", cause)

@@ -100,3 +100,29 @@ def test_evict_keeps_a_member_that_only_gossip_has_lost(cluster):
     wait_for(lambda: leader.gossip()[member.name] == "failed", "gossip to give it up")
     leader.bowout("evict", member.name).expect(3, "marked it failed, but its peer port answers")
     assert len(cluster.voters()) == 3
+
+
+@pytest.mark.parametrize("kind", ["etcd"])
+def test_closed_client_ports_are_no_lost_quorum_that_would_end_a_hold(cluster):
+    member = cluster.followers()[0]
+    for other in cluster.others(member):
+        other.close_port(member)
+    hook = member.start_bowout("hook stop", "--wait", "0", "--timeout", "3s", "--hold", "forever",
+                               env={"MAINPID": member.pid})
+    hook.wait_log("keeps running.*its peer port answers")
+    for other in cluster.others(member):
+        other.mend()
+    assert "going on without" not in hook.wait().expect(0, "quorum holds").err
+
+
+def test_signs_of_life_are_read_through_tls(make_cluster):
+    cluster = make_cluster("etcd", tls=True, start=False, config={"peer-auto-tls": "true"})
+    for member in cluster:
+        member.peer_url = member.peer_url.replace("http:", "https:")
+    asker, member = cluster.start().followers()
+    member.close_port(asker)
+    assert "its peer port answers" in member_named(asker.bowout("status", "--json"), member)["why"]
+    member.mend()
+    member.freeze()
+    asker.bowout("evict", "--dead").expect(0, "the leader does not hear from it")
+    assert member.name not in cluster.voters()

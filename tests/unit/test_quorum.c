@@ -165,6 +165,26 @@ static void test_the_gate_stops_a_shrunk_or_split_cluster(void **state)
     assert_string_equal(quorum_check_cluster(&view, 4).code, "expected-voters");
 }
 
+static void test_silence_never_shows_that_quorum_is_lost(void **state)
+{
+    (void)state;
+    static struct cluster_view cut_off;
+    draw_view(&cut_off, "EDD");
+    assert_true(quorum_is_lost(&cut_off));
+    cut_off.members[2].silent = true;
+    assert_false(quorum_is_lost(&cut_off));
+}
+
+static void test_limits_grow_with_the_election_timeout_and_never_shrink(void **state)
+{
+    (void)state;
+    const struct capabilities usual = {.raft_timeout_ms = SECONDS(1), .transfer_ms = 700};
+    assert_int_equal(capabilities_for(&usual, 0).transfer_ms, 700);
+    assert_int_equal(capabilities_for(&usual, 500).transfer_ms, 700);
+    assert_int_equal(capabilities_for(&usual, SECONDS(4)).transfer_ms, 2800);
+    assert_int_equal(capabilities_for(&usual, INT64_MAX).transfer_ms, SECONDS(35));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +200,8 @@ int main(void)
         cmocka_unit_test(test_only_a_caught_up_voter_is_a_successor),
         cmocka_unit_test(test_members_are_matched_by_whole_id),
         cmocka_unit_test(test_the_gate_stops_a_shrunk_or_split_cluster),
+        cmocka_unit_test(test_silence_never_shows_that_quorum_is_lost),
+        cmocka_unit_test(test_limits_grow_with_the_election_timeout_and_never_shrink),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

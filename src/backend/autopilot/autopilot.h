@@ -70,6 +70,7 @@ struct route {
     bool answered;                 /* the last one that ended */
     char leader[RAFT_ADDRESS_MAX]; /* whom it named, if it answered; "" for nobody */
     struct error error;            /* if it did not */
+    enum accord accord;            /* of the members that it listed */
 };
 
 struct autopilot {

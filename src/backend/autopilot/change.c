@@ -160,7 +160,7 @@ static bool remove_server(struct autopilot *pilot, int64_t deadline, const char 
 {
     for (bool first = true;; first = false) {
         struct error refusal = {0};
-        int64_t limit = os_clock_ms() + pilot->flavour->ops->capabilities.call_ms;
+        int64_t limit = os_clock_ms() + pilot->backend.capabilities.call_ms;
         bool asked = ask_removal(pilot, duration_min(deadline, limit), id, &refusal);
         if (!asked &&
             (refusal.kind == ERR_INTERRUPTED ||
@@ -228,7 +228,7 @@ static bool is_worth_waiting(const struct autopilot *pilot, int64_t out_since, i
 {
     int64_t now = os_clock_ms();
     return !pilot->roster.leader[0] && routes_know_a_peer(pilot) && now + LOOK_MS < deadline &&
-           now - out_since < pilot->flavour->ops->capabilities.election_ms;
+           now - out_since < pilot->backend.capabilities.election_ms;
 }
 
 bool autopilot_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err)

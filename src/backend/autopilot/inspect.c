@@ -6,7 +6,7 @@
 
 static int64_t one_call(const struct autopilot *pilot, int64_t deadline)
 {
-    return duration_min(deadline, os_clock_ms() + pilot->flavour->ops->capabilities.call_ms);
+    return duration_min(deadline, os_clock_ms() + pilot->backend.capabilities.call_ms);
 }
 
 void trial_note(struct rights_trial *trial, enum right right, const struct error *err)

@@ -9,12 +9,15 @@
 #define ROUND_MS 2500 /* autopilot's interval, and some */
 #define GREET_EVERY_MS 1000
 #define GOSSIP_MS 1000
-#define RAFT_PORT_MS 500
+#define RAFT_PORT_MS 1000
+#define SELF_MS 500
 
 /* One probe or view. */
 struct look {
     struct autopilot *pilot;
-    bool undecided; /* some raft port has yet to answer or stay silent */
+    int64_t began;
+    enum accord own_accord; /* of the local server's list */
+    bool undecided;         /* some raft port has yet to answer or stay silent */
     size_t count;
     struct {
         char address[RAFT_ADDRESS_MAX];
@@ -59,8 +62,11 @@ static void mark_absent(struct look *look, struct member *member, bool refuses, 
 static void mark_failed(struct look *look, struct member *member)
 {
     mark_absent(look, member, false, "its peers have marked it failed");
-    if (!member->alive && try_raft_port(look, member->id) != PORT_UNTRIED)
-        view_set_state(member, MEMBER_DOWN, "its peers have marked it failed");
+    enum port raft = try_raft_port(look, member->id);
+    if (member->alive || raft == PORT_UNTRIED || raft == PORT_ANSWERS)
+        return;
+    view_set_state(member, MEMBER_DOWN, "its peers have marked it failed");
+    member->silent = raft == PORT_SILENT;
 }
 
 static bool mark_by_gossip(struct look *look, struct member *member, enum gossip_status status)
@@ -98,7 +104,7 @@ static void mark_all_by_gossip(struct look *look, const struct gossip *gossip,
     for (size_t i = 0; i < view->count; i++) {
         struct member *member = &view->members[i];
         const struct gossip_entry *heard = gossip_find(gossip, member->id);
-        member->alive = false;
+        member->alive = member->silent = false;
         if (heard) {
             text_copy(member->name, sizeof member->name, heard->name);
             text_copy(member->version, sizeof member->version, heard->version);
@@ -151,6 +157,36 @@ static bool is_at_work(struct look *look, struct member *member)
 {
     member->alive = try_raft_port(look, member->id) == PORT_ANSWERS;
     return member->alive;
+}
+
+/* Raft replicates to a server whatever that takes the membership to be. Its own list can be read
+ * only where its API is open to us. */
+static void mark_discord(const struct look *look, struct member *member)
+{
+    const struct autopilot *pilot = look->pilot;
+    const struct route *route = routes_find(pilot, roster_find(&pilot->roster, member->id));
+    bool local = text_equal(member->id, pilot->self.identity.id);
+    enum accord accord = local ? look->own_accord : route ? route->accord : ACCORD_SAME;
+    if (accord == ACCORD_SAME || text_equal(member->id, pilot->roster.leader))
+        return;
+    /* A server that has just joined lists the first of the others, for a moment. */
+    if (accord == ACCORD_ALONE && member->voter &&
+        (local || route->greeted >= look->began - GREET_EVERY_MS))
+        view_set_state(member, MEMBER_UNSOUND, "takes itself for the only server");
+    else
+        view_set_state(member, MEMBER_UNSETTLED, "lists other members than the leader does");
+}
+
+/* The local server's list is as old as our first call, so a difference is read again. */
+static void compare_own_list(struct look *look, int64_t deadline)
+{
+    struct autopilot *pilot = look->pilot;
+    struct error ignored;
+    look->own_accord = ACCORD_SAME;
+    if (roster_find(&pilot->roster, pilot->self.identity.id) &&
+        roster_accord(&pilot->roster, &pilot->self.roster) != ACCORD_SAME &&
+        members_read_self(pilot, duration_min(deadline, os_clock_ms() + SELF_MS), &ignored))
+        look->own_accord = roster_accord(&pilot->roster, &pilot->self.roster);
 }
 
 static void mark(struct look *look, struct member *member, const struct health_entry *report,
@@ -219,8 +255,13 @@ static bool look_once(struct look *look, int64_t deadline, const struct probe_go
         return mark_leaderless(look, deadline, view, err);
     if (leader && leader->last_term > 0)
         view->term = leader->last_term;
-    for (size_t i = 0; i < view->count; i++)
-        mark(look, &view->members[i], health_find(&health, view->members[i].id), leader, goal);
+    compare_own_list(look, deadline);
+    for (size_t i = 0; i < view->count; i++) {
+        struct member *member = &view->members[i];
+        mark(look, member, health_find(&health, member->id), leader, goal);
+        if (member->state == MEMBER_UP || member->state == MEMBER_UNSETTLED)
+            mark_discord(look, member);
+    }
     return true;
 }
 
@@ -254,7 +295,7 @@ static bool look_until_settled(struct look *look, int64_t deadline, const struct
 bool autopilot_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
                      struct cluster_view *view, struct error *err)
 {
-    struct look look = {.pilot = autopilot_of(backend)};
+    struct look look = {.pilot = autopilot_of(backend), .began = os_clock_ms()};
     bool done = look_until_settled(&look, deadline, goal, view, err);
     look_end(&look);
     return done;

@@ -383,3 +383,15 @@ const struct gossip_entry *gossip_find(const struct gossip *gossip, const char *
             found = &gossip->servers[i];
     return found;
 }
+
+enum accord roster_accord(const struct roster *cluster, const struct roster *own)
+{
+    bool same = true;
+    for (size_t i = 0; i < own->count; i++)
+        same &= roster_find_address(cluster, own->servers[i].address) != NULL;
+    for (size_t i = 0; i < cluster->count; i++)
+        same &= !cluster->servers[i].voter || roster_find_address(own, cluster->servers[i].address);
+    if (same || cluster->count == 0 || own->count == 0)
+        return ACCORD_SAME;
+    return own->count == 1 ? ACCORD_ALONE : ACCORD_OTHER;
+}

@@ -120,6 +120,15 @@ const struct roster_entry *roster_find_address(const struct roster *roster, cons
 const struct health_entry *health_find(const struct health *health, const char *id);
 const struct gossip_entry *gossip_find(const struct gossip *gossip, const char *id);
 
+enum accord {
+    ACCORD_SAME,
+    ACCORD_OTHER,
+    ACCORD_ALONE, /* it lists only one server, which so needs no vote to lead */
+};
+
+/* How a server's own list stands to the cluster's, by raft addresses. */
+enum accord roster_accord(const struct roster *cluster, const struct roster *own);
+
 /* The one server on that host; NULL if there is none or several. */
 const struct roster_entry *roster_find_host(const struct roster *roster, const char *host);
 

@@ -37,6 +37,8 @@ struct backend *autopilot_open(const struct flavour *flavour, const struct backe
         return NULL;
     }
     pilot->backend.ops = flavour->ops;
+    pilot->backend.capabilities =
+        capabilities_for(&flavour->ops->capabilities, config->raft_timeout_ms);
     pilot->flavour = flavour;
     pilot->config = *config;
     add_route(pilot, &config->endpoint, ROUTE_LOCAL);
@@ -159,6 +161,7 @@ static bool read_greeting(struct autopilot *pilot, struct route *route, struct e
     if (!call_finish(pilot, route, &ASK_PEERS, route->peers_call, &answer, err) ||
         !answer_close(&answer, reply_read_addresses(answer.json, &theirs, err), err))
         return false;
+    route->accord = roster_accord(&pilot->roster, &theirs);
     route->proven = theirs.count > 0 && is_of_our_cluster(pilot, route, &theirs);
     if (theirs.count == 0)
         return error_set(err, ERR_UNAVAILABLE, "%s: it has yet to join", route->endpoint.url);
@@ -185,6 +188,7 @@ static void collect_greeting(struct autopilot *pilot, struct route *route)
         (route->peers_call && !http_done(route->peers_call)))
         return;
     error_clear(&route->error);
+    route->accord = ACCORD_SAME;
     route->answered = read_greeting(pilot, route, &route->error);
     end_greeting(route);
     /* Certificates made by the servers' own tools name the role, and not the address. */

@@ -129,6 +129,7 @@ const struct backend_ops BACKEND_CONSUL = {
     .capabilities =
         {
             .product = "Consul",
+            .raft_timeout_ms = SECONDS(5),
             .call_ms = SECONDS(5),
             .probe_ms = SECONDS(6),    /* two of autopilot's rounds, each with a peer timing out */
             .transfer_ms = SECONDS(6), /* raft gives up after an election timeout */

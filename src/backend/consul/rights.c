@@ -83,7 +83,7 @@ static void write_policy(const struct autopilot *pilot, const struct inspection 
 
 static int64_t soon(const struct autopilot *pilot, int64_t deadline)
 {
-    return duration_min(deadline, os_clock_ms() + pilot->backend.ops->capabilities.call_ms);
+    return duration_min(deadline, os_clock_ms() + pilot->backend.capabilities.call_ms);
 }
 
 static void inspect_rights(struct autopilot *pilot, int64_t deadline,

@@ -7,6 +7,11 @@
 const struct etcd_call ETCD_STATUS_CALL = {.method = "Maintenance/Status", .open_to_all = true};
 const struct etcd_call ETCD_LIST_CALL = {.method = "Cluster/MemberList", .open_to_all = true};
 
+int64_t etcd_pace(const struct etcd *etcd, int64_t usual_ms)
+{
+    return capabilities_pace(&etcd->backend.capabilities, usual_ms);
+}
+
 bool etcd_is_local(const struct etcd *etcd, const struct endpoint *endpoint)
 {
     return text_equal(endpoint->url, etcd->config.endpoint.url);

@@ -41,6 +41,9 @@ struct etcd_call {
 extern const struct etcd_call ETCD_STATUS_CALL;
 extern const struct etcd_call ETCD_LIST_CALL;
 
+/* Stretches a time that suits etcd's usual timers to this cluster's. */
+int64_t etcd_pace(const struct etcd *etcd, int64_t usual_ms);
+
 bool etcd_is_local(const struct etcd *etcd, const struct endpoint *endpoint);
 
 /* Would a password or token be as safe on its way there as to the local server? */

@@ -11,6 +11,8 @@ static struct backend *etcd_open(const struct backend_config *config, struct err
         return NULL;
     }
     etcd->backend.ops = &BACKEND_ETCD;
+    etcd->backend.capabilities =
+        capabilities_for(&BACKEND_ETCD.capabilities, config->raft_timeout_ms);
     etcd->config = *config;
     etcd->route = config->endpoint;
     etcd->self_id = etcd_id_parse(config->known_id);
@@ -82,6 +84,7 @@ static bool etcd_identify(struct backend *backend, int64_t deadline, struct iden
 const struct backend_ops BACKEND_ETCD = {
     .name = "etcd",
     .capabilities = {.product = "etcd",
+                     .raft_timeout_ms = SECONDS(1),
                      .call_ms = SECONDS(5),
                      .probe_ms = SECONDS(3),
                      .transfer_ms = 700, /* raft gives a hand-over up after an election timeout */

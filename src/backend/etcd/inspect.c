@@ -26,20 +26,21 @@ static void report_alarms(const struct inspector *inspector)
     struct error err;
     if (!etcd_status_at(etcd, &etcd->route, inspector->deadline, &status, &err))
         return;
+    struct alarm alarm;
+    etcd_describe_alarm(&status, &etcd->roster, &alarm);
     char detail[ERROR_TEXT_MAX];
     text_format(detail, sizeof detail, "the slot cannot be taken while etcd has an alarm: %s",
                 status.alarms);
     if (!*status.alarms)
         add(inspector, "alarms", FINDING_OK, "none", NULL);
-    else if (strstr(status.alarms, "NOSPACE"))
+    else if (alarm.error.kind == ERR_NO_SPACE)
         add(inspector, "alarms", FINDING_FAIL, detail,
             "etcdctl compact REVISION  # the current one, from `etcdctl endpoint status -w "
             "fields`\n"
             "etcdctl defrag --cluster\n"
             "etcdctl alarm disarm");
     else
-        add(inspector, "alarms", FINDING_FAIL, detail,
-            "replace the member that it names, then: etcdctl alarm disarm");
+        add(inspector, "alarms", FINDING_FAIL, detail, alarm.fix);
 }
 
 /* `failure` is NULL if the trial passed. */

@@ -93,7 +93,7 @@ static bool remove_member(struct etcd *etcd, uint64_t id, int64_t deadline, stru
     struct error refusal = {0};
     for (;;) {
         int64_t call_deadline =
-            duration_min(deadline, os_clock_ms() + etcd->backend.ops->capabilities.call_ms);
+            duration_min(deadline, os_clock_ms() + etcd->backend.capabilities.call_ms);
         struct etcd_call call;
         avoid_member(etcd, id, call_deadline);
         bool accepted = change(etcd, NULL, "Cluster/MemberRemove", id, call_deadline, &call, err);
@@ -109,7 +109,7 @@ static bool remove_member(struct etcd *etcd, uint64_t id, int64_t deadline, stru
 
         /* The list alone, and no status: the route may still be the member that was removed. */
         int64_t read_deadline =
-            duration_min(deadline, os_clock_ms() + etcd->backend.ops->capabilities.call_ms);
+            duration_min(deadline, os_clock_ms() + etcd->backend.capabilities.call_ms);
         if (etcd_roster_at(etcd, NULL, read_deadline, &etcd->roster, err)) {
             if (!etcd_roster_find(&etcd->roster, id))
                 return true;

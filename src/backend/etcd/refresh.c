@@ -13,11 +13,12 @@
 bool etcd_fetch_version(struct etcd *etcd, int64_t deadline, char version[MEMBER_VERSION_MAX],
                         struct error *err)
 {
-    struct http_request request = {.endpoint = &etcd->config.endpoint,
-                                   .tls = &etcd->config.tls,
-                                   .method = "GET",
-                                   .path = "/version",
-                                   .deadline = duration_min(deadline, os_clock_ms() + VERSION_MS)};
+    struct http_request request = {
+        .endpoint = &etcd->config.endpoint,
+        .tls = &etcd->config.tls,
+        .method = "GET",
+        .path = "/version",
+        .deadline = duration_min(deadline, os_clock_ms() + etcd_pace(etcd, VERSION_MS))};
     struct http_call *call = http_fetch(etcd->config.net, &request, err);
     if (!call)
         return false;
@@ -93,7 +94,8 @@ bool etcd_find_leader(struct etcd *etcd, int64_t deadline, struct endpoint *endp
         else if (!endpoint_parse(leader->urls[i], endpoint, &ignored))
             continue;
         found = etcd_may_trust(etcd, endpoint) &&
-                etcd_status_at(etcd, endpoint, duration_min(deadline, os_clock_ms() + LOOK_MS),
+                etcd_status_at(etcd, endpoint,
+                               duration_min(deadline, os_clock_ms() + etcd_pace(etcd, LOOK_MS)),
                                &status, &ignored) &&
                 status.member_id == id;
     }

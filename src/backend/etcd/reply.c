@@ -9,6 +9,9 @@
 /* For all but a value. It bounds what a list of millions of empty entries could allocate. */
 #define SMALL_REPLY_MAX ((size_t)256 << 10)
 
+static const char DATABASE_FULL[] =
+    "the database is full (alarm NOSPACE): compact and defragment it, then `etcdctl alarm disarm`";
+
 static bool malformed(struct error *err, const char *what)
 {
     return error_set(err, ERR_REPLY, "the reply is malformed: it is no etcd %s", what);
@@ -23,13 +26,19 @@ static bool is_small(size_t size, struct error *err)
 
 static void read_alarms(const Pb__Status *reply, struct etcd_status *status)
 {
-    char own[48];
-    text_format(own, sizeof own, "memberID:%" PRIu64 " ", status->member_id);
+    static const char WHOSE[] = "memberID:";
     for (size_t i = 0; i < reply->n_errors; i++) {
         const char *text = text_trim(reply->errors[i]);
         if (!strstr(text, "alarm:"))
             continue;
-        status->corrupt |= text_starts_with(text, own) && strstr(text, "CORRUPT");
+        status->full |= strstr(text, "NOSPACE") != NULL;
+        if (strstr(text, "CORRUPT")) {
+            /* With no id, etcd has found a difference and cannot say whose fault it is. */
+            uint64_t id =
+                text_starts_with(text, WHOSE) ? strtoull(text + strlen(WHOSE), NULL, 10) : 0;
+            status->corrupt |= id == status->member_id;
+            status->corrupt_id = id ? id : UINT64_MAX;
+        }
         text_append(status->alarms, sizeof status->alarms, "%s%s", *status->alarms ? ", " : "",
                     text);
     }
@@ -50,6 +59,7 @@ bool etcd_read_status(const unsigned char *data, size_t size, struct etcd_status
                                        .term = reply->raft_term,
                                        .committed = reply->raft_index,
                                        .applied = reply->raft_applied_index,
+                                       .revision = reply->header->revision,
                                        .learner = reply->is_learner};
         text_copy(status->version, sizeof status->version, reply->version);
         text_make_printable(status->version);
@@ -244,10 +254,8 @@ static const struct {
     {"permission denied", ETCD_FAULT_NO_RIGHT, ERR_DENIED, "permission denied"},
     {"user name not found", ETCD_FAULT_NO_RIGHT, ERR_DENIED, "permission denied: no such user"},
     {"user not found", ETCD_FAULT_NO_RIGHT, ERR_DENIED, "permission denied: no such user"},
-    {"database space exceeded", ETCD_FAULT_OTHER, ERR_NO_SPACE,
-     "the database is full (alarm NOSPACE): compact and defragment it, then `etcdctl alarm "
-     "disarm`"},
-    {"corrupt cluster", ETCD_FAULT_OTHER, ERR_REFUSED, "the cluster has a CORRUPT alarm"},
+    {"database space exceeded", ETCD_FAULT_OTHER, ERR_NO_SPACE, DATABASE_FULL},
+    {"corrupt cluster", ETCD_FAULT_CORRUPT, ERR_REFUSED, "the cluster has a CORRUPT alarm"},
     {"not leader", ETCD_FAULT_NOT_LEADER, ERR_UNAVAILABLE, NULL},
     {"bad leader transferee", ETCD_FAULT_NO_MEMBER, ERR_REFUSED, "the successor is no voter"},
     {"member not found", ETCD_FAULT_NO_MEMBER, ERR_NOT_FOUND, NULL},
@@ -305,6 +313,39 @@ const struct etcd_member *etcd_roster_find(const struct etcd_roster *roster, uin
         if (roster->members[i].id == id)
             return &roster->members[i];
     return NULL;
+}
+
+bool etcd_roster_same(const struct etcd_roster *a, const struct etcd_roster *b)
+{
+    for (size_t i = 0; i < a->count; i++)
+        if (!etcd_roster_find(b, a->members[i].id))
+            return false;
+    return a->count == b->count;
+}
+
+void etcd_describe_alarm(const struct etcd_status *status, const struct etcd_roster *roster,
+                         struct alarm *alarm)
+{
+    const struct etcd_member *corrupt = etcd_roster_find(roster, status->corrupt_id);
+    *alarm = (struct alarm){0};
+    if (corrupt) {
+        error_set(&alarm->error, ERR_REFUSED, "the cluster has a CORRUPT alarm on %s",
+                  corrupt->name);
+        text_format(alarm->fix, sizeof alarm->fix,
+                    "run `bowout stop --force` on %s and `bowout evict %s` on another member, then "
+                    "`etcdctl alarm disarm`, and let it `bowout join` with no data",
+                    corrupt->name, corrupt->name);
+    } else if (status->corrupt_id) {
+        error_set(&alarm->error, ERR_REFUSED,
+                  "the cluster has a CORRUPT alarm that names no member");
+        text_copy(alarm->fix, sizeof alarm->fix,
+                  "once `etcdctl endpoint hashkv --cluster` shows that the members agree, run "
+                  "`etcdctl alarm disarm`");
+    } else if (status->full) {
+        error_set(&alarm->error, ERR_NO_SPACE, "%s", DATABASE_FULL);
+    }
+    text_make_printable(alarm->error.text);
+    text_make_printable(alarm->fix);
 }
 
 struct etcd_id_text etcd_id_show(uint64_t id)

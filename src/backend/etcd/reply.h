@@ -16,8 +16,11 @@ struct etcd_status {
     uint64_t term;
     uint64_t committed;
     uint64_t applied;
+    uint64_t revision;
     bool learner;
-    bool corrupt; /* an alarm says that this very member's data is */
+    bool corrupt;        /* an alarm says that this very member's data is */
+    bool full;           /* an alarm says that some member's store is */
+    uint64_t corrupt_id; /* whom an alarm calls corrupt: 0 for none, and it may be no member */
     char version[MEMBER_VERSION_MAX];
     char alarms[256]; /* of the whole cluster, as etcd words them; "" for none */
 };
@@ -80,6 +83,7 @@ enum etcd_fault {
     ETCD_FAULT_NOT_NOW, /* a change of membership was turned down, and may pass later */
     ETCD_FAULT_IS_VOTER,
     ETCD_FAULT_EXISTS,
+    ETCD_FAULT_CORRUPT, /* the entry was committed, and turned down when it was applied */
 };
 
 /* For a status other than OK. Fills `err`. */
@@ -87,6 +91,13 @@ enum etcd_fault etcd_read_fault(const struct grpc_status *status, struct error *
 
 /* NULL if it is no member. */
 const struct etcd_member *etcd_roster_find(const struct etcd_roster *roster, uint64_t id);
+
+/* Do the two list the same ids? */
+bool etcd_roster_same(const struct etcd_roster *a, const struct etcd_roster *b);
+
+/* Why the cluster takes no writes, by the alarms in a status. */
+void etcd_describe_alarm(const struct etcd_status *status, const struct etcd_roster *roster,
+                         struct alarm *alarm);
 
 struct etcd_id_text {
     char text[17];

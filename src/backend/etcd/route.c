@@ -107,7 +107,7 @@ static void search_free(struct search *search)
 static bool move_route(struct etcd *etcd, uint64_t avoid, bool needs_leader, int64_t deadline,
                        struct error *err)
 {
-    deadline = duration_min(deadline, os_clock_ms() + SEARCH_MS);
+    deadline = duration_min(deadline, os_clock_ms() + etcd_pace(etcd, SEARCH_MS));
     struct search *search = search_start(etcd, avoid, needs_leader, deadline);
     bool open = false;
     bool moved = false;
@@ -138,7 +138,7 @@ static bool says_no_leader(struct etcd_call *call)
 static bool wait_or_move(struct etcd *etcd, struct etcd_call *call, int64_t deadline, bool *moved,
                          struct error *err)
 {
-    int64_t look_at = os_clock_ms() + SILENCE_MS;
+    int64_t look_at = os_clock_ms() + etcd_pace(etcd, SILENCE_MS);
     struct search *search = NULL;
     struct etcd_call watch = ETCD_STATUS_CALL;
     bool going = true;

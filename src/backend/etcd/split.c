@@ -14,14 +14,6 @@ struct side {
     struct etcd_roster roster;
 };
 
-static bool same_members(const struct etcd_roster *a, const struct etcd_roster *b)
-{
-    for (size_t i = 0; i < a->count; i++)
-        if (!etcd_roster_find(b, a->members[i].id))
-            return false;
-    return a->count == b->count;
-}
-
 static bool disagree(struct etcd *etcd, struct side sides[2], int64_t deadline, struct error *err)
 {
     const struct etcd_status *a = &sides[0].status;
@@ -34,7 +26,7 @@ static bool disagree(struct etcd *etcd, struct side sides[2], int64_t deadline, 
     for (int i = 0; i < 2; i++)
         if (!etcd_roster_at(etcd, &sides[i].endpoint, deadline, &sides[i].roster, err))
             return false;
-    return a->term == b->term || !same_members(&sides[0].roster, &sides[1].roster);
+    return a->term == b->term || !etcd_roster_same(&sides[0].roster, &sides[1].roster);
 }
 
 static void describe(const struct side *side, char split[ERROR_TEXT_MAX])
@@ -59,7 +51,8 @@ bool etcd_check_split(struct etcd *etcd, const struct endpoint *other, int64_t d
     sides[1].endpoint = *other;
     error_clear(err);
     if (disagree(etcd, sides, deadline, err) &&
-        net_sleep(etcd->config.net, duration_min(deadline, os_clock_ms() + CONFIRM_MS), err) &&
+        net_sleep(etcd->config.net,
+                  duration_min(deadline, os_clock_ms() + etcd_pace(etcd, CONFIRM_MS)), err) &&
         disagree(etcd, sides, deadline, err)) {
         *split = '\0';
         describe(&sides[0], split);

@@ -106,22 +106,34 @@ bool etcd_slot_delete(struct backend *backend, int64_t deadline, uint64_t expect
     return done;
 }
 
-/* Deleting an absent key adds to the log and not to the store, and works even when that is full.
- * The member that answered has applied the entry, so its commit index is at or past it. */
+/* Deleting an absent key adds to the log and not to the store, and works even when that is full or
+ * corrupt. */
+static bool add_entry(struct etcd *etcd, int64_t deadline, struct error *err)
+{
+    Pb__Key key = PB__KEY__INIT;
+    key.key = ETCD_BARRIER_KEY;
+    struct etcd_call call = {.method = "KV/DeleteRange", .request = &key, .needs_leader = true};
+    bool done = etcd_ask(etcd, &call, deadline, err) || call.fault == ETCD_FAULT_CORRUPT;
+    etcd_call_end(&call);
+    return done;
+}
+
+/* The member that answered has applied the entry, so its commit index is at or past it. Should it
+ * fall silent just then, half of the time is left to go through another. */
 bool etcd_barrier(struct backend *backend, int64_t deadline, uint64_t *index, struct error *err)
 {
     struct etcd *etcd = etcd_of(backend);
     struct etcd_status status;
-    Pb__Key key = PB__KEY__INIT;
-    key.key = ETCD_BARRIER_KEY;
-    struct etcd_call call = {.method = "KV/DeleteRange", .request = &key, .needs_leader = true};
-    bool done = etcd_ask(etcd, &call, deadline, err);
-    etcd_call_end(&call);
-    if (!done)
-        return false;
-    struct endpoint applied_by = etcd->route;
-    if (!etcd_status_at(etcd, &applied_by, deadline, &status, err))
-        return false;
-    *index = status.committed;
-    return *index != 0 || error_set(err, ERR_REPLY, "%s: its status has no index", applied_by.url);
+    for (bool last = false; add_entry(etcd, deadline, err); last = true) {
+        struct endpoint applied_by = etcd->route;
+        if (etcd_status_at(etcd, &applied_by, last ? deadline : (os_clock_ms() + deadline) / 2,
+                           &status, err)) {
+            *index = status.committed;
+            return *index != 0 ||
+                   error_set(err, ERR_REPLY, "%s: its status has no index", applied_by.url);
+        }
+        if (last || err->kind != ERR_TIMEOUT)
+            break;
+    }
+    return false;
 }

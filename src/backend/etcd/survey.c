@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/etcd/agreement.h"
 #include "backend/etcd/hearing.h"
 #include "backend/etcd/membership.h"
 #include "backend/etcd/operations.h"
@@ -18,6 +19,13 @@
 #define FIRST_PAUSE_MS 2
 #define LAST_PAUSE_MS 100
 
+/* A member's own list of members, against the route's. */
+enum listing {
+    LISTING_UNREAD,
+    LISTING_SAME, /* or it will not show it to us */
+    LISTING_OTHER,
+};
+
 struct contact {
     struct endpoint endpoint;
     const struct etcd_member *listed; /* NULL for a named peer */
@@ -28,6 +36,9 @@ struct contact {
     bool compared; /* it has been checked for a split */
     uint64_t answered_as;
     struct etcd_call call;
+    bool in_step; /* by its last status alone, it is up and past the barrier */
+    struct etcd_call list_call;
+    enum listing listing;
     int64_t asked_at, due_at, pause_ms;
 
     /* Of a member whose last call got no answer from it. */
@@ -50,6 +61,9 @@ struct survey {
     bool logged_in;
     bool patient; /* with every named peer, though it may be a frozen member */
     struct etcd_hearing hearing;
+    struct etcd_agreement agreement;
+    bool comparing; /* a status that is on its way may show that another member is at fault */
+    struct etcd_roster other_roster;
     size_t count;
     struct contact contacts[3 * VIEW_MEMBERS_MAX];
 };
@@ -60,6 +74,7 @@ static bool fill_view(const struct etcd *etcd, const struct etcd_status *status,
     view_clear(view);
     text_copy(view->leader, sizeof view->leader, etcd_id_show(status->leader).text);
     view->term = status->term;
+    etcd_describe_alarm(status, &etcd->roster, &view->alarm);
     for (size_t i = 0; i < etcd->roster.count; i++) {
         const struct etcd_member *listed = &etcd->roster.members[i];
         struct member *member = view_add(view, etcd_id_show(listed->id).text, listed->name, err);
@@ -80,9 +95,15 @@ static bool is_self(const struct survey *survey, const struct contact *contact)
     return contact->listed && contact->listed->id == survey->etcd->self_id;
 }
 
+static size_t place_of(const struct survey *survey, const struct contact *contact)
+{
+    return (size_t)(contact->member - survey->view->members);
+}
+
 static void note_absence(struct contact *contact, enum member_state state, bool refuses,
                          const char *why)
 {
+    contact->in_step = false;
     contact->absence = (struct absence){.on = true, .state = state, .refuses = refuses};
     text_copy(contact->absence.why, sizeof contact->absence.why, why);
 }
@@ -96,6 +117,10 @@ static void add_members(struct survey *survey)
         *contact = (struct contact){.endpoint = etcd->config.endpoint,
                                     .listed = &etcd->roster.members[i],
                                     .member = &survey->view->members[i]};
+        /* A learner does not serve the list. */
+        if (!survey->goal || contact->listed->learner ||
+            contact->listed->id == survey->reference.member_id)
+            contact->listing = LISTING_SAME;
         if (is_self(survey, contact) ||
             endpoint_parse(contact->listed->urls[0], &contact->endpoint, &ignored))
             continue;
@@ -176,7 +201,7 @@ static void note_member(struct survey *survey, struct contact *contact,
     member->index = status->applied;
     member->answer_ms = os_clock_ms() - contact->asked_at;
     if (status->corrupt)
-        view_set_state(member, MEMBER_UNCHECKABLE, "its data is corrupt (alarm CORRUPT)");
+        view_set_state(member, MEMBER_UNSOUND, "its data is corrupt (alarm CORRUPT)");
     else if (version_is_before(status->version, survey->etcd->backend.ops->oldest_release))
         view_set_state(member, MEMBER_UNCHECKABLE, "too old to report its applied index");
     else if (status->leader == 0)
@@ -189,8 +214,11 @@ static void note_member(struct survey *survey, struct contact *contact,
         view_set_state(member, MEMBER_UP, "");
     if (status->leader != 0 && status->term > reference->term)
         survey->view->unsettled = true;
-    if (member->state != MEMBER_UNCHECKABLE &&
-        (member->state != MEMBER_UP || (survey->goal && member->index < survey->goal->barrier)))
+    contact->in_step =
+        member->state == MEMBER_UP && survey->goal && member->index >= survey->goal->barrier;
+    if (member->state == MEMBER_UP)
+        etcd_agreement_note(&survey->agreement, place_of(survey, contact), status);
+    if (!contact->in_step && member->state != MEMBER_UNCHECKABLE && member->state != MEMBER_UNSOUND)
         ask_again(survey, contact);
 }
 
@@ -257,6 +285,62 @@ static bool take_answer(struct survey *survey, struct contact *contact, struct e
     return true;
 }
 
+static void ask_for_list(struct survey *survey, struct contact *contact)
+{
+    struct error ignored;
+    contact->list_call = ETCD_LIST_CALL;
+    etcd_call_start(survey->etcd, &contact->endpoint, &contact->list_call, survey->deadline,
+                    &ignored);
+}
+
+static void take_list(struct survey *survey, struct contact *contact)
+{
+    struct etcd_call *call = &contact->list_call;
+    struct etcd_roster *theirs = &survey->other_roster;
+    struct error failure;
+    if (etcd_call_result(call, &failure) &&
+        etcd_read_roster(call->reply, call->reply_size, false, theirs, &failure))
+        contact->listing =
+            etcd_roster_same(theirs, &survey->etcd->roster) ? LISTING_SAME : LISTING_OTHER;
+    else if (call->fault == ETCD_FAULT_LEARNER || !error_is_transient(failure.kind))
+        contact->listing = LISTING_SAME;
+    etcd_call_end(call);
+    if (contact->listing != LISTING_OTHER)
+        return;
+    /* It may be the route's list that is out of date by now. */
+    survey->view->unsettled |= contact->listed->id == survey->reference.member_id;
+    for (size_t i = 0; i < survey->etcd->roster.count; i++) {
+        struct contact *route = &survey->contacts[i];
+        if (route->listed->id == survey->reference.member_id && !route->list_call.http)
+            ask_for_list(survey, route);
+    }
+}
+
+/* A member that is in step counts only once it is seen to agree with the others. */
+static void compare(struct survey *survey, struct contact *contact)
+{
+    if (!contact->in_step)
+        return;
+    enum agreement agreement = etcd_agreement_of(&survey->agreement, place_of(survey, contact));
+    bool in_doubt = agreement == AGREEMENT_IN_DOUBT;
+    if (agreement == AGREEMENT_BROKEN)
+        view_set_state(contact->member, MEMBER_UNSOUND,
+                       "its data has diverged: it has another revision at the same index");
+    else if (contact->listing == LISTING_OTHER)
+        view_set_state(contact->member, MEMBER_UNSETTLED, "lists other members");
+    else if (in_doubt || contact->listing == LISTING_UNREAD)
+        view_set_state(contact->member, MEMBER_UNSETTLED, "has yet to be compared with the others");
+    else
+        view_set_state(contact->member, MEMBER_UP, "");
+    survey->comparing |= in_doubt;
+    if (contact->call.http || contact->due_at != NEVER)
+        return;
+    if (in_doubt)
+        contact->due_at = 0;
+    else if (contact->listing != LISTING_SAME && !contact->list_call.http)
+        ask_again(survey, contact);
+}
+
 static void ask_if_due(struct survey *survey, struct contact *contact)
 {
     struct error failure;
@@ -265,6 +349,9 @@ static void ask_if_due(struct survey *survey, struct contact *contact)
     contact->due_at = NEVER;
     contact->asked_at = os_clock_ms();
     contact->call = ETCD_STATUS_CALL;
+    if (contact->member && contact->listing != LISTING_SAME && !contact->list_call.http &&
+        !contact->absence.on)
+        ask_for_list(survey, contact);
     if (etcd_call_start(survey->etcd, &contact->endpoint, &contact->call, survey->deadline,
                         &failure))
         return;
@@ -307,14 +394,14 @@ static int64_t look_for_signs(struct survey *survey, struct contact *contact)
     text_copy_n(url, sizeof url, urls, strcspn(urls, ","));
     /* With TLS, a handshake that either side rejects is an answer too. */
     struct http_tls tls = {.cacert = survey->etcd->config.tls.cacert};
-    struct pulse_target target = {url, &tls, "/raft/probing", PATIENCE_MS};
+    struct pulse_target target = {url, &tls, "/raft/probing", etcd_pace(survey->etcd, PATIENCE_MS)};
     pulse_take(&contact->pulse, survey->etcd->config.net, &target);
     int64_t due = duration_min(pulse_due(&contact->pulse), listen_to_leader(survey));
 
     struct signs signs = {.refuses = contact->absence.refuses, .raft = contact->pulse.port};
     if (contact->listed->id != survey->reference.leader)
-        signs.hearing = etcd_hearing_of(&survey->hearing, (size_t)(member - survey->view->members),
-                                        signs.raft, SILENCE_MS);
+        signs.hearing = etcd_hearing_of(&survey->hearing, place_of(survey, contact), signs.raft,
+                                        etcd_pace(survey->etcd, SILENCE_MS));
     view_set_state(member, contact->absence.state, contact->absence.why);
     member->alive = member->silent = false;
     signs_apply(&signs, member);
@@ -346,7 +433,8 @@ static int64_t closing_time(const struct survey *survey)
     bool undecided = false;
     for (size_t i = 0; i < survey->count; i++) {
         const struct contact *contact = &survey->contacts[i];
-        asking |= contact->call.http || contact->due_at != NEVER || contact->undecided;
+        asking |= contact->call.http || contact->list_call.http || contact->due_at != NEVER ||
+                  contact->undecided;
         undecided |= contact->undecided;
         silent_members += contact->member && (!contact->heard || contact->undecided);
         silent_peers += !contact->member && !contact->heard;
@@ -354,14 +442,20 @@ static int64_t closing_time(const struct survey *survey)
     const struct probe_goal *goal = survey->goal;
     if (!asking || *survey->view->split || (goal && survey->view->unsettled))
         return 0;
-    if (goal && ((undecided && goal->seeks_dead) || !goal->settled(survey->view, goal)))
+    if (goal && (survey->comparing || (undecided && goal->seeks_dead) ||
+                 !goal->settled(survey->view, goal)))
         return NEVER;
     if (silent_peers > (survey->patient ? 0 : count_unheard_members(survey)) ||
         (silent_members > 0 && survey->reference.leader == 0))
-        return survey->started + PATIENCE_MS;
+        return survey->started + etcd_pace(survey->etcd, PATIENCE_MS);
     if (silent_members + silent_peers > 0)
         return survey->started + GRACE_MS + 2 * survey->slowest_ms;
     return 0;
+}
+
+static bool has_ended(const struct etcd_call *call)
+{
+    return call->http && http_done(call->http);
 }
 
 static bool run(struct survey *survey, struct error *err)
@@ -370,9 +464,15 @@ static bool run(struct survey *survey, struct error *err)
         int64_t wake_at = survey->deadline;
         for (size_t i = 0; i < survey->count; i++) {
             struct contact *contact = &survey->contacts[i];
-            if (contact->call.http && http_done(contact->call.http) &&
-                !take_answer(survey, contact, err))
+            if (has_ended(&contact->call) && !take_answer(survey, contact, err))
                 return false;
+            if (has_ended(&contact->list_call))
+                take_list(survey, contact);
+        }
+        survey->comparing = false;
+        for (size_t i = 0; i < survey->count; i++) {
+            struct contact *contact = &survey->contacts[i];
+            compare(survey, contact);
             ask_if_due(survey, contact);
             wake_at = duration_min(wake_at, contact->due_at);
             wake_at = duration_min(wake_at, look_for_signs(survey, contact));
@@ -382,7 +482,7 @@ static bool run(struct survey *survey, struct error *err)
             return true;
         /* A login or a check for a split may have let other calls end unseen. */
         for (size_t i = 0; i < survey->count; i++)
-            if (survey->contacts[i].call.http && http_done(survey->contacts[i].call.http))
+            if (has_ended(&survey->contacts[i].call) || has_ended(&survey->contacts[i].list_call))
                 wake_at = 0;
         if (!net_wait(survey->etcd->config.net, duration_min(wake_at, closing), err))
             return false;
@@ -417,6 +517,7 @@ static bool survey_cluster(struct etcd *etcd, int64_t deadline, const struct pro
     bool done = run(survey, err);
     for (size_t i = 0; i < survey->count; i++) {
         etcd_call_end(&survey->contacts[i].call);
+        etcd_call_end(&survey->contacts[i].list_call);
         pulse_end(&survey->contacts[i].pulse);
     }
     etcd_hearing_end(&survey->hearing);

@@ -128,6 +128,7 @@ const struct backend_ops BACKEND_NOMAD = {
     .capabilities =
         {
             .product = "Nomad",
+            .raft_timeout_ms = SECONDS(1),
             .call_ms = SECONDS(5),
             .probe_ms = SECONDS(6), /* two of autopilot's rounds, each with a peer timing out */
             .transfer_ms = SECONDS(4),

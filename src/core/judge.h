@@ -1,0 +1,31 @@
+/* May this member stop now? `status`, `check` and the sequence all take their answer from here. */
+#ifndef BOWOUT_CORE_JUDGE_H
+#define BOWOUT_CORE_JUDGE_H
+
+#include "core/action.h"
+#include "core/quorum.h"
+
+struct stop_question {
+    const struct cluster_view *view;
+    struct probe_goal goal;
+    size_t expect_voters; /* 0 for no check */
+    bool past_gate;       /* a split or too few voters has been reported, or overruled */
+    /* Nothing has been tried, so what a command would run into on its way to the proof counts too:
+     * an alarm, a local server that does not answer and, unless NULL, these two. */
+    bool forecast;
+    const struct obstacle *obstacle;
+    const struct slot *slot;
+};
+
+struct verdict judge_stop(const struct stop_question *question);
+
+/* The refusal for a server that is sure not to come back. It is safe if it may. */
+struct verdict judge_obstacle(const struct obstacle *obstacle);
+
+/* The refusal for a write that failed so. It is safe if the cause is no alarm. */
+struct verdict judge_failed_write(const struct cluster_view *view, const struct error *error);
+
+/* The refusal for a local server that does not answer, and is not down. */
+struct verdict judge_busy(const struct member *self);
+
+#endif
