@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "core/signs.h"
+
 /* For how long a server still names a leader that it has lost touch with. */
 #define BELIEF_MS 400
 
@@ -28,12 +30,17 @@ static bool look_again(struct world *w, struct job *job, int64_t pause_ms)
 
 static bool answers(const struct node *node)
 {
-    return node->listening && !node->frozen;
+    return node->listening && !node->frozen && !node->port_closed && !node->busy;
+}
+
+static bool answers_us(const struct world *w, const struct job *job, const struct node *node)
+{
+    return answers(node) && cluster_can_call(w, job->node, node);
 }
 
 static bool fail_silent(struct world *w, struct job *job)
 {
-    if (job->node->listening)
+    if (job->node->listening && !job->node->port_closed)
         return look_again(w, job, 500);
     return fail(&job->run, ERR_DOWN, "connection refused");
 }
@@ -44,9 +51,9 @@ static struct node *route(struct world *w, const struct job *job)
     struct node *local = job->node;
     if (answers(local) && local->member && (local->voter || w->flavour->autopilot))
         return local;
-    if (w->has_peers && !local->cut_off)
+    if (w->has_peers)
         FOR_EACH_NODE (peer, w)
-            if (peer != local && peer->voter && peer->reachable)
+            if (peer != local && peer->voter && answers_us(w, job, peer))
                 return peer;
     return answers(local) ? local : NULL;
 }
@@ -69,6 +76,32 @@ static bool identify(struct world *w, struct job *job)
     return answers(job->node) || fail_silent(w, job);
 }
 
+static bool leader_hears(const struct world *w, const struct node *node)
+{
+    return w->leader && node->reachable && cluster_linked(w, w->leader, node, NO_TICK);
+}
+
+static enum port try_raft_port(const struct world *w, const struct job *job,
+                               const struct node *node)
+{
+    if (!cluster_can_call(w, job->node, node) || node->host_down || node->frozen)
+        return PORT_SILENT;
+    return node->listening ? PORT_ANSWERS : PORT_REFUSES;
+}
+
+/* For a member that does not answer us. */
+static void read_signs(struct world *w, const struct job *job, const struct node *node,
+                       struct member *member)
+{
+    struct signs signs = {.raft = try_raft_port(w, job, node)};
+    signs.refuses = signs.raft == PORT_REFUSES ||
+                    (node->port_closed && !node->host_down && cluster_can_call(w, job->node, node));
+    if (job->run.seq.action.type == ACTION_PROBE && job->run.seq.action.goal.seeks_dead &&
+        w->leader && w->leader != node && answers_us(w, job, w->leader))
+        signs.hearing = leader_hears(w, node) ? HEARING_HEARD : HEARING_UNHEARD;
+    signs_apply(&signs, member);
+}
+
 static void describe_member(struct world *w, const struct job *job, const struct node *node,
                             struct member *member)
 {
@@ -83,14 +116,15 @@ static void describe_member(struct world *w, const struct job *job, const struct
         bool fresh = w->now >= job->run.due;
         member->state = seen || w->now - node->reachable_at < w->stale_ms ? MEMBER_UP : MEMBER_DOWN;
         member->index = fresh || node->index == 0 ? node->index : 1;
-    } else if (seen) {
-        member->state = w->leader ? MEMBER_UP : MEMBER_UNSETTLED;
+        member->silent =
+            member->state == MEMBER_DOWN && try_raft_port(w, job, node) != PORT_REFUSES;
+        if (member->state == MEMBER_UP && node->term != w->term)
+            member->state = MEMBER_UNSETTLED;
+    } else if (!node->cut_off && answers_us(w, job, node)) {
+        member->state = leader_hears(w, node) ? MEMBER_UP : MEMBER_UNSETTLED;
         member->index = node->index;
-    } else if (!node->listening && !node->host_down && !node->cut_off && !job->node->cut_off) {
-        member->state = MEMBER_DOWN;
-    } else if (job->run.seq.action.goal.seeks_dead && !node->reachable && w->leader) {
-        member->state = MEMBER_DOWN;
-        member->silent = true;
+    } else {
+        read_signs(w, job, node, member);
     }
 }
 
@@ -132,8 +166,11 @@ static bool probe(struct world *w, struct job *job, const struct node *via)
         return fail(run, ERR_UNAVAILABLE, "no cluster leader");
     fill_view(w, job, via, true);
     run->seen_down = 0;
-    FOR_EACH_NODE (node, w)
-        run->seen_down |= !node->reachable || job->node->cut_off ? node_bit(w, node) : 0;
+    FOR_EACH_NODE (node, w) {
+        bool isolated = !leader_hears(w, node) && !cluster_can_call(w, job->node, node);
+        run->seen_down |=
+            !node->reachable || job->node->cut_off || isolated ? node_bit(w, node) : 0;
+    }
     run->view.unsettled = !w->leader;
     if (is_over(w, job) || run->view.unsettled || goal->settled(&run->view, goal))
         return true;
@@ -210,7 +247,8 @@ static bool transfer(struct world *w, struct job *job)
         if (!job->node->in_contact ||
             (w->leader != job->node && to != job->node && !w->flavour->autopilot))
             return fail(run, ERR_UNAVAILABLE, "not the leader");
-        if (to && to->voter && to->in_contact && (w->gentle || !world_chance(w, 150))) {
+        if (to && to->in_contact && cluster_can_lead(w, to) &&
+            (w->gentle || !world_chance(w, 150))) {
             cluster_set_leader(w, to);
         } else if (w->flavour->capabilities.cancels_transfer) {
             w->blocked_until = w->now + SECONDS(1);

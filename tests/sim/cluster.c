@@ -1,5 +1,5 @@
 /* As much of raft and autopilot as bowout can observe. An entry commits at once on every member
- * that is serving, provided that a leader has a majority of the voters. */
+ * that is serving and linked to the leader, provided that those are a majority of the voters. */
 #include "sim.h"
 
 static bool is_reachable(const struct node *node)
@@ -28,12 +28,40 @@ struct node *cluster_find(struct world *w, const char *id)
     return NULL;
 }
 
+static bool could_call(const struct world *w, const struct node *from, const struct node *to,
+                       uint64_t since)
+{
+    uint64_t cut = from->cannot_call[to - w->nodes];
+    return cut == 0 || cut >= since;
+}
+
+bool cluster_can_call(const struct world *w, const struct node *from, const struct node *to)
+{
+    return from == to || (!from->cut_off && !to->cut_off && could_call(w, from, to, NO_TICK));
+}
+
+/* etcd's messages go over a connection that either end has opened. */
+bool cluster_linked(const struct world *w, const struct node *leader, const struct node *node,
+                    uint64_t since)
+{
+    return could_call(w, leader, node, since) ||
+           (!w->flavour->autopilot && could_call(w, node, leader, since));
+}
+
+bool cluster_can_lead(struct world *w, const struct node *node)
+{
+    size_t votes = 0;
+    FOR_EACH_NODE (other, w)
+        votes += other->voter && cluster_serving(other) && cluster_linked(w, node, other, NO_TICK);
+    return node->voter && cluster_serving(node) && votes > cluster_voters(w) / 2;
+}
+
 bool cluster_has_quorum(struct world *w)
 {
-    size_t serving = 0;
     FOR_EACH_NODE (node, w)
-        serving += node->voter && cluster_serving(node);
-    return serving > cluster_voters(w) / 2;
+        if (cluster_can_lead(w, node))
+            return true;
+    return false;
 }
 
 static bool needs_autopilot(struct world *w, const struct node *node)
@@ -44,7 +72,7 @@ static bool needs_autopilot(struct world *w, const struct node *node)
         return is_reachable(node) && !node->has_left && !node->signalled;
     if (!is_reachable(node))
         return w->removes_dead && (!node->voter || cluster_voters(w) > 2);
-    return !node->voter && cluster_serving(node);
+    return !node->voter && node->in_contact;
 }
 
 static void update_node(struct world *w, struct node *node)
@@ -56,10 +84,14 @@ static void update_node(struct world *w, struct node *node)
     if (node->reachable != is_reachable(node))
         node->timers[TIMER_AUTOPILOT] = NEVER;
     node->reachable = is_reachable(node);
-    node->in_contact = w->leader && cluster_serving(node);
+    bool apart = w->leader && !cluster_linked(w, w->leader, node, NO_TICK);
+    if (apart)
+        node->apart_tick = w->tick;
+    node->in_contact = w->leader && cluster_serving(node) && !apart;
     if (node->in_contact) {
         node->known_leader = w->leader;
         node->index = w->commit;
+        node->term = w->term;
         if (node->copy.revision != w->slot.revision)
             node->copy = w->slot;
     }
@@ -73,7 +105,7 @@ static void update_node(struct world *w, struct node *node)
 void cluster_update(struct world *w)
 {
     bool quorum = cluster_has_quorum(w);
-    if (w->leader && !(quorum && w->leader->voter && cluster_serving(w->leader))) {
+    if (w->leader && !cluster_can_lead(w, w->leader)) {
         world_say(w, NULL, quorum ? "there is no leader" : "there is no quorum");
         w->leader = NULL;
     }
@@ -101,7 +133,7 @@ void cluster_elect(struct world *w)
     struct node *winner;
     do
         winner = &w->nodes[world_between(w, 0, (int64_t)w->size - 1)];
-    while (!winner->voter || !cluster_serving(winner));
+    while (!cluster_can_lead(w, winner));
     cluster_set_leader(w, winner);
 }
 

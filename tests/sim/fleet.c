@@ -10,6 +10,7 @@
 /* Outlasts one turn, and not two long ones. */
 #define HOLD_MS (OTHERS_MOST_MS + DOWN_MOST_MS + LATE_MOST_MS + SECONDS(10))
 #define MEND_AT SECONDS(60)
+#define APART_CHANGES_MOST 10 /* a step-down or two, and three tries there and back */
 #define HORIZON_MS MINUTES(10)
 
 enum snag {
@@ -17,6 +18,7 @@ enum snag {
     SNAG_BROKEN,  /* the first host to go down stays down until it is mended */
     SNAG_CRASHED, /* one server is down from the start, and holds no slot */
     SNAG_DRAINED, /* one server was drained and forgotten */
+    SNAG_APART,   /* the followers reach the leader and not each other, until that is mended */
     SNAG_FULL,    /* the store takes no new value */
     SNAG_COUNT,
 };
@@ -121,6 +123,11 @@ static void mend(struct fleet *fleet)
     world_say(w, NULL, "the operator steps in");
     if (fleet->snag == SNAG_BROKEN && w->flavour->transfers && w->leader_changes == 0)
         check_fail(w, "hand-over", "the leader is held, and has not handed over");
+    if (fleet->snag == SNAG_APART && w->leader_changes > APART_CHANGES_MOST)
+        check_fail(w, "hand-over", "leadership has changed %u times in a hold", w->leader_changes);
+    if (fleet->snag == SNAG_APART)
+        FOR_EACH_NODE (node, w)
+            node->timers[TIMER_MEND_LINKS] = w->now;
     if (fleet->snag != SNAG_CRASHED)
         return;
     if (w->size == 3 && w->slot.state != SLOT_FREE)
@@ -203,11 +210,21 @@ static void check_roll_ended(struct fleet *fleet)
     }
 }
 
+static void cut_followers_apart(struct world *w)
+{
+    FOR_EACH_NODE (from, w)
+        FOR_EACH_NODE (to, w)
+            if (from != to && from != w->leader && to != w->leader)
+                host_cut(w, from, to);
+}
+
 static void lay_snag(struct fleet *fleet)
 {
     struct world *w = fleet->worlds[0];
     size_t index = (size_t)world_between(w, 0, (int64_t)w->size - 1);
     w->full = fleet->snag == SNAG_FULL;
+    if (fleet->snag == SNAG_APART)
+        cut_followers_apart(w);
     if (fleet->snag != SNAG_CRASHED && fleet->snag != SNAG_DRAINED)
         return;
     fleet->odd_one = &w->nodes[index];
@@ -228,8 +245,13 @@ void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *t
     struct fleet fleet = {.servers = 1, .worlds = {w, &second}, .mend_at = MEND_AT};
     schedule_draw_world(w, seed, trace, tally);
     fleet.snag =
-        (enum snag)world_between(w, 0, w->flavour->autopilot ? SNAG_DRAINED : SNAG_COUNT - 1);
-    fleet.hold_ms = fleet.snag == SNAG_BROKEN || fleet.snag == SNAG_CRASHED ? NEVER : HOLD_MS;
+        (enum snag)world_between(w, 0, w->flavour->autopilot ? SNAG_APART : SNAG_COUNT - 1);
+    if (fleet.snag == SNAG_APART && !w->flavour->transfers) /* it cannot be known */
+        fleet.snag = SNAG_NONE;
+    fleet.hold_ms =
+        fleet.snag == SNAG_BROKEN || fleet.snag == SNAG_CRASHED || fleet.snag == SNAG_APART
+            ? NEVER
+            : HOLD_MS;
     fleet.epoch_ms = world_between(w, 0, MINUTES(1));
     if (fleet.snag <= SNAG_BROKEN && world_chance(w, 400)) {
         fleet.servers = 2;

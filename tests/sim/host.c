@@ -27,7 +27,7 @@ static void end_process(struct world *w, struct node *node)
     if (node->pid)
         world_say(w, node, "pid %ld is gone", node->pid);
     node->pid = 0;
-    node->listening = node->signalled = node->frozen = false;
+    node->listening = node->signalled = node->frozen = node->busy = false;
     for (int timer = TIMER_LISTEN; timer <= TIMER_THAW; timer++)
         node->timers[timer] = NEVER;
     node->timers[TIMER_START] = w->now + outage_ms(w);
@@ -156,6 +156,32 @@ static bool can_lose_for_good(struct world *w)
     return sound == w->size && w->slot.state == SLOT_HELD;
 }
 
+void host_cut(struct world *w, struct node *from, struct node *to)
+{
+    world_say(w, from, "cannot call %s", to->name);
+    if (!from->cannot_call[to - w->nodes])
+        from->cannot_call[to - w->nodes] = w->tick;
+}
+
+static void cut_some_links(struct world *w, struct node *node, bool both_ways)
+{
+    FOR_EACH_NODE (other, w) {
+        if (other == node || !world_chance(w, other == w->leader ? 250 : 750))
+            continue;
+        host_cut(w, node, other);
+        if (both_ways)
+            host_cut(w, other, node);
+    }
+    set_timer(w, node, TIMER_MEND_LINKS, SECONDS(1), SECONDS(20));
+}
+
+static void mend_links(struct world *w, struct node *node)
+{
+    world_say(w, node, "its links are mended");
+    FOR_EACH_NODE (other, w)
+        node->cannot_call[other - w->nodes] = other->cannot_call[node - w->nodes] = 0;
+}
+
 void host_fault(struct world *w, struct node *node, enum fault_kind kind)
 {
     static const char *const NAMES[] = {
@@ -166,6 +192,10 @@ void host_fault(struct world *w, struct node *node, enum fault_kind kind)
         [FAULT_REBOOT] = "the power fails",
         [FAULT_ELECTION] = "an election breaks out",
         [FAULT_DESTROY] = "the slot's holder is destroyed",
+        [FAULT_BUSY] = "the server is too busy for its clients",
+        [FAULT_CLOSED_PORT] = "a firewall closes the client port",
+        [FAULT_PARTIAL] = "a partial partition",
+        [FAULT_ONE_WAY] = "a one-way partition",
     };
     if (kind == FAULT_DESTROY)
         node = can_lose_for_good(w) ? cluster_find(w, w->slot.record.holder_id) : NULL;
@@ -192,6 +222,18 @@ void host_fault(struct world *w, struct node *node, enum fault_kind kind)
         node->retired = true;
         set_timer(w, node, TIMER_REPLACE, 500, 5000);
         host_reboot(w, node);
+        break;
+    case FAULT_BUSY:
+        node->busy = true;
+        set_timer(w, node, TIMER_UNBUSY, 500, SECONDS(12));
+        break;
+    case FAULT_CLOSED_PORT:
+        node->port_closed = true;
+        set_timer(w, node, TIMER_OPEN_PORT, 500, SECONDS(12));
+        break;
+    case FAULT_PARTIAL:
+    case FAULT_ONE_WAY:
+        cut_some_links(w, node, kind == FAULT_PARTIAL);
         break;
     case FAULT_REBOOT:
         host_reboot(w, node);
@@ -237,6 +279,15 @@ void host_timer(struct world *w, struct node *node, enum timer timer)
     case TIMER_RECONNECT:
         node->cut_off = false;
         lag(w, node, 300);
+        break;
+    case TIMER_MEND_LINKS:
+        mend_links(w, node);
+        break;
+    case TIMER_OPEN_PORT:
+        node->port_closed = false;
+        break;
+    case TIMER_UNBUSY:
+        node->busy = false;
         break;
     case TIMER_AUTOPILOT:
         cluster_autopilot(w, node);

@@ -264,7 +264,7 @@ static bool has_excuse(struct world *w, const struct job *job, unsigned skipped)
     const struct request *request = &run->request;
     const struct node *node = job->node;
     bool was_down = !node->available || !(run->serving_at_start & node_bit(w, node)) ||
-                    node->lost_tick >= run->began_tick;
+                    node->lost_tick >= run->began_tick || node->apart_tick >= run->began_tick;
     if (request->force || run->voters == 1 || (run->troubled && was_down))
         return true;
     if (!request->stop_event)
@@ -301,6 +301,8 @@ struct claim check_claim(struct world *w, struct job *job)
     /* Only the marked process holds the slot of a `stop` that leaves by policy. */
     bool outlived = run->request.goal == GOAL_STOP && !check_leaves_for_good(&run->request) &&
                     job->node->pid != run->pid;
+    claim.led =
+        run->seq.outcome.handoff != HANDOFF_DONE && run->seq.outcome.handoff != HANDOFF_NOT_LEADER;
     claim.is_drain = run->request.goal == GOAL_DRAIN;
     claim.guaranteed =
         !skipped && !run->saw_shutdown && !run->paused_after_renewal && !out_anyway && !outlived;
@@ -316,13 +318,30 @@ static bool failed_since(const struct node *node, const struct claim *claim)
     return !node->available && !node->out && node->lost_tick >= claim->tick;
 }
 
+/* The most votes that another member could get once this one is down. Nor can a link that was cut
+ * since be held against bowout. */
+static size_t count_votes_without(struct world *w, const struct node *node,
+                                  const struct claim *claim)
+{
+    size_t most = 0;
+    FOR_EACH_NODE (candidate, w) {
+        size_t votes = 0;
+        FOR_EACH_NODE (other, w)
+            votes += other != node && (other->available || failed_since(other, claim)) &&
+                     cluster_linked(w, candidate, other, claim->led ? 0 : claim->tick);
+        if (candidate != node && votes > most)
+            most = votes;
+    }
+    return most;
+}
+
 void check_takedown(struct world *w, struct node *node, const struct claim *claim, bool removal)
 {
     if (!claim->guaranteed || claim->tick <= node->voided_tick || !node->voter)
         return;
     w->tally->takedowns++;
     size_t voters = removal ? 0 : 1;
-    size_t remaining = 0;
+    size_t remaining = count_votes_without(w, node, claim);
     FOR_EACH_NODE (other, w) {
         if (other == node)
             continue;
@@ -330,7 +349,6 @@ void check_takedown(struct world *w, struct node *node, const struct claim *clai
             check_fail(w, "one at a time", "%s goes down while %s is not back", node->name,
                        other->name);
         voters += other->voter || failed_since(other, claim);
-        remaining += other->available || failed_since(other, claim);
     }
     if (remaining <= voters / 2)
         check_fail(w, "quorum", "%s goes down, and %zu of %zu voters remain", node->name, remaining,

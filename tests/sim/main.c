@@ -54,6 +54,10 @@ static const struct {
     [RULE_RENEW_BEFORE_SIGNAL] = {"renew-before-signal", "one at a time"},
     [RULE_BARRIER] = {"barrier", "quorum"},
     [RULE_PROOF_AFTER_SLOT] = {"proof-after-slot", "quorum"},
+    [RULE_CLOSED_PORT_IS_NOT_DOWN] = {"closed-port-is-not-down", "failing open"},
+    [RULE_BUSY_IS_NOT_DOWN] = {"busy-is-not-down", "membership"},
+    [RULE_PROOF_UNDER_SUCCESSOR] = {"proof-under-successor", "quorum"},
+    [RULE_HOLD_FOR_SUCCESSOR] = {"hold-for-successor", "hold"},
 };
 
 static struct world world;
@@ -127,7 +131,7 @@ static bool run_all(void)
     bool passed = play_many(1, USUAL_COUNT, &tally);
     passed &= covers_every_state(&tally);
     for (int rule = RULE_NONE + 1; rule < RULE_COUNT; rule++)
-        passed &= !RULES[rule].name || is_missed((enum rule)rule);
+        passed &= is_missed((enum rule)rule);
     return passed;
 }
 

@@ -100,10 +100,12 @@ static void plan(struct world *w)
             plan_command(w, node, at);
     }
 
-    w->fault_count = (size_t)ONE_OF(w, 0, 0, 1, 1, 2, 3, FAULTS_MAX);
+    w->fault_count = (size_t)ONE_OF(w, 0, 0, 1, 1, 2, 2, 3, 4, FAULTS_MAX);
     for (size_t i = 0; i < w->fault_count; i++) {
         w->faults[i].at = world_between(w, 0, at + 3000);
         w->faults[i].kind = (enum fault_kind)world_between(w, 0, FAULT_COUNT - 1);
+        if (w->faults[i].kind >= FAULT_CLOSED_PORT && world_chance(w, 500))
+            w->faults[i].at = 0; /* such faults go unnoticed for long */
         w->faults[i].node = world_chance(w, 300) ? favourite : any_node(w);
         if (world_chance(w, 150))
             plan_evict(w, w->faults[i].node, w->faults[i].at + world_between(w, 0, 300));

@@ -39,8 +39,11 @@ enum timer {
     TIMER_LEAVE,
     TIMER_CLOSE,
     TIMER_EXIT,
+    TIMER_UNBUSY,
     TIMER_THAW,
     TIMER_RECONNECT,
+    TIMER_MEND_LINKS,
+    TIMER_OPEN_PORT,
     TIMER_AUTOPILOT,
     TIMER_REPLACE,
     TIMER_COUNT,
@@ -58,6 +61,9 @@ struct node {
     bool signalled;
     bool frozen;
     bool cut_off;
+    bool port_closed;                /* its client port refuses every host, and raft goes on */
+    bool busy;                       /* its clients get no answer, and raft goes on */
+    uint64_t cannot_call[NODES_MAX]; /* the tick since which it cannot call that host; or 0 */
     bool lagging;
     bool member;
     bool voter;
@@ -66,6 +72,7 @@ struct node {
     bool maintenance;
     int64_t starts_at; /* no server starts before then */
     uint64_t index;
+    uint64_t term;             /* of that entry */
     struct slot copy;          /* of the slot, as of `index` */
     struct node *known_leader; /* when it last had one */
     int64_t contact_at;        /* and when that was */
@@ -77,6 +84,7 @@ struct node {
     /* What the invariants remember. */
     bool available;
     uint64_t lost_tick;   /* when it last ceased to be a serving voter */
+    uint64_t apart_tick;  /* when a cut link last kept it from the leader */
     uint64_t absent_tick; /* when it was last no member */
     uint64_t removed_tick;
     uint64_t started_tick;
@@ -96,6 +104,7 @@ struct claim {
     bool voter;
     bool is_drain;
     bool guaranteed;
+    bool led; /* it did not hand over, so it cannot know whether the others reach each other */
 };
 
 enum call_phase {
@@ -192,10 +201,14 @@ enum fault_kind {
     FAULT_KILL,
     FAULT_FREEZE,
     FAULT_CUT_OFF,
+    FAULT_BUSY,
     FAULT_LAG,
     FAULT_REBOOT,
     FAULT_ELECTION,
     FAULT_DESTROY,
+    FAULT_CLOSED_PORT,
+    FAULT_PARTIAL, /* it and some others cannot reach each other */
+    FAULT_ONE_WAY, /* it cannot call some others, and they can call it */
     FAULT_COUNT,
 };
 
@@ -278,6 +291,8 @@ static inline unsigned node_bit(const struct world *w, const struct node *node)
     return 1U << (node - w->nodes);
 }
 
+#define NO_TICK UINT64_MAX
+
 /* world.c: the clock, chance and the trace */
 
 /* A healthy, gentle cluster that n1 leads, with nothing planned. */
@@ -295,6 +310,13 @@ void world_say(const struct world *w, const struct node *node, const char *forma
 /* cluster.c: raft and autopilot */
 
 bool cluster_serving(const struct node *node);
+bool cluster_can_call(const struct world *w, const struct node *from, const struct node *to);
+/* Would raft work between the two, were the first to lead? Links cut from `since` on do not count.
+ */
+bool cluster_linked(const struct world *w, const struct node *leader, const struct node *node,
+                    uint64_t since);
+/* Would it get the votes? */
+bool cluster_can_lead(struct world *w, const struct node *node);
 size_t cluster_voters(struct world *w);
 bool cluster_has_quorum(struct world *w);
 struct node *cluster_find(struct world *w, const char *id);
@@ -313,6 +335,8 @@ bool host_signal_leaves(const struct world *w, enum stop_signal signal);
 void host_signal(struct world *w, struct node *node, enum stop_signal signal);
 void host_reboot(struct world *w, struct node *node);
 void host_start_at(struct node *node, int64_t at);
+/* Until a TIMER_MEND_LINKS of either. */
+void host_cut(struct world *w, struct node *from, struct node *to);
 void host_fault(struct world *w, struct node *node, enum fault_kind kind);
 void host_timer(struct world *w, struct node *node, enum timer timer);
 
