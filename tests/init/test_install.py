@@ -13,7 +13,8 @@ def picture(member):
     return (sorted(run("find", "/etc/systemd", "/lib/systemd/system", "-printf", r"%p %m %l\n",
                        quiet=True).out.splitlines()),
             member.systemctl("cat"), member.pid,
-            member.show("Wants", "KillMode", "NotifyAccess", "TimeoutStopUSec", "ExecStopPost",
+            sorted(member.show("Wants").split()),
+            member.show("KillMode", "NotifyAccess", "TimeoutStopUSec", "ExecStopPost",
                         "SuccessExitStatus", "NeedDaemonReload"))
 
 

@@ -50,7 +50,7 @@ def marks(member):
 
 def as_the_first_release_wrote_it(member):
     member.machine.run("sh", "-ec", "cd /etc/systemd/system; sed -i -e s/bowout-launch/bowout/ "
-                       "-e 's/ CAP_SETUID CAP_SETGID//' bowout* */zz-bowout.conf").expect(0)
+                       "-e 's/ CAP_SETUID CAP_SETGID//' bowout*@* */zz-bowout.conf").expect(0)
     member.machine.systemctl("daemon-reload")
 
 
