@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "check/check_install.h"
+#include "check/check_node.h"
 #include "run/stop_event.h"
 #include "server/ask.h"
 #include "server/comeback.h"
@@ -16,8 +17,10 @@ static void check_process(struct check *check, struct server *server, const stru
     long pid = server->target.pid;
     if (server->target.static_pod || unit->owner == OS_OWNER_KUBELET) {
         check->target.static_pod = true;
-        check_add(check, "process", FINDING_WARN,
-                  "run `bowout drain`, then move the manifest away or shut the host down",
+        bool set_up = check_node(check, server);
+        check_add(check, "process", set_up ? FINDING_OK : FINDING_WARN,
+                  set_up ? NULL
+                         : "run `bowout drain`, then move the manifest away or shut the host down",
                   "it is a Kubernetes pod, which the kubelet would start again, so `stop` refuses");
     } else if (server->presence == PRESENCE_GONE) {
         return; /* the finding on the server says so */

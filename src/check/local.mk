@@ -4,6 +4,7 @@ src_libbowout_a_SOURCES += \
 	%D%/check_files.c \
 	%D%/check_findings.c \
 	%D%/check_install.c %D%/check_install.h \
+	%D%/check_node.c %D%/check_node.h \
 	%D%/check_report.c \
 	%D%/status.c %D%/status.h \
 	%D%/status_report.c

@@ -19,7 +19,7 @@ static int serve(void *context)
         choice = server->choice;
         settings = server->settings;
         settings.server = NULL; /* these two may point into what is about to be closed */
-        settings.unit = choice.unit[0] ? choice.unit : settings.unit;
+        settings.unit = settings.unit && choice.unit[0] ? choice.unit : settings.unit;
     }
     roster_close(&roster);
     return ok ? api_serve_during(&choice, &settings, daemon_accompany, NULL)

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "daemon/hook.h"
 #include "run/gate.h"
+#include "run/pre_stop.h"
 
 int cmd_hook(struct invocation *invocation)
 {
@@ -11,9 +12,12 @@ int cmd_hook(struct invocation *invocation)
     if (text_equal(event, "stopped"))
         return hook_stopped(settings) ? EXIT_DONE : HOOK_EXIT_SERVER_FAILED;
     if (!text_equal(event, "stop") && !text_equal(event, "started") &&
-        !text_equal(event, "shutdown") && !text_equal(event, "drain")) {
-        error_set(&err, ERR_USAGE,
-                  "there is no hook '%s': choose stop, stopped, started, drain or shutdown", event);
+        !text_equal(event, "shutdown") && !text_equal(event, "drain") &&
+        !text_equal(event, "pre-stop")) {
+        error_set(
+            &err, ERR_USAGE,
+            "there is no hook '%s': choose stop, stopped, started, drain, shutdown or pre-stop",
+            event);
         return cli_fail(invocation, &err);
     }
     if (invocation->config_trouble.kind != ERR_NONE)
@@ -22,6 +26,8 @@ int cmd_hook(struct invocation *invocation)
         return hook_started(&invocation->choice, &err) ? EXIT_DONE : cli_fail(invocation, &err);
     if (text_equal(event, "shutdown"))
         gate_pass(&invocation->choice, &outcome);
+    else if (text_equal(event, "pre-stop"))
+        pre_stop_answer(&invocation->choice, &outcome);
     else if (text_equal(event, "drain"))
         hook_drain(&invocation->choice, &outcome);
     else

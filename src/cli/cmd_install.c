@@ -7,6 +7,7 @@
 #include "os/install.h"
 #include "run/stop_event.h"
 #include "server/memory.h"
+#include "server/node.h"
 #include "util/log.h"
 
 #define SHOWN_MAX ((size_t)4 * 1024 * 1024)
@@ -191,6 +192,16 @@ static void add_findings(const struct invocation *invocation, bool runs, json_t 
     json_decref(findings);
 }
 
+/* So that one playbook serves all of a cluster's nodes. */
+static int report_no_pod(const struct invocation *invocation)
+{
+    struct outcome outcome = {.code = "no-cluster"};
+    text_copy(outcome.why, sizeof outcome.why, "this node has no etcd pod: nothing was installed");
+    if (!invocation->settings.json && !invocation->settings.quiet)
+        cli_print(COLOUR_BOLD, "%s\n", outcome.why);
+    return cli_finish(invocation, &outcome);
+}
+
 int cmd_install(struct invocation *invocation)
 {
     struct passed_options passed = {0};
@@ -204,6 +215,13 @@ int cmd_install(struct invocation *invocation)
     const char *name = invocation->operands[0];
     if (options_last(&invocation->sources.flags, "force"))
         log_warning("--force does nothing here: a stop event cannot be refused in any case");
+    const struct node_kind *node = node_kind(name);
+    bool has_pod = false;
+    bool suits = !node || node_has_pod(server, node, &has_pod, &err);
+    if (node && !(suits && has_pod)) {
+        server_close(server);
+        return suits ? report_no_pod(invocation) : fail(invocation, &err);
+    }
     struct settings installed = *settings;
     bool ok = collect_options(server, &passed, &err) &&
               choose_defaults(server, name, &passed, &installed, &err);
@@ -221,6 +239,7 @@ int cmd_install(struct invocation *invocation)
         .reboot_ms = check_reboot_ms(&installed),
         .exits_1_on_stop = may_exit_1_on_stop(server),
         .follows_signal = !installed.policy || text_equal(installed.policy, "auto"),
+        .for_pod = has_pod,
         .dry_run = settings->dry_run,
     };
     ok = ok && os_install(&install, &shown, &changed, &err);

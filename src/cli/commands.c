@@ -112,13 +112,14 @@ const struct command COMMANDS[] = {
     },
     {
         .name = "hook",
-        .usage = "stop|stopped|started|drain|shutdown [OPTIONS]",
+        .usage = "stop|stopped|started|drain|shutdown|pre-stop [OPTIONS]",
         .summary = "Entry points for systemd units and init scripts",
         .description = "hook stop takes a stop event: it does all that it can within its time, "
                        "says what it skipped, and stops the server. hook stopped tells a requested "
                        "stop from a crash. hook started runs the automatic resume. hook drain "
                        "takes the turn before a unit's own stop commands. hook shutdown "
-                       "takes the turn of every installed server at the front of a reboot.",
+                       "takes the turn of every installed server at the front of a reboot. "
+                       "hook pre-stop does that when a pod's preStop hook calls.",
         .examples = "bowout hook stop --pidfile /run/consul.pid\n"
                     "bowout hook started --pidfile /run/consul.pid &",
         .run = cmd_hook,
@@ -145,7 +146,8 @@ const struct command COMMANDS[] = {
         .description =
             "Wires bowout into the systemd unit NAME, so that a plain stop, restart or reboot is "
             "safe. It shows what it writes, does not restart the server, and is safe to repeat. "
-            "Every command sees the options that it is given, and a repeat keeps them.\n\n"
+            "Every command sees the options that it is given, and a repeat keeps them. "
+            "With kubelet or rke2-server as NAME, it makes a reboot wait for etcd's pod.\n\n"
             "On Windows it creates the service NAME, which wraps SERVER or, without one, drains "
             "another service at pre-shutdown.",
         .examples = "bowout install consul\n"

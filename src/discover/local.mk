@@ -6,6 +6,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd.c \
 	%D%/files.c %D%/files.h \
 	%D%/k3s.c %D%/k3s.h \
+	%D%/kubelet.c %D%/kubelet.h \
 	%D%/needs.c %D%/needs.h \
 	%D%/next_start.c %D%/next_start.h \
 	%D%/nomad.c \
@@ -22,5 +23,5 @@ src_libbowout_a_SOURCES += \
 	%D%/source.c %D%/source.h \
 	%D%/values.c %D%/values.h
 
-UNIT_TESTS += tests/unit/test_certificate tests/unit/test_parse
+UNIT_TESTS += tests/unit/test_certificate tests/unit/test_kubelet tests/unit/test_parse
 EXTRA_DIST += tests/fixtures/discovery

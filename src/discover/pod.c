@@ -104,7 +104,7 @@ static bool read_mounts(const struct values *manifest, const char *container, st
     return ok;
 }
 
-static bool find_container(const struct values *manifest, char container[VALUES_KEY_MAX])
+bool pod_find_etcd(const struct values *manifest, char container[VALUES_KEY_MAX])
 {
     for (int exact = 1; exact >= 0; exact--) {
         const struct value *name = NULL;
@@ -121,7 +121,7 @@ bool pod_read(const struct values *manifest, const char *name, struct source *so
 {
     char container[VALUES_KEY_MAX];
     char workdir[VALUES_KEY_MAX];
-    if (!find_container(manifest, container))
+    if (!pod_find_etcd(manifest, container))
         return error_set(err, ERR_USAGE, "%s: the pod has no container named etcd", name);
     values_join(workdir, container, "workingDir");
     text_copy(source->workdir, sizeof source->workdir, values_text(manifest, workdir, "/"));

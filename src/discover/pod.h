@@ -9,4 +9,7 @@
 bool pod_read(const struct values *manifest, const char *name, struct source *source,
               struct error *err);
 
+/* The key under which that container is. False if there is none. */
+bool pod_find_etcd(const struct values *manifest, char container[VALUES_KEY_MAX]);
+
 #endif

@@ -19,6 +19,7 @@ struct os_install {
     int64_t reboot_ms;    /* the longest that this server may keep a reboot waiting, or NEVER */
     bool exits_1_on_stop; /* the server answers its stop signal with status 1 */
     bool follows_signal;  /* the policy is `auto`: whether it leaves is up to that signal */
+    bool for_pod;         /* the unit runs the kubelet, and the server is a static pod */
     bool dry_run;
 };
 
@@ -42,7 +43,7 @@ bool os_uninstall(const char *name, bool dry_run, struct buffer *shown, bool *ch
 struct os_installed {
     const char *name;   /* "consul.service" in full, or the Windows service */
     const char *unit;   /* what runs the server: another for a Windows companion; may be NULL */
-    const char *mode;   /* "hook", "sidecar" or "wrapper"; NULL where the system has no modes */
+    const char *mode;   /* "hook", "sidecar" or "wrapper"; NULL for a pod, or with no modes */
     const char *origin; /* the file or service that holds the options, for messages */
     /* What install was given, each "--name=value", ended by NULL; not what it adds by itself. */
     char *const *options;

@@ -6,6 +6,7 @@ src_libbowout_a_SOURCES += \
 	%D%/heap.h \
 	%D%/inspect.h \
 	%D%/install.h \
+	%D%/kubelet.h \
 	%D%/manager.h \
 	%D%/next_start.h \
 	%D%/process.h \

@@ -1,16 +1,26 @@
 #include "run/gate.h"
 
+#include "os/system.h"
 #include "run/stop_event.h"
+#include "server/node.h"
 #include "server/roster.h"
+#include "util/duration.h"
 #include "util/log.h"
 
 struct gate {
     size_t count;
     struct server *servers[ROSTER_MAX];
     bool out_of_time; /* for one server, and so for the host */
+    int64_t deadline; /* at which the servers are stopped whatever we do, or NEVER */
     struct stop_watch watch;
     struct outcome *outcome;
 };
+
+static void fit(struct request *request, int64_t deadline)
+{
+    if (deadline < NEVER)
+        stop_event_fit(request, duration_max(deadline - os_clock_ms(), 1), false);
+}
 
 static void run_ahead(struct gate *gate, struct server *server, bool hold_only)
 {
@@ -20,6 +30,7 @@ static void run_ahead(struct gate *gate, struct server *server, bool hold_only)
     if (gate->watch.dropped)
         return;
     stop_event_prepare(server, &REBOOT, &request);
+    fit(&request, gate->deadline);
     bool was_forced = request.waived[0];
     request.hold_only = hold_only;
     if (gate->out_of_time)
@@ -45,13 +56,42 @@ static void take_turns(struct gate *gate)
         run_ahead(gate, gate->servers[i], false);
 }
 
+/* A pod has no stop event of its own to follow, so here is where it waits for its turn. */
+static void see_pod_off(const struct server_choice *choice, enum os_stop_reason reason,
+                        int64_t deadline)
+{
+    const struct installation *installation = node_installation(choice->sources);
+    struct server_choice chosen = *choice;
+    struct request request;
+    struct outcome outcome;
+    struct error ignored;
+    if (!installation || (reason != OS_STOP_POWEROFF && reason != OS_STOP_STOP))
+        return;
+    text_copy(chosen.unit, sizeof chosen.unit, installation->unit);
+    struct server *server = server_open(&chosen, &ignored);
+    if (server && server->process) {
+        stop_event_prepare(server, &(struct stop_event){.reason = reason, .ahead = true}, &request);
+        fit(&request, deadline);
+        run_sequence(server, &request, &outcome);
+        run_log_outcome(&outcome);
+    }
+    server_close(server);
+}
+
 void gate_pass(const struct server_choice *choice, struct outcome *outcome)
 {
-    struct gate gate = {.watch.reason = OS_STOP_REBOOT, .outcome = outcome};
+    gate_pass_early(choice, os_manager_enter_shutdown(), NEVER, outcome);
+}
+
+void gate_pass_early(const struct server_choice *choice, enum os_stop_reason reason,
+                     int64_t deadline, struct outcome *outcome)
+{
+    struct gate gate = {.deadline = deadline, .watch.reason = OS_STOP_REBOOT, .outcome = outcome};
     struct roster roster;
     struct error error;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
-    if (os_manager_enter_shutdown() != OS_STOP_REBOOT) {
+    if (reason != OS_STOP_REBOOT) {
+        see_pod_off(choice, reason, deadline);
         text_copy(outcome->why, sizeof outcome->why, "the machine is not rebooting");
         return;
     }
@@ -63,7 +103,9 @@ void gate_pass(const struct server_choice *choice, struct outcome *outcome)
             gate.servers[gate.count++] = server;
     }
     take_turns(&gate);
-    if (!gate.watch.dropped)
+    if (gate.watch.dropped)
+        see_pod_off(choice, os_manager_enter_shutdown(), deadline);
+    else
         outcome->code = "drained";
     text_copy(outcome->why, sizeof outcome->why,
               gate.watch.dropped ? "the reboot was cancelled, or has become a power-off"

@@ -9,6 +9,7 @@ src_libbowout_a_SOURCES += \
 	%D%/host.c %D%/host.h \
 	%D%/notes.c %D%/notes.h \
 	%D%/perform.c \
+	%D%/pre_stop.c %D%/pre_stop.h \
 	%D%/request.c \
 	%D%/run.h \
 	%D%/snapshot.c %D%/snapshot.h \

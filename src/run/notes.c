@@ -2,12 +2,14 @@
 
 #include "os/system.h"
 #include "server/memory.h"
+#include "server/node.h"
 #include "state/slot_codec.h"
 #include "util/calendar.h"
 
 struct note {
     const struct sequence *seq;
     const struct server_record *sighting;
+    bool is_pod; /* so that no stop event of its own follows the gate's */
 };
 
 static void update(struct server *server, store_change *change, const void *context)
@@ -19,7 +21,8 @@ static void update(struct server *server, store_change *change, const void *cont
 
 static void update_by(struct server *server, store_change *change, const struct sequence *seq)
 {
-    update(server, change, &(struct note){seq, &server->sighting});
+    update(server, change,
+           &(struct note){seq, &server->sighting, seq->request.ahead && node_runs(server)});
 }
 
 static void set_maintenance(struct local_state *state, const void *context)
@@ -120,12 +123,14 @@ static void count(struct stop_counts *counts, const struct outcome *outcome)
         counts->done++;
 }
 
-static void set_stop(struct local_state *state, const struct sequence *seq)
+static void set_stop(struct local_state *state, const struct note *note)
 {
+    const struct sequence *seq = note->seq;
     const struct request *request = &seq->request;
     const struct outcome *outcome = &seq->outcome;
     bool is_echo = request->stop_event && seq->process.prepared; /* the command records it */
-    if (!is_echo && !request->hold_only && !request->ahead)
+    bool is_last = !request->hold_only && (!request->ahead || note->is_pod);
+    if (!is_echo && is_last)
         count(&state->counts, outcome);
     state->left |= outcome->left;
     state->drained |= outcome->drained;
@@ -140,7 +145,8 @@ static void set_stop(struct local_state *state, const struct sequence *seq)
         bool spent = outcome->out_of_time || (outcome->skipped & (STEP_SLOT | STEP_PROOF));
         if (request->ahead ? spent : request->force)
             waive(state, seq);
-    } else if (!is_echo) {
+    }
+    if (request->goal != GOAL_DRAIN && !is_echo && (is_last || !request->ahead)) {
         calendar_now(state->last_stop.when);
         text_copy(state->last_stop.why, sizeof state->last_stop.why, outcome->why);
         state->last_stop.skipped = outcome->skipped & ~outcome->moot;
@@ -159,7 +165,7 @@ static void set_outcome(struct local_state *state, const void *context)
         state->counts.handoff_ms += (uint64_t)outcome->handoff_ms;
     }
     if (goal == GOAL_DRAIN || goal == GOAL_STOP || goal == GOAL_LEAVE) {
-        set_stop(state, seq);
+        set_stop(state, context);
     } else if (goal == GOAL_RESUME && outcome->exit_code == EXIT_DONE) {
         const struct member *self = view_find(&seq->view, seq->self.id);
         state->drained = outcome->drained;

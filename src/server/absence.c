@@ -189,7 +189,7 @@ bool absence_take_installed_unit(struct server *server)
     const struct product *product = expected_product(server);
     const struct sources *sources = server->choice.sources;
     const struct installation *only = NULL;
-    if (!product || server->target.origins.pid[0] ||
+    if (!product || server->target.origins.pid[0] || server->choice.unit[0] ||
         (server->settings.server && !product_find(server->settings.server)))
         return false;
     for (size_t i = 0; i < sources->installed_count; i++) {

@@ -4,6 +4,7 @@ src_libbowout_a_SOURCES += \
 	%D%/comeback.c %D%/comeback.h \
 	%D%/knock.c %D%/knock.h \
 	%D%/memory.c %D%/memory.h \
+	%D%/node.c %D%/node.h \
 	%D%/open.c %D%/open.h \
 	%D%/ownership.c %D%/ownership.h \
 	%D%/roster.c %D%/roster.h \

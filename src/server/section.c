@@ -1,6 +1,7 @@
 #include "server/section.h"
 
 #include "discover/choose.h"
+#include "server/node.h"
 
 static const char *find_section(const struct option_values *file, const char *name)
 {
@@ -148,6 +149,16 @@ static void name_installed_unit(const struct server_choice *choice,
         *installation = named;
 }
 
+/* The pod is no descendant of the unit's process, so discovery is to find it. */
+static void look_for_pod(struct settings *settings)
+{
+    if (!node_kind(settings->unit))
+        return;
+    settings->unit = NULL;
+    if (!settings->server || node_kind(settings->server))
+        settings->server = PRODUCT_ETCD.name;
+}
+
 void section_choose(const struct server_choice *choice, const struct section_facts *facts,
                     struct settings *settings, const char **section,
                     const struct installation **installation)
@@ -174,6 +185,7 @@ void section_choose(const struct server_choice *choice, const struct section_fac
     merge(choice, *installation, *section, settings);
     if (unit)
         settings->unit = unit;
+    look_for_pod(settings);
 }
 
 const struct product *section_installed_product(const struct sources *sources,
@@ -185,6 +197,8 @@ const struct product *section_installed_product(const struct sources *sources,
     const struct product *product = NULL;
     if (backend)
         return product_find(backend);
+    if (node_kind(installation->name))
+        return &PRODUCT_ETCD;
     if (section)
         section_product(file, section, &product);
     if (!product)
@@ -213,6 +227,9 @@ bool section_complete(struct server *server, const struct server_record *record)
     /* A process that was handed to us is run by a hook or a wrapper, with the installed options. */
     if (server->process && !server->choice.process && !target->unproven)
         facts.unit = server_unit(server)->name;
+    const struct installation *of_node = node_installation(sources);
+    if (of_node && node_runs(server))
+        facts.unit = of_node->unit;
     section_choose(&server->choice, &facts, settings, &server->section, &server->installation);
     if (server->section == section && server->installation == installation)
         return false;

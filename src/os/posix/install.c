@@ -120,10 +120,21 @@ static bool took_effect(const struct install_plan *plan, struct error *err)
                      plan->service);
 }
 
+static void queue_socket(const struct change *change, bool on)
+{
+    const char *unit = change->plan.files[INSTALL_PRE_STOP_SOCKET].unit;
+    bool wanted = change->plan.files[INSTALL_PRE_STOP_SOCKET].text.length != 0;
+    struct error err;
+    if ((on ? wanted : !wanted && change->differs[INSTALL_PRE_STOP_SOCKET]) &&
+        !systemd_queue(on ? SYSTEMD_START_AT_ONCE : SYSTEMD_STOP, unit, &err))
+        log_warning("%s: %s", unit, err.text);
+}
+
 /* A companion never drains unless its server is stopping too, so these jobs are harmless. */
 static void queue_companions(const struct change *change, enum systemd_verb verb)
 {
-    for (size_t i = INSTALL_HOST_FILE_COUNT; i < INSTALL_DROP_IN; i++) {
+    queue_socket(change, verb != SYSTEMD_STOP);
+    for (size_t i = INSTALL_RESUME_UNIT; i <= INSTALL_SIDECAR_UNIT; i++) {
         const char *unit = change->plan.files[i].unit;
         bool wanted = change->plan.files[i].text.length != 0;
         struct systemd_service companion;

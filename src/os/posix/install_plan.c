@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/posix/install_pod.h"
 #include "os/posix/stop_commands.h"
 #include "os/posix/unit_text.h"
 
@@ -69,6 +70,7 @@ bool install_plan_init(struct install_plan *plan, const char *service, struct er
             text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s",
                         i < INSTALL_HOST_FILE_COUNT ? HOST_FILES[i] : plan->files[i].unit);
     }
+    install_pod_name(plan);
     return true;
 }
 
@@ -266,6 +268,14 @@ static void plan_sidecar(const struct planner *planner)
     add_verdict(planner);
 }
 
+/* The unit's stop leaves the pod running, so it gets no hook. */
+static void plan_pod(const struct planner *planner)
+{
+    add_companion(planner, INSTALL_RESUME_UNIT, "Free bowout's slot once etcd is back, after",
+                  "hook started");
+    install_pod_fill(planner->plan, planner->program, SANDBOX);
+}
+
 static bool is_yes(const char *value)
 {
     return text_equal_nocase(value, "yes") || text_equal_nocase(value, "true") ||
@@ -346,6 +356,10 @@ static bool options_suit(const struct os_install *install, const char *mode, str
     bool wrapper = text_equal(mode, "wrapper");
     if (has_option(install, "--unit="))
         return error_set(err, ERR_USAGE, "install takes the unit as its NAME, not as --unit");
+    if (install->for_pod && (!text_equal(mode, "hook") || has_option(install, "--listen=")))
+        return error_set(err, ERR_USAGE,
+                         "a pod has one set-up, with no --mode and no API: for the API, run "
+                         "`bowout daemon` beside it");
     if (!wrapper && (has_option(install, "--join=") || has_option(install, "--archive-data=")))
         return error_set(err, ERR_USAGE, "--join and --archive-data need --mode wrapper");
     if (text_equal(mode, "hook") &&
@@ -389,7 +403,9 @@ bool install_plan_fill(struct install_plan *plan, const struct os_install *insta
                        "After=network.target\n");
     join_gate(&planner);
     record_stop_commands(&planner);
-    if (text_equal(mode, "hook"))
+    if (install->for_pod)
+        plan_pod(&planner);
+    else if (text_equal(mode, "hook"))
         plan_hook(&planner);
     else if (text_equal(mode, "sidecar"))
         plan_sidecar(&planner);

@@ -16,6 +16,9 @@
 /* Each of our files begins so. One that does not is somebody else's, and is left alone. */
 #define INSTALL_SIGNATURE "# Written by `bowout install`."
 
+/* The line by which a drop-in is known to be for a pod. */
+#define INSTALL_POD_MARK "X-BowoutServer=pod\n"
+
 /* What a unit's stop limit allows beyond bowout's budget. */
 #define INSTALL_STOP_MARGIN_MS SECONDS(15)
 
@@ -35,6 +38,12 @@ enum install_file {
     /* The service's own. */
     INSTALL_RESUME_UNIT = INSTALL_HOST_FILE_COUNT,
     INSTALL_SIDECAR_UNIT,
+    /* Only for a pod: see install_pod.h. */
+    INSTALL_CONTAINERD_ORDER,
+    INSTALL_CRIO_ORDER,
+    INSTALL_DOCKER_ORDER,
+    INSTALL_PRE_STOP_UNIT,
+    INSTALL_PRE_STOP_SOCKET,
     INSTALL_DROP_IN, /* last, since it names the others */
     INSTALL_FILE_COUNT,
 };

@@ -8,6 +8,7 @@
 
 #define TEXT_MAX ((size_t)1024 * 1024)
 #define WORDS_MAX 256
+#define POD "pod" /* a mode of set-up, but none that --mode has */
 
 /* In the order in which systemd looks. */
 static const char *const UNIT_FOLDERS[] = {INSTALL_UNIT_FOLDER, "/run/systemd/system",
@@ -104,9 +105,11 @@ static void consider(struct set_up *set_up, const char *mode, const char *line, 
     struct command command;
     command_split(&command, line);
     const char *const *words = command.words;
-    bool hook = text_equal(mode, "hook");
-    bool fits = hook ? text_equal(words[1], "hook") && text_equal(words[2], "stop")
-                     : text_equal(words[1], text_equal(mode, "wrapper") ? "run" : "daemon");
+    bool pod = text_equal(mode, POD);
+    bool hook = pod || text_equal(mode, "hook");
+    bool fits = hook
+                    ? text_equal(words[1], "hook") && text_equal(words[2], pod ? "started" : "stop")
+                    : text_equal(words[1], text_equal(mode, "wrapper") ? "run" : "daemon");
     if (!fits || !(is_ours || strstr(words[0], "bowout"))) {
         free(command.text);
         return;
@@ -118,15 +121,15 @@ static void consider(struct set_up *set_up, const char *mode, const char *line, 
     text_copy(set_up->origin, sizeof set_up->origin, path);
 }
 
-static void consider_sidecar(struct set_up *set_up)
+static void consider_companion(struct set_up *set_up, const char *kind, const char *mode)
 {
     char name[OS_UNIT_MAX];
     char path[OS_PATH_MAX];
     struct systemd_settings settings;
     systemd_settings_init(&settings);
-    if (systemd_companion_name(SYSTEMD_SIDECAR, set_up->name, name) &&
+    if (systemd_companion_name(kind, set_up->name, name) &&
         read_unit(set_up->root, name, &settings, path))
-        consider(set_up, "sidecar", systemd_setting(&settings, SYSTEMD_EXEC_START), path, true);
+        consider(set_up, mode, systemd_setting(&settings, SYSTEMD_EXEC_START), path, true);
     systemd_settings_free(&settings);
 }
 
@@ -150,7 +153,9 @@ static void consider_drop_in(struct set_up *set_up, const char *path, struct sys
         consider(set_up, "wrapper", systemd_setting(&own, SYSTEMD_EXEC_START), path,
                  set_up->by_install);
         if (strstr(buffer_text(&text), "\nWants=" SYSTEMD_SIDECAR "@"))
-            consider_sidecar(set_up);
+            consider_companion(set_up, SYSTEMD_SIDECAR, "sidecar");
+        if (strstr(buffer_text(&text), "\n" INSTALL_POD_MARK))
+            consider_companion(set_up, SYSTEMD_RESUME, POD);
     }
     systemd_settings_free(&own);
     buffer_free(&text);
@@ -205,7 +210,7 @@ static void report(const struct set_up *set_up, const struct systemd_settings *a
     struct command server;
     struct os_installed installed = {.name = set_up->name,
                                      .unit = set_up->name,
-                                     .mode = set_up->mode,
+                                     .mode = text_equal(set_up->mode, POD) ? NULL : set_up->mode,
                                      .origin = set_up->origin,
                                      .options = options,
                                      .defaults = defaults,

@@ -14,8 +14,10 @@ src_libbowout_a_SOURCES += \
 	%D%/install.c \
 	%D%/install_gate.c %D%/install_gate.h \
 	%D%/install_plan.c %D%/install_plan.h \
+	%D%/install_pod.c %D%/install_pod.h \
 	%D%/install_survey.c %D%/install_survey.h \
 	%D%/installed.c %D%/installed.h \
+	%D%/kubelet.c \
 	%D%/launch.h \
 	%D%/listener.c \
 	%D%/manager.c \

@@ -82,6 +82,13 @@ bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error
 /* Has logind accepted a shutdown, for which it may still be waiting on a delay lock? */
 bool systemd_shutdown_is_delayed(void);
 
+/* logind's word for that shutdown, such as "reboot"; "" if it does not say. */
+#define SYSTEMD_KIND_MAX 32
+void systemd_shutdown_kind(char kind[SYSTEMD_KIND_MAX]);
+
+/* The process of root's that holds a delay lock on shutdowns under that name; 0 if none does. */
+long systemd_shutdown_delayer(const char *who);
+
 /* Queues a job and does not wait for it. */
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err);
 

@@ -19,6 +19,7 @@
 #define UNIT DESTINATION ".Unit"
 #define SERVICE DESTINATION ".Service"
 #define LOGIND "org.freedesktop.login1"
+#define LOGIND_PATH "/org/freedesktop/login1"
 
 #define QUESTION_MS SECONDS(4)
 #define CHANGE_MS SECONDS(25)
@@ -471,22 +472,63 @@ bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error
     return session_close(&session);
 }
 
+/* A logind that is not running delays nothing, and a question would start it. */
+static bool logind_open(struct session *session, struct error *err)
+{
+    struct systemd_service logind;
+    bool runs = systemd_service_read("systemd-logind.service", &logind, err) && logind.active;
+    *session = (struct session){.deadline = os_clock_ms() + QUESTION_MS, .err = err, .ok = runs};
+    return runs && succeeded(session, sd_bus_open_system(&session->bus)) &&
+           succeeded(session, finish_connecting(session)) &&
+           succeeded(session,
+                     sd_bus_set_method_call_timeout(session->bus, microseconds_left(session)));
+}
+
 bool systemd_shutdown_is_delayed(void)
 {
+    struct session session;
     struct error ignored;
-    struct session session = {.deadline = os_clock_ms() + QUESTION_MS, .err = &ignored, .ok = true};
     int preparing = 0;
-    /* A logind that is not running delays nothing, and the question would start it. */
-    struct systemd_service logind;
-    if (systemd_service_read("systemd-logind.service", &logind, &ignored) && logind.active &&
-        succeeded(&session, sd_bus_open_system(&session.bus)) &&
-        succeeded(&session, finish_connecting(&session)) &&
+    if (logind_open(&session, &ignored))
         succeeded(&session,
-                  sd_bus_set_method_call_timeout(session.bus, microseconds_left(&session))))
-        succeeded(&session, sd_bus_get_property_trivial(
-                                session.bus, LOGIND, "/org/freedesktop/login1", LOGIND ".Manager",
-                                "PreparingForShutdown", NULL, 'b', &preparing));
+                  sd_bus_get_property_trivial(session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
+                                              "PreparingForShutdown", NULL, 'b', &preparing));
     return session_close(&session) && preparing;
+}
+
+void systemd_shutdown_kind(char kind[SYSTEMD_KIND_MAX])
+{
+    struct session session;
+    struct error ignored;
+    const char *word = NULL;
+    if (logind_open(&session, &ignored) &&
+        succeeded(&session, sd_bus_get_property(session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
+                                                "ScheduledShutdown", NULL, &session.reply, "(st)")))
+        succeeded(&session, sd_bus_message_read(session.reply, "(st)", &word, NULL));
+    text_copy(kind, SYSTEMD_KIND_MAX, word);
+    session_close(&session);
+}
+
+long systemd_shutdown_delayer(const char *who)
+{
+    struct session session;
+    struct error ignored;
+    const char *what = NULL;
+    const char *name = NULL;
+    const char *mode = NULL;
+    uint32_t uid = 0;
+    uint32_t pid = 0;
+    bool found = false;
+    if (logind_open(&session, &ignored) &&
+        succeeded(&session, sd_bus_call_method(session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
+                                               "ListInhibitors", NULL, &session.reply, NULL)) &&
+        succeeded(&session, sd_bus_message_enter_container(session.reply, 'a', "(ssssuu)")))
+        while (!found && sd_bus_message_read(session.reply, "(ssssuu)", &what, &name, NULL, &mode,
+                                             &uid, &pid) > 0)
+            found = uid == 0 && text_equal(name, who) && text_equal(mode, "delay") &&
+                    strstr(what, "shutdown");
+    session_close(&session);
+    return found ? (long)pid : 0;
 }
 
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)

@@ -93,6 +93,17 @@ bool systemd_shutdown_is_delayed(void)
     return false;
 }
 
+void systemd_shutdown_kind(char kind[SYSTEMD_KIND_MAX])
+{
+    kind[0] = '\0';
+}
+
+long systemd_shutdown_delayer(const char *who)
+{
+    (void)who;
+    return 0;
+}
+
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)
 {
     (void)verb;

@@ -12,6 +12,7 @@ src_libbowout_a_SOURCES += \
 	%D%/install_plan.c %D%/install_plan.h \
 	%D%/installed.c \
 	%D%/interrupt.c %D%/interrupt.h \
+	%D%/kubelet.c \
 	%D%/listener.c \
 	%D%/log_file.c %D%/log_file.h \
 	%D%/manager.c \
