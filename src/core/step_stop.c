@@ -126,7 +126,7 @@ void stop_after_leave(struct sequence *seq)
                !seq->capabilities->exits_after_leave) {
         send_signal(seq); /* left to exit by itself, its manager would start it again */
     } else {
-        if (!ours)
+        if (!ours && seq->outcome.left)
             step_say(seq, LOG_LEVEL_INFO, "%s is already removed", step_name(seq));
         seq->stop.began = seq->now;
         int64_t end = duration_min(seq->phase_end, seq->hard_end);

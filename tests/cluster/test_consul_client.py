@@ -22,9 +22,9 @@ def test_a_leave_that_no_server_hears_is_unconfirmed(make_cluster):
     def leave(job):
         client, command, *options = job
         lose_gossip(client)
-        report = client.bowout(command, "--json", "--kill-after", "60s", *options).expect(
-            int(command == "leave"), "unconfirmed").json
-        assert not report["left"] and not client.alive()
+        result = client.bowout(command, "--json", "--kill-after", "60s", *options)
+        report = result.expect(int(command == "leave"), "unconfirmed").json
+        assert not report["left"] and not client.alive() and "removed" not in result.err
         return report["code"], report["skipped"]
 
     assert in_parallel(leave, jobs) == 3 * [("leave-failed", [])] + [("stopped", ["leave"])]
