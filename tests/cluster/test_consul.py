@@ -50,7 +50,8 @@ def test_a_leader_without_the_transfer_call_is_stopped_all_the_same(consul):
         drained = leader.bowout("drain", "--json", endpoint=proxy.url).expect(0)
     assert (drained.json["handoff"], drained.json["leader"]) == ("unsupported", leader.name)
     stopped = leader.bowout("stop", "--json").expect(0).json
-    assert not (leader.alive() or stopped["left"] or stopped["killed"])
+    assert not (leader.alive() or stopped["left"])
+    assert not stopped["killed"] or consul.can_transfer()  # 1.16 can hang at exit once it has led
     assert consul.voters() == ["n1", "n2", "n3"]
 
 

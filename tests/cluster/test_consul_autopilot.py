@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from lab import wait_for
-from lab.autopilot import let_promote, names, server_tool, set_autopilot, wait_non_voter
+from lab.autopilot import forbid_promotion, let_promote, names, server_tool, wait_non_voter
 from lab.outcomes import findings_by_name, holder, unchanged
 
 pytestmark = pytest.mark.slow
@@ -18,7 +18,7 @@ def test_a_server_that_came_back_as_a_non_voter_does_not_count(make_cluster):
     a, b = consul.followers()
     a.kill()
     wait_for(lambda: a.name not in names(consul), "autopilot to remove it")
-    set_autopilot(consul, ServerStabilizationTime="1h")
+    forbid_promotion(consul)
     a.start()
     wait_non_voter(consul, a)
     with unchanged(consul):

@@ -20,9 +20,15 @@ def names(cluster):
     return [peer.name for peer in cluster.members()]
 
 
+def forbid_promotion(cluster):
+    """Until let_promote(), autopilot takes no follower for healthy. A long stabilization time would
+    not do: Consul 1.16 ignores it until the leader has led for that long."""
+    set_autopilot(cluster, LastContactThreshold="1ns")
+
+
 def add_non_voter(cluster):
     """A server that has caught up and that autopilot does not promote until let_promote()."""
-    set_autopilot(cluster, ServerStabilizationTime="1h")
+    forbid_promotion(cluster)
     member = cluster.add_member()
     wait_non_voter(cluster, member)
     return member
@@ -34,7 +40,7 @@ def wait_non_voter(cluster, member):
 
 
 def let_promote(cluster, member):
-    set_autopilot(cluster, ServerStabilizationTime="1s")
+    set_autopilot(cluster, LastContactThreshold="1s")
     wait_for(lambda: member.name in cluster.voters(), f"{member} to be promoted")
 
 

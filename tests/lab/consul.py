@@ -102,6 +102,8 @@ class ConsulCluster(AgentCluster):
             wait_for(lambda: client.leader_name() and
                      all(m.gossip().get(client.name) == "alive" for m in self.up()),
                      f"{client} to join")
+            # A first sync that came after a leave would put the node back in the catalog.
+            wait_for(lambda: "Synced node info" in client.log(), f"{client} to register")
         return client
 
     def add_token(self, name, rules):
