@@ -6,6 +6,7 @@
 #include "cli/cmd_check.h"
 #include "os/install.h"
 #include "run/stop_event.h"
+#include "server/coverage.h"
 #include "server/memory.h"
 #include "server/node.h"
 #include "util/log.h"
@@ -202,6 +203,20 @@ static int report_no_pod(const struct invocation *invocation)
     return cli_finish(invocation, &outcome);
 }
 
+/* A mistake in the request is reported before a refusal. */
+static bool install_if_of_use(const struct server *server, struct os_install *install,
+                              struct buffer *shown, bool *changed, struct error *err)
+{
+    struct error refusal;
+    bool of_use = install->command || install->for_pod || coverage_check(server, &refusal);
+    install->dry_run |= !of_use;
+    if (!os_install(install, shown, changed, err))
+        return false;
+    if (!of_use)
+        *err = refusal;
+    return of_use;
+}
+
 int cmd_install(struct invocation *invocation)
 {
     struct passed_options passed = {0};
@@ -242,7 +257,7 @@ int cmd_install(struct invocation *invocation)
         .for_pod = has_pod,
         .dry_run = settings->dry_run,
     };
-    ok = ok && os_install(&install, &shown, &changed, &err);
+    ok = ok && install_if_of_use(server, &install, &shown, &changed, &err);
     if (ok) {
         json_t *object = report(invocation, &shown, changed, "installed");
         add_findings(invocation, server->process && !invocation->child, object);

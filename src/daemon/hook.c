@@ -1,6 +1,7 @@
 #include "daemon/hook.h"
 
 #include "daemon/daemon.h"
+#include "os/container.h"
 #include "os/system.h"
 #include "run/exit_note.h"
 #include "util/duration.h"
@@ -13,11 +14,20 @@ static const char *own_run(void)
     return os_getenv("INVOCATION_ID");
 }
 
+/* Has `hook drain` taken this stop's turn, and left the server running? */
+static bool was_drained(const struct settings *settings)
+{
+    enum exit_note note = exit_note_take(settings->unit, own_run());
+    if (note != EXIT_NOTE_NONE)
+        exit_note_leave(settings->unit, own_run(), note);
+    return note == EXIT_NOTE_STOPPED;
+}
+
 /* After `hook drain`, the unit's own stop commands may be what ended the server. */
 static void note_exit(const struct settings *settings, enum exit_note note)
 {
-    bool was_due = exit_note_take(settings->unit, own_run()) == EXIT_NOTE_STOPPED;
-    exit_note_leave(settings->unit, own_run(), was_due ? EXIT_NOTE_STOPPED : note);
+    if (!was_drained(settings))
+        exit_note_leave(settings->unit, own_run(), note);
 }
 
 static void report_gone(const struct settings *settings, struct outcome *outcome)
@@ -48,9 +58,15 @@ void hook_drain(const struct server_choice *choice, struct outcome *outcome)
         outcome_from_error(outcome, &err);
         return;
     }
-    struct stop_event event = {
-        .reason = os_manager_stop_reason(settings.unit), .unit = settings.unit, .ahead = true};
+    /* A container is stopped by the unit's own commands, so this is its whole stop event. */
+    bool contained = os_container_is_launcher(server_main_pid(&settings));
+    struct stop_event event = {.reason = os_manager_stop_reason(settings.unit),
+                               .unit = settings.unit,
+                               .no_signal = contained,
+                               .ahead = !contained};
     stop_event_run(server, &event, outcome);
+    if (contained)
+        metrics_write_textfile(server, NULL);
     if (server->process && os_process_running(server->process))
         exit_note_leave(settings.unit, own_run(), EXIT_NOTE_STOPPED);
     server_close(server);
@@ -72,10 +88,19 @@ void hook_stop(const struct server_choice *choice, struct outcome *outcome)
         report_gone(&settings, outcome);
         return;
     }
+    /* Signalled behind its runtime's back, a container may be started again. */
+    bool contained = settings.unit && os_container_is_launcher(pid);
+    if (contained && was_drained(&settings)) {
+        *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "drained"};
+        text_copy(outcome->why, sizeof outcome->why, "the unit stops its container");
+        os_process_close(chosen.process);
+        return;
+    }
     struct server *server = server_open(&chosen, &err);
     if (server) {
         struct stop_event event = {.reason = os_manager_stop_reason(settings.unit),
-                                   .unit = settings.unit};
+                                   .unit = settings.unit,
+                                   .no_signal = contained};
         stop_event_run(server, &event, outcome);
         metrics_write_textfile(server, NULL);
         if (chosen.process && !os_process_running(chosen.process))

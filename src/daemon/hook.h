@@ -7,7 +7,8 @@
 /* What hook_stopped() fails with. Not 1: SuccessExitStatus=1 covers ExecStopPost= too. */
 #define HOOK_EXIT_SERVER_FAILED 70
 
-/* The stop event. Returns when the server has gone, or cannot be stopped from here. */
+/* The stop event. Returns when the server has gone, or cannot be stopped from here. A container is
+ * left for its unit to stop. */
 void hook_stop(const struct server_choice *choice, struct outcome *outcome);
 
 /* The same up to the signal, before the unit's own stop commands. `hook stop` follows those. */

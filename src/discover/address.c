@@ -1,7 +1,7 @@
 /* The addresses that a server is set to listen on, and which of them to dial. */
 #include <string.h>
 
-#include "discover/profile.h"
+#include "discover/published.h"
 
 static bool is_wildcard(const char *host)
 {
@@ -165,6 +165,15 @@ bool listening_has_port(const struct listening *listening, unsigned port)
     return false;
 }
 
+bool listening_is_published(const struct listening *listening, const struct endpoint *endpoint)
+{
+    const char *host = endpoint->port ? profile_numeric_host(endpoint) : NULL;
+    unsigned inside = 0;
+    return host && listening->other_network &&
+           published_leads_in(&listening->container, host, endpoint->port, &inside) &&
+           (!inside || listening_has_port(listening, inside));
+}
+
 static bool same_place(const struct endpoint *a, const struct endpoint *b)
 {
     return a->port == b->port && text_equal_nocase(a->host, b->host);
@@ -211,8 +220,12 @@ static bool make_dialable(const struct profile *profile, const struct listening 
 {
     struct endpoint *endpoint = &address->endpoint;
     struct error ignored;
+    struct os_socket outside;
     if (address->templated && !fill_template(listening, endpoint))
         return false;
+    if (listening->other_network && endpoint->port && !is_loopback(endpoint) &&
+        published_find(profile, &listening->container, endpoint, &outside))
+        return make_endpoint(outside.address, outside.port, endpoint->tls, endpoint, &ignored);
     if (!endpoint->port || !is_wildcard(endpoint->host))
         return !listening->other_network || !is_loopback(endpoint);
     if (!listening->other_network)
@@ -235,7 +248,8 @@ static int rank(const struct profile *profile, const struct listening *listening
                 const struct endpoint *endpoint)
 {
     bool local = !endpoint->port || is_loopback(endpoint);
-    bool open = listening_covers(listening, endpoint) || !endpoint->port;
+    bool open = listening_covers(listening, endpoint) ||
+                listening_is_published(listening, endpoint) || !endpoint->port;
     bool favoured = profile->product->prefers_tls ? endpoint->tls : !endpoint->tls && local;
     return 16 * (open && listening->count > 0) + 8 * favoured + 4 * endpoint->tls + 2 * local + 1;
 }

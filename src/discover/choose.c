@@ -152,7 +152,7 @@ static bool keep(struct candidates *candidates, predicate *wanted, const void *c
 static bool is_this_hosts(const struct candidate *candidate, const void *context)
 {
     (void)context;
-    return candidate->trust != TRUST_NONE && !candidate->other_network;
+    return candidate->trust != TRUST_NONE && !candidate->apart;
 }
 
 static bool is_named(const struct candidate *candidate, const void *name)
@@ -172,6 +172,20 @@ static bool is_no_rival(const struct candidate *candidate, const void *context)
 {
     const struct candidate *winner = context;
     return candidate->product != winner->product || candidate->pid == winner->pid;
+}
+
+static bool is_no_published_rival(const struct candidate *candidate, const void *context)
+{
+    const struct product *product = context;
+    return candidate->product != product || !candidate->other_network;
+}
+
+/* A server on the host's own network comes before those of its product that containers publish. */
+static void prefer_our_network(struct candidates *candidates, const struct product *product)
+{
+    for (size_t i = 0; i < candidates->count; i++)
+        if (candidates->items[i].product == product && !candidates->items[i].other_network)
+            keep(candidates, is_no_published_rival, product);
 }
 
 /* A client's variable that points at exactly one server of its product picks that one. */
@@ -198,7 +212,7 @@ bool choose_explain_passed_over(const struct candidate *candidate, struct error 
 {
     if (candidate->trust == TRUST_NONE)
         processes_distrust(candidate, why);
-    else if (candidate->other_network)
+    else if (candidate->apart)
         error_set(why, ERR_USAGE,
                   "the %s with pid %ld is in a network of its own; if you mean it, pass --pid",
                   candidate->product->name, candidate->pid);
@@ -211,7 +225,9 @@ bool choose_narrow(struct candidates *candidates, const char *name)
         return false;
     if (candidates->count > 1)
         keep(candidates, is_no_ignored_client, NULL);
-    for (size_t i = 0; candidates->count > 1 && PRODUCTS[i]; i++)
+    for (size_t i = 0; candidates->count > 1 && PRODUCTS[i]; i++) {
         follow_variable(candidates, PRODUCTS[i]);
+        prefer_our_network(candidates, PRODUCTS[i]);
+    }
     return true;
 }

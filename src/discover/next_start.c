@@ -119,15 +119,20 @@ static bool is_the_server(const char *command, const struct next_start *start,
 static bool follow_unit(const struct next_start *start, const struct os_next_start *unit,
                         const struct os_facts *facts, struct source *source, struct needs *needs)
 {
+    static const struct source ON_THE_HOST = {0};
     struct error err;
     const char *command = server_command(&unit->words);
     if (unit->prepares)
         needs->doubt = "its unit runs another command first, which may see to that";
     if (unit->outdated)
         needs->doubt = "its unit has been edited, and not yet reloaded";
-    need_program(source, unit->program, needs);
+    need_program(start->contained ? &ON_THE_HOST : source, unit->program, needs);
     if (unit->missing.kind != ERR_NONE)
         needs_add_configuration(needs, &unit->missing);
+    if (start->contained) {
+        needs->doubt = "its unit starts a container, which may have other files and settings";
+        return true;
+    }
     if (!command || strchr(command, '$') || !is_the_server(command, start, facts)) {
         needs->doubt = "its unit starts it through another program, which may see to that";
         if (source->pid)

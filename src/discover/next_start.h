@@ -11,6 +11,7 @@ struct next_start {
     long pid;          /* of the server itself, which is trusted; 0 if there is no such process */
     const char *unit;  /* NULL if it has none */
     const char *files; /* unless NULL, --server-config, which is read in place of its arguments */
+    bool contained;    /* the unit starts a container, and not the server itself */
 };
 
 /* Adds what that start needs. */

@@ -90,7 +90,7 @@ static enum trust judge(const struct candidate *candidate, const struct os_facts
     if (vouched == TRUST_FULL || facts->owner_trusted)
         return TRUST_FULL;
     if (text_equal(facts->owner + (facts->owner[0] == '_'), candidate->product->name) ||
-        is_service(candidate->pid))
+        candidate->container.monitor || is_service(candidate->pid))
         return TRUST_ACCOUNT;
     return candidate->installed ? vouched : TRUST_NONE;
 }
@@ -112,6 +112,10 @@ static bool add_candidate(long pid, const struct product *product, const struct 
         .other_network = facts->other_network,
     };
     text_copy(candidate->owner, sizeof candidate->owner, facts->owner);
+    struct os_container *container = &candidate->container;
+    bool on_host = os_container_of(pid, container) && !container->of_kubelet;
+    candidate->apart =
+        facts->other_network && !(on_host && (container->port_count || is_service(pid)));
     candidate->trust = judge(candidate, facts, vouched);
     return true;
 }
@@ -124,6 +128,12 @@ static int by_product_and_pid(const void *left, const void *right)
     return order ? order : (a->pid > b->pid) - (a->pid < b->pid);
 }
 
+static bool is_launched_by(long pid, long launcher)
+{
+    struct os_container container;
+    return os_container_of(pid, &container) && os_container_is_launched_by(&container, launcher);
+}
+
 static bool scan(long ancestor, const struct product *product, enum trust vouched,
                  struct candidates *found, struct error *err)
 {
@@ -133,7 +143,8 @@ static bool scan(long ancestor, const struct product *product, enum trust vouche
     for (size_t i = 0; ok && i < table.count; i++) {
         const struct entry *entry = &table.entries[i];
         if (!entry->product || (product && entry->product != product) ||
-            (ancestor && !descends_from(&table, entry, ancestor)))
+            (ancestor && !descends_from(&table, entry, ancestor) &&
+             !is_launched_by(entry->pid, ancestor)))
             continue;
         struct os_facts facts;
         struct error gone;
@@ -275,6 +286,7 @@ bool processes_read(const struct candidate *candidate, struct profile *profile, 
 void processes_listening(const struct candidate *candidate, struct listening *listening)
 {
     listening->other_network = candidate->other_network;
+    listening->container = candidate->container;
     listening->count = os_inspect_sockets(candidate->pid, listening->sockets, PROFILE_SOCKETS_MAX);
 }
 
@@ -282,6 +294,11 @@ static enum os_listener who_listens(const struct candidate *candidate,
                                     const struct endpoint *endpoint)
 {
     struct error ignored;
+    struct listening listening = {0};
+    if (candidate->other_network)
+        processes_listening(candidate, &listening);
+    if (listening_is_published(&listening, endpoint))
+        return OS_LISTENER_PROCESS;
     const char *host = profile_numeric_host(endpoint);
     struct os_process *process = host ? os_process_open(candidate->pid, &ignored) : NULL;
     enum os_listener listener =
@@ -295,8 +312,9 @@ bool processes_serves(const struct candidate *candidate, const struct endpoint *
     struct listening listening = {0};
     if (endpoint->port)
         processes_listening(candidate, &listening);
-    return (!endpoint->port || listening_covers(&listening, endpoint)) &&
-           who_listens(candidate, endpoint) == OS_LISTENER_PROCESS;
+    return listening_is_published(&listening, endpoint) ||
+           ((!endpoint->port || listening_covers(&listening, endpoint)) &&
+            who_listens(candidate, endpoint) == OS_LISTENER_PROCESS);
 }
 
 bool processes_may_name(const struct candidate *candidate, const struct endpoint *endpoint,

@@ -8,7 +8,8 @@
 enum trust {
     TRUST_NONE,
     TRUST_NAMED,   /* the operator named it, and it runs a server that an administrator installed */
-    TRUST_ACCOUNT, /* it runs as the product's own account, or as a system service's main process */
+    TRUST_ACCOUNT, /* it has the product's account, or a system service or root's container runs it
+                    */
     TRUST_FULL,    /* it runs as we do or as an administrator, or it is beyond doubt the server */
 };
 
@@ -19,6 +20,8 @@ struct candidate {
     enum trust trust;
     bool installed;
     bool other_network;
+    bool apart; /* in that network, and not served through this host by a port or a unit */
+    struct os_container container;
     char owner[128];
 };
 
@@ -33,8 +36,9 @@ struct candidates {
  * then of pids. */
 bool processes_find(const struct product *product, struct candidates *found, struct error *err);
 
-/* The process `pid` if it is a server, else the servers among its descendants. `vouched` is the
- * trust that the way in which it was named gives. ERR_NOT_FOUND if there is no such process. */
+/* The process `pid` if it is a server, else the servers among its descendants or in the container
+ * that it launched. `vouched` is the trust that the way in which it was named gives. ERR_NOT_FOUND
+ * if there is no such process. */
 bool processes_find_under(long pid, const struct product *product, enum trust vouched,
                           struct candidates *found, struct error *err);
 /* If none was found because this host's server has no cluster, says so and returns true. */

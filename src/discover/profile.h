@@ -6,7 +6,7 @@
 #include "discover/product.h"
 #include "discover/source.h"
 #include "net/endpoint.h"
-#include "os/inspect.h"
+#include "os/container.h"
 
 #define PROFILE_ADDRESSES_MAX 16
 #define PROFILE_SOCKETS_MAX 64
@@ -74,6 +74,7 @@ void profile_free(struct profile *profile);
 /* The TCP sockets on which a process listens. */
 struct listening {
     bool other_network;
+    struct os_container container; /* zeroed unless root's runtime has started the process */
     size_t count;
     struct os_socket sockets[PROFILE_SOCKETS_MAX];
 };
@@ -83,6 +84,9 @@ struct listening {
 bool listening_covers(const struct listening *listening, const struct endpoint *endpoint);
 
 bool listening_has_port(const struct listening *listening, unsigned port);
+
+/* Does the runtime of its container lead a connection to the endpoint to one of them? */
+bool listening_is_published(const struct listening *listening, const struct endpoint *endpoint);
 
 /* What to dial for one of them. False if it cannot be reached from here. */
 bool listening_endpoint(const struct listening *listening, size_t index, bool tls,

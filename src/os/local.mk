@@ -1,5 +1,6 @@
 src_libbowout_a_SOURCES += \
 	%D%/console.h \
+	%D%/container.h \
 	%D%/events.h \
 	%D%/file.c %D%/file.h \
 	%D%/folder.h \

@@ -8,7 +8,7 @@
 
 enum os_owner {
     OS_OWNER_NONE,    /* nothing would revive it: signal it */
-    OS_OWNER_UNIT,    /* the main process of a unit or service, or the child of a `run` that is */
+    OS_OWNER_UNIT,    /* a unit's or service's main process, or the `run` or launcher that is */
     OS_OWNER_KUBELET, /* a static pod, which cannot be stopped from here */
 };
 
@@ -20,6 +20,10 @@ struct os_unit {
     int64_t stop_limit_ms;      /* how long the manager allows a stop; 0 if unknown or endless */
     bool failed;                /* its last run did, and no other has begun */
     bool stopping;              /* the manager is now carrying out a requested stop or restart */
+    long main_pid;              /* 0 if it has none, or the system does not say */
+    bool contains;              /* the process asked about is in a container that the unit runs */
+    bool oneshot;               /* its commands end when it has started */
+    bool headless;              /* it has started, and the manager knows of no main process */
     char exposure[512];         /* "", or how another account can reach root through our hooks */
 };
 

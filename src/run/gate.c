@@ -56,26 +56,50 @@ static void take_turns(struct gate *gate)
         run_ahead(gate, gate->servers[i], false);
 }
 
-/* A pod has no stop event of its own to follow, so here is where it waits for its turn. */
-static void see_pod_off(const struct server_choice *choice, enum os_stop_reason reason,
-                        int64_t deadline)
+static void gather(struct gate *gate, const struct server_choice *choice, struct roster *roster)
 {
-    const struct installation *installation = node_installation(choice->sources);
-    struct server_choice chosen = *choice;
+    struct error error;
+    if (!roster_open(choice, roster, &error))
+        log_warning("going on in spite of this: %s", error.text);
+    for (size_t i = 0; i < roster->count; i++) {
+        struct server *server = roster->servers[i];
+        if (server->installation && server_has_cluster(server) && server->presence != PRESENCE_GONE)
+            gate->servers[gate->count++] = server;
+    }
+}
+
+static void run_now(const struct gate *gate, struct server *server, const struct stop_event *event)
+{
     struct request request;
     struct outcome outcome;
-    struct error ignored;
-    if (!installation || (reason != OS_STOP_POWEROFF && reason != OS_STOP_STOP))
-        return;
-    text_copy(chosen.unit, sizeof chosen.unit, installation->unit);
-    struct server *server = server_open(&chosen, &ignored);
-    if (server && server->process) {
-        stop_event_prepare(server, &(struct stop_event){.reason = reason, .ahead = true}, &request);
-        fit(&request, deadline);
-        run_sequence(server, &request, &outcome);
-        run_log_outcome(&outcome);
+    stop_event_prepare(server, event, &request);
+    request.in_unit = event->ahead && server_unit(server)->contains;
+    fit(&request, gate->deadline);
+    run_sequence(server, &request, &outcome);
+    run_log_outcome(&outcome);
+}
+
+static bool is_to_leave(const struct server *server, enum os_stop_reason reason)
+{
+    const char *policy = server->settings.policy;
+    return text_equal(policy, "leave") ||
+           (reason == OS_STOP_POWEROFF && text_equal(policy, "leave-on-poweroff"));
+}
+
+/* Past the gate, a container's scope or daemon is stopped without waiting for its unit, and a pod
+ * has none. So what is left of the stop event comes now: the turn, unless a reboot has taken that,
+ * and a container's leave. */
+static void see_containers_off(const struct gate *gate, enum os_stop_reason reason)
+{
+    bool needs_turn = reason == OS_STOP_POWEROFF || reason == OS_STOP_STOP;
+    for (size_t i = 0; i < gate->count; i++) {
+        struct server *server = gate->servers[i];
+        bool contained = gate->deadline == NEVER && server_unit(server)->contains;
+        if (needs_turn && (contained || (server->process && node_runs(server))))
+            run_now(gate, server, &(struct stop_event){.reason = reason, .ahead = true});
+        if (contained && is_to_leave(server, reason))
+            run_now(gate, server, &(struct stop_event){.reason = reason, .no_signal = true});
     }
-    server_close(server);
 }
 
 void gate_pass(const struct server_choice *choice, struct outcome *outcome)
@@ -88,28 +112,23 @@ void gate_pass_early(const struct server_choice *choice, enum os_stop_reason rea
 {
     struct gate gate = {.deadline = deadline, .watch.reason = OS_STOP_REBOOT, .outcome = outcome};
     struct roster roster;
-    struct error error;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
-    if (reason != OS_STOP_REBOOT) {
-        see_pod_off(choice, reason, deadline);
-        text_copy(outcome->why, sizeof outcome->why, "the machine is not rebooting");
+    text_copy(outcome->why, sizeof outcome->why, "the machine is not rebooting");
+    if (reason != OS_STOP_REBOOT && reason != OS_STOP_POWEROFF && reason != OS_STOP_STOP)
         return;
+    gather(&gate, choice, &roster);
+    if (reason == OS_STOP_REBOOT) {
+        take_turns(&gate);
+        if (gate.watch.dropped)
+            reason = os_manager_enter_shutdown();
+        else
+            outcome->code = "drained";
+        text_copy(outcome->why, sizeof outcome->why,
+                  gate.watch.dropped ? "the reboot was cancelled, or has become a power-off"
+                                     : "the reboot goes on");
+        log_info("%s", outcome->why);
     }
-    if (!roster_open(choice, &roster, &error))
-        log_warning("going on in spite of this: %s", error.text);
-    for (size_t i = 0; i < roster.count; i++) {
-        struct server *server = roster.servers[i];
-        if (server->installation && server_has_cluster(server) && server->presence != PRESENCE_GONE)
-            gate.servers[gate.count++] = server;
-    }
-    take_turns(&gate);
-    if (gate.watch.dropped)
-        see_pod_off(choice, os_manager_enter_shutdown(), deadline);
-    else
-        outcome->code = "drained";
-    text_copy(outcome->why, sizeof outcome->why,
-              gate.watch.dropped ? "the reboot was cancelled, or has become a power-off"
-                                 : "the reboot goes on");
-    log_info("%s", outcome->why);
+    if (reason != OS_STOP_NONE)
+        see_containers_off(&gate, reason);
     roster_close(&roster);
 }

@@ -172,7 +172,8 @@ static bool send_signal(struct run *run, struct error *err)
     const struct identity *self = &run->seq.self;
     bool matters =
         signal == OS_SIGNAL_KILL || self->leaves_on_terminate != self->leaves_on_interrupt;
-    if (!unit->drains_itself && signal != unit->stop_signal && matters && !run->seq.outcome.left &&
+    bool chooses = unit->drains_itself && !unit->contains;
+    if (!chooses && signal != unit->stop_signal && matters && !run->seq.outcome.left &&
         !os_process_signal(server->process, signal, err))
         return false;
     log_info("stopping %s through its service manager", unit->name);

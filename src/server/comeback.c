@@ -22,6 +22,7 @@ void server_needs(struct server *server, struct needs *needs)
         .pid = renewed ? 0 : target->server_pid,
         .unit = unit->owner == OS_OWNER_UNIT ? unit->name : NULL,
         .files = renewed ? NULL : server->settings.server_config,
+        .contained = unit->contains,
     };
     next_start_needs(&start, needs);
 }

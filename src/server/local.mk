@@ -2,6 +2,7 @@ src_libbowout_a_SOURCES += \
 	%D%/absence.c %D%/absence.h \
 	%D%/ask.c %D%/ask.h \
 	%D%/comeback.c %D%/comeback.h \
+	%D%/coverage.c %D%/coverage.h \
 	%D%/knock.c %D%/knock.h \
 	%D%/memory.c %D%/memory.h \
 	%D%/node.c %D%/node.h \

@@ -40,6 +40,8 @@ static void locate(struct server *server)
     if (target_resolve(&server->settings, given ? os_process_pid(given) : 0, server->choice.source,
                        target, &server->trouble))
         error_clear(&server->trouble);
+    if (given && target->pid && target->pid != os_process_pid(given))
+        given = NULL; /* it only launched the server's container */
     server->process = given;
     if (!given && target->pid && !(server->process = os_process_open(target->pid, &error)) &&
         error.kind != ERR_NOT_FOUND && server->trouble.kind == ERR_NONE)

@@ -211,7 +211,8 @@ void ownership_find_manager(struct server *server, struct process_report *report
     server_unit(server);
     /* As the unit's own ExecStop=, we would wait for a manager that is waiting for us. */
     if (server->unit.stopping && text_to_u64(os_getenv("MAINPID"), 10, &main_pid) &&
-        main_pid == (uint64_t)os_process_pid(server->process))
+        main_pid == (uint64_t)(server->unit.contains ? server->unit.main_pid
+                                                     : os_process_pid(server->process)))
         server->unit.owner = OS_OWNER_NONE;
     if (server->target.static_pod || server->unit.owner == OS_OWNER_KUBELET) {
         report->state = PROCESS_PROTECTED;

@@ -108,6 +108,11 @@ static bool find_below_named(struct search *search, struct error *err)
         return choose_ask(&search->candidates, err);
     if (search->candidates.count == 1)
         search->process = &search->candidates.items[0];
+    /* A unit's server is the one in its container, and not the runtime's process that waits. */
+    if (search->process && settings->unit && target->pid_source == PID_TRUSTED &&
+        search->process->container.monitor &&
+        os_container_is_launched_by(&search->process->container, target->pid))
+        target->pid = search->process->pid;
     return search->process || choose_ask(&search->candidates, err);
 }
 

@@ -2,7 +2,6 @@
 #include "os/inspect.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,21 +10,11 @@
 #include <unistd.h>
 
 #include "os/posix/inspect_account.h"
+#include "os/posix/inspect_paths.h"
 #include "os/posix/posix.h"
 
 #define STRINGS_MAX ((size_t)4 << 20)
 #define PIDFILE_SLACK_S 2
-
-struct proc_path {
-    char text[64];
-};
-
-static struct proc_path proc_path(long pid, const char *file)
-{
-    struct proc_path path;
-    text_format(path.text, sizeof path.text, "/proc/%ld/%s", pid, file);
-    return path;
-}
 
 bool os_inspect_list(void (*visit)(void *context, const struct os_listed *process), void *context,
                      struct error *err)
@@ -47,25 +36,17 @@ bool os_inspect_list(void (*visit)(void *context, const struct os_listed *proces
 
 static bool read_strings(long pid, const char *file, struct buffer *out, struct error *err)
 {
-    return os_file_read(proc_path(pid, file).text, out, err) &&
+    return os_file_read(posix_proc_path(pid, file).text, out, err) &&
            (!out->length || !out->data[out->length - 1] || buffer_append(out, "", 1));
 }
 
 static void read_link(long pid, const char *file, char out[OS_PATH_MAX])
 {
     static const char GONE[] = " (deleted)"; /* as after an upgrade of its package */
-    ssize_t length = readlink(proc_path(pid, file).text, out, OS_PATH_MAX);
+    ssize_t length = readlink(posix_proc_path(pid, file).text, out, OS_PATH_MAX);
     out[length > 0 && length < OS_PATH_MAX ? length : 0] = '\0';
     if (text_ends_with(out, GONE))
         out[strlen(out) - strlen(GONE)] = '\0';
-}
-
-static bool same_file(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
 }
 
 static void name_account(uid_t uid, char *out, size_t size)
@@ -99,15 +80,16 @@ bool os_inspect_process(long pid, struct os_facts *facts, struct error *err)
     facts->parent = posix_stat_read((pid_t)pid, &family) ? family.parent : 0;
 
     /* Anyone can start a set-user-id program under a name and with arguments of their choice. */
-    bool seen = stat(proc_path(pid, "exe").text, &program) == 0;
+    bool seen = stat(posix_proc_path(pid, "exe").text, &program) == 0;
     bool borrowed = account.mixed || (seen && (program.st_mode & S_ISUID));
     facts->owner_trusted = !borrowed && (account.uid == 0 || account.uid == geteuid());
     facts->program_installed =
         seen && !borrowed && program.st_uid == 0 && !(program.st_mode & (S_IWGRP | S_IWOTH));
 
     struct stat network;
-    facts->other_network = stat(proc_path(pid, "ns/net").text, &network) == 0 &&
-                           !same_file(proc_path(pid, "ns/net").text, "/proc/self/ns/net");
+    facts->other_network =
+        stat(posix_proc_path(pid, "ns/net").text, &network) == 0 &&
+        !posix_same_file(posix_proc_path(pid, "ns/net").text, "/proc/self/ns/net");
     return true;
 }
 
@@ -115,98 +97,6 @@ void os_inspect_free(struct os_facts *facts)
 {
     buffer_free(&facts->arguments);
     buffer_free(&facts->environment);
-}
-
-struct mount {
-    char device[32];
-    char root[OS_PATH_MAX]; /* the folder of its file system that it shows */
-    char point[OS_PATH_MAX];
-};
-
-/* Copies a field of mountinfo, where a space is \040, and returns the start of the next. */
-static const char *take_field(const char *at, char *out, size_t size)
-{
-    size_t length = 0;
-    for (; *at && *at != ' ' && *at != '\n'; at++) {
-        char character = *at;
-        if (character == '\\' && strspn(at + 1, "01234567") >= 3) {
-            character = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
-            at += 3;
-        }
-        if (length + 1 < size)
-            out[length++] = character;
-    }
-    out[length] = '\0';
-    return at + (*at == ' ');
-}
-
-/* Returns the next line, or NULL if there was none to read. */
-static const char *take_mount(const char *at, struct mount *mount)
-{
-    if (!*at)
-        return NULL;
-    for (int i = 0; i < 3; i++) /* two ids come first */
-        at = take_field(at, mount->device, sizeof mount->device);
-    at = take_field(at, mount->root, sizeof mount->root);
-    at = take_field(at, mount->point, sizeof mount->point);
-    at += strcspn(at, "\n");
-    return at + (*at == '\n');
-}
-
-/* What follows `folder` in `path`: "" or from a slash on. NULL if it is not inside. */
-static const char *below(const char *path, const char *folder)
-{
-    size_t length = text_equal(folder, "/") ? 0 : strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length])
-               ? path + length
-               : NULL;
-}
-
-static bool join(char *out, size_t size, const char *folder, const char *rest)
-{
-    return text_format(out, size, "%s%s", text_equal(folder, "/") && *rest ? "" : folder, rest);
-}
-
-/* Finds the file's place in its file system, and then a mount of ours that shows that place. */
-static bool find_in_our_mounts(long pid, const char *path, const char *same_as, char *out,
-                               size_t size)
-{
-    struct buffer table = {.limit = STRINGS_MAX};
-    struct error ignored;
-    struct mount mount;
-    char device[sizeof mount.device] = "";
-    char place[OS_PATH_MAX] = "";
-    size_t longest = 0;
-    (void)os_file_read(proc_path(pid, "mountinfo").text, &table, &ignored);
-    for (const char *at = buffer_text(&table); (at = take_mount(at, &mount));) {
-        const char *rest = below(path, mount.point);
-        if (rest && strlen(mount.point) >= longest && join(place, sizeof place, mount.root, rest)) {
-            longest = strlen(mount.point);
-            text_copy(device, sizeof device, mount.device);
-        }
-    }
-    buffer_free(&table);
-    bool found = false;
-    (void)os_file_read("/proc/self/mountinfo", &table, &ignored);
-    for (const char *at = buffer_text(&table); !found && (at = take_mount(at, &mount));) {
-        const char *rest = text_equal(mount.device, device) ? below(place, mount.root) : NULL;
-        found = rest && join(out, size, mount.point, rest) && same_file(out, same_as);
-    }
-    buffer_free(&table);
-    return found;
-}
-
-/* A path through /proc is the last choice, since it ends with the process. */
-bool os_inspect_path(long pid, const char *path, char *out, size_t size)
-{
-    char inside[OS_PATH_MAX];
-    if (!text_format(inside, sizeof inside, "/proc/%ld/root%s", pid, path))
-        return false;
-    if (same_file(inside, path) ||
-        (access(inside, F_OK) != 0 &&
-         (errno == EACCES || same_file(proc_path(pid, "root").text, "/"))))
-        return text_copy(out, size, path);
-    return find_in_our_mounts(pid, path, inside, out, size) || text_copy(out, size, inside);
 }
 
 bool os_inspect_wrote(long pid, const char *path)

@@ -13,6 +13,7 @@
 #include "os/inspect.h"
 #include "os/posix/access.h"
 #include "os/posix/guise.h"
+#include "os/posix/inspect_paths.h"
 
 static size_t read_numbers(const char *status, const char *label, gid_t *numbers, size_t most)
 {
@@ -69,6 +70,16 @@ static void *open_in_thread(void *context)
     return NULL;
 }
 
+/* A volume is often below a folder that only root may enter, which its container never passes. */
+static int open_through_root(const struct posix_account *account, long pid, const char *path)
+{
+    char inside[OS_PATH_MAX];
+    bool shown = !posix_same_file(posix_proc_path(pid, "root").text, "/") &&
+                 posix_path_through_root(pid, path, inside);
+    errno = EACCES;
+    return shown ? access_open_for(account, pid, inside) : -1;
+}
+
 /* -1, with errno set, unless it is a file or folder that the account may read. */
 static int open_as(long pid, const char *path, struct stat *file)
 {
@@ -83,6 +94,8 @@ static int open_as(long pid, const char *path, struct stat *file)
     errno = opening.error;
     if (!opening.switched)
         opening.descriptor = access_open_for(&opening.account, pid, path);
+    if (opening.descriptor < 0 && errno == EACCES)
+        opening.descriptor = open_through_root(&opening.account, pid, path);
     if (opening.descriptor < 0)
         return -1;
     if (fstat(opening.descriptor, file) == 0 && (S_ISREG(file->st_mode) || S_ISDIR(file->st_mode)))

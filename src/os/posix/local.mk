@@ -2,6 +2,10 @@ src_libbowout_a_SOURCES += \
 	%D%/access.c %D%/access.h \
 	%D%/clock.c \
 	%D%/console.c \
+	%D%/container.c \
+	%D%/container_launcher.c \
+	%D%/container_network.c %D%/container_network.h \
+	%D%/container_roles.c %D%/container_roles.h \
 	%D%/environment.c %D%/environment.h \
 	%D%/events.c \
 	%D%/file.c \
@@ -10,6 +14,7 @@ src_libbowout_a_SOURCES += \
 	%D%/heap.c \
 	%D%/inspect.c \
 	%D%/inspect_account.c %D%/inspect_account.h \
+	%D%/inspect_paths.c %D%/inspect_paths.h \
 	%D%/inspect_sockets.c %D%/inspect_sockets.h \
 	%D%/install.c \
 	%D%/install_gate.c %D%/install_gate.h \

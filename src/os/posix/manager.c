@@ -4,7 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/container.h"
 #include "os/file.h"
+#include "os/posix/container_roles.h"
 #include "os/posix/environment.h"
 #include "os/posix/posix.h"
 #include "os/posix/systemd.h"
@@ -35,19 +37,6 @@ static bool is_wrapper(long pid)
     return found;
 }
 
-/* A process that shares our own container was started from inside it, not by the kubelet. */
-static bool is_in_another_pod(long pid)
-{
-    struct buffer its = {.limit = PROC_FILE_MAX};
-    struct buffer ours = {.limit = PROC_FILE_MAX};
-    bool found = read_proc(pid, "cgroup", &its) && strstr(buffer_text(&its), "kubepods") &&
-                 read_proc(getpid(), "cgroup", &ours) &&
-                 !text_equal(buffer_text(&its), buffer_text(&ours));
-    buffer_free(&its);
-    buffer_free(&ours);
-    return found;
-}
-
 static void describe(const struct systemd_service *service, struct os_unit *unit)
 {
     *unit = (struct os_unit){
@@ -56,6 +45,9 @@ static void describe(const struct systemd_service *service, struct os_unit *unit
         .drains_itself = service->has_hook || is_wrapper(service->main_pid),
         .stop_limit_ms = service->stop_limit_ms,
         .failed = service->failed,
+        .main_pid = service->main_pid,
+        .oneshot = service->oneshot,
+        .headless = service->headless,
     };
     text_copy(unit->name, sizeof unit->name, service->name);
     environment_exposure(service->name, unit->exposure, sizeof unit->exposure);
@@ -72,6 +64,29 @@ static void describe(const struct systemd_service *service, struct os_unit *unit
     unit->stopping = systemd_jobs_read(service->name, &jobs, &ignored) && jobs.running;
 }
 
+static bool is_main_process(void *context, long pid)
+{
+    struct systemd_service *service = context;
+    char name[OS_UNIT_MAX];
+    struct error ignored;
+    return systemd_service_of(pid, name) && systemd_service_read(name, service, &ignored) &&
+           service->main_pid == pid;
+}
+
+static bool find_containers_unit(long pid, struct os_unit *unit)
+{
+    struct os_container container;
+    struct systemd_service service;
+    if (!os_container_of(pid, &container) ||
+        !os_container_find_launcher(&container, is_main_process, &service))
+        return false;
+    describe(&service, unit);
+    unit->contains = true;
+    if (container.interrupts)
+        unit->stop_signal = OS_SIGNAL_INTERRUPT;
+    return true;
+}
+
 void os_manager_owner(const struct os_process *process, struct os_unit *unit)
 {
     char name[OS_UNIT_MAX];
@@ -79,11 +94,11 @@ void os_manager_owner(const struct os_process *process, struct os_unit *unit)
     struct posix_stat stat;
     struct error err;
     *unit = (struct os_unit){.owner = OS_OWNER_NONE};
-    if (is_in_another_pod(process->pid)) {
+    if (container_is_another_pod(process->pid)) {
         unit->owner = OS_OWNER_KUBELET;
         return;
     }
-    if (!systemd_service_of(process->pid, name))
+    if (find_containers_unit(process->pid, unit) || !systemd_service_of(process->pid, name))
         return;
     if (!systemd_service_read(name, &service, &err)) {
         log_warning("cannot tell whether %s would revive pid %ld: %s", name, (long)process->pid,

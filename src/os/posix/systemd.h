@@ -16,7 +16,9 @@ struct systemd_service {
     int64_t stop_limit_ms; /* 0 if endless */
     bool active;           /* or on its way there */
     bool failed;           /* or waits to be restarted after a failure */
-    bool has_hook;         /* its first ExecStop= is `bowout hook stop` or `drain` */
+    bool oneshot;          /* these two as in struct os_unit */
+    bool headless;
+    bool has_hook; /* its first ExecStop= is `bowout hook stop` or `drain` */
 };
 
 /* The jobs that systemd has queued, as far as they bear on one unit. */

@@ -197,11 +197,15 @@ bool systemd_service_read(const char *name, struct systemd_service *service, str
         const char *state = text_property(&session, "ActiveState");
         service->active = text_equal(state, "active") || text_equal(state, "activating") ||
                           text_equal(state, "reloading");
+        service->headless = text_equal(state, "active");
         service->failed = text_equal(state, "failed") ||
                           text_starts_with(text_property(&session, "SubState"), "auto-restart");
         plain_property(&session, SERVICE, "MainPID", "u", &pid);
         plain_property(&session, SERVICE, "KillSignal", "i", &signal);
         plain_property(&session, SERVICE, "TimeoutStopUSec", "t", &limit);
+        service->headless &= pid == 0;
+        service->oneshot =
+            plain_property(&session, SERVICE, "Type", "s", &state) && text_equal(state, "oneshot");
         service->has_hook = first_stop_command_is_hook(&session);
     }
     service->main_pid = (long)pid;

@@ -1,6 +1,7 @@
 src_libbowout_a_SOURCES += \
 	%D%/command_line.c %D%/command_line.h \
 	%D%/console.c \
+	%D%/container.c \
 	%D%/event_log.c %D%/event_log.h \
 	%D%/events.c \
 	%D%/file.c \
