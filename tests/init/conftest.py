@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("fleet")
 
+from containers import ContainerMachine, ContainerMember  # noqa: E402
 from fleet import Fleet, FleetMachine  # noqa: E402
 from lab import Network, new_cluster  # noqa: E402
 from machine import Machine  # noqa: E402
@@ -61,6 +62,19 @@ def new_fleet(_bridge, make_cluster, boot):
     """new_fleet(*kinds, size=3, ...): a healthy Fleet on a network of its own."""
     def make(*kinds, **options):
         return Fleet(make_cluster, functools.partial(boot, make=FleetMachine), kinds, **options)
+    return make
+
+
+@pytest.fixture
+def container_fleet(_bridge, make_cluster, boot):
+    """container_fleet(kind, *shapes, ...): a Fleet with a machine for each of those ways to run a
+    container. Its other members are on plain hosts."""
+    def make(kind, *shapes, **options):
+        def boot_shape(*clusters, name, **rest):
+            return boot(*clusters, make=ContainerMachine, name=name,
+                        shape=shapes[int(name[1:]) - 1], **rest)
+        return Fleet(make_cluster, boot_shape, [kind], machines=len(shapes),
+                     handling=ContainerMember, **options)
     return make
 
 
