@@ -40,4 +40,4 @@ def test_on_sqlite_nothing_is_installed(new_fleet):
     (machine,) = new_fleet("etcd", size=1, handling=K3sOnSqlite)
     result = machine.bowout("install", "k3s")
     assert result.code != 0 and "no cluster to protect" in result.err
-    assert "bowout" not in machine.systemctl("cat", "k3s").out
+    assert "bowout" not in machine.systemctl("cat", "k3s")
