@@ -26,6 +26,12 @@ def test_rolls_stay_safe_under_faults(kind, size, stops, faults):
     assert f"{stops} stops" in done.stdout and " 0 lost" in done.stdout
 
 
+def test_rolls_stay_safe_with_tls_and_passwords():
+    done = chaos("etcd", "--secure", "--stops=6", "--seed=1")
+    assert done.returncode == 0, done.stdout
+    assert "secure" in done.stdout and " 0 lost" in done.stdout
+
+
 @pytest.fixture
 def ledger():
     return Ledger(["a", "b", "c"], clock=itertools.count().__next__)
