@@ -23,7 +23,7 @@ struct command_signs {
     bool nameless;  /* a `docker run`, whose container nothing ties to the client */
 };
 
-/* Such as "/usr/bin/etcd", "quay.io/coreos/etcd:v3.6.0" or "consul@dc2.service". */
+/* Such as "/usr/bin/etcd", "coreos/etcd:v3.6.0" or "consul@dc2.service". */
 static bool names_product(const char *word)
 {
     char name[OS_UNIT_MAX];

@@ -42,7 +42,8 @@ src_libbowout_a_SOURCES += \
 	%D%/to_text.c \
 	%D%/unit_text.c %D%/unit_text.h
 if HAVE_SYSTEMD
-src_libbowout_a_SOURCES += %D%/systemd_bus.c
+src_libbowout_a_SOURCES += %D%/systemd_bus.c %D%/systemd_logind.c \
+	%D%/systemd_session.c %D%/systemd_session.h
 else
 src_libbowout_a_SOURCES += %D%/systemd_none.c
 endif

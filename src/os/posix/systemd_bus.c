@@ -3,130 +3,30 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <systemd/sd-bus.h>
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-login.h>
 #include <unistd.h>
 
 #include "os/posix/launch.h"
 #include "os/posix/systemd.h"
-#include "os/system.h"
+#include "os/posix/systemd_session.h"
 #include "util/duration.h"
 
-#define DESTINATION "org.freedesktop.systemd1"
 #define MANAGER_PATH "/org/freedesktop/systemd1"
 #define MANAGER DESTINATION ".Manager"
 #define UNIT DESTINATION ".Unit"
 #define SERVICE DESTINATION ".Service"
-#define LOGIND "org.freedesktop.login1"
-#define LOGIND_PATH "/org/freedesktop/login1"
 
-#define QUESTION_MS SECONDS(4)
 #define CHANGE_MS SECONDS(25)
 #define RELOAD_MS SECONDS(90)
-
-/* One connection, for a few calls that share a deadline. After a failure the rest do nothing. */
-struct session {
-    sd_bus *bus;
-    sd_bus_message *reply; /* to the last call */
-    char *unit_path;
-    int64_t deadline;
-    struct error *err;
-    bool ok;
-};
-
-static bool fail(struct session *session, int result, const sd_bus_error *cause)
-{
-    enum error_kind kind = result == -ETIMEDOUT ? ERR_TIMEOUT : ERR_SYSTEM;
-    session->ok = false;
-    if (cause && cause->message)
-        return error_set(session->err, kind, "systemd: %s", cause->message);
-    return error_set(session->err, kind, "asking systemd: %s", strerror(-result));
-}
-
-static bool succeeded(struct session *session, int result)
-{
-    return session->ok && (result >= 0 || fail(session, result, NULL));
-}
-
-static uint64_t microseconds_left(const struct session *session)
-{
-    return (uint64_t)duration_max(session->deadline - os_clock_ms(), 1) * 1000;
-}
-
-/* Root talks to systemd itself: at shutdown the bus daemon stops while we still have questions. */
-static int start_connecting(sd_bus **bus)
-{
-    if (geteuid() != 0)
-        return sd_bus_open_system(bus);
-    int result = sd_bus_new(bus);
-    if (result >= 0)
-        result = sd_bus_set_address(*bus, "unix:path=/run/systemd/private");
-    if (result >= 0)
-        result = sd_bus_start(*bus);
-    if (result >= 0)
-        return result;
-    *bus = sd_bus_close_unref(*bus);
-    return sd_bus_open_system(bus);
-}
-
-/* A call would wait for the handshake for 90 s, whatever its own limit. */
-static int finish_connecting(const struct session *session)
-{
-    while (sd_bus_is_ready(session->bus) <= 0) {
-        if (os_clock_ms() >= session->deadline)
-            return -ETIMEDOUT;
-        int result = sd_bus_process(session->bus, NULL);
-        if (result == 0)
-            result = sd_bus_wait(session->bus, microseconds_left(session));
-        if (result < 0 && result != -EINTR)
-            return result;
-    }
-    return 0;
-}
-
-static bool session_open(struct session *session, int64_t limit_ms, struct error *err)
-{
-    *session = (struct session){.deadline = os_clock_ms() + limit_ms, .err = err};
-    if (sd_booted() <= 0)
-        return error_set(err, ERR_UNSUPPORTED, "systemd is not running here");
-    session->ok = true;
-    return succeeded(session, start_connecting(&session->bus)) &&
-           succeeded(session, finish_connecting(session));
-}
-
-static bool session_close(struct session *session)
-{
-    sd_bus_message_unref(session->reply);
-    sd_bus_close_unref(session->bus); /* without a flush, which has no limit */
-    free(session->unit_path);
-    return session->ok;
-}
-
-/* A method with no arguments, or with two strings. */
-static bool call(struct session *session, const char *path, const char *interface,
-                 const char *method, const char *first, const char *second)
-{
-    if (!session->ok || !succeeded(session, sd_bus_set_method_call_timeout(
-                                                session->bus, microseconds_left(session))))
-        return false;
-    sd_bus_error cause = SD_BUS_ERROR_NULL;
-    session->reply = sd_bus_message_unref(session->reply);
-    int result = sd_bus_call_method(session->bus, DESTINATION, path, interface, method, &cause,
-                                    &session->reply, first ? "ss" : NULL, first, second);
-    if (result < 0)
-        fail(session, result, &cause);
-    sd_bus_error_free(&cause);
-    return session->ok;
-}
 
 /* Leaves the reply at the property's value. */
 static bool property(struct session *session, const char *interface, const char *name,
                      const char *type)
 {
-    return call(session, session->unit_path, "org.freedesktop.DBus.Properties", "Get", interface,
-                name) &&
-           succeeded(session, sd_bus_message_enter_container(session->reply, 'v', type));
+    return session_call(session, session->unit_path, "org.freedesktop.DBus.Properties", "Get",
+                        interface, name) &&
+           session_check(session, sd_bus_message_enter_container(session->reply, 'v', type));
 }
 
 /* A string that this gives lives until the next call. */
@@ -134,7 +34,7 @@ static bool plain_property(struct session *session, const char *interface, const
                            const char *type, void *value)
 {
     return property(session, interface, name, type) &&
-           succeeded(session, sd_bus_message_read_basic(session->reply, type[0], value));
+           session_check(session, sd_bus_message_read_basic(session->reply, type[0], value));
 }
 
 static const char *text_property(struct session *session, const char *name)
@@ -145,7 +45,8 @@ static const char *text_property(struct session *session, const char *name)
 
 static bool select_unit(struct session *session, const char *name)
 {
-    if (!succeeded(session, sd_bus_path_encode(MANAGER_PATH "/unit", name, &session->unit_path)))
+    if (!session_check(session,
+                       sd_bus_path_encode(MANAGER_PATH "/unit", name, &session->unit_path)))
         return false;
     const char *state = text_property(session, "LoadState");
     if (!session->ok || text_equal(state, "loaded"))
@@ -219,7 +120,7 @@ static void read_run_id(struct session *session, char id[OS_RUN_ID_MAX])
     const void *bytes = NULL;
     size_t size = 0;
     if (property(session, UNIT, "InvocationID", "ay") &&
-        succeeded(session, sd_bus_message_read_array(session->reply, 'y', &bytes, &size)))
+        session_check(session, sd_bus_message_read_array(session->reply, 'y', &bytes, &size)))
         for (size_t i = 0; i < size; i++)
             text_append(id, OS_RUN_ID_MAX, "%02x", ((const unsigned char *)bytes)[i]);
 }
@@ -240,11 +141,11 @@ bool systemd_unit_files(const char *name, struct buffer *paths, struct error *er
         const char *path = text_property(&session, "FragmentPath");
         buffer_format(paths, "%s\n", path);
         if (property(&session, UNIT, "DropInPaths", "as") &&
-            succeeded(&session, sd_bus_message_enter_container(session.reply, 'a', "s")))
+            session_check(&session, sd_bus_message_enter_container(session.reply, 'a', "s")))
             while (sd_bus_message_read_basic(session.reply, 's', &path) > 0)
                 buffer_format(paths, "%s\n", path);
     }
-    succeeded(&session, paths->failed ? -E2BIG : 0);
+    session_check(&session, paths->failed ? -E2BIG : 0);
     return session_close(&session);
 }
 
@@ -252,8 +153,8 @@ static int64_t limit_property(struct session *session, const char *path, const c
                               const char *name)
 {
     uint64_t limit = 0;
-    if (call(session, path, "org.freedesktop.DBus.Properties", "Get", interface, name))
-        succeeded(session, sd_bus_message_read(session->reply, "v", "t", &limit));
+    if (session_call(session, path, "org.freedesktop.DBus.Properties", "Get", interface, name))
+        session_check(session, sd_bus_message_read(session->reply, "v", "t", &limit));
     return limit == 0 || limit == UINT64_MAX ? NEVER : (int64_t)(limit / 1000);
 }
 
@@ -285,12 +186,13 @@ bool systemd_service_environment_files(const char *name, struct buffer *files, s
     int result = 0;
     /* Not select_unit(): a unit that has been masked or broken since its start still stops. */
     if (session_open(&session, QUESTION_MS, err) &&
-        succeeded(&session, sd_bus_path_encode(MANAGER_PATH "/unit", name, &session.unit_path)) &&
+        session_check(&session,
+                      sd_bus_path_encode(MANAGER_PATH "/unit", name, &session.unit_path)) &&
         property(&session, SERVICE, "EnvironmentFiles", "a(sb)") &&
-        succeeded(&session, sd_bus_message_enter_container(session.reply, 'a', "(sb)")))
+        session_check(&session, sd_bus_message_enter_container(session.reply, 'a', "(sb)")))
         while ((result = sd_bus_message_read(session.reply, "(sb)", &pattern, NULL)) > 0)
             add_item(files, pattern);
-    succeeded(&session, files->failed ? -E2BIG : result);
+    session_check(&session, files->failed ? -E2BIG : result);
     return session_close(&session);
 }
 
@@ -298,9 +200,10 @@ static void add_environment(struct session *session, const char *path, const cha
                             struct buffer *variables)
 {
     const char *item = NULL;
-    if (call(session, path, "org.freedesktop.DBus.Properties", "Get", interface, "Environment") &&
-        succeeded(session, sd_bus_message_enter_container(session->reply, 'v', "as")) &&
-        succeeded(session, sd_bus_message_enter_container(session->reply, 'a', "s")))
+    if (session_call(session, path, "org.freedesktop.DBus.Properties", "Get", interface,
+                     "Environment") &&
+        session_check(session, sd_bus_message_enter_container(session->reply, 'v', "as")) &&
+        session_check(session, sd_bus_message_enter_container(session->reply, 'a', "s")))
         while (sd_bus_message_read_basic(session->reply, 's', &item) > 0)
             add_item(variables, item);
 }
@@ -337,14 +240,14 @@ bool systemd_service_environment(const char *name, struct buffer *variables, str
         add_item(variables, "NOTIFY_SOCKET=/run/systemd/notify");
         add_environment(&session, session.unit_path, SERVICE, variables);
     }
-    succeeded(&session, variables->failed ? -E2BIG : 0);
+    session_check(&session, variables->failed ? -E2BIG : 0);
     return session_close(&session);
 }
 
 static bool enter_commands(struct session *session, const char *setting)
 {
     return property(session, SERVICE, setting, "a(sasbttttuii)") &&
-           succeeded(session, sd_bus_message_enter_container(session->reply, 'a', NULL));
+           session_check(session, sd_bus_message_enter_container(session->reply, 'a', NULL));
 }
 
 /* Gives the next command's program, or NULL, and appends its words to `words` unless that is NULL.
@@ -380,12 +283,12 @@ static void read_next_start(struct session *session, struct os_next_start *start
         while ((path = next_command(session, NULL)))
             start->prepares |= !strstr(path, "bowout");
     path = enter_commands(session, "ExecStart") ? next_command(session, &start->words) : NULL;
-    succeeded(session, path && start->words.length ? 0 : -ENOENT);
+    session_check(session, path && start->words.length ? 0 : -ENOENT);
     text_copy(start->program, sizeof start->program, path);
     add_environment(session, MANAGER_PATH, MANAGER, &start->variables);
     add_environment(session, session->unit_path, SERVICE, &start->variables);
     if (property(session, SERVICE, "EnvironmentFiles", "a(sb)") &&
-        succeeded(session, sd_bus_message_enter_container(session->reply, 'a', "(sb)")))
+        session_check(session, sd_bus_message_enter_container(session->reply, 'a', "(sb)")))
         while (sd_bus_message_read(session->reply, "(sb)", &path, &optional) > 0)
             buffer_format(files, "%s%s%c", optional ? "-" : "", path, 0);
 }
@@ -455,8 +358,8 @@ bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error
     struct session session;
     *jobs = (struct systemd_jobs){0};
     if (!session_open(&session, QUESTION_MS, err) ||
-        !call(&session, MANAGER_PATH, MANAGER, "ListJobs", NULL, NULL) ||
-        !succeeded(&session, sd_bus_message_enter_container(session.reply, 'a', "(usssoo)")))
+        !session_call(&session, MANAGER_PATH, MANAGER, "ListJobs", NULL, NULL) ||
+        !session_check(&session, sd_bus_message_enter_container(session.reply, 'a', "(usssoo)")))
         return session_close(&session);
     const char *unit = NULL;
     const char *type = NULL;
@@ -472,67 +375,8 @@ bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error
             jobs->running = (jobs->stop || jobs->restart) && text_equal(state, "running");
         }
     }
-    succeeded(&session, result);
+    session_check(&session, result);
     return session_close(&session);
-}
-
-/* A logind that is not running delays nothing, and a question would start it. */
-static bool logind_open(struct session *session, struct error *err)
-{
-    struct systemd_service logind;
-    bool runs = systemd_service_read("systemd-logind.service", &logind, err) && logind.active;
-    *session = (struct session){.deadline = os_clock_ms() + QUESTION_MS, .err = err, .ok = runs};
-    return runs && succeeded(session, sd_bus_open_system(&session->bus)) &&
-           succeeded(session, finish_connecting(session)) &&
-           succeeded(session,
-                     sd_bus_set_method_call_timeout(session->bus, microseconds_left(session)));
-}
-
-bool systemd_shutdown_is_delayed(void)
-{
-    struct session session;
-    struct error ignored;
-    int preparing = 0;
-    if (logind_open(&session, &ignored))
-        succeeded(&session,
-                  sd_bus_get_property_trivial(session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
-                                              "PreparingForShutdown", NULL, 'b', &preparing));
-    return session_close(&session) && preparing;
-}
-
-void systemd_shutdown_kind(char kind[SYSTEMD_KIND_MAX])
-{
-    struct session session;
-    struct error ignored;
-    const char *word = NULL;
-    if (logind_open(&session, &ignored) &&
-        succeeded(&session, sd_bus_get_property(session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
-                                                "ScheduledShutdown", NULL, &session.reply, "(st)")))
-        succeeded(&session, sd_bus_message_read(session.reply, "(st)", &word, NULL));
-    text_copy(kind, SYSTEMD_KIND_MAX, word);
-    session_close(&session);
-}
-
-long systemd_shutdown_delayer(const char *who)
-{
-    struct session session;
-    struct error ignored;
-    const char *what = NULL;
-    const char *name = NULL;
-    const char *mode = NULL;
-    uint32_t uid = 0;
-    uint32_t pid = 0;
-    bool found = false;
-    if (logind_open(&session, &ignored) &&
-        succeeded(&session, sd_bus_call_method(session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
-                                               "ListInhibitors", NULL, &session.reply, NULL)) &&
-        succeeded(&session, sd_bus_message_enter_container(session.reply, 'a', "(ssssuu)")))
-        while (!found && sd_bus_message_read(session.reply, "(ssssuu)", &what, &name, NULL, &mode,
-                                             &uid, &pid) > 0)
-            found = uid == 0 && text_equal(name, who) && text_equal(mode, "delay") &&
-                    strstr(what, "shutdown");
-    session_close(&session);
-    return found ? (long)pid : 0;
 }
 
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)
@@ -542,8 +386,8 @@ bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)
                                           [SYSTEMD_START_AT_ONCE] = "StartUnit"};
     struct session session;
     if (session_open(&session, CHANGE_MS, err))
-        call(&session, MANAGER_PATH, MANAGER, METHODS[verb], name,
-             verb == SYSTEMD_START_AT_ONCE ? "ignore-dependencies" : "replace");
+        session_call(&session, MANAGER_PATH, MANAGER, METHODS[verb], name,
+                     verb == SYSTEMD_START_AT_ONCE ? "ignore-dependencies" : "replace");
     return session_close(&session);
 }
 
@@ -551,6 +395,6 @@ bool systemd_reload(struct error *err)
 {
     struct session session;
     if (session_open(&session, RELOAD_MS, err))
-        call(&session, MANAGER_PATH, MANAGER, "Reload", NULL, NULL);
+        session_call(&session, MANAGER_PATH, MANAGER, "Reload", NULL, NULL);
     return session_close(&session);
 }
