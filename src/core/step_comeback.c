@@ -12,7 +12,7 @@ static void refuse(struct sequence *seq, const struct obstacle *obstacle)
     }
 }
 
-bool comeback_refuses(struct sequence *seq, const struct event *event)
+bool comeback_steps_in(struct sequence *seq, const struct event *event)
 {
     struct comeback_step *step = &seq->comeback;
     const struct obstacle *obstacle = event->obstacle;
@@ -39,7 +39,11 @@ bool comeback_refuses(struct sequence *seq, const struct event *event)
     if (why[0] && !text_equal(why, step->why))
         step_say(seq, LOG_LEVEL_WARNING, "%s", why);
     text_copy(step->why, sizeof step->why, why);
-    return false;
+    /* The call may have failed for the very fault that was mended just after it. */
+    bool asks_again = was_blocked && !step->blocked && step_failed(event);
+    if (asks_again)
+        step_go(seq, (enum state)seq->state);
+    return asks_again;
 }
 
 bool comeback_holds(struct sequence *seq)

@@ -10,8 +10,9 @@ struct comeback_step {
     char why[ERROR_TEXT_MAX]; /* of the last look; "" if it found nothing */
 };
 
-/* Takes the event's obstacle, if it has one, and warns of it. True if that ended the sequence. */
-bool comeback_refuses(struct sequence *seq, const struct event *event);
+/* Takes the event's obstacle, if it has one, and warns of it. True if it has chosen the next state.
+ */
+bool comeback_steps_in(struct sequence *seq, const struct event *event);
 
 /* True if a stop event holds until the server is mended. It has then chosen the next state. */
 bool comeback_holds(struct sequence *seq);

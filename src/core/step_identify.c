@@ -133,7 +133,7 @@ void identify_on_answer(struct sequence *seq, const struct event *event)
             .client = true, .leaves_on_terminate = true, .leaves_on_interrupt = true};
     seq->request.maintenance |= event->in_maintenance;
     leave_decide(seq);
-    if (!(request->stop_event && seq->process.prepared) && comeback_refuses(seq, event))
+    if (!(request->stop_event && seq->process.prepared) && comeback_steps_in(seq, event))
         return;
 
     if (!seq->capabilities) {

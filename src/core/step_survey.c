@@ -121,7 +121,7 @@ static void choose_path(struct sequence *seq)
 
 void survey_on_view(struct sequence *seq, const struct event *event)
 {
-    if (comeback_refuses(seq, event))
+    if (comeback_steps_in(seq, event))
         return;
     seq->survey.error = event->error;
     if (step_failed(event)) {

@@ -47,11 +47,10 @@ static bool try_route(const struct question *question, const struct server_route
 
 /* No credential goes out in the clear unless the socket is seen to speak no TLS. */
 static bool try_socket(const struct question *question, const struct target *written,
-                       const struct endpoint *socket)
+                       const struct endpoint *socket, enum knock answer)
 {
     struct server_route route;
     char origin[64];
-    enum knock answer = knock(question->server->net, socket, question->deadline);
     if (answer == KNOCK_REFUSED || !target_route(written, &route))
         return false;
     route.endpoint = *socket;
@@ -63,6 +62,24 @@ static bool try_socket(const struct question *question, const struct target *wri
         text_copy(route.tls_server_name, sizeof route.tls_server_name, written->name_under_tls);
     text_format(origin, sizeof origin, "the sockets of pid %ld", written->server_pid);
     return try_route(question, &route, origin);
+}
+
+/* Those that speak plain HTTP come first, since an attempt at TLS on a port of raft's is slow. */
+static bool try_detours(const struct question *question, const struct target *written)
+{
+    enum knock answers[TARGET_DETOURS_MAX];
+    size_t count = written->detour_count;
+    for (size_t i = 0; i < count; i++) {
+        answers[i] = knock(question->server->net, &written->detours[i], question->deadline);
+        if (answers[i] == KNOCK_PLAIN &&
+            try_socket(question, written, &written->detours[i], answers[i]))
+            return true;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (answers[i] != KNOCK_PLAIN &&
+            try_socket(question, written, &written->detours[i], answers[i]))
+            return true;
+    return false;
 }
 
 static bool same_route(const struct server_route *a, const struct target *b)
@@ -80,11 +97,9 @@ static bool try_others(const struct question *question, const struct target *wri
         try_route(question, &known.route, "the local state"))
         return true;
     if (!written->outdated && written->endpoint.port)
-        return try_socket(question, written, &written->endpoint);
-    for (size_t i = 0; i < written->detour_count; i++)
-        if (try_socket(question, written, &written->detours[i]))
-            return true;
-    return false;
+        return try_socket(question, written, &written->endpoint,
+                          knock(question->server->net, &written->endpoint, question->deadline));
+    return try_detours(question, written);
 }
 
 /* A server's files are often edited just before its restart. If it is found elsewhere, the

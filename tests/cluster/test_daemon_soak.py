@@ -19,7 +19,7 @@ from lab.daemon import ended_in_order  # noqa: F401
 from lab.outcomes import holder
 from lab.programs import spawn
 
-pytestmark = pytest.mark.usefixtures("ended_in_order")
+pytestmark = [pytest.mark.usefixtures("ended_in_order"), pytest.mark.both_builds]
 LONG = os.environ.get("BOWOUT_TEST_SOAK") == "long"
 REQUESTS, CYCLES, REST = (100_000, 500, 60) if LONG else (4000, 20, 3.5)
 MIX = [("GET", "/metrics", 200), ("GET", "/v1/status", 200), ("GET", "/readyz", 200),

@@ -3,6 +3,7 @@ import pytest
 
 from fleet import WAIT
 from lab import holds_for, wait_for
+from lab.outcomes import holder
 from release import units
 from release.recordings import RELEASES, load
 
@@ -60,8 +61,7 @@ def test_two_reboot_behind_a_drain_that_nothing_resumes(new_fleet):
         fleet.reboot(fleet[1:])
         wait_for(lambda: len(cluster.up()) == 3, "all to start")
         cluster.wait_healthy()
-        wait_for(lambda: (cluster.slot() or {}).get("kind") == "drain", "the slot to be given back")
-    assert cluster.slot()["holder"]["name"] == "n1"
+        wait_for(lambda: holder(cluster) == ("n1", "drain"), "the slot to be given back")
     assert all("borrowed the slot from n1" in machine.warnings() for machine in fleet[1:])
     forgotten.bowout("resume").expect(0)
     assert cluster.slot() is None
