@@ -124,7 +124,7 @@ const struct option_spec OPTIONS[] = {
      .offset = FIELD(allow_no_return), .commands = CMD_DRAIN | CMD_GUARD | EVENTS},
     {.name = "force", .group = STOP,
      .help = "Go on where the command would refuse. This can take the cluster down. evict: "
-             "take a named member of which there is no sign for one that is down.",
+             "count a named member as down if there is no sign of it either way.",
      .offset = FIELD(force), .commands = DRAINS | CMD_EVICT},
     {.name = "dry-run", .group = STOP,
      .help = "Say what would be done, and change nothing.", .offset = FIELD(dry_run),

@@ -88,6 +88,7 @@ static void each_note(const struct state_store *store, note_visitor *visit, void
             visit(context, &place, &note);
         buffer_free(&text);
     }
+    buffer_free(&stems);
 }
 
 static void each_note_of_host(const struct state_store *store, note_visitor *visit, void *context)

@@ -36,7 +36,8 @@ static void test_age_alone_frees_nothing(void **state)
     struct slot slot = draw_slot("n2", SLOT_STOP);
     assert_int_equal(take_over(slot, "UDUUU", AGES), TAKEOVER_NOT_NOW);
     assert_int_equal(take_over(slot, "UBUUU", AGES), TAKEOVER_NOT_NOW);
-    assert_int_equal(take_over(slot, "UuUUU", AGES), TAKEOVER_NOT_NOW);
+    assert_int_equal(take_over(slot, "UuU", AGES), TAKEOVER_NOT_NOW);
+    assert_int_equal(take_over(slot, "UuUU", AGES), TAKEOVER_NOW); /* another has its vote */
     assert_int_equal(take_over(draw_slot("n2", SLOT_DRAIN), "UUU", AGES), TAKEOVER_NEVER);
     assert_int_equal(take_over(draw_slot("n2", SLOT_SHUTDOWN), "U-UU", AGES), TAKEOVER_NEVER);
     assert_int_equal(take_over((struct slot){.state = SLOT_UNREADABLE}, "UUU", AGES),
