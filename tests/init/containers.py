@@ -22,8 +22,7 @@ ln -s busybox bin/sh
 cp -L --parents $(ldd {program} /usr/bin/setpriv | grep -o '/[^ ]* (' | tr -d '(' | sort -u) .
 """
 
-# The machine's control group may have no controllers, and it cannot raise its limits, as crun
-# would.
+# The machine's control group may have no controllers, and it cannot raise its limits.
 PODMAN_CONFIG = """[containers]
 pids_limit = 0
 default_ulimits = ["nofile=16384:16384", "nproc=4096:4096"]
@@ -33,8 +32,8 @@ runtime = "runc"
 [network]
 network_backend = "netavark"
 """
-DOCKER_CONFIG = '{"oom-score-adjust": 0, "default-ulimits": {"nofile": ' \
-    '{"Name": "nofile", "Soft": 16384, "Hard": 16384}}}'
+DOCKER_CONFIG = """{"oom-score-adjust": 0,
+"default-ulimits": {"nofile": {"Name": "nofile", "Soft": 16384, "Hard": 16384}}}"""
 NO_LIMITS = "[Service]\nLimitNOFILE=16384\nOOMScoreAdjust=0\n"
 
 # Of the kernel's settings, only those of the machine's own network become writable.
@@ -47,8 +46,10 @@ RemainAfterExit=yes
 ExecStart=sh -ec 'mount --bind /proc/sys/net /proc/sys/net; mount -o remount,bind,rw /proc/sys/net'
 """
 
-# A way to run a container under a unit. `start` is followed by the container's options.
-Shape = namedtuple("Shape", "runtime start lines script published", defaults=[False, False])
+# A way to run a container under a unit. `start` is followed by the container's options. It is the
+# unit's ExecStart=, or with `script` in a script that is, or with `then` the command before that.
+Shape = namedtuple("Shape", "runtime start lines script published then",
+                   defaults=[False, False, None])
 
 # What Quadlet generates, which Debian 12's Podman is too old to have.
 QUADLET = Shape("podman", "podman run --name systemd-%N --replace --rm --cgroups=split "
@@ -60,6 +61,7 @@ PODMAN = Shape("podman", "podman run --name member --replace --rm", ["ExecStop=p
 DOCKER = Shape("docker", "docker run --name member",
                ["ExecStartPre=-docker rm -f member", "ExecStop=docker stop member",
                 "[Unit]", "Wants=docker.service", "After=docker.service", "[Service]"])
+DOCKER_START = DOCKER._replace(start="docker create --name member", then="docker start -a member")
 KUBESPRAY = DOCKER._replace(start="docker run --restart=on-failure:5 --name=member", script=True)
 CTR = Shape("ctr", "ctr run --rm --cpu-shares 0 --env PATH=/bin",
             ["ExecStartPre=-ctr container delete member",
@@ -68,7 +70,7 @@ CTR = Shape("ctr", "ctr run --rm --cpu-shares 0 --env PATH=/bin",
 
 class ContainerMachine(FleetMachine):
     """Its daemons start only when a unit wants them."""
-    packages = ("podman", "crun", "netavark", "iptables", "containerd", "runc", "docker.io",
+    packages = ("podman", "netavark", "iptables", "containerd", "runc", "docker.io",
                 "busybox-static")
 
     def __init__(self, *clusters, shape, **options):
@@ -158,8 +160,9 @@ class ContainerMember(FleetMember):
         machine.write(f"/lib/systemd/system/{self.unit}", "\n".join([
             "[Unit]", "OnFailure=failure@%N.service", "StartLimitIntervalSec=0",
             "After=network.target", "[Install]", "WantedBy=multi-user.target",
-            "[Service]", f"ExecStart={start}", "Restart=always", "RestartSec=1",
-            *shape.lines, *lines, ""]))
+            "[Service]", "Restart=always", "RestartSec=1", *shape.lines,
+            *([f"ExecStartPre={start}"] if shape.then else []), f"ExecStart={shape.then or start}",
+            *lines, ""]))
         machine.systemctl("daemon-reload")
 
     def listening(self):

@@ -3,13 +3,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from containers import CTR, DOCKER, IMAGE, KUBESPRAY, PODMAN, QUADLET
+from containers import CTR, DOCKER_START, IMAGE, KUBESPRAY, PODMAN, QUADLET
 from fleet import WAIT
 from lab import holds_for, wait_for
 
 pytestmark = pytest.mark.slow
 SHAPES = {"quadlet": QUADLET, "podman-published": PODMAN._replace(published=True),
-          "kubespray": KUBESPRAY, "docker-published": DOCKER._replace(published=True), "ctr": CTR}
+          "kubespray": KUBESPRAY, "docker-start-published": DOCKER_START._replace(published=True),
+          "ctr": CTR}
 
 STRAY = ("/bin/etcd --data-dir=/dev/shm/x --listen-client-urls=http://127.0.0.1:22379 "
          "--advertise-client-urls=http://127.0.0.1:22379 --listen-peer-urls=http://127.0.0.1:0")
@@ -77,7 +78,7 @@ def test_a_restart_holds_for_its_turn_and_a_stop_goes_through_the_unit(container
     stays_stopped(etcd)
 
 
-def test_consul_as_uid_100_behind_an_init_under_a_hook_and_a_sidecar(container_fleet):
+def test_consul_as_uid_100_behind_an_init_restarts_cleanly_and_leaves(container_fleet):
     fleet = container_fleet("consul", QUADLET)
     machine, consul = fleet[0], fleet.cluster[0]
     members = fleet.cluster.members()
@@ -88,6 +89,10 @@ def test_consul_as_uid_100_behind_an_init_under_a_hook_and_a_sidecar(container_f
         consul.wait_back()
         consul.wait_journal("took the slot", "quorum holds", "freed the slot")
         assert consul.failures() == 0 and fleet.cluster.members() == members
+    consul.set_up("hook")
+    machine.bowout("leave", "--min-voters=2").expect(0)
+    stays_stopped(consul)
+    assert sorted(peer.name for peer in fleet.cluster[1].members()) == ["n2", "n3"]
 
 
 def test_a_power_off_leaves_before_the_containers_scope_is_stopped(container_fleet):
