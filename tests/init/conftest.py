@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("fleet")
 from containers import ContainerMachine, ContainerMember  # noqa: E402
 from fleet import Fleet, FleetMachine  # noqa: E402
 from lab import Network, new_cluster  # noqa: E402
-from machine import Machine  # noqa: E402
+from machine import Machine, debian_root  # noqa: E402
 
 OF_INTEREST = re.compile(r" bowout[-\w]*\[\d+\]: | systemd\[.*(bowout|consul|etcd|nomad)")
 _machines = []
@@ -53,6 +53,7 @@ def new_unit(make_cluster, boot):
 
 @pytest.fixture
 def _bridge():
+    debian_root()  # while Debian's mirror is still in reach
     with Network():
         yield
 
@@ -65,8 +66,14 @@ def new_fleet(_bridge, make_cluster, boot):
     return make
 
 
+@pytest.fixture(scope="session")
+def _container_root():
+    """Made before any test's own network, which reaches no mirror."""
+    debian_root(*ContainerMachine.packages)
+
+
 @pytest.fixture
-def container_fleet(_bridge, make_cluster, boot):
+def container_fleet(_container_root, _bridge, make_cluster, boot):
     """container_fleet(kind, *shapes, ...): a Fleet with a machine for each of those ways to run a
     container. Its other members are on plain hosts."""
     def make(kind, *shapes, **options):
