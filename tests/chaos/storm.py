@@ -18,7 +18,7 @@ WRITE_PAUSE = 0.1  # each write is a new key, and Nomad takes half a minute to s
 EXPECTED_STATUSES = (0, 1, 3, 4, -9)
 
 # What bowout says of a stop chooses the rule that judges it. If it says neither: the strictest.
-AS_DOWN = re.compile("down already|already stopped")
+AS_DOWN = re.compile("down already|already stopped|exited before it was asked")
 BLIND = re.compile("cannot hand over leadership")
 
 
