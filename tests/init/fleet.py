@@ -229,7 +229,7 @@ class Fleet:
         others = self.cluster.nodes[len(self.machines):]
         with contextlib.ExitStack() as stack:
             loads = [stack.enter_context(writing(cluster)) for cluster in self.clusters]
-            yield stack.enter_context(DownMonitor([*self, *others]))
+            yield stack.enter_context(DownMonitor([*self, *others], every=0.1))
         for cluster, writers in zip(self.clusters, loads):
             if cluster.can_transfer():
                 assert writers.longest_gap() < LONGEST_PAUSE, f"writes to {cluster.kind} paused"

@@ -95,8 +95,8 @@ class DownMonitor(_Background):
     `order` lists the names as they went down, and `worst` those that were down together.
     """
 
-    def __init__(self, members, limit=1):
-        self.members, self.limit = list(members), limit
+    def __init__(self, members, limit=1, every=0.02):
+        self.members, self.limit, self.every = list(members), limit, every
         self.order, self.worst = [], []
         self._starts = {m: m.starts for m in self.members}
         self._down = []
@@ -133,7 +133,7 @@ class DownMonitor(_Background):
             self.worst = max(self.worst, [m.name for m in self._down], key=len)
 
     def _watch(self):
-        while not self._done.wait(0.02):
+        while not self._done.wait(self.every):
             self._sample()
         self._sample()
 
