@@ -87,3 +87,17 @@ tests:
       - expr: ALERTS
         eval_time: 370m
         exp_samples: []
+
+  - name: a member that stays unprotected is named, and one whose bowout is being upgraded is not
+    interval: 1m
+    input_series:
+      - {series: 'bowout_member_protected{member="n1"}', values: 1x30 0x5 1x35}
+      - {series: 'bowout_member_protected{member="n2"}', values: 0x70}
+    alert_rule_test:
+      - alertname: BowoutMemberUnprotected
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, member: n2}
+            exp_annotations:
+              summary: No installed bowout has reported for n2
+              description: Its restart or reboot may wait for nobody. Run `bowout install` there.

@@ -39,6 +39,15 @@ groups:
             The server keeps serving, and stops by itself once that is mended. `bowout proceed` on
             its host lets it go now, at the risk of an outage.
 
+      - alert: BowoutMemberUnprotected
+        expr: bowout_member_protected == 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "No installed bowout has reported for {{ $labels.member }}"
+          description: Its restart or reboot may wait for nobody. Run `bowout install` there.
+
       - alert: BowoutNoVoterToSpare
         expr: bowout_healthy_voters <= floor(bowout_voters / 2) + 1 and bowout_voters > 2
         for: 30m

@@ -13,7 +13,12 @@
 #include "core/view.h"
 #include "net/http.h"
 
+/* Every key's name starts with this one's, since the policies that `check` prints cover no other.
+ */
+#define BACKEND_SLOT_KEY "slot"
+#define BACKEND_KEY_MAX 64
 #define BACKEND_SLOT_MAX 8192
+#define BACKEND_VALUE_MAX 15360 /* a variable of Nomad 1.4 holds 16 KiB */
 
 /* The strings and arrays outlive the backend. */
 struct backend_config {
@@ -40,12 +45,12 @@ struct backend {
     char address[64];
 };
 
-/* The slot's key as stored. */
-struct stored_slot {
+/* One of our keys, as stored. */
+struct stored_value {
     uint64_t revision; /* 0 if there is no key */
     bool stale;        /* from the local copy, since the cluster has no leader */
-    size_t size;       /* of the whole value, even if that is over BACKEND_SLOT_MAX */
-    char value[BACKEND_SLOT_MAX];
+    size_t size;       /* of the whole value, even if that is over BACKEND_VALUE_MAX */
+    char value[BACKEND_VALUE_MAX];
 };
 
 enum finding_level {
@@ -106,15 +111,15 @@ struct backend_ops {
                    struct error *err);
 
     /* A linearizable read. With no leader it gives the local copy instead, marked as stale. */
-    bool (*slot_read)(struct backend *backend, int64_t deadline, struct stored_slot *slot,
-                      struct error *err);
+    bool (*key_read)(struct backend *backend, const char *name, int64_t deadline,
+                     struct stored_value *stored, struct error *err);
 
     /* Compare-and-swap on the revision (0: there must be no key). ERR_CONFLICT if it lost. After
      * any other error, or a conflict that follows a change of route, the caller reads it back. */
-    bool (*slot_write)(struct backend *backend, int64_t deadline, const char *value,
-                       uint64_t expected, uint64_t *revision, struct error *err);
-    bool (*slot_delete)(struct backend *backend, int64_t deadline, uint64_t expected,
-                        struct error *err);
+    bool (*key_write)(struct backend *backend, const char *name, int64_t deadline,
+                      const char *value, uint64_t expected, uint64_t *revision, struct error *err);
+    bool (*key_delete)(struct backend *backend, const char *name, int64_t deadline,
+                       uint64_t expected, struct error *err);
 
     /* Commits a new log entry, leaves nothing behind, does not touch the slot, and gives an index
      * at or past that entry. */
@@ -130,8 +135,8 @@ struct backend_ops {
     /* Asks the local server to hand over to `to`, and watches, without waiting for the reply, until
      * another member leads or the deadline comes. `leader` is who leads then, whatever the reply
      * said. Fails if the server turned the call down: ERR_UNSUPPORTED if it has no such call.
-     * If `to` is the local server, it asks the leader instead, and watches until that one leads. */
-    bool (*transfer)(struct backend *backend, int64_t deadline, const char *to,
+     * Unless the local server `leads`, it asks the leader instead, and watches until `to` leads. */
+    bool (*transfer)(struct backend *backend, int64_t deadline, const char *to, bool leads,
                      char leader[MEMBER_ID_MAX], struct error *err);
     /* Only with capabilities.cancels_transfer. */
     bool (*transfer_cancel)(struct backend *backend, int64_t deadline, struct error *err);

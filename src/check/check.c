@@ -6,6 +6,7 @@
 
 #include "check/check_install.h"
 #include "check/check_node.h"
+#include "check/check_site.h"
 #include "run/stop_event.h"
 #include "server/ask.h"
 #include "server/comeback.h"
@@ -52,11 +53,10 @@ static void check_unit(struct check *check, const struct settings *settings,
         check_add(check, "unit", FINDING_WARN, install,
                   "bowout does not run when %s stops, or when the host shuts down", unit->name);
     else if (unit->stop_limit_ms && unit->stop_limit_ms < budget)
-        check_add(
-            check, "unit", FINDING_WARN, install,
-            "%s allows a stop %s, but wait, timeout and kill-after come to %s, so a stop will "
-            "give up its wait early",
-            unit->name, duration_show(unit->stop_limit_ms).text, duration_show(budget).text);
+        check_add(check, "unit", FINDING_WARN, install,
+                  "%s allows a stop %s, but its time limits come to %s, so a stop will "
+                  "give up its wait early",
+                  unit->name, duration_show(unit->stop_limit_ms).text, duration_show(budget).text);
     else
         check_add(check, "unit", FINDING_OK, NULL,
                   "%s runs bowout when it stops, and allows it the %s that it may take", unit->name,
@@ -65,13 +65,10 @@ static void check_unit(struct check *check, const struct settings *settings,
 
 static void check_last_stop(struct check *check, const struct local_state *state)
 {
-    char skipped[128] = "";
+    char skipped[128];
     if (!state->last_stop.when[0])
         return;
-    for (unsigned i = 0; i < STEP_COUNT; i++)
-        if (state->last_stop.skipped & 1U << i)
-            text_append(skipped, sizeof skipped, "%s%s", skipped[0] ? ", " : "",
-                        outcome_step_word((enum step)(1 << i)));
+    outcome_list_steps(state->last_stop.skipped, skipped, sizeof skipped);
     if (skipped[0])
         check_add(check, "last-stop", FINDING_WARN,
                   "mend the cause, which the log of that stop gives; a clean stop clears this",
@@ -162,6 +159,7 @@ struct check *check_run(struct server *server)
     check_process(check, server, server_unit(server));
     check_unit(check, &server->settings, server_unit(server));
     check_install(check, &server->settings, server_unit(server));
+    check_site_steps(check, &server->settings);
     check_last_stop(check, &server->state);
     return check;
 }

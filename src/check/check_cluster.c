@@ -1,5 +1,6 @@
 /* The findings that come from talking to the server and its peers. */
 #include "check/check.h"
+#include "check/check_site.h"
 #include "core/judge.h"
 #include "os/system.h"
 #include "run/run.h"
@@ -218,6 +219,7 @@ void check_cluster(struct check *check, struct server *server)
         if (check_members(check, server, &self, &view, &err)) {
             inspection.view = &view;
             check_slot(check, server, &self, &view);
+            check_site_members(check, server, &view);
         } else {
             check_add(check, "members", FINDING_FAIL, fix_for(&err), "%s", err.text);
         }

@@ -6,5 +6,6 @@ src_libbowout_a_SOURCES += \
 	%D%/check_install.c %D%/check_install.h \
 	%D%/check_node.c %D%/check_node.h \
 	%D%/check_report.c \
+	%D%/check_site.c %D%/check_site.h \
 	%D%/status.c %D%/status.h \
 	%D%/status_report.c

@@ -6,6 +6,7 @@
 #include "os/system.h"
 #include "server/ask.h"
 #include "server/comeback.h"
+#include "server/records.h"
 #include "util/duration.h"
 
 /* How long a silent member is waited for. */
@@ -23,6 +24,14 @@ static uint64_t recent_index(const struct cluster_view *view)
 bool status_member_healthy(const struct status *status, const struct member *member)
 {
     return quorum_caught_up(member, recent_index(&status->view));
+}
+
+const struct protection_entry *status_protection(const struct status *status,
+                                                 const struct member *member)
+{
+    static const struct protection_entry NOTHING;
+    const struct protection_entry *entry = protection_find(&status->protection, member->id);
+    return entry ? entry : &NOTHING;
 }
 
 static void add_warning(void *context, const char *name, enum finding_level level,
@@ -137,6 +146,22 @@ static void gather_advice(struct server *server, struct status *status)
                                   &sink);
 }
 
+static void read_protection(struct server *server, struct status *status)
+{
+    struct error error;
+    status->protection_known =
+        records_read_protection(server, server_call_deadline(server), &status->protection, &error);
+    if (!status->protection_known) {
+        error_wrap(&error, "who is protected is not known");
+        add_warning(status, "protection", FINDING_WARN, error.text, NULL);
+    }
+    for (size_t i = 0; i < status->protection.count; i++) {
+        struct protection_entry *entry = &status->protection.entries[i];
+        if (entry->waiting_until < calendar_now_ms() / 1000)
+            entry->waiting_since = 0;
+    }
+}
+
 bool status_gather(struct server *server, struct status *status, struct error *err)
 {
     memset(status, 0, sizeof *status);
@@ -166,6 +191,8 @@ bool status_gather(struct server *server, struct status *status, struct error *e
     struct error slot_error;
     status->slot_known =
         server_peek_slot(server, server_call_deadline(server), &status->slot, &slot_error);
+    if (status->slot_known && status->view.count > 0)
+        read_protection(server, status);
     if (answers && status->view.leader[0] && status->slot_known && !status->slot.stale)
         gather_advice(server, status);
     judge(server, status, &slot_error);

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "server/server.h"
+#include "state/protection.h"
 
 #define STATUS_WARNINGS_MAX 8
 
@@ -14,6 +15,8 @@ struct status {
     struct cluster_view view;
     bool slot_known; /* false if the slot could not be read; `why` then says so */
     struct slot slot;
+    bool protection_known; /* false if that record could not be read */
+    struct protection protection;
     bool safe_to_stop;
     char why[ERROR_TEXT_MAX];
     size_t warning_count;
@@ -24,6 +27,10 @@ struct status {
 bool status_gather(struct server *server, struct status *status, struct error *err);
 
 bool status_member_healthy(const struct status *status, const struct member *member);
+
+/* What its bowout has reported; zeroed if there is nothing. */
+const struct protection_entry *status_protection(const struct status *status,
+                                                 const struct member *member);
 
 /* The caller owns it. NULL when memory runs out. */
 json_t *status_report(const struct status *status);

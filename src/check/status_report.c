@@ -15,17 +15,43 @@ static json_t *report_slot(const struct status *status)
                      report_string(slot->record.since));
 }
 
+static json_t *report_freeze(const struct slot *slot)
+{
+    const struct freeze *freeze = &slot->freeze;
+    if (!slot_is_frozen(slot))
+        return json_null();
+    return json_pack("{s:o, s:o, s:o, s:o}", "user", report_string(freeze->user), "reason",
+                     report_string(freeze->reason), "since", report_string(freeze->since), "until",
+                     report_time(freeze->until));
+}
+
+static json_t *report_protection(const struct status *status, const struct member *member)
+{
+    const struct protection_entry *entry = status_protection(status, member);
+    json_t *waiting = json_null();
+    if (entry->waiting_since)
+        waiting = json_pack("{s:o, s:o}", "kind", report_string(entry->occasion), "since",
+                            report_time(entry->waiting_since));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "protected",
+                     status->protection_known ? json_boolean(entry->set_up[0]) : json_null(),
+                     "setup", report_text(entry->set_up), "bowout_version",
+                     report_text(entry->version), "confirmed", report_time(entry->confirmed),
+                     "waiting", waiting);
+}
+
 static json_t *report_member(const struct status *status, const struct member *member)
 {
     uint64_t lag = 0;
     bool lag_known = view_lag(&status->view, member, &lag) && lag <= INT64_MAX;
     bool healthy = status_member_healthy(status, member);
-    return json_pack("{s:o, s:o, s:b, s:b, s:b, s:o, s:o, s:o}", "id", report_text(member->id),
-                     "name", report_text(member->name), "voter", member->voter, "leader",
-                     text_equal(member->id, status->view.leader), "healthy", healthy, "lag",
-                     lag_known ? json_integer((json_int_t)lag) : json_null(), "version",
-                     report_text(member->version), "why",
-                     report_text(healthy ? NULL : quorum_why_not(member)));
+    json_t *json = json_pack(
+        "{s:o, s:o, s:b, s:b, s:b, s:o, s:o, s:o}", "id", report_text(member->id), "name",
+        report_text(member->name), "voter", member->voter, "leader",
+        text_equal(member->id, status->view.leader), "healthy", healthy, "lag",
+        lag_known ? json_integer((json_int_t)lag) : json_null(), "version",
+        report_text(member->version), "why", report_text(healthy ? NULL : quorum_why_not(member)));
+    json_object_update_new(json, report_protection(status, member));
+    return json;
 }
 
 json_t *status_report(const struct status *status)
@@ -37,9 +63,10 @@ json_t *status_report(const struct status *status)
     json_t *warnings = json_array();
     for (size_t i = 0; i < status->warning_count; i++)
         json_array_append_new(warnings, report_text(status->warnings[i]));
-    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o}", "backend", status->backend, "self",
-                     report_text(status->self.name), "leader",
+    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o, s:o}", "backend", status->backend,
+                     "self", report_text(status->self.name), "leader",
                      report_text(view_name(view, view->leader)), "safe_to_stop",
                      status->safe_to_stop, "why", report_string(status->why), "slot",
-                     report_slot(status), "members", members, "warnings", warnings);
+                     report_slot(status), "freeze", report_freeze(&status->slot), "members",
+                     members, "warnings", warnings);
 }

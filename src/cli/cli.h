@@ -99,5 +99,9 @@ int cmd_install(struct invocation *invocation);
 int cmd_uninstall(struct invocation *invocation);
 int cmd_join(struct invocation *invocation);
 int cmd_evict(struct invocation *invocation);
+int cmd_history(struct invocation *invocation);
+int cmd_freeze(struct invocation *invocation);
+int cmd_thaw(struct invocation *invocation);
+int cmd_handover(struct invocation *invocation);
 
 #endif

@@ -1,4 +1,4 @@
-/* `drain` and `resume`, which act on every server of the host. */
+/* `drain`, `resume`, `freeze`, `thaw` and `handover`, which act on every server of the host. */
 #include "cli/cli.h"
 #include "server/wrapper.h"
 
@@ -50,4 +50,24 @@ int cmd_drain(struct invocation *invocation)
 int cmd_resume(struct invocation *invocation)
 {
     return act(invocation, GOAL_RESUME);
+}
+
+int cmd_freeze(struct invocation *invocation)
+{
+    struct error error;
+    if (invocation->settings.reason)
+        return act(invocation, GOAL_FREEZE);
+    error_set(&error, ERR_USAGE,
+              "freeze needs --reason TEXT, which everyone that it stops will see");
+    return cli_fail(invocation, &error);
+}
+
+int cmd_thaw(struct invocation *invocation)
+{
+    return act(invocation, GOAL_THAW);
+}
+
+int cmd_handover(struct invocation *invocation)
+{
+    return act(invocation, GOAL_HANDOVER);
 }

@@ -2,15 +2,6 @@
 #include "run/evict.h"
 #include "server/ask.h"
 
-/* The local server may be the very member that is down: its peers then do the work. */
-static bool find_way_in(struct server *server, struct error *err)
-{
-    struct identity self;
-    return server_is_usable(server, err) &&
-           (server_ask(server, server_call_deadline(server), &self, err) ||
-            (error_is_transient(err->kind) && server_has_peers(server)));
-}
-
 int cmd_evict(struct invocation *invocation)
 {
     const char *member = invocation->operand_count > 0 ? invocation->operands[0] : NULL;
@@ -22,7 +13,7 @@ int cmd_evict(struct invocation *invocation)
     struct roster roster;
     struct outcome outcome;
     struct server *server = roster_open_one(&invocation->choice, false, &roster, &error);
-    if (server && find_way_in(server, &error))
+    if (server && server_find_way_in(server, &error))
         evict_run(server, member, &outcome);
     else
         outcome_from_error(&outcome, &error);

@@ -5,6 +5,8 @@
 #include "cli/cli.h"
 #include "cli/cmd_check.h"
 #include "os/install.h"
+#include "run/beacon.h"
+#include "run/site_steps.h"
 #include "run/stop_event.h"
 #include "server/coverage.h"
 #include "server/memory.h"
@@ -172,6 +174,37 @@ static int fail(const struct invocation *invocation, struct error *err)
     return cli_fail(invocation, err);
 }
 
+/* So that `status` on the other members shows it. A server that is down does so at its start. */
+static void report_installed(struct invocation *invocation)
+{
+    struct sources fresh = invocation->sources;
+    struct server_choice choice = invocation->choice;
+    struct error err;
+    fresh.installed_count = 0;
+    sources_read_installed(&fresh, true);
+    choice.sources = &fresh;
+    struct server *server = server_open(&choice, &err);
+    if (server && server->installation && !beacon_report(server, beacon_set_up(server), &err))
+        log_warning("could not tell the cluster that this member is protected: %s", err.text);
+    server_close(server);
+    sources_free_installed(&fresh);
+}
+
+/* Its options, and so its credentials, were read before its files went. */
+static void report_uninstalled(const struct invocation *invocation, const char *name)
+{
+    struct server_choice choice = invocation->choice;
+    struct error err;
+    const struct installation *was = sources_installation(choice.sources, name);
+    text_copy(choice.unit, sizeof choice.unit, was && was->unit[0] ? was->unit : name);
+    struct server *server = server_open(&choice, &err);
+    if (server && (was || server->process) && !beacon_report(server, "", &err) && was)
+        log_warning("could not tell the cluster that this member is no longer protected (%s): "
+                    "repeat this command once the server runs",
+                    err.text);
+    server_close(server);
+}
+
 /* A finding does not fail the install: even a hook that cannot do all still does what it can. */
 static void add_findings(const struct invocation *invocation, bool runs, json_t *object)
 {
@@ -238,7 +271,7 @@ int cmd_install(struct invocation *invocation)
         return suits ? report_no_pod(invocation) : fail(invocation, &err);
     }
     struct settings installed = *settings;
-    bool ok = collect_options(server, &passed, &err) &&
+    bool ok = site_steps_check(settings, &err) && collect_options(server, &passed, &err) &&
               choose_defaults(server, name, &passed, &installed, &err);
     struct os_install install = {
         .name = name,
@@ -260,6 +293,8 @@ int cmd_install(struct invocation *invocation)
     ok = ok && install_if_of_use(server, &install, &shown, &changed, &err);
     if (ok) {
         json_t *object = report(invocation, &shown, changed, "installed");
+        if (server->process && !settings->dry_run)
+            report_installed(invocation);
         add_findings(invocation, server->process && !invocation->child, object);
         if (settings->json)
             cli_print_json(object);
@@ -280,6 +315,8 @@ int cmd_uninstall(struct invocation *invocation)
     const char *name = invocation->operands[0];
     bool dry_run = invocation->settings.dry_run;
     bool ok = os_uninstall(name, dry_run, &shown, &changed, &err);
+    if (ok && !dry_run)
+        report_uninstalled(invocation, name);
     /* With no service manager there is nothing installed, but a server may be remembered. */
     if ((ok || err.kind == ERR_UNSUPPORTED) && memory_forget(&invocation->settings, name) > 0) {
         buffer_format(&shown, "%s that this host has %s\n", dry_run ? "Would forget" : "Forgot",

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/cli.h"
+#include "cli/table.h"
 #include "core/quorum.h"
 #include "daemon/metrics.h"
 #include "os/console.h"
@@ -12,20 +12,6 @@
 
 #define WATCH_EVERY_MS SECONDS(1)
 
-enum {
-    COLUMN_NAME,
-    COLUMN_ID,
-    COLUMN_ROLE,
-    COLUMN_LAG,
-    COLUMN_VERSION,
-    COLUMN_HEALTH,
-    COLUMNS
-};
-
-struct row {
-    char cells[COLUMNS][MEMBER_NAME_MAX];
-};
-
 struct reading {
     bool ok;
     struct status status;
@@ -33,56 +19,81 @@ struct reading {
     struct hold_note waiting;
 };
 
-static void fill_row(const struct status *status, const struct member *member, struct row *row)
+static void fill_name(const struct status *status, const struct member *member, char *cell)
 {
-    const char *role = member->voter ? "follower" : "non-voter";
-    uint64_t lag = 0;
-    text_copy(row->cells[COLUMN_NAME], MEMBER_NAME_MAX, member->name);
-    text_copy(row->cells[COLUMN_ID], MEMBER_NAME_MAX, member->id);
-    text_copy(row->cells[COLUMN_ROLE], MEMBER_NAME_MAX,
-              text_equal(member->id, status->view.leader) ? "leader" : role);
-    text_copy(row->cells[COLUMN_LAG], MEMBER_NAME_MAX, "-");
-    if (view_lag(&status->view, member, &lag))
-        text_format(row->cells[COLUMN_LAG], MEMBER_NAME_MAX, "%" PRIu64, lag);
-    text_copy(row->cells[COLUMN_VERSION], MEMBER_NAME_MAX,
-              member->version[0] ? member->version : "-");
-    text_copy(row->cells[COLUMN_HEALTH], MEMBER_NAME_MAX,
-              status_member_healthy(status, member) ? "healthy" : quorum_why_not(member));
-    for (size_t column = 0; column < COLUMNS; column++)
-        text_make_printable(row->cells[column]);
+    text_format(cell, ERROR_TEXT_MAX, "%s %s", text_equal(member->id, status->self.id) ? "*" : " ",
+                member->name);
 }
 
-static void print_row(const struct row *row, const size_t *widths, enum colour colour,
-                      enum colour health)
+static void fill_member(const void *context, size_t index, struct table_row *row)
 {
-    for (size_t column = 0; column < COLUMN_HEALTH; column++)
-        cli_print(colour, "%s%*s", row->cells[column],
-                  (int)(widths[column] + 2 - text_width(row->cells[column])), "");
-    cli_print(health, "%s\n", row->cells[COLUMN_HEALTH]);
+    enum {
+        NAME,
+        ID,
+        ROLE,
+        LAG,
+        RELEASE,
+        HEALTH
+    };
+    const struct status *status = context;
+    const struct member *member = &status->view.members[index];
+    const char *role = member->voter ? "follower" : "non-voter";
+    bool leads = text_equal(member->id, status->view.leader);
+    bool healthy = status_member_healthy(status, member);
+    uint64_t lag = 0;
+    fill_name(status, member, row->cells[NAME]);
+    text_copy(row->cells[ID], ERROR_TEXT_MAX, member->id);
+    text_copy(row->cells[ROLE], ERROR_TEXT_MAX, leads ? "leader" : role);
+    if (view_lag(&status->view, member, &lag))
+        text_format(row->cells[LAG], ERROR_TEXT_MAX, "%" PRIu64, lag);
+    text_copy(row->cells[RELEASE], ERROR_TEXT_MAX, member->version);
+    text_copy(row->cells[HEALTH], ERROR_TEXT_MAX, healthy ? "healthy" : quorum_why_not(member));
+    for (size_t column = NAME; leads && column < HEALTH; column++)
+        row->colours[column] = COLOUR_BOLD;
+    row->colours[HEALTH] = healthy ? COLOUR_GREEN : COLOUR_RED;
+}
+
+static void fill_protection(const void *context, size_t index, struct table_row *row)
+{
+    enum {
+        NAME,
+        PROTECTED,
+        SET_UP,
+        BOWOUT,
+        CONFIRMED,
+        TURN
+    };
+    const struct status *status = context;
+    const struct member *member = &status->view.members[index];
+    const struct protection_entry *entry = status_protection(status, member);
+    char since[CALENDAR_TEXT_MAX];
+    fill_name(status, member, row->cells[NAME]);
+    text_copy(row->cells[PROTECTED], ERROR_TEXT_MAX, entry->set_up[0] ? "yes" : "no");
+    row->colours[PROTECTED] = entry->set_up[0] ? COLOUR_GREEN : COLOUR_YELLOW;
+    text_copy(row->cells[SET_UP], ERROR_TEXT_MAX, entry->set_up);
+    text_copy(row->cells[BOWOUT], ERROR_TEXT_MAX, entry->version);
+    if (entry->confirmed)
+        calendar_format(entry->confirmed, row->cells[CONFIRMED], ERROR_TEXT_MAX);
+    calendar_format(entry->waiting_since, since, sizeof since);
+    if (slot_held_by(&status->slot, member->id))
+        text_copy(row->cells[TURN], ERROR_TEXT_MAX, "holds the slot");
+    else if (entry->waiting_since)
+        text_format(row->cells[TURN], ERROR_TEXT_MAX, "waiting since %s (%s)", since,
+                    entry->occasion);
+    else
+        text_copy(row->cells[TURN], ERROR_TEXT_MAX, "-");
 }
 
 static void print_members(const struct status *status)
 {
-    static const struct row HEADER = {{"NAME", "ID", "ROLE", "LAG", "VERSION", "HEALTH"}};
-    const struct cluster_view *view = &status->view;
-    struct row row = HEADER;
-    size_t widths[COLUMNS] = {0};
-    for (size_t i = 0; i <= view->count; i++) {
-        if (i > 0)
-            fill_row(status, &view->members[i - 1], &row);
-        for (size_t column = 0; column < COLUMNS; column++)
-            if (text_width(row.cells[column]) > widths[column])
-                widths[column] = text_width(row.cells[column]);
-    }
-    cli_print(COLOUR_NONE, "  ");
-    print_row(&HEADER, widths, COLOUR_NONE, COLOUR_NONE);
-    for (size_t i = 0; i < view->count; i++) {
-        const struct member *member = &view->members[i];
-        fill_row(status, member, &row);
-        cli_print(COLOUR_NONE, "%s ", text_equal(member->id, status->self.id) ? "*" : " ");
-        print_row(&row, widths, text_equal(member->id, view->leader) ? COLOUR_BOLD : COLOUR_NONE,
-                  status_member_healthy(status, member) ? COLOUR_GREEN : COLOUR_RED);
-    }
+    static const char *const MEMBERS[] = {"  NAME", "ID", "ROLE", "LAG", "VERSION", "HEALTH", NULL};
+    static const char *const PROTECTION[] = {"  NAME",    "PROTECTED", "SET-UP", "BOWOUT",
+                                             "CONFIRMED", "TURN",      NULL};
+    table_print(MEMBERS, status->view.count, fill_member, status);
+    if (!status->protection_known)
+        return;
+    cli_print(COLOUR_NONE, "\n");
+    table_print(PROTECTION, status->view.count, fill_protection, status);
 }
 
 /* One line, whatever a server put in it. */

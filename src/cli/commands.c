@@ -5,13 +5,26 @@ const struct command COMMANDS[] = {
         .name = "status",
         .usage = "[--watch] [OPTIONS]",
         .summary = "Show the members, the slot, and whether this one is safe to stop",
-        .description = "Shows each member's role, health, lag and version, who holds the slot, and "
-                       "whether this member is safe to stop. It writes nothing, so it is advice, "
-                       "not proof. Exits 0 whenever it can report.",
+        .description =
+            "Shows each member's role, health, lag and version, whether bowout protects it, "
+            "who holds the slot, and whether this member is safe to stop. It writes nothing, so it "
+            "is advice, not proof. Exits 0 whenever it can report.",
         .examples = "bowout status\n"
                     "bowout status --json | jq .safe_to_stop",
         .run = cmd_status,
         .bit = CMD_STATUS,
+    },
+    {
+        .name = "history",
+        .usage = "[OPTIONS]",
+        .summary = "Show the cluster's last 100 turns",
+        .description = "Shows who drained, stopped or restarted which member and why, how long it "
+                       "queued and was down, and what was skipped or forced. Unlocks, evictions, "
+                       "freezes and uses of proceed are listed too. It works on any member.",
+        .examples = "bowout history\n"
+                    "bowout history --json | jq '.turns[] | select(.member == \"n2\")'",
+        .run = cmd_history,
+        .bit = CMD_HISTORY,
     },
     {
         .name = "drain",
@@ -170,6 +183,40 @@ const struct command COMMANDS[] = {
         .bit = CMD_UNINSTALL,
         .min_operands = 1,
         .max_operands = 1,
+    },
+    {
+        .name = "freeze",
+        .usage = "--reason TEXT [--for DURATION] [OPTIONS]",
+        .summary = "Let no member take a turn until the thaw",
+        .description =
+            "Stops every member from taking a turn. Commands refuse with the reason, and "
+            "restarts and reboots hold. A turn that is under way may finish. It lasts "
+            "until thaw, or for the time given, and a repeat replaces it.",
+        .examples = "bowout freeze --reason 'sales weekend' --for 72h",
+        .run = cmd_freeze,
+        .bit = CMD_FREEZE,
+    },
+    {
+        .name = "thaw",
+        .usage = "[OPTIONS]",
+        .summary = "End a freeze",
+        .description = "Ends a freeze, from any member. Restarts and reboots that were held then "
+                       "take their turns. Exits 0 too if there was none.",
+        .examples = "bowout thaw",
+        .run = cmd_thaw,
+        .bit = CMD_THAW,
+    },
+    {
+        .name = "handover",
+        .usage = "[--to MEMBER] [OPTIONS]",
+        .summary = "Move leadership, and drain nothing",
+        .description =
+            "Moves leadership from whichever member has it to a caught-up voter. It works "
+            "on any member, and takes no turn. Exits 0 too if MEMBER leads already.",
+        .examples = "bowout handover --to n3\n"
+                    "bowout handover --prefer n1,n2",
+        .run = cmd_handover,
+        .bit = CMD_HANDOVER,
     },
     {
         .name = "unlock",

@@ -5,6 +5,7 @@ src_libbowout_a_SOURCES += \
 	%D%/cmd_drain.c \
 	%D%/cmd_evict.c \
 	%D%/cmd_guard.c \
+	%D%/cmd_history.c \
 	%D%/cmd_hook.c \
 	%D%/cmd_install.c \
 	%D%/cmd_join.c \
@@ -15,7 +16,8 @@ src_libbowout_a_SOURCES += \
 	%D%/commands.c \
 	%D%/help.c \
 	%D%/output.c \
-	%D%/parse.c
+	%D%/parse.c \
+	%D%/table.c %D%/table.h
 
 bin_PROGRAMS += src/bowout
 src_bowout_SOURCES = %D%/main.c

@@ -161,6 +161,10 @@ static bool make_choice(struct invocation *invocation, struct error *err)
     const char *operand = invocation->operands[0];
     if (command != CMD_GUARD && invocation->child)
         choice->program = invocation->child[0];
+    if (command == CMD_HOOK)
+        choice->set_up = "hook";
+    else if (command & (CMD_RUN | CMD_DAEMON))
+        choice->set_up = command == CMD_RUN ? "wrapper" : "sidecar";
     if (command == CMD_INSTALL)
         text_copy(choice->unit, sizeof choice->unit, operand);
     return command != CMD_JOIN || !operand ||

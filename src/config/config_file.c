@@ -227,7 +227,9 @@ bool config_file_read(const char *path, struct option_values *values, struct err
 {
     struct buffer text;
     bool ok = textfile_read(path, &text, err) && parse_text(text.data, path, values, err);
+    struct error later;
     buffer_free(&text);
+    ok = options_drop_untrusted(values, path, ok ? err : &later) && ok;
     if (!ok && err->kind != ERR_NOT_FOUND)
         err->kind = ERR_USAGE;
     return ok;

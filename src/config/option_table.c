@@ -11,6 +11,7 @@
 static const char SERVER[] = "Which server";
 static const char CREDENTIALS[] = "Credentials";
 static const char STOP[] = "The stop";
+static const char SITE[] = "The site's own steps";
 static const char OWN[] = "This command";
 static const char DAEMON[] = "The daemon";
 static const char OUTPUT[] = "Output and files";
@@ -88,7 +89,7 @@ const struct option_spec OPTIONS[] = {
      .help = "How long to queue for the slot or, in resume, to wait for health.",
      .fallback = "0; stop event and resume 5m; guard 30m",
      .offset = FIELD(wait_ms), .type = OPTION_DURATION,
-     .commands = DRAINS | CMD_RESUME | CMD_CHECK | CMD_EVICT | CMD_JOIN | EVENTS,
+     .commands = DRAINS | CMD_RESUME | CMD_CHECK | CMD_EVICT | CMD_JOIN | CMD_FREEZE | EVENTS,
      .per_occasion = true},
     {.name = "hold", .argument = "DURATION|forever", .group = STOP,
      .help = "How long past --wait a restart keeps the server running for want of its turn or of "
@@ -107,10 +108,15 @@ const struct option_spec OPTIONS[] = {
      .commands = CMD_STOP | CMD_LEAVE | CMD_CHECK | EVENTS},
     {.name = "to", .argument = "MEMBER", .group = STOP,
      .help = "The successor, by name or id.", .fallback = "the best ranked",
-     .offset = FIELD(to), .type = OPTION_TEXT, .commands = DRAINS | EVENTS},
+     .offset = FIELD(to), .type = OPTION_TEXT, .commands = DRAINS | CMD_HANDOVER | EVENTS},
+    {.name = "prefer", .argument = "MEMBER,...", .group = STOP,
+     .help = "Successors to try first. One that is unknown, unfit or the leader is passed over.",
+     .offset = FIELD(prefer), .type = OPTION_TEXT,
+     .commands = DRAINS | CMD_HANDOVER | CMD_CHECK | EVENTS},
     {.name = "reason", .argument = "TEXT", .group = STOP,
-     .help = "Shown in the slot and the log.", .fallback = "the user and the command",
-     .offset = FIELD(reason), .type = OPTION_TEXT, .commands = DRAINS | CMD_EVICT | EVENTS,
+     .help = "Shown in the slot, the history and the log.", .fallback = "the user and the command",
+     .offset = FIELD(reason), .type = OPTION_TEXT,
+     .commands = DRAINS | CMD_EVICT | CMD_UNLOCK | CMD_FREEZE | CMD_THAW | CMD_HANDOVER | EVENTS,
      .per_occasion = true},
     {.name = "maintenance", .group = STOP,
      .help = "Consul: also take the node's services out of discovery until resume.",
@@ -125,11 +131,32 @@ const struct option_spec OPTIONS[] = {
     {.name = "force", .group = STOP,
      .help = "Go on where the command would refuse. This can take the cluster down. evict: "
              "count a named member as down if there is no sign of it either way.",
-     .offset = FIELD(force), .commands = DRAINS | CMD_EVICT},
+     .offset = FIELD(force), .commands = DRAINS | CMD_EVICT | CMD_RESUME | CMD_HANDOVER},
     {.name = "dry-run", .group = STOP,
      .help = "Say what would be done, and change nothing.", .offset = FIELD(dry_run),
      .commands = CMD_ALL & ~(CMD_RUN | CMD_DAEMON | CMD_HOOK), .exclusive = true},
 
+    {.name = "before-stop", .argument = "COMMAND", .group = SITE,
+     .help = "Run this, with no shell, once the turn is ours. If it fails, a command is refused "
+             "and a restart holds.",
+     .offset = FIELD(before_stop), .type = OPTION_COMMAND, .commands = DRAINS | CMD_CHECK | EVENTS},
+    {.name = "after-start", .argument = "COMMAND", .group = SITE,
+     .help = "Run this once the member is back, until it succeeds. Only then does its turn end.",
+     .offset = FIELD(after_start), .type = OPTION_COMMAND,
+     .commands = DRAINS | CMD_RESUME | CMD_CHECK | EVENTS},
+    {.name = "step-timeout", .argument = "DURATION", .group = SITE,
+     .help = "The limit on each run of those two.", .fallback = "2m",
+     .offset = FIELD(step_timeout_ms), .type = OPTION_DURATION,
+     .commands = DRAINS | CMD_RESUME | CMD_CHECK | EVENTS},
+    {.name = "grace", .argument = "DURATION", .group = SITE,
+     .help = "How long /readyz says 503 before the server is stopped, for load balancers.",
+     .fallback = "0",
+     .offset = FIELD(grace_ms), .type = OPTION_DURATION, .commands = DRAINS | CMD_CHECK | EVENTS},
+
+    {.name = "for", .argument = "DURATION", .group = OWN,
+     .help = "freeze: end it by itself after this long.", .fallback = "until thaw",
+     .offset = FIELD(freeze_ms), .type = OPTION_DURATION, .commands = CMD_FREEZE,
+     .exclusive = true},
     {.name = "cluster", .group = OWN,
      .help = "drain: announce that the whole cluster is going down.",
      .offset = FIELD(cluster), .commands = CMD_DRAIN, .exclusive = true},

@@ -5,6 +5,7 @@
 
 #include "core/view.h"
 #include "net/endpoint.h"
+#include "os/system.h"
 #include "util/duration.h"
 
 #define NAME_MAX_LENGTH 64
@@ -73,8 +74,10 @@ static bool check_duration(const struct option_spec *spec, const char *value, st
     int64_t ms = 0;
     if (!duration_parse(value, &ms, err))
         return false;
-    return ms > 0 || spec->offset != offsetof(struct settings, timeout_ms) ||
-           error_set(err, ERR_USAGE, "it must be more than 0");
+    bool may_be_0 = spec->offset != offsetof(struct settings, timeout_ms) &&
+                    spec->offset != offsetof(struct settings, step_timeout_ms) &&
+                    spec->offset != offsetof(struct settings, freeze_ms);
+    return ms > 0 || may_be_0 || error_set(err, ERR_USAGE, "it must be more than 0");
 }
 
 static bool parse_limit(const char *value, int64_t *ms, struct error *err)
@@ -118,6 +121,7 @@ static bool check_value(const struct option_spec *spec, const char *value,
         return endpoint_parse_list(value, endpoints, COUNT_OF(endpoints), &count, err);
     case OPTION_TEXT:
     case OPTION_PATH:
+    case OPTION_COMMAND:
         break;
     }
     return true;
@@ -168,6 +172,27 @@ void options_free(struct option_values *values)
     *values = (struct option_values){0};
 }
 
+bool options_drop_untrusted(struct option_values *values, const char *file, struct error *err)
+{
+    size_t count = values->count;
+    values->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct option_value *item = &values->items[i];
+        if (item->spec->type != OPTION_COMMAND || !os_is_privileged() ||
+            (file && !os_is_open_to_others(file))) {
+            values->items[values->count++] = *item;
+            continue;
+        }
+        error_set(err, ERR_USAGE,
+                  "%s: as root, bowout takes %s only from its arguments or from a file that root "
+                  "alone can write%s",
+                  item->origin, item->spec->name,
+                  file ? ", and others can change this one or a folder above it" : "");
+        free_value(item);
+    }
+    return values->count == count;
+}
+
 const char *options_last(const struct option_values *values, const char *name)
 {
     for (size_t i = values->count; i-- > 0;)
@@ -185,6 +210,7 @@ void options_defaults(struct settings *settings)
         .wait_ms = -1,
         .timeout_ms = SECONDS(30),
         .kill_after_ms = SECONDS(15),
+        .step_timeout_ms = MINUTES(2),
     };
 }
 

@@ -24,15 +24,20 @@ enum {
     CMD_JOIN = 1 << 13,
     CMD_EVICT = 1 << 14,
     CMD_PROCEED = 1 << 15,
-    CMD_ALL = (1 << 16) - 1,
+    CMD_HISTORY = 1 << 16,
+    CMD_FREEZE = 1 << 17,
+    CMD_THAW = 1 << 18,
+    CMD_HANDOVER = 1 << 19,
+    CMD_ALL = (1 << 20) - 1,
 };
 
 enum option_type {
     OPTION_FLAG,
     OPTION_TEXT,
     OPTION_PATH,
-    OPTION_CHOICE, /* one of the words in `argument`, which '|' separates */
-    OPTION_NUMBER, /* 1 or more */
+    OPTION_COMMAND, /* text that we run, so root takes it only from where root alone can write */
+    OPTION_CHOICE,  /* one of the words in `argument`, which '|' separates */
+    OPTION_NUMBER,  /* 1 or more */
     OPTION_DURATION,
     OPTION_LIMIT, /* a duration, or "forever" */
     OPTION_URL,
@@ -78,6 +83,10 @@ struct option_values {
 bool options_add(struct option_values *values, const struct option_spec *spec, const char *section,
                  const char *value, const char *origin, struct error *err);
 void options_free(struct option_values *values);
+
+/* For values from the environment (`file` is NULL) or a file: takes out the commands that we may
+ * not run from there, and then fails. */
+bool options_drop_untrusted(struct option_values *values, const char *file, struct error *err);
 
 /* The last value of the option with that name, in any section; NULL if there is none. */
 const char *options_last(const struct option_values *values, const char *name);

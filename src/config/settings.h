@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SETTINGS_MAX 64
+#define SETTINGS_MAX 72
 
 /* The default --wait of a stop event and of `resume`, and that of `guard`. */
 #define SETTINGS_EVENT_WAIT_MS ((int64_t)5 * 60 * 1000)
@@ -44,6 +44,7 @@ struct settings {
     int64_t timeout_ms;
     int64_t kill_after_ms;
     const char *to;
+    const char *prefer;
     const char *reason;
     const char *snapshot;
     bool maintenance;
@@ -51,7 +52,14 @@ struct settings {
     bool force;
     bool dry_run;
 
+    /* The site's own steps. */
+    const char *before_stop;
+    const char *after_start;
+    int64_t step_timeout_ms;
+    int64_t grace_ms;
+
     /* Of one command each. */
+    int64_t freeze_ms; /* 0 if unset */
     bool cluster;
     bool watch;
     bool no_resume;

@@ -29,7 +29,7 @@ bool sources_read_environment(struct sources *sources, struct error *err)
             ok &= options_add(&sources->environment, &OPTIONS[i], NULL, value, name,
                               ok ? err : &later);
     }
-    return ok;
+    return options_drop_untrusted(&sources->environment, NULL, ok ? err : &later) && ok;
 }
 
 /* The file that a flag or a variable names; NULL if none does. */
@@ -96,6 +96,8 @@ static void take_installation(void *context, const struct os_installed *installe
     text_copy(installation->unit, sizeof installation->unit, installed->unit);
     sources_stem(installed->program, installation->program);
     add_flags(&installation->given, installed->options, installed->origin, reading->of_events);
+    if (!options_drop_untrusted(&installation->given, installed->origin, &installation->trouble))
+        log_warning("ignoring %s", installation->trouble.text);
     add_flags(&installation->added, installed->defaults, installed->origin, reading->of_events);
     add_installed(&installation->given, "mode", installed->mode, installed->origin);
     add_installed(&installation->added, "state-dir", installed->state_dir, installed->origin);
@@ -112,11 +114,8 @@ void sources_read_installed(struct sources *sources, bool of_events)
     os_install_each(take_installation, &(struct reading){sources, of_events});
 }
 
-void sources_free(struct sources *sources)
+void sources_free_installed(struct sources *sources)
 {
-    options_free(&sources->flags);
-    options_free(&sources->environment);
-    options_free(&sources->file);
     while (sources->installed_count > 0) {
         struct installation *installation = sources->installed[--sources->installed_count];
         options_free(&installation->given);
@@ -124,6 +123,14 @@ void sources_free(struct sources *sources)
         options_free(&installation->file);
         free(installation);
     }
+}
+
+void sources_free(struct sources *sources)
+{
+    options_free(&sources->flags);
+    options_free(&sources->environment);
+    options_free(&sources->file);
+    sources_free_installed(sources);
 }
 
 const struct option_values *sources_file(const struct sources *sources,

@@ -34,6 +34,7 @@ bool sources_read_file(struct sources *sources, struct error *err);
 /* `of_events`: the command is, sets up or checks a stop event. */
 void sources_read_installed(struct sources *sources, bool of_events);
 
+void sources_free_installed(struct sources *sources);
 void sources_free(struct sources *sources);
 
 /* From weakest to strongest: the defaults, the file, its section, the installation, the environment

@@ -3,6 +3,7 @@
 #define BOWOUT_CORE_ACTION_H
 
 #include "core/request.h"
+#include "core/successor.h"
 
 /* Each is the backend's operation of the same name, unless a comment says more. */
 enum action_type {
@@ -24,6 +25,11 @@ enum action_type {
     ACTION_PROMOTE,
     ACTION_SIGNAL,     /* through the service manager if the process is managed; a kill never is */
     ACTION_AWAIT_EXIT, /* ERR_TIMEOUT if it still runs at the deadline */
+    /* The site's own. Each does nothing where an earlier run has done it for the same turn. */
+    ACTION_BEFORE_STOP,
+    ACTION_GRACE,    /* says that the member is not ready, and waits */
+    ACTION_CALL_OFF, /* takes those two back, with --after-start */
+    ACTION_AFTER_START,
     ACTION_FINISH,
 };
 
@@ -38,11 +44,13 @@ struct action {
 
     struct slot_record record;  /* ACTION_SLOT_WRITE */
     struct slot_record lender;  /* ACTION_SLOT_WRITE */
+    struct freeze freeze;       /* ACTION_SLOT_WRITE */
     uint64_t expected;          /* ACTION_SLOT_WRITE, ACTION_SLOT_DELETE */
     struct probe_goal goal;     /* ACTION_PROBE */
     char member[MEMBER_ID_MAX]; /* ACTION_TRANSFER, ACTION_LEAVE, ACTION_REMOVE, ACTION_PROMOTE */
     bool on;                    /* ACTION_MAINTENANCE */
     enum stop_signal signal;    /* ACTION_SIGNAL */
+    bool leads;                 /* ACTION_TRANSFER: the local server does */
 };
 
 enum process_state {
@@ -91,6 +99,7 @@ struct event {
     bool in_maintenance; /* for a resume: it says that it is, and that we turned that on */
 
     const struct obstacle *obstacle; /* ACTION_IDENTIFY, ACTION_VIEW; NULL if not looked for */
+    const struct veterans *veterans; /* with any event, if a successor is soon to be chosen */
     const struct cluster_view *view; /* ACTION_VIEW, ACTION_PROBE */
     const struct slot *slot;         /* ACTION_SLOT_READ */
     bool mark_running;               /* ACTION_SLOT_READ */

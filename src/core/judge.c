@@ -44,9 +44,10 @@ static struct verdict judge_slot(const struct stop_question *question)
     const struct slot *slot = question->slot;
     bool holder_has_left =
         slot_is_kind(slot, SLOT_LEAVE) && !view_find(question->view, slot->record.holder_id);
-    if (slot->state == SLOT_FREE || slot_held_by(slot, question->goal.self) || holder_has_left)
+    if (slot->state == SLOT_FREE || slot_admits(slot, question->goal.self) ||
+        (holder_has_left && !slot_is_frozen(slot)))
         return NO_OBJECTION;
-    struct verdict verdict = {.code = slot->state == SLOT_HELD ? "slot-held" : "slot-unreadable"};
+    struct verdict verdict = {.code = slot_refusal_code(slot)};
     slot_describe(slot, verdict.why, sizeof verdict.why);
     slot_describe_fix(slot, question->view, verdict.fix, sizeof verdict.fix);
     return verdict;

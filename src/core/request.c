@@ -23,9 +23,19 @@ bool request_leaves(const struct request *request, const struct identity *self)
     return false;
 }
 
+bool request_takes_turn(const struct request *request)
+{
+    return request->goal == GOAL_DRAIN || request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
+}
+
+int64_t request_site_ms(const struct request *request)
+{
+    return request->site.before_stop_ms + request->site.grace_ms + request->site.after_start_ms;
+}
+
 int64_t request_allowance_ms(const struct request *request)
 {
-    return request->timeout_ms + request->kill_after_ms;
+    return request->timeout_ms + request->kill_after_ms + request_site_ms(request);
 }
 
 const char *outcome_word(const struct outcome *outcome)
@@ -58,10 +68,22 @@ const char *outcome_step_word(enum step step)
         return "handoff";
     case STEP_MAINTENANCE:
         return "maintenance";
+    case STEP_BEFORE_STOP:
+        return "before-stop";
+    case STEP_AFTER_START:
+        return "after-start";
     case STEP_LEAVE:
         break;
     }
     return "leave";
+}
+
+void outcome_list_steps(unsigned steps, char *out, size_t size)
+{
+    text_copy(out, size, "");
+    for (unsigned step = 1; step < 1U << STEP_COUNT; step <<= 1)
+        if (steps & step)
+            text_append(out, size, "%s%s", out[0] ? ", " : "", outcome_step_word(step));
 }
 
 void outcome_from_error(struct outcome *outcome, const struct error *err)

@@ -13,6 +13,9 @@ enum goal {
     GOAL_UNLOCK,
     GOAL_STEP_DOWN, /* only the hand-over, for a drained member that leadership came back to */
     GOAL_EVICT,     /* of other members, whether or not the local server answers */
+    GOAL_FREEZE,
+    GOAL_THAW,
+    GOAL_HANDOVER, /* from whichever member leads */
 };
 
 enum policy {
@@ -38,16 +41,24 @@ enum comeback {
     COMEBACK_INSIST, /* a command refuses, and a stop event holds if it may */
 };
 
+/* The time that each of the site's own steps may take; 0 where it has no such step. */
+struct site_times {
+    int64_t before_stop_ms;
+    int64_t grace_ms;
+    int64_t after_start_ms;
+};
+
 struct request {
     enum goal goal;
-    bool stop_event; /* from the init system: it cannot be refused, and fails open */
-    bool automatic;  /* the resume that follows a start, which has no deadline */
-    bool rolling;    /* the drain of a `guard`, which an announced shutdown refuses */
-    bool no_signal;  /* a stop event that leaves the signal to the service manager */
-    bool ahead;      /* and that only takes the turn for a reboot, ahead of the server's own */
-    bool in_unit;    /* ahead of a unit's own stop commands, and so not for a reboot */
-    bool poweroff;   /* the machine is known to be powering off */
-    bool hold_only;  /* a drain that keeps leadership for now, while other servers get their turn */
+    const char *occasion; /* the word for it in the history and for the site's steps; static */
+    bool stop_event;      /* from the init system: it cannot be refused, and fails open */
+    bool automatic;       /* the resume that follows a start, which has no deadline */
+    bool rolling;         /* the drain of a `guard`, which an announced shutdown refuses */
+    bool no_signal;       /* a stop event that leaves the signal to the service manager */
+    bool ahead;           /* and that only takes the turn for a reboot, ahead of the server's own */
+    bool in_unit;         /* ahead of a unit's own stop commands, and so not for a reboot */
+    bool poweroff;        /* the machine is known to be powering off */
+    bool hold_only; /* a drain that keeps leadership for now, while other servers get their turn */
     bool force;
     bool dry_run;
     bool maintenance;    /* drain and stop: turn it on. resume: we turned it on, so turn it off */
@@ -55,6 +66,7 @@ struct request {
     bool promote;        /* this member joined as a learner, and a resume is to promote it */
     bool known_client;   /* the server's configuration says so, should it not answer us */
     bool evicted_before; /* by this host's record, so that `evictee` is no misspelt name */
+    bool was_drained;    /* by this host's record, so that a resume ends a turn, slot or not */
     enum comeback comeback;
     enum policy policy;
     enum stop_signal stop_signal; /* what the server would get if we were not there */
@@ -65,7 +77,11 @@ struct request {
     int64_t longest_wait_ms; /* unless 0, all that its manager allows for the wait and the hold */
     int64_t timeout_ms;
     int64_t kill_after_ms;
+    struct site_times site;
+    int64_t freeze_ms; /* 0 for until the thaw */
     char to[MEMBER_NAME_MAX];
+    char prefer[2 * MEMBER_NAME_MAX]; /* names or ids, with commas between them */
+    char user[USER_NAME_MAX];
     char evictee[MEMBER_NAME_MAX]; /* a name or an id; "" for every member that is down */
     char reason[SLOT_REASON_MAX];
     char run_id[SLOT_NONCE_MAX / 2]; /* random, and new for each run */
@@ -80,6 +96,11 @@ bool request_signal_leaves(enum stop_signal signal, const struct identity *self)
 
 /* Is that server to leave, by the request's goal, policy and stop signal? */
 bool request_leaves(const struct request *request, const struct identity *self);
+
+/* Is it to take the member out of service? */
+bool request_takes_turn(const struct request *request);
+
+int64_t request_site_ms(const struct request *request);
 
 /* How long a stop may take once it has its turn: its budget, less the wait. */
 int64_t request_allowance_ms(const struct request *request);
@@ -100,8 +121,10 @@ enum step {
     STEP_HANDOFF = 1 << 3,
     STEP_MAINTENANCE = 1 << 4,
     STEP_LEAVE = 1 << 5,
+    STEP_BEFORE_STOP = 1 << 6,
+    STEP_AFTER_START = 1 << 7,
 };
-#define STEP_COUNT 6
+#define STEP_COUNT 8
 
 struct outcome {
     enum exit_code exit_code;
@@ -118,6 +141,7 @@ struct outcome {
     bool out_of_time; /* a stop event's wait and hold ran out, or were cut short */
     enum handoff handoff;
     int64_t handoff_ms;
+    int64_t queued_ms;
     unsigned skipped;
     unsigned moot; /* those of them that no stop of this member could do */
 };
@@ -126,6 +150,8 @@ struct outcome {
 const char *outcome_word(const struct outcome *outcome); /* "done", "refused" or "failed" */
 const char *outcome_handoff_word(enum handoff handoff);
 const char *outcome_step_word(enum step step);
+/* "slot, proof" */
+void outcome_list_steps(unsigned steps, char *out, size_t size);
 
 /* An outcome that reports nothing but this error. */
 void outcome_from_error(struct outcome *outcome, const struct error *err);

@@ -10,6 +10,8 @@ enum trait {
     INTERRUPTIBLE = 1 << 0,
     /* On the way to a stop, and nothing has yet been done that would make the server exit. */
     EARLY = 1 << 1,
+    /* It is not begun again after an interruption, which its handler takes as a failure. */
+    ONCE = 1 << 2,
 };
 
 static const struct {
@@ -38,6 +40,9 @@ static const struct {
     [STATE_TAKE] = {"take", queue_on_take, ACTION_SLOT_WRITE, EARLY},
     [STATE_BARRIER] = {"barrier", proof_on_barrier, ACTION_BARRIER, INTERRUPTIBLE | EARLY},
     [STATE_PROBE] = {"probe", proof_on_probe, ACTION_PROBE, INTERRUPTIBLE | EARLY},
+    [STATE_BEFORE_STOP] = {"before-stop", site_on_before_stop, ACTION_BEFORE_STOP,
+                           INTERRUPTIBLE | EARLY | ONCE},
+    [STATE_GRACE] = {"grace", site_on_grace, ACTION_GRACE, INTERRUPTIBLE | EARLY | ONCE},
     [STATE_MAINTENANCE] = {"maintenance", handoff_on_maintenance, ACTION_MAINTENANCE, EARLY},
     [STATE_LEADER] = {"leader", handoff_on_leader, ACTION_LEADER, INTERRUPTIBLE | EARLY},
     [STATE_TRANSFER] = {"transfer", handoff_on_transfer, ACTION_TRANSFER, EARLY},
@@ -56,6 +61,7 @@ static const struct {
     [STATE_KILL] = {"kill", stop_on_kill, ACTION_SIGNAL, 0},
     [STATE_AWAIT_KILL] = {"await-kill", stop_on_killed, ACTION_AWAIT_EXIT, 0},
     [STATE_UNDO_MAINTENANCE] = {"undo-maintenance", undo_on_maintenance, ACTION_MAINTENANCE, 0},
+    [STATE_UNDO_SITE] = {"undo-site", undo_on_site, ACTION_CALL_OFF, INTERRUPTIBLE | ONCE},
     [STATE_UNDO_READ] = {"undo-read", undo_on_read, ACTION_SLOT_READ, 0},
     [STATE_UNDO_RESTORE] = {"undo-restore", undo_on_write, ACTION_SLOT_WRITE, 0},
     [STATE_UNDO_DELETE] = {"undo-delete", undo_on_write, ACTION_SLOT_DELETE, 0},
@@ -65,6 +71,7 @@ static const struct {
     [STATE_RESUME_PROMOTE] = {"resume-promote", resume_on_promote, ACTION_PROMOTE, INTERRUPTIBLE},
     [STATE_RESUME_MAINTENANCE] = {"resume-maintenance", resume_on_maintenance, ACTION_MAINTENANCE,
                                   INTERRUPTIBLE},
+    [STATE_AFTER_START] = {"after-start", resume_on_after_start, ACTION_AFTER_START, INTERRUPTIBLE},
     [STATE_RESUME_REWRITE] = {"resume-rewrite", resume_on_write, ACTION_SLOT_WRITE, 0},
     [STATE_RESUME_FREE] = {"resume-free", resume_on_write, ACTION_SLOT_DELETE, 0},
     [STATE_UNLOCK_READ] = {"unlock-read", unlock_on_read, ACTION_SLOT_READ, INTERRUPTIBLE},
@@ -76,6 +83,11 @@ static const struct {
     [STATE_EVICT_REMOVE] = {"evict-remove", evict_on_remove, ACTION_REMOVE, 0},
     [STATE_EVICT_FREE] = {"evict-free", evict_on_free, ACTION_SLOT_DELETE, 0},
     [STATE_EVICT_FREE_READ] = {"evict-free-read", evict_on_free_read, ACTION_SLOT_READ, 0},
+    [STATE_FREEZE_VIEW] = {"freeze-view", freeze_on_view, ACTION_VIEW, INTERRUPTIBLE},
+    [STATE_FREEZE_READ] = {"freeze-read", freeze_on_read, ACTION_SLOT_READ, INTERRUPTIBLE},
+    [STATE_FREEZE_WRITE] = {"freeze-write", freeze_on_write, ACTION_SLOT_WRITE, 0},
+    [STATE_MOVE_READ] = {"move-read", move_on_read, ACTION_SLOT_READ, INTERRUPTIBLE},
+    [STATE_MOVE_TRANSFER] = {"move-transfer", move_on_transfer, ACTION_TRANSFER, 0},
     [STATE_FINISHED] = {"finished", NULL, ACTION_FINISH, 0},
 };
 
@@ -136,11 +148,32 @@ void step_release(struct sequence *seq, enum state state)
     turn_prepare_release(seq);
 }
 
+void step_transfer(struct sequence *seq, enum state state, const char *to, bool leads)
+{
+    text_copy(seq->action.member, sizeof seq->action.member, to);
+    seq->action.leads = leads;
+    step_go(seq, state);
+}
+
+bool step_outwaits(struct sequence *seq, struct spell *trouble, enum state state,
+                   const struct error *error)
+{
+    spell_note(trouble, seq->action.not_before);
+    int64_t end =
+        trouble->since + duration_min(seq->request.timeout_ms, seq->capabilities->election_ms);
+    if ((!error_is_transient(error->kind) && error->kind != ERR_CONFLICT) || seq->now >= end)
+        return false;
+    step_waiting(seq, end, "the cluster to answer (%s)", error->text);
+    step_go_after(seq, state, RETRY_MS);
+    return true;
+}
+
 void step_extend_wait(struct sequence *seq, int64_t until)
 {
     int64_t timeout_ms = seq->request.timeout_ms;
     seq->wait_end = duration_max(seq->wait_end, until);
-    seq->hard_end = seq->wait_end + timeout_ms - duration_min(KILL_RESERVE_MS, timeout_ms / 10);
+    seq->hard_end = seq->wait_end + timeout_ms + request_site_ms(&seq->request) -
+                    duration_min(KILL_RESERVE_MS, timeout_ms / 10);
 }
 
 void step_start_over(struct sequence *seq)
@@ -237,6 +270,14 @@ bool step_leads(const struct sequence *seq)
     return seq->self.id[0] && text_equal(seq->view.leader, seq->self.id);
 }
 
+struct successor_wishes step_wishes(const struct sequence *seq, const char *leader)
+{
+    return (struct successor_wishes){.prefer = seq->request.prefer,
+                                     .veterans = &seq->veterans,
+                                     .leader = leader,
+                                     .holder = seq->slot.seen.record.holder_id};
+}
+
 size_t step_voters_needed(const struct sequence *seq)
 {
     return quorum_needed(&seq->view, seq->self.id,
@@ -276,6 +317,9 @@ void step_refuse(struct sequence *seq, const char *code, const char *why, const 
         [GOAL_UNLOCK] = "unlock from",
         [GOAL_STEP_DOWN] = "move leadership off",
         [GOAL_EVICT] = "evict",
+        [GOAL_FREEZE] = "freeze the cluster of",
+        [GOAL_THAW] = "thaw the cluster of",
+        [GOAL_HANDOVER] = "move leadership in the cluster of",
     };
     struct outcome *outcome = &seq->outcome;
     outcome->exit_code = EXIT_REFUSED;
@@ -285,6 +329,15 @@ void step_refuse(struct sequence *seq, const char *code, const char *why, const 
                 seq->request.goal == GOAL_EVICT ? evict_subject(seq) : step_name(seq), why);
     text_copy(outcome->fix, sizeof outcome->fix, fix);
     undo_begin(seq);
+}
+
+void step_refuse_for_slot(struct sequence *seq)
+{
+    char why[ERROR_TEXT_MAX];
+    char fix[ERROR_TEXT_MAX];
+    slot_describe(&seq->slot.seen, why, sizeof why);
+    slot_describe_fix(&seq->slot.seen, &seq->view, fix, sizeof fix);
+    step_refuse(seq, slot_refusal_code(&seq->slot.seen), why, fix);
 }
 
 void step_fail(struct sequence *seq, const struct error *error)
@@ -329,7 +382,7 @@ void sequence_start(struct sequence *seq, const struct request *request,
     seq->request = *request;
     seq->capabilities = capabilities;
     seq->narrator = *narrator;
-    seq->now = now;
+    seq->began = seq->now = now;
     seq->wait_end = now + (request->dry_run ? 0 : request->wait_ms);
     if (RULE(RESUME_HAS_NO_DEADLINE) && request->automatic)
         seq->wait_end = NEVER;
@@ -343,14 +396,8 @@ void sequence_start(struct sequence *seq, const struct request *request,
 
 /* A command gives up. A stop event cannot: asked again it stops waiting, and asked once more it
  * stops talking to the cluster, so that each remaining call fails at once. */
-static void interrupt(struct sequence *seq)
+static void hurry(struct sequence *seq)
 {
-    if (!seq->request.stop_event) {
-        struct error error;
-        error_set(&error, ERR_INTERRUPTED, "interrupted");
-        step_fail(seq, &error);
-        return;
-    }
     hold_end(seq);
     if (++seq->interrupts == 1) {
         step_say(seq, LOG_LEVEL_WARNING, "asked again to stop: not waiting any longer");
@@ -358,7 +405,20 @@ static void interrupt(struct sequence *seq)
         step_say(seq, LOG_LEVEL_WARNING, "asked yet again to stop: stopping now");
         seq->hard_end = duration_min(seq->hard_end, seq->now);
     }
-    step_go(seq, (enum state)seq->state);
+}
+
+static void interrupt(struct sequence *seq, const struct event *event)
+{
+    struct error error;
+    error_set(&error, ERR_INTERRUPTED, "interrupted");
+    if (seq->request.stop_event)
+        hurry(seq);
+    if (STATES[seq->state].traits & ONCE)
+        STATES[seq->state].handle(seq, event);
+    else if (seq->request.stop_event)
+        step_go(seq, (enum state)seq->state);
+    else
+        step_fail(seq, &error);
 }
 
 /* Has the server died under a stop that had not yet touched it? Any slot that we hold then stays,
@@ -374,14 +434,17 @@ void sequence_step(struct sequence *seq, const struct event *event)
     if (seq->state == STATE_FINISHED)
         return;
     seq->now = event->now;
+    if (event->veterans)
+        seq->veterans = *event->veterans;
     if (died_early(seq, event)) {
         seq->outcome.drained = turn_was_asked(seq);
         step_done(seq, "already-stopped", "%s exited before it was asked to", step_name(seq));
-    } else if (event->error.kind == ERR_INTERRUPTED) {
-        interrupt(seq);
-    } else {
-        STATES[seq->state].handle(seq, event);
-        if (seq->state == STATE_FINISHED)
-            hold_end_errand(seq);
+        return;
     }
+    if (event->error.kind == ERR_INTERRUPTED)
+        interrupt(seq, event);
+    else
+        STATES[seq->state].handle(seq, event);
+    if (seq->state == STATE_FINISHED)
+        hold_end_errand(seq);
 }

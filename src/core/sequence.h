@@ -12,15 +12,18 @@
 #include "core/step_borrow.h"
 #include "core/step_comeback.h"
 #include "core/step_evict.h"
+#include "core/step_freeze.h"
 #include "core/step_handoff.h"
 #include "core/step_hold.h"
 #include "core/step_identify.h"
 #include "core/step_leave.h"
+#include "core/step_move.h"
 #include "core/step_proof.h"
 #include "core/step_queue.h"
 #include "core/step_renew.h"
 #include "core/step_resume.h"
 #include "core/step_rota.h"
+#include "core/step_site.h"
 #include "core/step_stop.h"
 #include "core/step_survey.h"
 #include "core/step_trial.h"
@@ -46,6 +49,7 @@ struct sequence {
     struct narrator narrator;
     int state;
 
+    int64_t began;
     int64_t now;
     int64_t wait_end;  /* of the queue, or of a resume; a hold moves it on */
     int64_t phase_end; /* no call on the cluster goes past this */
@@ -56,6 +60,7 @@ struct sequence {
     struct process_report process;
     struct error silence; /* why the local server did not say who it is */
     struct cluster_view view;
+    struct veterans veterans;
     uint64_t barrier; /* the last, which a probe is held against */
 
     /* Each of the rest belongs to one file, and the others go through that file's header. It
@@ -70,6 +75,7 @@ struct sequence {
     struct rota_step rota;
     struct trial_step trial;
     struct proof_step proof;
+    struct site_step site;
     struct handoff_step handoff;
     struct renew_step renew;
     struct leave_step leave;
@@ -78,6 +84,8 @@ struct sequence {
     struct resume_step resume;
     struct unlock_step unlock;
     struct evict_step evict;
+    struct freeze_step freeze;
+    struct move_step move;
 };
 
 void sequence_start(struct sequence *seq, const struct request *request,

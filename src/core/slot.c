@@ -2,12 +2,11 @@
 
 #include "core/quorum.h"
 #include "core/rules.h"
+#include "util/calendar.h"
 
 static const char *const KIND_WORDS[] = {
-    [SLOT_STOP] = "stop",
-    [SLOT_DRAIN] = "drain",
-    [SLOT_LEAVE] = "leave",
-    [SLOT_SHUTDOWN] = "shutdown",
+    [SLOT_STOP] = "stop",         [SLOT_DRAIN] = "drain",   [SLOT_LEAVE] = "leave",
+    [SLOT_SHUTDOWN] = "shutdown", [SLOT_FREEZE] = "freeze",
 };
 
 const char *slot_kind_word(enum slot_kind kind)
@@ -17,7 +16,7 @@ const char *slot_kind_word(enum slot_kind kind)
 
 bool slot_kind_parse(const char *word, enum slot_kind *kind)
 {
-    for (size_t i = 0; i < COUNT_OF(KIND_WORDS); i++) {
+    for (size_t i = 0; i < SLOT_FREEZE; i++) { /* which is stored as a drain */
         if (text_equal(word, KIND_WORDS[i])) {
             *kind = (enum slot_kind)i;
             return true;
@@ -41,6 +40,41 @@ bool slot_is_lent(const struct slot *slot)
     return slot->state == SLOT_HELD && slot->lender.holder_id[0];
 }
 
+bool slot_is_frozen(const struct slot *slot)
+{
+    return slot->freeze.id[0];
+}
+
+bool slot_admits(const struct slot *slot, const char *id)
+{
+    /* What is left of an earlier stop is no turn under way. */
+    return slot_held_by(slot, id) && !(slot_is_frozen(slot) && slot->record.kind == SLOT_STOP);
+}
+
+struct slot_record slot_record_of_freeze(const struct freeze *freeze)
+{
+    struct slot_record record = {.holder_id = SLOT_FREEZE_ID, .kind = SLOT_FREEZE};
+    text_format(record.holder_name, sizeof record.holder_name, "a freeze by %s", freeze->user);
+    text_copy(record.reason, sizeof record.reason, freeze->reason);
+    text_copy(record.since, sizeof record.since, freeze->since);
+    return record;
+}
+
+void slot_thaw(struct slot *slot)
+{
+    slot->freeze = (struct freeze){0};
+    if (slot->lender.kind == SLOT_FREEZE)
+        slot->lender = (struct slot_record){0};
+    if (slot_is_kind(slot, SLOT_FREEZE))
+        *slot = (struct slot){.state = SLOT_FREE, .revision = slot->revision, .stale = slot->stale};
+}
+
+void slot_expire(struct slot *slot, int64_t now)
+{
+    if (slot->freeze.until && now >= slot->freeze.until)
+        slot_thaw(slot);
+}
+
 const char *slot_tenure(const struct slot *slot)
 {
     if (slot->state == SLOT_HELD)
@@ -48,9 +82,33 @@ const char *slot_tenure(const struct slot *slot)
     return slot->state == SLOT_FREE ? "free" : "unreadable";
 }
 
+void slot_describe_freeze(const struct freeze *freeze, char *out, size_t size)
+{
+    char until[CALENDAR_TEXT_MAX] = "";
+    if (freeze->until)
+        calendar_format(freeze->until, until, sizeof until);
+    text_format(out, size, "%s froze the cluster at %s%s%s: %s", freeze->user, freeze->since,
+                until[0] ? ", until " : "", until, freeze->reason);
+}
+
+const char *slot_refusal_code(const struct slot *slot)
+{
+    if (slot_is_frozen(slot))
+        return "frozen";
+    return slot->state == SLOT_HELD ? "slot-held" : "slot-unreadable";
+}
+
 void slot_describe(const struct slot *slot, char *out, size_t size)
 {
     const struct slot_record *record = &slot->record;
+    if (slot_is_frozen(slot)) {
+        slot_describe_freeze(&slot->freeze, out, size);
+        if (record->kind != SLOT_FREEZE)
+            text_append(out, size, "; %s still holds the slot (%s since %s: %s)",
+                        record->holder_name, slot_kind_word(record->kind), record->since,
+                        record->reason);
+        return;
+    }
     if (slot->state == SLOT_FREE)
         text_copy(out, size, "the slot is free");
     else if (slot->state == SLOT_UNREADABLE)
@@ -66,7 +124,9 @@ void slot_describe_fix(const struct slot *slot, const struct cluster_view *view,
                        size_t size)
 {
     const char *holder = slot->record.holder_name;
-    if (slot->state != SLOT_HELD)
+    if (slot_is_frozen(slot))
+        text_format(out, size, "agree it with %s, then run `bowout thaw`", slot->freeze.user);
+    else if (slot->state != SLOT_HELD)
         text_copy(out, size, "make sure that no member is being stopped, then run `bowout unlock`");
     else if (slot->record.kind == SLOT_SHUTDOWN)
         text_copy(out, size, "run `bowout resume` on any member to call the shutdown off");
@@ -90,8 +150,11 @@ static bool is_vacated(const struct slot_record *record, size_t voters)
 
 bool slot_may_lapse(const struct slot *slot, const struct cluster_view *view)
 {
-    if (slot->state != SLOT_HELD || slot->record.kind == SLOT_SHUTDOWN)
+    if (slot->state != SLOT_HELD || slot->record.kind == SLOT_SHUTDOWN ||
+        (RULE(FREEZE_BARS_TAKEOVER) && slot_is_frozen(slot)))
         return false;
+    if (view_find(view, slot->record.holder_id) && slot->record.pinned)
+        return !RULE(AFTER_START_PINS_SLOT);
     if (view_find(view, slot->record.holder_id))
         return slot->record.kind == SLOT_DRAIN ? !RULE(DRAIN_NEVER_LAPSES) : RULE(IDLE_STOP_LAPSES);
     return is_vacated(&slot->record, view_voters(view));
@@ -148,7 +211,9 @@ enum release slot_release_rule(const struct slot *slot, const struct resumer *re
         !is_same_drain(slot, resumer->first))
         return RELEASE_KEEP;
     if (RULE(MARK_HOLDS_SLOT) && resumer->mark_running)
-        return record->kind == SLOT_DRAIN ? RELEASE_TO_STOP : RELEASE_KEEP;
+        return record->kind == SLOT_DRAIN || (record->pinned && !resumer->automatic)
+                   ? RELEASE_TO_STOP
+                   : RELEASE_KEEP;
     /* A removal does not need the process that was marked, so a restart does not call it off. */
     if (RULE(RESUME_OUTWAITS_LEAVE) && record->kind == SLOT_LEAVE && resumer->automatic &&
         resumer->watched_ms < record->allowance_ms)

@@ -9,12 +9,16 @@
 #define SLOT_REASON_MAX 512
 #define SLOT_SINCE_MAX 40
 #define BOOT_ID_MAX 64
+#define USER_NAME_MAX 48
+/* Stands for the holder's id while nobody has the slot but a freeze. */
+#define SLOT_FREEZE_ID "freeze"
 
 enum slot_kind {
     SLOT_STOP,
     SLOT_DRAIN,
     SLOT_LEAVE,
     SLOT_SHUTDOWN,
+    SLOT_FREEZE,
 };
 
 /* Names one process for all time. With pid 0 it names none. */
@@ -35,8 +39,19 @@ struct slot_record {
     char since[SLOT_SINCE_MAX]; /* for display only: clocks disagree */
     char boot[BOOT_ID_MAX];     /* the holder's boot when it became a drain */
     size_t voters;
-    int64_t allowance_ms; /* timeout + kill-after */
+    int64_t allowance_ms; /* see request_allowance_ms() */
     struct mark mark;     /* the process about to be stopped */
+    bool pinned;          /* a `stop` that does not lapse, since --after-start must succeed first */
+};
+
+/* No turn begins while there is one. A turn that is under way carries it along, and leaves the slot
+ * to it. Zeroed, there is none. */
+struct freeze {
+    char id[SLOT_NONCE_MAX]; /* of the run that set it */
+    char user[USER_NAME_MAX];
+    char reason[SLOT_REASON_MAX];
+    char since[SLOT_SINCE_MAX];
+    int64_t until; /* in seconds since 1970, by each reader's own clock; 0 for until the thaw */
 };
 
 enum slot_state {
@@ -48,11 +63,13 @@ enum slot_state {
 /* One reading of the key. */
 struct slot {
     enum slot_state state;
-    uint64_t revision;         /* for compare-and-swap; 0 when free */
+    uint64_t revision;         /* for compare-and-swap; 0 if there is no key */
     bool stale;                /* from one member's own copy, since the cluster has no leader */
     struct slot_record record; /* when held */
     struct slot_record lender; /* if it is borrowed, what it goes back to; else zeroed */
     char why[MEMBER_WHY_MAX];  /* when unreadable */
+    struct freeze freeze;
+    bool drops_freeze; /* release 0.1.0 wrote it, and would not carry one along */
 };
 
 const char *slot_kind_word(enum slot_kind kind);
@@ -61,11 +78,25 @@ bool slot_kind_parse(const char *word, enum slot_kind *kind);
 bool slot_held_by(const struct slot *slot, const char *id);
 bool slot_is_kind(const struct slot *slot, enum slot_kind kind);
 bool slot_is_lent(const struct slot *slot);
+bool slot_is_frozen(const struct slot *slot);
+/* Is it that member's, for a turn that a command may go on with? */
+bool slot_admits(const struct slot *slot, const char *id);
+/* The record under which a freeze holds the slot, but for its nonce and tenure. */
+struct slot_record slot_record_of_freeze(const struct freeze *freeze);
+/* Takes the freeze out of a reading. The slot is free if nobody else has it. */
+void slot_thaw(struct slot *slot);
+/* The same if it has run out by `now`, in seconds since 1970. */
+void slot_expire(struct slot *slot, int64_t now);
 /* A word that changes whenever the slot changes hands, or is freed. */
 const char *slot_tenure(const struct slot *slot);
 
-/* "n2 holds the slot (drain since TIME: REASON)", and what would free it. */
+/* "n2 holds the slot (drain since TIME: REASON)" */
 void slot_describe(const struct slot *slot, char *out, size_t size);
+/* "alice froze the cluster at TIME: REASON" */
+void slot_describe_freeze(const struct freeze *freeze, char *out, size_t size);
+/* The code of the refusal that it causes. */
+const char *slot_refusal_code(const struct slot *slot);
+/* What would free it. */
 void slot_describe_fix(const struct slot *slot, const struct cluster_view *view, char *out,
                        size_t size);
 
@@ -92,7 +123,8 @@ enum takeover slot_may_take_over(const struct slot *slot, const struct cluster_v
 enum release {
     RELEASE_NOTHING, /* free, or not ours to free */
     RELEASE_KEEP,    /* ours, and it must stay */
-    RELEASE_TO_STOP, /* ours, but the marked process still runs: it stays, as a `stop` */
+    RELEASE_TO_STOP, /* ours, but the marked process still runs: it stays, as a `stop` that lapses
+                      */
     RELEASE_LATER,   /* ours, but a leave may still be under way */
     RELEASE_FREE,    /* once the member is caught up */
 };

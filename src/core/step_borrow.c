@@ -7,7 +7,7 @@
 /* What is left of the budget is shared with the proof and the hand-over. */
 static int64_t borrow_end(const struct sequence *seq)
 {
-    return seq->hard_end - seq->request.timeout_ms / 2;
+    return seq->hard_end - request_site_ms(&seq->request) - seq->request.timeout_ms / 2;
 }
 
 static void after_trial(struct sequence *seq, const struct verdict *verdict,
@@ -16,7 +16,8 @@ static void after_trial(struct sequence *seq, const struct verdict *verdict,
     (void)error;
     const struct slot *seen = &seq->slot.seen;
     if (verdict && verdict->safe &&
-        quorum_caught_up(view_find(&seq->view, seen->record.holder_id), seq->barrier)) {
+        (slot_is_kind(seen, SLOT_FREEZE) ||
+         quorum_caught_up(view_find(&seq->view, seen->record.holder_id), seq->barrier))) {
         queue_take_on_loan(seq);
     } else {
         seq->borrow.declined = seen->revision;
@@ -27,9 +28,11 @@ static void after_trial(struct sequence *seq, const struct verdict *verdict,
 bool borrow_begin(struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
+    bool has_lender =
+        slot_is_kind(seen, SLOT_FREEZE) || view_find(&seq->view, seen->record.holder_id);
     if (!RULE(EXPIRED_BORROWS) || !seq->request.stop_event || seen->state != SLOT_HELD ||
-        seen->record.kind == SLOT_LEAVE || !view_find(&seq->view, seen->record.holder_id) ||
-        seen->revision == seq->borrow.declined || seq->now >= borrow_end(seq))
+        seen->record.kind == SLOT_LEAVE || !has_lender || seen->revision == seq->borrow.declined ||
+        seq->now >= borrow_end(seq))
         return false;
     if (!slot_is_lent(seen)) {
         int64_t end = duration_min(seq->now + seq->request.timeout_ms / 3, borrow_end(seq));

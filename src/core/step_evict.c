@@ -181,7 +181,7 @@ void evict_on_read(struct sequence *seq, const struct event *event)
         turn_see(seq, event->slot);
     if (failed || (is_named(seq) && !seq->evict.id[0] && !find_absent(seq, &error)))
         look_failed(seq, &error);
-    else
+    else if (!freeze_refuses(seq))
         decide(seq);
 }
 

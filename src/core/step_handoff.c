@@ -99,6 +99,11 @@ static void finish_dry_run(struct sequence *seq)
     char plan[ERROR_TEXT_MAX] = "";
     if (proof_has_passed(seq))
         text_append(plan, sizeof plan, "take the slot, prove quorum, ");
+    if (seq->request.site.before_stop_ms > 0)
+        text_append(plan, sizeof plan, "run --before-stop, ");
+    if (seq->request.site.grace_ms > 0)
+        text_append(plan, sizeof plan, "give clients %s, ",
+                    duration_show(seq->request.site.grace_ms).text);
     if (step_leads(seq) && successor)
         text_append(plan, sizeof plan, "hand leadership to %s, ", successor->name);
     if (leave_is_on(seq))
@@ -127,6 +132,8 @@ static void check_leader(struct sequence *seq)
 
 void handoff_begin(struct sequence *seq)
 {
+    if (site_begin(seq, handoff_begin))
+        return;
     seq->handoff.attempts = 0;
     spell_end(&seq->handoff.trouble);
     if (seq->request.dry_run) {
@@ -201,8 +208,7 @@ static void attempt(struct sequence *seq)
     if (seq->handoff.attempts++ == 0)
         seq->handoff.began = seq->now;
     spell_end(&seq->handoff.trouble);
-    text_copy(seq->action.member, sizeof seq->action.member, successor->id);
-    step_go(seq, STATE_TRANSFER);
+    step_transfer(seq, STATE_TRANSFER, successor->id, true);
     seq->action.deadline = duration_min(seq->action.deadline, attempts_end(seq));
     step_waiting(seq, seq->action.deadline, "%s to take over leadership", successor->name);
 }
@@ -274,8 +280,7 @@ bool handoff_take_back(struct sequence *seq, const char *why)
     step_say(seq, LOG_LEVEL_WARNING, "%s: taking leadership back", seq->handoff.unfit);
     seq->handoff.setbacks++;
     seq->phase_end = NEVER;
-    text_copy(seq->action.member, sizeof seq->action.member, seq->self.id);
-    step_go(seq, STATE_TAKE_BACK);
+    step_transfer(seq, STATE_TAKE_BACK, seq->self.id, false);
     /* The leader has to be found and called first. */
     seq->action.deadline =
         duration_min(seq->action.deadline + seq->capabilities->call_ms, seq->hard_end);

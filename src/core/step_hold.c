@@ -14,7 +14,7 @@
 
 static int64_t wait_due(const struct sequence *seq)
 {
-    return seq->hold.began + seq->request.wait_ms;
+    return seq->began + seq->request.wait_ms;
 }
 
 static int64_t hold_due(const struct sequence *seq)
@@ -22,19 +22,18 @@ static int64_t hold_due(const struct sequence *seq)
     const struct request *request = &seq->request;
     int64_t due = duration_max(wait_due(seq), seq->hold.changed_hands) + request->hold_ms;
     if (request->longest_wait_ms > 0)
-        due = duration_min(due, seq->hold.began + request->longest_wait_ms);
+        due = duration_min(due, seq->began + request->longest_wait_ms);
     return duration_min(due, NEVER);
 }
 
 static int64_t pause_up_to(const struct sequence *seq, int64_t most_ms)
 {
-    int64_t pause = (seq->now - duration_max(seq->hold.began, seq->hold.changed_hands)) / 20;
+    int64_t pause = (seq->now - duration_max(seq->began, seq->hold.changed_hands)) / 20;
     return duration_min(duration_max(pause, PAUSE_LEAST_MS), most_ms);
 }
 
 void hold_start(struct sequence *seq)
 {
-    seq->hold.began = seq->now;
     seq->hold.voters = seq->request.expect_voters;
     seq->hold.over = !seq->request.stop_event || seq->request.hold_ms == 0;
     if (text_equal(seq->request.waived, WAIVED_ALWAYS))
@@ -148,7 +147,8 @@ static void look_again(struct sequence *seq, enum state state, int64_t pause_ms)
 
 bool hold_for_turn(struct sequence *seq, const char *why)
 {
-    if (!RULE(HOLD_FOR_TURN) || !(has_voters_to_spare(seq) || has_shrunk(seq)) || !hold_renew(seq))
+    bool helps = has_voters_to_spare(seq) || has_shrunk(seq) || slot_is_frozen(&seq->slot.seen);
+    if (!RULE(HOLD_FOR_TURN) || !helps || !hold_renew(seq))
         return false;
     text_format(seq->hold.why, sizeof seq->hold.why, "our turn: %s", why);
     look_again(seq, STATE_VIEW, pause_up_to(seq, TURN_PAUSE_MOST_MS));
@@ -165,7 +165,7 @@ bool hold_for(struct sequence *seq, const char *why, int64_t pause_ms)
     seq->hold.pause_ms = pause_ms;
     seq->hold.in_doubt = true;
     seq->hold.errand = ERRAND_UNDO;
-    if (turn_is_held(seq))
+    if (turn_is_held(seq) || site_has_acted(seq))
         undo_begin(seq);
     else
         step_go(seq, STATE_FINISHED);

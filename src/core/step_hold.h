@@ -16,7 +16,6 @@ enum errand {
 };
 
 struct hold_step {
-    int64_t began;
     int64_t changed_hands;       /* when the slot last did */
     char tenure[SLOT_NONCE_MAX]; /* of the last reading; "" before the first */
     size_t voters;               /* the most that the cluster is known to have had */
@@ -51,8 +50,8 @@ bool hold_renew(struct sequence *seq);
 
 /* While the slot is another's. */
 bool hold_for_turn(struct sequence *seq, const char *why);
-/* For a step that cannot go on, with or without the slot. Puts back the slot and maintenance mode,
- * and starts over after the pause. `why` completes "waiting for". */
+/* For a step that cannot go on, with or without the slot. Puts back what has been done, and
+ * starts over after the pause. `why` completes "waiting for". */
 bool hold_for(struct sequence *seq, const char *why, int64_t pause_ms);
 /* The same after a proof that said no, unless no proof can ever pass. */
 bool hold_for_quorum(struct sequence *seq, const struct verdict *verdict);

@@ -119,6 +119,24 @@ static void begin_silent(struct sequence *seq, bool has_peers)
     }
 }
 
+/* These are about the cluster, and any member of it will do. */
+static void begin_for_cluster(struct sequence *seq, const struct event *event)
+{
+    enum goal goal = seq->request.goal;
+    bool ask_peers =
+        event->has_peers && error_is_transient(event->error.kind) && goal != GOAL_HANDOVER;
+    if (seq->self.client && goal != GOAL_UNLOCK)
+        fail_usage(seq, "this is a client agent: run this on one of the servers");
+    else if (step_failed(event) && !ask_peers)
+        step_fail(seq, &event->error);
+    else if (goal == GOAL_UNLOCK)
+        step_go(seq, STATE_UNLOCK_READ);
+    else if (goal == GOAL_HANDOVER)
+        step_go(seq, STATE_MOVE_READ);
+    else
+        freeze_begin(seq);
+}
+
 void identify_on_answer(struct sequence *seq, const struct event *event)
 {
     const struct request *request = &seq->request;
@@ -140,14 +158,13 @@ void identify_on_answer(struct sequence *seq, const struct event *event)
         begin_without_cluster(seq);
     } else if (request->stop_event && seq->process.prepared && can_stop(seq)) {
         step_say(seq, LOG_LEVEL_INFO, "a bowout command has prepared this stop");
+        site_waive(seq);
         stop_begin(seq);
     } else if (request->goal == GOAL_RESUME) {
         resume_begin(seq);
-    } else if (request->goal == GOAL_UNLOCK) {
-        if (step_failed(event) && !(event->has_peers && error_is_transient(event->error.kind)))
-            step_fail(seq, &event->error);
-        else
-            step_go(seq, STATE_UNLOCK_READ);
+    } else if (request->goal == GOAL_UNLOCK || request->goal == GOAL_FREEZE ||
+               request->goal == GOAL_THAW || request->goal == GOAL_HANDOVER) {
+        begin_for_cluster(seq, event);
     } else if (step_failed(event)) {
         begin_silent(seq, event->has_peers);
     } else if (check_process(seq)) {

@@ -26,10 +26,20 @@ static size_t goal_of_proof(const struct sequence *seq)
     return step_voters_needed(seq);
 }
 
+/* The one whose answer the probe waits for, even when it has enough others. */
+static const char *wanted_successor(const struct sequence *seq)
+{
+    struct successor_wishes wishes = step_wishes(seq, seq->self.id);
+    if (!step_leads(seq))
+        return "";
+    return survey_successor(seq)[0] ? survey_successor(seq)
+                                    : successor_favourite(&seq->view, &wishes);
+}
+
 static void probe(struct sequence *seq)
 {
     bool announcing = seq->request.goal == GOAL_SHUTDOWN;
-    step_probe(seq, STATE_PROBE, step_leads(seq) ? survey_successor(seq) : "",
+    step_probe(seq, STATE_PROBE, wanted_successor(seq),
                announcing ? quorum_settled_all : quorum_settled_stop);
     seq->action.goal.needed = goal_of_proof(seq);
     if (seq->now < proof_end(seq))
@@ -186,7 +196,8 @@ void proof_on_probe(struct sequence *seq, const struct event *event)
         return;
     }
     step_take_view(seq, event->view);
-    seq->proof.count = quorum_rank(&seq->view, seq->barrier, seq->self.id, seq->proof.ranked);
+    struct successor_wishes wishes = step_wishes(seq, seq->self.id);
+    seq->proof.count = successor_rank(&seq->view, seq->barrier, &wishes, seq->proof.ranked);
     if (survey_refuses_view(seq))
         return;
     /* Only this member list is newer than the barrier, and it may differ from the last. */

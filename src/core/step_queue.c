@@ -29,9 +29,15 @@ static void look_again(struct sequence *seq, int64_t pause_ms)
     step_go_after(seq, STATE_VIEW, pause_ms);
 }
 
-void queue_go_without_slot(struct sequence *seq, const char *why)
+static void end_queue(struct sequence *seq)
 {
     step_not_waiting(seq);
+    seq->outcome.queued_ms = seq->now - seq->began;
+}
+
+void queue_go_without_slot(struct sequence *seq, const char *why)
+{
+    end_queue(seq);
     seq->outcome.out_of_time |= seq->now >= seq->wait_end;
     step_skip(seq, STEP_SLOT, "going on without the slot: %s", why);
     proof_begin(seq);
@@ -39,7 +45,7 @@ void queue_go_without_slot(struct sequence *seq, const char *why)
 
 static void go_without_cluster(struct sequence *seq, const char *why)
 {
-    step_not_waiting(seq);
+    end_queue(seq);
     step_skip(seq, STEP_SLOT | STEP_PROOF | STEP_HANDOFF,
               "going on without the slot, a proof or a hand-over: %s", why);
     if (leave_check(seq))
@@ -114,6 +120,7 @@ static struct slot_record make_entry(const struct sequence *seq, const struct sl
     text_copy(entry.since, sizeof entry.since, held->since);
     entry.holder_voter = ours.holder_voter || held->holder_voter;
     entry.voters = held->voters;
+    entry.pinned = held->pinned;
     entry.allowance_ms = duration_max(ours.allowance_ms, held->allowance_ms);
     entry.mark = ours.mark.pid ? ours.mark : held->mark;
     return entry;
@@ -154,9 +161,12 @@ static void start_holding(struct sequence *seq)
     turn_begin(seq);
     spell_end(&seq->queue.trouble);
     seq->outcome.took_slot = turn_is_our_nonce(seq, record->tenure);
-    step_not_waiting(seq);
+    end_queue(seq);
     seq->outcome.out_of_time |= slot_is_lent(&seq->slot.seen);
-    if (slot_is_lent(&seq->slot.seen))
+    if (lender->kind == SLOT_FREEZE)
+        step_skip(seq, STEP_SLOT, "going on in spite of %s (since %s: %s)", lender->holder_name,
+                  lender->since, lender->reason);
+    else if (slot_is_lent(&seq->slot.seen))
         step_skip(seq, STEP_SLOT,
                   "going on out of turn: borrowed the slot from %s, which is up (%s since %s: %s)",
                   lender->holder_name, slot_kind_word(lender->kind), lender->since, lender->reason);
@@ -224,7 +234,6 @@ static void wait_or_give_up(struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
     char why[ERROR_TEXT_MAX];
-    char fix[ERROR_TEXT_MAX];
     slot_describe(seen, why, sizeof why);
     if (hold_for_turn(seq, why))
         return;
@@ -236,8 +245,7 @@ static void wait_or_give_up(struct sequence *seq)
                      "%s to stop or prove idle: %s", seen->record.holder_name, why);
         look_again(seq, POLL_MS);
     } else if (!step_fails_open(seq)) {
-        slot_describe_fix(seen, &seq->view, fix, sizeof fix);
-        step_refuse(seq, seen->state == SLOT_HELD ? "slot-held" : "slot-unreadable", why, fix);
+        step_refuse_for_slot(seq);
     } else if (seq->request.goal == GOAL_SHUTDOWN) {
         step_say(seq, LOG_LEVEL_WARNING, "announcing the shutdown although %s", why);
         take(seq);
@@ -351,6 +359,7 @@ static void meet_shutdown(struct sequence *seq)
         step_refuse(seq, "shutdown", why, fix);
     } else {
         step_say(seq, LOG_LEVEL_INFO, "%s: no wait, hand-over or leave", why);
+        site_waive(seq);
         leave_call_off(seq);
         stop_begin(seq);
     }
@@ -361,7 +370,8 @@ static void meet_shutdown(struct sequence *seq)
 static bool may_enter(const struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
-    if (!slot_held_by(seen, seq->self.id) || (slot_is_lent(seen) && !step_fails_open(seq)))
+    if (step_fails_open(seq) ? !slot_held_by(seen, seq->self.id)
+                             : !slot_admits(seen, seq->self.id) || slot_is_lent(seen))
         return false;
     if (seq->request.goal != GOAL_DRAIN)
         return RULE(STOP_REENTERS);
@@ -369,6 +379,14 @@ static bool may_enter(const struct sequence *seq)
         return seen->record.kind != SLOT_LEAVE;
     return text_equal(seen->record.reason, seq->request.reason) ? RULE(REPEAT_IS_TAKER)
                                                                 : !RULE(DRAIN_WAITS_FOR_DRAIN);
+}
+
+/* A command does not queue for a freeze that will outlast its wait. */
+static bool is_frozen_out(const struct sequence *seq)
+{
+    int64_t until = seq->slot.seen.freeze.until;
+    return slot_is_frozen(&seq->slot.seen) && !step_fails_open(seq) &&
+           (!until || SECONDS(until) > seq->request.epoch_ms + seq->wait_end);
 }
 
 void queue_on_read(struct sequence *seq, const struct event *event)
@@ -405,6 +423,8 @@ void queue_on_read(struct sequence *seq, const struct event *event)
         take_when_due(seq);
     } else if (may_enter(seq)) {
         take(seq);
+    } else if (is_frozen_out(seq)) {
+        step_refuse_for_slot(seq);
     } else {
         queue_behind_holder(seq);
     }

@@ -42,6 +42,7 @@ static void write_renewal(struct sequence *seq)
         record.voters = voters;
     else if (proof_has_passed(seq) && sole_writer && voters < record.voters)
         record.voters = voters + (!self && record.holder_voter); /* dropped, it still counts */
+    record.pinned = record.kind == SLOT_STOP && (record.pinned || request->site.after_start_ms > 0);
     record.holder_voter |= self && self->voter;
     record.allowance_ms = duration_max(record.allowance_ms, request_allowance_ms(request));
     step_write(seq, STATE_RENEW, &record);

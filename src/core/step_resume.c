@@ -7,6 +7,8 @@
 /* A server that has just started may reject good credentials until it has caught up. */
 #define DENIED_PATIENCE_MS SECONDS(3)
 #define WORTH_A_LINE_MS SECONDS(10)
+#define STEP_PAUSE_LEAST_MS SECONDS(1)
+#define STEP_PAUSE_MOST_MS SECONDS(30)
 
 static void retry(struct sequence *seq, const struct error *cause)
 {
@@ -67,14 +69,67 @@ static void release_slot(struct sequence *seq)
     } else if (seq->resume.release == RELEASE_FREE) {
         step_release(seq, STATE_RESUME_FREE);
     } else if (seq->slot.seen.state == SLOT_UNREADABLE && !seq->request.automatic) {
-        char why[ERROR_TEXT_MAX];
-        char fix[ERROR_TEXT_MAX];
-        slot_describe(&seq->slot.seen, why, sizeof why);
-        slot_describe_fix(&seq->slot.seen, &seq->view, fix, sizeof fix);
-        step_refuse(seq, "slot-unreadable", why, fix);
+        step_refuse_for_slot(seq);
     } else {
         step_done(seq, "resumed", "%s is in service, and holds no slot", step_name(seq));
     }
+}
+
+/* Once it has succeeded it is not run again, unless the member has had another stop since. */
+static bool owes_after_start(const struct sequence *seq)
+{
+    const struct resume_step *resume = &seq->resume;
+    bool ends_turn = seq->request.was_drained || slot_held_by(&resume->own, seq->self.id);
+    bool has_run = resume->vouched && (!slot_held_by(&resume->own, seq->self.id) ||
+                                       text_equal(resume->vouched_for, resume->own.record.nonce));
+    return seq->request.site.after_start_ms > 0 && ends_turn && !has_run;
+}
+
+static void end_turn(struct sequence *seq)
+{
+    if (owes_after_start(seq))
+        site_go(seq, STATE_AFTER_START, seq->request.site.after_start_ms, "--after-start to end");
+    else
+        release_slot(seq);
+}
+
+static void retry_after_start(struct sequence *seq, const struct error *cause)
+{
+    bool first = !seq->resume.failing.on;
+    spell_note(&seq->resume.failing, seq->now);
+    int64_t pause = duration_max((seq->now - seq->resume.failing.since) / 4, STEP_PAUSE_LEAST_MS);
+    pause = duration_min(pause, STEP_PAUSE_MOST_MS);
+    if (seq->now + pause >= seq->wait_end ||
+        (cause->kind != ERR_REFUSED && !seq->request.automatic)) {
+        struct error error;
+        error_set(&error, ERR_SYSTEM, "%s is up, but its turn has not ended: %s", step_name(seq),
+                  cause->text);
+        step_fail(seq, &error);
+        seq->outcome.code = "after-start";
+        text_copy(
+            seq->outcome.fix, sizeof seq->outcome.fix,
+            "mend that and run `bowout resume`, or pass --force to end the turn all the same");
+        return;
+    }
+    if (first)
+        step_say(seq, LOG_LEVEL_WARNING, "the turn of %s goes on, since %s; trying again",
+                 step_name(seq), cause->text);
+    step_waiting(seq, seq->wait_end, "the site's step to succeed: %s", cause->text);
+    step_go_after(seq, STATE_IDENTIFY, pause);
+}
+
+void resume_on_after_start(struct sequence *seq, const struct event *event)
+{
+    if (step_failed(event) && !seq->request.force) {
+        retry_after_start(seq, &event->error);
+        return;
+    }
+    if (step_failed(event))
+        step_skip(seq, STEP_AFTER_START, "going on although %s", event->error.text);
+    seq->resume.vouched = true;
+    text_copy(seq->resume.vouched_for, sizeof seq->resume.vouched_for,
+              seq->resume.own.record.nonce);
+    release_slot(seq);
 }
 
 static bool is_in_maintenance(const struct sequence *seq)
@@ -88,14 +143,14 @@ static void clear_maintenance(struct sequence *seq)
         seq->action.on = false;
         step_go(seq, STATE_RESUME_MAINTENANCE);
     } else {
-        release_slot(seq);
+        end_turn(seq);
     }
 }
 
 void resume_begin(struct sequence *seq)
 {
     if (seq->self.client && seq->silence.kind == ERR_DENIED && !is_in_maintenance(seq))
-        release_slot(seq);
+        end_turn(seq);
     else if (seq->silence.kind != ERR_NONE)
         retry(seq, &seq->silence);
     else if (seq->process.state == PROCESS_FOREIGN)
@@ -147,6 +202,7 @@ void resume_on_read(struct sequence *seq, const struct event *event)
         retry_because(seq, "its leave may still be under way");
     } else if (seq->resume.release == RELEASE_TO_STOP) {
         own->record.kind = SLOT_STOP;
+        own->record.pinned = false;
         step_write(seq, STATE_RESUME_REWRITE, &own->record);
     } else {
         step_go(seq, STATE_RESUME_BARRIER);
@@ -184,8 +240,8 @@ void resume_on_probe(struct sequence *seq, const struct event *event)
     } else if (!self->voter && !needs_no_vote) {
         retry_because(seq, "it is not a voter yet");
     } else {
-        step_say(seq, LOG_LEVEL_INFO, "%s is a caught-up %s", step_name(seq),
-                 self->voter ? "voter" : "non-voter");
+        step_say(seq, seq->resume.failing.on ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+                 "%s is a caught-up %s", step_name(seq), self->voter ? "voter" : "non-voter");
         clear_maintenance(seq);
     }
 }
@@ -210,7 +266,7 @@ void resume_on_maintenance(struct sequence *seq, const struct event *event)
     seq->resume.cleared_maintenance = true;
     seq->outcome.changed = true;
     step_say(seq, LOG_LEVEL_INFO, "put the services of %s back in discovery", step_name(seq));
-    release_slot(seq);
+    end_turn(seq);
 }
 
 void resume_on_write(struct sequence *seq, const struct event *event)
@@ -229,6 +285,9 @@ void resume_on_write(struct sequence *seq, const struct event *event)
         if (has_lent(seq))
             step_done(seq, "resumed", "%s is back in service, and %s keeps the slot it borrowed",
                       step_name(seq), seen->record.holder_name);
+        else if (slot_is_frozen(seen))
+            step_done(seq, "resumed", "%s is back in service, and the cluster stays frozen",
+                      step_name(seq));
         else if (slot_is_lent(seen))
             step_done(seq, "resumed", "gave the slot back to %s: %s is back in service",
                       seen->lender.holder_name, step_name(seq));

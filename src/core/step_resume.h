@@ -13,14 +13,17 @@ struct resume_step {
     bool cleared_maintenance;
     enum release release;
     bool has_read;
-    struct slot own;       /* as last read; if we have lent it, as it would come back */
-    struct slot first;     /* as it was when this resume first read it */
-    int64_t watched_since; /* when the slot was last seen to change */
+    struct slot own;                  /* as last read; if we have lent it, as it would come back */
+    struct slot first;                /* as it was when this resume first read it */
+    int64_t watched_since;            /* when the slot was last seen to change */
+    struct spell failing;             /* --after-start is */
+    bool vouched;                     /* it has succeeded */
+    char vouched_for[SLOT_NONCE_MAX]; /* the slot's nonce at that time */
 };
 
 void resume_begin(struct sequence *seq);
 
 step_handler resume_on_read, resume_on_barrier, resume_on_probe, resume_on_promote,
-    resume_on_maintenance, resume_on_write;
+    resume_on_maintenance, resume_on_after_start, resume_on_write;
 
 #endif

@@ -92,6 +92,8 @@ static void send_signal(struct sequence *seq)
 void stop_begin(struct sequence *seq)
 {
     step_not_waiting(seq);
+    if (site_begin(seq, stop_begin))
+        return;
     if (seq->request.dry_run)
         step_done(seq, "dry-run", "dry run: would go on to stop %s", step_name(seq));
     else if (!step_stops_process(seq) || seq->request.no_signal)
@@ -113,6 +115,7 @@ void stop_note_removed(struct sequence *seq)
 void stop_after_leave(struct sequence *seq)
 {
     bool ours = seq->stop.removed;
+    site_waive(seq);
     if (seq->stop.gone) {
         finish_stop(seq);
     } else if (seq->stop.signalled) {

@@ -70,7 +70,7 @@ static bool check_successor(struct sequence *seq)
     if (!request->to[0])
         return true;
     struct error error;
-    const struct member *to = view_lookup(&seq->view, request->to, &error);
+    const struct member *to = successor_lookup(&seq->view, request->to, &error);
     if (to && to->voter && !text_equal(to->id, seq->self.id)) {
         text_copy(seq->survey.successor, sizeof seq->survey.successor, to->id);
         return true;

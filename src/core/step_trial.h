@@ -1,5 +1,5 @@
 /* A proof of quorum made without the slot. Nothing may be stopped on it: it only tells a stop event
- * whether the slot is worth asking for. */
+ * whether the slot is worth asking for, and `handover` who is fit to lead. */
 #ifndef BOWOUT_CORE_STEP_TRIAL_H
 #define BOWOUT_CORE_STEP_TRIAL_H
 

@@ -18,7 +18,7 @@ static void undo_slot(struct sequence *seq)
         finish(seq);
 }
 
-void undo_begin(struct sequence *seq)
+static void undo_cluster(struct sequence *seq)
 {
     step_not_waiting(seq);
     if (seq->capabilities)
@@ -29,6 +29,24 @@ void undo_begin(struct sequence *seq)
     } else {
         undo_slot(seq);
     }
+}
+
+void undo_begin(struct sequence *seq)
+{
+    step_not_waiting(seq);
+    if (seq->undo.waived || !site_calls_off(seq))
+        undo_cluster(seq);
+}
+
+/* The server never went down, so the slot goes back whatever became of the step. */
+void undo_on_site(struct sequence *seq, const struct event *event)
+{
+    if (step_failed(event)) {
+        seq->outcome.changed = true;
+        step_say(seq, LOG_LEVEL_WARNING, "what --before-stop did may still be in force: %s",
+                 event->error.text);
+    }
+    undo_cluster(seq);
 }
 
 void undo_waive(struct sequence *seq)

@@ -8,11 +8,12 @@ struct undo_step {
     bool waived;
 };
 
-/* Puts back maintenance mode and the slot, and finishes with the outcome that has been set. */
+/* Takes back the site's steps, maintenance mode and the slot, and finishes with the outcome that
+ * has been set. */
 void undo_begin(struct sequence *seq);
 /* The server may yet go down, so nothing is to be put back. */
 void undo_waive(struct sequence *seq);
 
-step_handler undo_on_maintenance, undo_on_read, undo_on_write;
+step_handler undo_on_site, undo_on_maintenance, undo_on_read, undo_on_write;
 
 #endif

@@ -4,16 +4,8 @@
 
 static void retry(struct sequence *seq, const struct error *error)
 {
-    spell_note(&seq->unlock.trouble, seq->action.not_before);
-    int64_t patience = duration_min(seq->request.timeout_ms, seq->capabilities->election_ms);
-    if ((error_is_transient(error->kind) || error->kind == ERR_CONFLICT) &&
-        seq->now - seq->unlock.trouble.since < patience) {
-        step_waiting(seq, seq->unlock.trouble.since + patience, "the cluster to answer (%s)",
-                     error->text);
-        step_go_after(seq, STATE_UNLOCK_READ, RETRY_MS);
-    } else {
+    if (!step_outwaits(seq, &seq->unlock.trouble, STATE_UNLOCK_READ, error))
         step_fail(seq, error);
-    }
 }
 
 static void finish(struct sequence *seq)
@@ -51,6 +43,8 @@ void unlock_on_read(struct sequence *seq, const struct event *event)
     turn_see(seq, event->slot);
     if (event->slot->state == SLOT_FREE)
         step_done(seq, "already-free", "the slot is free already");
+    else if (slot_is_kind(event->slot, SLOT_FREEZE))
+        step_refuse_for_slot(seq);
     else if (seq->request.dry_run)
         finish(seq);
     else

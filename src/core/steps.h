@@ -30,6 +30,8 @@ enum state {
     STATE_TAKE,
     STATE_BARRIER,
     STATE_PROBE,
+    STATE_BEFORE_STOP,
+    STATE_GRACE,
     STATE_MAINTENANCE,
     STATE_LEADER,
     STATE_TRANSFER,
@@ -48,6 +50,7 @@ enum state {
     STATE_KILL,
     STATE_AWAIT_KILL,
     STATE_UNDO_MAINTENANCE,
+    STATE_UNDO_SITE,
     STATE_UNDO_READ,
     STATE_UNDO_RESTORE,
     STATE_UNDO_DELETE,
@@ -56,6 +59,7 @@ enum state {
     STATE_RESUME_PROBE,
     STATE_RESUME_PROMOTE,
     STATE_RESUME_MAINTENANCE,
+    STATE_AFTER_START,
     STATE_RESUME_REWRITE,
     STATE_RESUME_FREE,
     STATE_UNLOCK_READ,
@@ -67,6 +71,11 @@ enum state {
     STATE_EVICT_REMOVE,
     STATE_EVICT_FREE,
     STATE_EVICT_FREE_READ,
+    STATE_FREEZE_VIEW,
+    STATE_FREEZE_READ,
+    STATE_FREEZE_WRITE,
+    STATE_MOVE_READ,
+    STATE_MOVE_TRANSFER,
     STATE_FINISHED,
 };
 
@@ -79,6 +88,11 @@ void step_probe(struct sequence *seq, enum state state, const char *member,
 void step_write(struct sequence *seq, enum state state, const struct slot_record *record);
 /* Frees the slot as last seen or, if it was borrowed, gives it back to its lender. */
 void step_release(struct sequence *seq, enum state state);
+void step_transfer(struct sequence *seq, enum state state, const char *to, bool leads);
+/* For a command that takes no turn: enters the state again if the error may pass, and has not
+ * outlasted an election. */
+bool step_outwaits(struct sequence *seq, struct spell *trouble, enum state state,
+                   const struct error *error);
 /* Moves the end of a stop event's wait, and with it that of its budget. */
 void step_extend_wait(struct sequence *seq, int64_t until);
 /* Forgets the slot and all that rested on it. The caller chooses the next state. */
@@ -99,6 +113,7 @@ bool step_failed(const struct event *event);
 /* For ACTION_SLOT_READ: a stale copy is a failure too. Fills `error` with the cause. */
 bool step_read_failed(const struct event *event, struct error *error);
 bool step_leads(const struct sequence *seq);
+struct successor_wishes step_wishes(const struct sequence *seq, const char *leader);
 size_t step_voters_needed(const struct sequence *seq); /* for it to stop as a member */
 bool step_stops_process(const struct sequence *seq);
 /* A stop event, or --force. `leave` is never forced: it has nothing to go on to. */
@@ -108,6 +123,8 @@ bool step_fails_open(const struct sequence *seq);
 void step_done(struct sequence *seq, const char *code, const char *format, ...) PRINTF_LIKE(3, 4);
 void step_refuse(struct sequence *seq, const char *code, const char *why, const char *fix);
 void step_fail(struct sequence *seq, const struct error *error);
+/* A refusal because of the slot as last seen. */
+void step_refuse_for_slot(struct sequence *seq);
 /* The cluster did not serve us: a refusal if that means no quorum, else a failure. */
 void step_give_up(struct sequence *seq, const struct error *error);
 

@@ -22,6 +22,7 @@ void turn_prepare_write(struct sequence *seq, const struct slot_record *record)
         seq->action.lender = seq->slot.seen.lender;
     else
         seq->action.lender = (struct slot_record){0};
+    seq->action.freeze = seq->slot.seen.freeze;
     seq->action.expected = seq->slot.seen.revision;
 }
 
@@ -30,12 +31,15 @@ void turn_prepare_release(struct sequence *seq)
     struct action *action = &seq->action;
     const struct slot *seen = &seq->slot.seen;
     bool returns = RULE(LOAN_IS_RETURNED) && slot_is_lent(seen) && seq->request.goal != GOAL_UNLOCK;
-    action->type = returns ? ACTION_SLOT_WRITE : ACTION_SLOT_DELETE;
+    bool frozen = RULE(FREEZE_OUTLASTS_TURN) && slot_is_frozen(seen);
+    action->type = returns || frozen ? ACTION_SLOT_WRITE : ACTION_SLOT_DELETE;
     action->expected = seen->revision;
-    if (!returns)
+    action->freeze = seen->freeze;
+    if (!returns && !frozen)
         return;
     /* A new tenure, since any proof of the lender's is void. The nonce is no run's own. */
-    action->record = seen->lender;
+    returns = returns && seen->lender.kind != SLOT_FREEZE;
+    action->record = returns ? seen->lender : slot_record_of_freeze(&seen->freeze);
     action->lender = (struct slot_record){0};
     text_format(action->record.nonce, sizeof action->record.nonce, "back-%s-%u",
                 seq->request.run_id, ++seq->slot.writes);
@@ -46,7 +50,24 @@ void turn_prepare_lender(struct sequence *seq, const struct slot_record *lender)
 {
     seq->action.record = seq->slot.seen.record;
     seq->action.lender = *lender;
+    seq->action.freeze = seq->slot.seen.freeze;
     seq->action.expected = seq->slot.seen.revision;
+}
+
+void turn_prepare_freeze(struct sequence *seq, const struct freeze *freeze)
+{
+    struct slot thawed = seq->slot.seen;
+    if (!freeze->id[0] || slot_is_kind(&thawed, SLOT_FREEZE))
+        slot_thaw(&thawed);
+    if (thawed.state == SLOT_FREE) {
+        struct slot_record record = slot_record_of_freeze(freeze);
+        turn_prepare_write(seq, &record);
+    } else {
+        turn_prepare_lender(seq, &thawed.lender);
+    }
+    seq->action.freeze = *freeze;
+    seq->action.type =
+        thawed.state == SLOT_FREE && !freeze->id[0] ? ACTION_SLOT_DELETE : ACTION_SLOT_WRITE;
 }
 
 void turn_wrote(struct sequence *seq, uint64_t revision)
@@ -54,6 +75,7 @@ void turn_wrote(struct sequence *seq, uint64_t revision)
     seq->slot.seen = (struct slot){.state = SLOT_HELD, .revision = revision};
     seq->slot.seen.record = seq->action.record;
     seq->slot.seen.lender = seq->action.lender;
+    seq->slot.seen.freeze = seq->action.freeze;
 }
 
 bool turn_last_write_arrived(const struct sequence *seq)

@@ -18,13 +18,15 @@ struct turn {
 /* Takes note of a reading. */
 void turn_see(struct sequence *seq, const struct slot *slot);
 
-/* Each sets the action's part for a change to the slot as last seen. */
+/* Each sets the action's part for a change to the slot as last seen, and keeps its freeze. */
 /* The record gets a new nonce. Within one tenure, the lender is kept. */
 void turn_prepare_write(struct sequence *seq, const struct slot_record *record);
-/* Chooses the action too: a delete, or the write that gives a borrowed slot back. */
+/* Chooses the action too: a delete, or the write that gives it to a lender or a freeze. */
 void turn_prepare_release(struct sequence *seq);
 /* Leaves the borrower's record as it is. A zeroed `lender` ends the loan. */
 void turn_prepare_lender(struct sequence *seq, const struct slot_record *lender);
+/* Chooses the action too. A zeroed `freeze` is the thaw. A holder's record is left as it is. */
+void turn_prepare_freeze(struct sequence *seq, const struct freeze *freeze);
 /* Takes note that the last write arrived. */
 void turn_wrote(struct sequence *seq, uint64_t revision);
 /* Is the slot as last seen our last write? */

@@ -24,6 +24,17 @@
 #define SEEK_RESTART_MS SECONDS(60)
 #define STEP_DOWN_RETRY_MS SECONDS(15)
 
+static void publish_progress(struct daemon *daemon, enum progress progress)
+{
+    daemon->report.progress = progress;
+    board_publish(daemon->board, &daemon->report);
+}
+
+static void publish_withdrawal(void *daemon, bool withdrawn)
+{
+    publish_progress(daemon, withdrawn ? PROGRESS_WITHDRAWN : PROGRESS_QUEUED);
+}
+
 struct daemon *daemon_new(const struct server_choice *choice, const struct settings *settings)
 {
     struct daemon *daemon = calloc(1, sizeof *daemon);
@@ -32,6 +43,8 @@ struct daemon *daemon_new(const struct server_choice *choice, const struct setti
         return NULL;
     }
     daemon->choice = *choice;
+    daemon->choice.on_withdrawal = publish_withdrawal;
+    daemon->choice.context = daemon;
     daemon->settings = *settings;
     daemon->ready_by = daemon->resume.at = daemon->tend_at = daemon->textfile_at = NEVER;
     return daemon;
@@ -194,6 +207,7 @@ static void drain(struct server *server, const struct job *job, struct outcome *
     struct drain_lock lock = {0};
     run_request(server, GOAL_DRAIN, OCCASION_COMMAND, &request);
     request.rolling = job->fleetlock;
+    text_copy(request.user, sizeof request.user, job->fleetlock ? "fleetlock" : "api");
     if (drain_lock_take(server, &request, &lock, outcome))
         run_sequence(server, &request, outcome);
     drain_lock_release(&lock);
@@ -269,7 +283,7 @@ static void do_job(struct daemon *daemon, const struct job *job)
         daemon->resume.at = NEVER; /* this has overtaken it */
     settle(daemon);
     daemon_reload_state(daemon);
-    board_publish(daemon->board, &daemon->report);
+    publish_progress(daemon, PROGRESS_NONE);
     board_answer_job(daemon->board, &outcome);
 }
 
@@ -380,10 +394,11 @@ static void publish_wait(void *context, struct server *server, const struct hold
 void daemon_stop_event(struct daemon *daemon, const struct stop_event *event,
                        struct outcome *outcome)
 {
+    daemon_reload_state(daemon);
+    publish_progress(daemon, PROGRESS_QUEUED);
     board_set_activity(daemon->board, ACTIVITY_STOPPING);
     daemon_forget_view(daemon);
     daemon->choice.on_wait = publish_wait;
-    daemon->choice.on_wait_context = daemon;
     struct error err;
     struct server *server = daemon_find_server(daemon, &err);
     if (server) {
@@ -393,6 +408,7 @@ void daemon_stop_event(struct daemon *daemon, const struct stop_event *event,
     } else {
         outcome_from_error(outcome, &err);
     }
+    publish_progress(daemon, PROGRESS_WITHDRAWN);
     if (outcome->exit_code != EXIT_DONE)
         log_warning("%s", outcome->why);
 }

@@ -23,8 +23,16 @@ enum sighting {
     SIGHTING_STATUS,
 };
 
+/* How far the daemon's own drain or stop event has come. */
+enum progress {
+    PROGRESS_NONE,
+    PROGRESS_QUEUED, /* the member goes on serving */
+    PROGRESS_WITHDRAWN,
+};
+
 struct daemon_report {
     enum activity activity;
+    enum progress progress;
     enum sighting sighting;
     int64_t sighted_at; /* on os_clock_ms() */
     struct status status;

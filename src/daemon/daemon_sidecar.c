@@ -3,6 +3,7 @@
 
 #include "os/events.h"
 #include "os/system.h"
+#include "run/beacon.h"
 #include "run/exit_note.h"
 #include "util/duration.h"
 #include "util/log.h"
@@ -58,6 +59,20 @@ static void drain(struct daemon *daemon, struct stop_event *event)
         exit_note_leave(unit, run, exit_note_for(&outcome));
 }
 
+/* The server goes on without us. After an upgrade of bowout, the next resume says otherwise. */
+static void exit_without_drain(struct daemon *daemon)
+{
+    struct error err;
+    struct server *server = daemon_open_server(daemon, &err);
+    log_info("exiting without a drain: the server is not being stopped");
+    if (server && text_equal(beacon_set_up(server), "sidecar")) {
+        server->interruption.stops_seen = os_events_poll();
+        if (!beacon_report(server, "", &err))
+            log_debug("could not report that it is unprotected: %s", err.text);
+    }
+    server_close(server);
+}
+
 int daemon_accompany(struct daemon *daemon, void *unused)
 {
     (void)unused;
@@ -85,6 +100,6 @@ int daemon_accompany(struct daemon *daemon, void *unused)
     else if (server_is_stopping(daemon, &unit, &event))
         drain(daemon, &event);
     else
-        log_info("exiting without a drain: the server is not being stopped");
+        exit_without_drain(daemon);
     return EXIT_DONE;
 }

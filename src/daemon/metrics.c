@@ -148,10 +148,39 @@ static void render_cluster(struct page *page, const struct status *status)
     gauge(page, "healthy_voters", "Voting members that are healthy.", healthy);
 }
 
+static void render_protection(struct page *page, const struct status *status)
+{
+    if (status->view.count == 0)
+        return;
+    gauge(page, "protection_known", "Whether the record of who is protected could be read.",
+          status->protection_known);
+    if (!status->protection_known)
+        return;
+    family(page, "member_protected", "gauge", "Whether bowout is set up for that member.");
+    for (size_t i = 0; i < status->view.count; i++) {
+        const struct member *member = &status->view.members[i];
+        sample(page, (const char *[]){"member", member->name, "id", member->id, NULL},
+               status_protection(status, member)->set_up[0] != '\0');
+    }
+}
+
+static void render_freeze(struct page *page, const struct slot *slot)
+{
+    gauge(page, "frozen", "Whether a freeze keeps turns from beginning.", slot_is_frozen(slot));
+    if (!slot_is_frozen(slot))
+        return;
+    family(page, "freeze_info", "gauge", "Who froze the cluster, and why.");
+    sample(page, (const char *[]){"user", slot->freeze.user, "reason", slot->freeze.reason, NULL},
+           1);
+}
+
+/* A freeze is no turn that has gone on for too long. */
 static void render_slot(struct page *page, const struct slot *slot)
 {
-    gauge(page, "slot_held", "Whether the cluster's slot is held.", slot->state != SLOT_FREE);
-    if (slot->state == SLOT_FREE)
+    bool held = slot->state != SLOT_FREE && !slot_is_kind(slot, SLOT_FREEZE);
+    render_freeze(page, slot);
+    gauge(page, "slot_held", "Whether the cluster's slot is held.", held);
+    if (!held)
         return;
     bool readable = slot->state == SLOT_HELD;
     family(page, "slot_info", "gauge", "Who holds the slot, and for what.");
@@ -181,8 +210,10 @@ bool metrics_render(const struct metrics_source *source, struct buffer *out)
         gauge(&page, "status_timestamp_seconds", "When the server was asked.",
               (uint64_t)(source->now - source->status_age_ms / 1000));
     }
-    if (status)
+    if (status) {
         render_cluster(&page, status);
+        render_protection(&page, status);
+    }
     if (status && status->slot_known)
         render_slot(&page, &status->slot);
     return !out->failed;

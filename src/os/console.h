@@ -31,4 +31,8 @@ bool os_console_open_log(const char *path, struct error *err);
  * goes to the Event Log. */
 void os_console_record(enum log_level level, const char *line);
 
+/* Adds an entry to systemd's journal, where there is one. `fields` is names and values in turn,
+ * ended by NULL. */
+void os_console_record_fields(const char *message, const char *const *fields);
+
 #endif

@@ -57,6 +57,9 @@ struct os_spawn {
 /* Starts a child with default signal handling. ERR_NOT_FOUND if there is no such program. */
 struct os_process *os_process_spawn(const struct os_spawn *spawn, struct error *err);
 
+/* For a child with `is_server`: signals it and all that it has started, also once it has exited. */
+void os_process_signal_all(struct os_process *child, enum os_signal signal);
+
 /* For a child that has exited: its status as a shell reports it, 128+N after signal N. */
 int os_process_exit_status(struct os_process *child);
 

@@ -20,6 +20,12 @@ void os_boot_id(char *out, size_t size);
 /* The person who ran us (through sudo, too), or the account. */
 void os_user_name(char *out, size_t size);
 
+/* Do we run as root, or on Windows as an administrator or the system? */
+bool os_is_privileged(void);
+/* Can an account with fewer rights than that change this file, or put another in its place? On
+ * Windows only its owner is looked at. */
+bool os_is_open_to_others(const char *path);
+
 /* A variable of our environment as UTF-8, valid until exit; NULL if it is unset or empty. */
 const char *os_getenv(const char *name);
 

@@ -41,7 +41,7 @@ static bool is_past_waiting(const struct sequence *seq)
 static void pass_on(const struct herald *herald, struct server *server)
 {
     if (server->choice.on_wait)
-        server->choice.on_wait(server->choice.on_wait_context, server, &herald->note);
+        server->choice.on_wait(server->choice.context, server, &herald->note);
 }
 
 static void begin_note(struct hold_note *note, const struct server *server,

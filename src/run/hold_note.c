@@ -13,6 +13,7 @@
 #include "util/log.h"
 
 #define PREFIX "stop-"
+#define GIVER_SUFFIX ".by"
 #define NOTE_MAX ((size_t)16 << 10)
 
 static const char *const SUFFIXES[] = {
@@ -34,25 +35,19 @@ static char *encode(const struct hold_note *note)
     return text;
 }
 
-static void take_text(json_t *json, const char *key, char *out, size_t size)
-{
-    text_copy(out, size, json_string_value(json_object_get(json, key)));
-    text_make_printable(out);
-}
-
 static bool decode(const struct buffer *text, struct hold_note *note)
 {
     json_t *json = json_loadb(buffer_text(text), text->length, 0, NULL);
     json_int_t until = json_integer_value(json_object_get(json, "until"));
     *note = (struct hold_note){.until = duration_min(duration_max(until, 0), NEVER),
                                .held = json_is_true(json_object_get(json, "held"))};
-    take_text(json, "server", note->server, sizeof note->server);
-    take_text(json, "member", note->member, sizeof note->member);
-    take_text(json, "member_id", note->member_id, sizeof note->member_id);
-    take_text(json, "endpoint", note->endpoint, sizeof note->endpoint);
-    take_text(json, "reason", note->reason, sizeof note->reason);
-    take_text(json, "waiting_for", note->waiting_for, sizeof note->waiting_for);
-    take_text(json, "since", note->since, sizeof note->since);
+    report_read_text(json, "server", note->server, sizeof note->server);
+    report_read_text(json, "member", note->member, sizeof note->member);
+    report_read_text(json, "member_id", note->member_id, sizeof note->member_id);
+    report_read_text(json, "endpoint", note->endpoint, sizeof note->endpoint);
+    report_read_text(json, "reason", note->reason, sizeof note->reason);
+    report_read_text(json, "waiting_for", note->waiting_for, sizeof note->waiting_for);
+    report_read_text(json, "since", note->since, sizeof note->since);
     json_t *writer = json_object_get(json, "writer");
     bool ok = writer && mark_decode(writer, &note->writer) && note->writer.pid > 0;
     json_decref(json);
@@ -106,6 +101,8 @@ void hold_note_remove(struct state_store *place)
     for (size_t i = 0; place->stem[0] && i < COUNT_OF(SUFFIXES); i++)
         if (!store_write_file(place, SUFFIXES[i], NULL, &error))
             log_debug("%s", error.text);
+    if (place->stem[0])
+        (void)store_write_file(place, GIVER_SUFFIX, NULL, &error);
     place->stem[0] = '\0';
 }
 
@@ -162,6 +159,16 @@ enum hold_leave hold_note_leave(const struct state_store *place)
     return HOLD_LEAVE_NONE;
 }
 
+void hold_note_giver(const struct state_store *place, char user[USER_NAME_MAX])
+{
+    struct buffer text = {.limit = USER_NAME_MAX};
+    struct error ignored;
+    (void)store_read_file(place, GIVER_SUFFIX, &text, &ignored);
+    text_copy(user, USER_NAME_MAX, buffer_text(&text));
+    text_make_printable(user);
+    buffer_free(&text);
+}
+
 bool hold_note_give_leave(const struct state_store *place, enum hold_leave leave, struct error *err)
 {
     char from[OS_PATH_MAX];
@@ -169,6 +176,10 @@ bool hold_note_give_leave(const struct state_store *place, enum hold_leave leave
     if (!store_path(place, SUFFIXES[HOLD_LEAVE_NONE], from, err) ||
         !store_path(place, SUFFIXES[leave], to, err))
         return false;
+    char user[USER_NAME_MAX];
+    os_user_name(user, sizeof user);
+    if (os_file_exists(from))
+        (void)store_write_file(place, GIVER_SUFFIX, user, err); /* only the history needs it */
     struct os_guise *guise = store_take_guise(place, err);
     bool ok = guise &&
               (os_file_rename(from, to, err) || err->kind == ERR_NOT_FOUND || os_file_exists(to));

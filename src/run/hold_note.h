@@ -55,6 +55,9 @@ void hold_note_find(const struct state_store *store, const char *id, const char 
                     struct hold_note *note);
 void hold_note_of(const struct server *server, struct hold_note *note);
 
+/* Who gave leave; "" if that is not known. */
+void hold_note_giver(const struct state_store *place, char user[USER_NAME_MAX]);
+
 /* Succeeds too if leave has been given already, or the wait is over. */
 bool hold_note_give_leave(const struct state_store *place, enum hold_leave leave,
                           struct error *err);

@@ -28,9 +28,12 @@ bool host_open(const struct server_choice *choice, enum goal goal, struct host *
     memset(host, 0, sizeof *host);
     for (size_t i = 0; i < ROSTER_MAX; i++)
         host->outcomes[i] = (struct outcome){.exit_code = EXIT_REFUSED, .code = "not-tried"};
-    return roster_open(choice, &host->roster, err) &&
-           (goal == GOAL_RESUME ||
-            (roster_check(&host->roster, err) && check_snapshots(&host->roster, err)));
+    if (!roster_open(choice, &host->roster, err))
+        return false;
+    if (goal == GOAL_FREEZE || goal == GOAL_THAW || goal == GOAL_HANDOVER)
+        roster_drop_clients(&host->roster);
+    return goal == GOAL_RESUME || goal == GOAL_THAW ||
+           (roster_check(&host->roster, err) && check_snapshots(&host->roster, err));
 }
 
 void host_close(struct host *host)
@@ -117,6 +120,9 @@ void host_give_back(struct host *host)
         server->interruption.stops_seen = os_events_poll();
         run_request(server, GOAL_RESUME, OCCASION_COMMAND, &request);
         request.wait_ms = request.timeout_ms;
+        request.force = true; /* nothing has stopped, so no step of the site's may keep the slot */
+        if (!server->state.site.before_stop)
+            request.site.after_start_ms = 0;
         run_sequence(server, &request, &outcome);
         run_log_outcome(&outcome);
         taken->changed = outcome.exit_code != EXIT_DONE || taken->handoff == HANDOFF_DONE;

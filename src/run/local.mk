@@ -1,4 +1,6 @@
 src_libbowout_a_SOURCES += \
+	%D%/beacon.c %D%/beacon.h \
+	%D%/chronicler.c %D%/chronicler.h \
 	%D%/drain_lock.c %D%/drain_lock.h \
 	%D%/evict.c %D%/evict.h \
 	%D%/exit_note.c %D%/exit_note.h \
@@ -7,11 +9,13 @@ src_libbowout_a_SOURCES += \
 	%D%/herald.c %D%/herald.h \
 	%D%/hold_note.c %D%/hold_note.h \
 	%D%/host.c %D%/host.h \
+	%D%/identify.c %D%/identify.h \
 	%D%/notes.c %D%/notes.h \
 	%D%/perform.c \
 	%D%/pre_stop.c %D%/pre_stop.h \
 	%D%/request.c \
 	%D%/run.h \
+	%D%/site_steps.c %D%/site_steps.h \
 	%D%/snapshot.c %D%/snapshot.h \
 	%D%/stop_event.c %D%/stop_event.h \
 	%D%/stop_watch.c %D%/stop_watch.h

@@ -10,6 +10,7 @@ struct note {
     const struct sequence *seq;
     const struct server_record *sighting;
     bool is_pod; /* so that no stop event of its own follows the gate's */
+    const struct chronicle *chronicle;
 };
 
 static void update(struct server *server, store_change *change, const void *context)
@@ -19,10 +20,17 @@ static void update(struct server *server, store_change *change, const void *cont
         log_warning("could not keep the local state: %s", error.text);
 }
 
+static struct note make_note(struct server *server, const struct sequence *seq)
+{
+    return (struct note){.seq = seq,
+                         .sighting = &server->sighting,
+                         .is_pod = seq->request.ahead && node_runs(server)};
+}
+
 static void update_by(struct server *server, store_change *change, const struct sequence *seq)
 {
-    update(server, change,
-           &(struct note){seq, &server->sighting, seq->request.ahead && node_runs(server)});
+    struct note note = make_note(server, seq);
+    update(server, change, &note);
 }
 
 static void set_maintenance(struct local_state *state, const void *context)
@@ -33,6 +41,27 @@ static void set_maintenance(struct local_state *state, const void *context)
 void notes_maintenance(struct server *server, bool on)
 {
     update(server, set_maintenance, &on);
+}
+
+static void set_site(struct local_state *state, const void *context)
+{
+    state->site = *(const struct site_progress *)context;
+}
+
+void notes_site(struct server *server, const struct site_progress *progress)
+{
+    update(server, set_site, progress);
+}
+
+static void set_chronicle(struct local_state *state, const void *context)
+{
+    if (context)
+        state->chronicle = *(const struct chronicle *)context;
+}
+
+void notes_chronicle(struct server *server, const struct chronicle *chronicle)
+{
+    update(server, set_chronicle, chronicle);
 }
 
 static void set_member(struct local_state *state, const struct note *note)
@@ -160,11 +189,12 @@ static void set_outcome(struct local_state *state, const void *context)
     const struct outcome *outcome = &seq->outcome;
     enum goal goal = seq->request.goal;
     set_member(state, context);
+    set_chronicle(state, ((const struct note *)context)->chronicle);
     if (outcome->handoff == HANDOFF_DONE) {
         state->counts.handoffs++;
         state->counts.handoff_ms += (uint64_t)outcome->handoff_ms;
     }
-    if (goal == GOAL_DRAIN || goal == GOAL_STOP || goal == GOAL_LEAVE) {
+    if (request_takes_turn(&seq->request)) {
         set_stop(state, context);
     } else if (goal == GOAL_RESUME && outcome->exit_code == EXIT_DONE) {
         const struct member *self = view_find(&seq->view, seq->self.id);
@@ -173,11 +203,15 @@ static void set_outcome(struct local_state *state, const void *context)
         if (!outcome->drained) {
             state->waiver = (struct waiver){0};
             state->no_return_boot[0] = '\0';
+            state->site = (struct site_progress){0};
         }
     }
 }
 
-void notes_outcome(struct server *server, const struct sequence *seq)
+void notes_outcome(struct server *server, const struct sequence *seq,
+                   const struct chronicle *chronicle)
 {
-    update_by(server, set_outcome, seq);
+    struct note note = make_note(server, seq);
+    note.chronicle = chronicle;
+    update(server, set_outcome, &note);
 }

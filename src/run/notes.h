@@ -17,6 +17,11 @@ void notes_left(struct server *server, const struct sequence *seq);
 /* Tells the stop event that our signal is about to cause that its work has been done. */
 void notes_prepared(struct server *server, const struct sequence *seq);
 
-void notes_outcome(struct server *server, const struct sequence *seq);
+void notes_site(struct server *server, const struct site_progress *progress);
+void notes_chronicle(struct server *server, const struct chronicle *chronicle);
+
+/* `chronicle` is NULL if the run has not touched it. */
+void notes_outcome(struct server *server, const struct sequence *seq,
+                   const struct chronicle *chronicle);
 
 #endif

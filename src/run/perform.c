@@ -1,17 +1,20 @@
 /* The loop that carries out the sequence's actions on a real server and a real process. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
 #include "os/events.h"
 #include "os/system.h"
+#include "run/beacon.h"
+#include "run/chronicler.h"
 #include "run/herald.h"
+#include "run/identify.h"
 #include "run/notes.h"
+#include "run/site_steps.h"
 #include "run/snapshot.h"
 #include "server/ask.h"
 #include "server/comeback.h"
 #include "server/ownership.h"
+#include "server/records.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
 
@@ -32,6 +35,11 @@ struct run {
     struct herald herald;
     enum hold_leave leave; /* that `bowout proceed` has given */
     struct lookout lookout;
+    struct site_runner site;
+    struct chronicler chronicler;
+    struct beacon beacon;
+    struct veterans veterans;
+    bool withdrawn; /* as the choice was last told */
     bool signalled;
 };
 
@@ -41,87 +49,15 @@ static void say(void *context, enum log_level level, const char *line)
     log_write(level, "%s", line);
 }
 
-/* Its configuration says which signal makes it leave, even where the server will not tell us. */
-static void recall_identity(const struct server *server, struct identity *identity)
-{
-    const struct target *target = &server->target;
-    *identity = server->state.self;
-    if (target->leaves_known) {
-        identity->client = target->known_client;
-        identity->leaves_on_terminate = target->leaves_on_terminate;
-        identity->leaves_on_interrupt = target->leaves_on_interrupt;
-    }
-}
-
-/* Then the server is not asked anything: it may be hung, or have left and be on its way out. */
-static bool is_prepared_stop(struct run *run)
-{
-    struct error ignored;
-    return run->seq.request.stop_event &&
-           ownership_judge(run->server, false, &run->process, &ignored) &&
-           run->process.state == PROCESS_SERVER && run->process.prepared;
-}
-
-/* A resume outlasts the process that it began with, and the next may listen elsewhere. */
-static void follow_restart(struct run *run)
-{
-    struct server *server = run->server;
-    const struct request *request = &run->seq.request;
-    bool has_exited = server->process && !os_process_running(server->process);
-    if (request->goal == GOAL_RESUME && !request->automatic &&
-        (has_exited || run->seq.silence.kind != ERR_NONE))
-        server_follow(server);
-}
-
-/* The server itself says whether its maintenance mode is ours, so lost state does not strand it. */
-static void look_for_maintenance(struct run *run)
-{
-    struct backend *backend = run->server->backend;
-    struct error error;
-    if (run->seq.request.goal == GOAL_RESUME && backend->ops->in_maintenance &&
-        !run->seq.request.maintenance &&
-        !backend->ops->in_maintenance(backend, run->seq.action.deadline, &run->event.in_maintenance,
-                                      &error))
-        log_debug("cannot tell whether it is in maintenance: %s", error.text);
-}
-
-static bool identify(struct run *run, struct error *err)
-{
-    struct server *server = run->server;
-    const struct request *request = &run->seq.request;
-    memset(&run->identity, 0, sizeof run->identity);
-    follow_restart(run);
-    bool answered = false;
-    if (server->backend && is_prepared_stop(run))
-        error_set(err, ERR_DOWN, "it is being stopped");
-    else if (server_has_cluster(server))
-        answered = server_ask(server, run->seq.action.deadline, &run->identity, err);
-    if (answered)
-        look_for_maintenance(run);
-    bool ok = ownership_judge(server, answered, &run->process, err) && answered;
-    if (!ok)
-        recall_identity(server, &run->identity);
-    else if (!run->identity.name[0] && text_equal(run->identity.id, server->state.self.id))
-        text_copy(run->identity.name, sizeof run->identity.name, server->state.self.name);
-    if (!os_process_can_terminate())
-        run->identity.leaves_on_terminate = run->identity.leaves_on_interrupt;
-    bool stops = request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
-    if (stops && !request->stop_event && run->process.state == PROCESS_SERVER)
-        ownership_find_manager(server, &run->process);
-    run->event.has_peers = server_has_peers(server);
-    run->event.named_peers = server->target.peer_count > 0;
-    return ok || !server_has_cluster(server);
-}
-
 static bool write_slot(struct run *run, struct error *err)
 {
     struct backend *backend = run->server->backend;
     const struct action *action = &run->seq.action;
-    char *text = slot_encode(&action->record, &action->lender);
+    char *text = slot_encode(&action->record, &action->lender, &action->freeze);
     if (!text)
         return error_set(err, ERR_REPLY, "the slot record could not be encoded");
-    bool ok = backend->ops->slot_write(backend, action->deadline, text, action->expected,
-                                       &run->event.number, err);
+    bool ok = backend->ops->key_write(backend, BACKEND_SLOT_KEY, action->deadline, text,
+                                      action->expected, &run->event.number, err);
     free(text);
     return ok;
 }
@@ -222,7 +158,7 @@ static bool call_backend(struct run *run, struct error *err)
     case ACTION_SLOT_WRITE:
         return write_slot(run, err);
     case ACTION_SLOT_DELETE:
-        return ops->slot_delete(backend, deadline, action->expected, err);
+        return ops->key_delete(backend, BACKEND_SLOT_KEY, deadline, action->expected, err);
     case ACTION_BARRIER:
         return ops->barrier(backend, deadline, &event->number, err);
     case ACTION_PROBE:
@@ -232,7 +168,7 @@ static bool call_backend(struct run *run, struct error *err)
     case ACTION_LEADER:
         return ops->leader(backend, deadline, event->leader, err);
     case ACTION_TRANSFER:
-        return ops->transfer(backend, deadline, action->member, event->leader, err);
+        return ops->transfer(backend, deadline, action->member, action->leads, event->leader, err);
     case ACTION_TRANSFER_CANCEL:
         return ops->transfer_cancel(backend, deadline, err);
     case ACTION_LEAVE:
@@ -248,22 +184,26 @@ static bool call_backend(struct run *run, struct error *err)
     }
 }
 
-/* The sleep before an action, in which a stop event listens for `bowout proceed`. */
-static bool await_action(struct run *run, struct error *err)
+/* A stop event listens for `bowout proceed` meanwhile. */
+static bool sleep_until(void *context, int64_t end, struct error *err)
 {
+    struct run *run = context;
     const struct action *action = &run->seq.action;
     for (;;) {
         enum hold_leave leave =
             action->interruptible ? herald_leave(&run->herald) : HOLD_LEAVE_NONE;
         if (leave != HOLD_LEAVE_NONE) {
             run->leave = leave;
+            char user[USER_NAME_MAX];
+            hold_note_giver(&run->herald.place, user);
             log_warning("`bowout proceed` has let this stop go");
+            chronicler_proceed(&run->chronicler, run->server, &run->seq, user);
             return error_set(err, ERR_INTERRUPTED, "interrupted");
         }
-        int64_t until = duration_min(action->not_before, os_clock_ms() + PAUSE_SLICE_MS);
+        int64_t until = duration_min(end, os_clock_ms() + PAUSE_SLICE_MS);
         if (!net_sleep(run->server->net, until, err))
             return false;
-        if (until == action->not_before)
+        if (until == end)
             return true;
         herald_update(&run->herald, run->server, &run->seq);
     }
@@ -278,10 +218,15 @@ static bool perform(struct run *run, struct error *err)
         return send_signal(run, err);
     if (action->type == ACTION_AWAIT_EXIT)
         return await_exit(run, err);
-    if (!await_action(run, err))
+    if (!sleep_until(run, action->not_before, err))
         return false;
     if (action->type == ACTION_IDENTIFY)
-        return identify(run, err);
+        return identify_perform(&(struct identifying){run->server, &run->seq, &run->event,
+                                                      &run->identity, &run->process},
+                                err);
+    if (action->type == ACTION_BEFORE_STOP || action->type == ACTION_GRACE ||
+        action->type == ACTION_CALL_OFF || action->type == ACTION_AFTER_START)
+        return site_steps_perform(&run->site, err);
     if (os_clock_ms() >= action->deadline)
         return error_set(err, ERR_TIMEOUT, "time ran out");
     if (run->seq.request.goal == GOAL_EVICT)
@@ -297,6 +242,44 @@ static void look_ahead(struct run *run)
         run->event.obstacle = server_obstacle(run->server, seq->request.stop_event, &run->lookout);
 }
 
+/* A leader is about to rank its successors. */
+static void recall_veterans(struct run *run)
+{
+    const struct sequence *seq = &run->seq;
+    enum action_type last = seq->request.dry_run ? ACTION_SLOT_READ : ACTION_BARRIER;
+    bool chooses = seq->request.goal == GOAL_HANDOVER ||
+                   (seq->request.goal != GOAL_RESUME && text_equal(seq->view.leader, seq->self.id));
+    struct error error;
+    if (seq->action.type != last || !chooses || run->event.error.kind != ERR_NONE)
+        return;
+    int64_t deadline = duration_min(records_deadline(run->server), seq->action.deadline);
+    if (records_read_veterans(run->server, deadline, &run->veterans, &error))
+        run->event.veterans = &run->veterans;
+    else
+        log_debug("cannot tell who has had a turn: %s", error.text);
+}
+
+/* Tells everyone where the run stands. A request to stop waits until the records are written. */
+static void publish(struct run *run)
+{
+    struct server *server = run->server;
+    const struct sequence *seq = &run->seq;
+    enum action_type next = seq->action.type;
+    herald_update(&run->herald, server, seq);
+    if (run->withdrawn != site_is_withdrawn(seq) && server->choice.on_withdrawal)
+        server->choice.on_withdrawal(server->choice.context, !run->withdrawn);
+    run->withdrawn = site_is_withdrawn(seq);
+    server->interruption.barred = true;
+    beacon_update(&run->beacon, server, seq);
+    if (next == ACTION_SIGNAL || next == ACTION_LEAVE || next == ACTION_REMOVE)
+        chronicler_before_stop(&run->chronicler, server, seq);
+    if (next == ACTION_FINISH) {
+        chronicler_outcome(&run->chronicler, server, seq);
+        beacon_outcome(server, seq);
+    }
+    server->interruption.barred = false;
+}
+
 static void take_step(struct run *run)
 {
     struct server *server = run->server;
@@ -307,7 +290,7 @@ static void take_step(struct run *run)
         .view = &run->view,
         .slot = &run->slot,
     };
-    herald_update(&run->herald, run->server, &run->seq);
+    publish(run);
     int64_t began = os_clock_ms();
     server->interruption.barred = !run->seq.action.interruptible;
     if (perform(run, &event->error))
@@ -316,6 +299,10 @@ static void take_step(struct run *run)
     if (event->error.kind == ERR_INTERRUPTED && os_events_poll() > server->interruption.stops_seen)
         server->interruption.stops_seen++;
     look_ahead(run);
+    recall_veterans(run);
+    if (run->seq.request.goal == GOAL_EVICT && run->seq.action.type == ACTION_REMOVE &&
+        event->error.kind == ERR_NONE)
+        beacon_removed(server, &run->seq, run->seq.action.member);
     event->now = os_clock_ms();
     event->process_gone = server->process && !os_process_running(server->process);
     log_debug("%s: %s (%s)", sequence_state_name(&run->seq),
@@ -323,8 +310,10 @@ static void take_step(struct run *run)
               duration_show(event->now - began).text);
     bool had_left = run->seq.stop.removed;
     sequence_step(&run->seq, event);
-    if (run->seq.stop.removed && !had_left)
+    if (run->seq.stop.removed && !had_left) {
         notes_left(server, &run->seq);
+        beacon_removed(server, &run->seq, run->seq.self.id);
+    }
 }
 
 static bool settle_membership(const struct server *server, struct request *request,
@@ -351,15 +340,17 @@ static bool complete(const struct server *server, struct request *request, struc
         id = (uint64_t)os_clock_ms();
     }
     text_format(request->run_id, sizeof request->run_id, "%016" PRIx64, id);
-    request->epoch_ms = SECONDS(time(NULL)) - os_clock_ms();
+    request->epoch_ms = calendar_now_ms() - os_clock_ms();
     text_make_printable(request->reason);
+    text_make_printable(request->user);
+    if (!request->stop_event && !request->automatic && !site_steps_check(&server->settings, err))
+        return false;
     request->promote &= ops && ops->promote;
     if (request->maintenance && !(ops && ops->maintenance)) {
         log_debug("this server has no maintenance mode");
         request->maintenance = false;
     }
-    return !request->snapshot || request->goal == GOAL_RESUME || request->goal == GOAL_UNLOCK ||
-           (ops && ops->snapshot) ||
+    return !request->snapshot || (ops && ops->snapshot) ||
            error_set(err, ERR_USAGE, "--snapshot does not work with %s", ops ? ops->name : "none");
 }
 
@@ -403,6 +394,8 @@ void run_watched(struct server *server, const struct request *request, struct st
         return;
     }
     run->server = server;
+    run->site = (struct site_runner){
+        .server = server, .seq = &run->seq, .sleep = sleep_until, .context = run};
     if (server->target.unreadable.kind != ERR_NONE)
         log_warning("going by the running process, since its files cannot be used: %s",
                     server->target.unreadable.text);
@@ -412,12 +405,15 @@ void run_watched(struct server *server, const struct request *request, struct st
         if (watch)
             stop_watch_look(watch, &run->seq);
     }
-    herald_update(&run->herald, run->server, &run->seq);
+    publish(run);
     *outcome = run->seq.outcome;
     /* The host's other servers still wait for their turns. */
     outcome->out_of_time &= run->leave != HOLD_LEAVE_SERVER;
     if (!request->dry_run && request->goal != GOAL_EVICT) /* which is about another member */
-        notes_outcome(server, &run->seq);
+        notes_outcome(server, &run->seq,
+                      run->chronicler.loaded ? &run->chronicler.chronicle : NULL);
+    else if (run->chronicler.loaded)
+        notes_chronicle(server, &run->chronicler.chronicle);
     bool stops = request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
     if (stops && outcome->exit_code == EXIT_DONE && !request->dry_run && !request->no_signal &&
         (outcome->stopped || run->process.state == PROCESS_GONE))

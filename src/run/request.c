@@ -35,22 +35,34 @@ static enum comeback choose_comeback(const struct settings *settings, enum goal 
     return goal == GOAL_DRAIN && occasion == OCCASION_COMMAND ? COMEBACK_INSIST : COMEBACK_WARN;
 }
 
-static void make_reason(const struct settings *settings, enum occasion occasion,
-                        struct request *request)
+static void describe(const struct settings *settings, enum occasion occasion,
+                     struct request *request)
 {
     static const char *const COMMANDS[] = {
-        [GOAL_DRAIN] = "drain",      [GOAL_STOP] = "stop",
-        [GOAL_LEAVE] = "leave",      [GOAL_SHUTDOWN] = "drain --cluster",
-        [GOAL_RESUME] = "resume",    [GOAL_UNLOCK] = "unlock",
-        [GOAL_STEP_DOWN] = "daemon", [GOAL_EVICT] = "evict",
+        [GOAL_DRAIN] = "drain",       [GOAL_STOP] = "stop",
+        [GOAL_LEAVE] = "leave",       [GOAL_SHUTDOWN] = "drain --cluster",
+        [GOAL_RESUME] = "resume",     [GOAL_UNLOCK] = "unlock",
+        [GOAL_STEP_DOWN] = "daemon",  [GOAL_EVICT] = "evict",
+        [GOAL_FREEZE] = "freeze",     [GOAL_THAW] = "thaw",
+        [GOAL_HANDOVER] = "handover",
     };
-    char user[64];
-    os_user_name(user, sizeof user);
+    const char *command = occasion == OCCASION_GUARD ? "guard" : COMMANDS[request->goal];
+    request->occasion = request->goal == GOAL_SHUTDOWN ? "shutdown" : command;
+    os_user_name(request->user, sizeof request->user);
     if (settings->reason)
         text_copy(request->reason, sizeof request->reason, settings->reason);
     else
-        text_format(request->reason, sizeof request->reason, "%s: bowout %s", user,
-                    occasion == OCCASION_GUARD ? "guard" : COMMANDS[request->goal]);
+        text_format(request->reason, sizeof request->reason, "%s: bowout %s", request->user,
+                    command);
+}
+
+/* With no cluster there is no resume, and so nothing would undo a --before-stop. */
+struct site_times run_site_times(const struct settings *settings)
+{
+    int64_t limit_ms = text_equal(settings->backend, "none") ? 0 : settings->step_timeout_ms;
+    return (struct site_times){.before_stop_ms = settings->before_stop ? limit_ms : 0,
+                               .grace_ms = settings->grace_ms,
+                               .after_start_ms = settings->after_start ? limit_ms : 0};
 }
 
 void run_request(struct server *server, enum goal goal, enum occasion occasion,
@@ -68,9 +80,11 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
         .force = settings->force && by_hand,
         .dry_run = settings->dry_run && by_hand,
         .maintenance = settings->maintenance || (goal == GOAL_RESUME && server->state.maintenance),
-        .snapshot = settings->snapshot && by_hand && goal != GOAL_STEP_DOWN,
+        .snapshot =
+            settings->snapshot && by_hand && (stops || goal == GOAL_DRAIN || goal == GOAL_SHUTDOWN),
         .promote = server->state.promote,
         .known_client = server->target.known_client,
+        .was_drained = server->state.drained,
         .comeback = choose_comeback(settings, goal, occasion),
         .policy = read_policy(settings->policy),
         .stop_signal = stops ? server_stop_signal(server, NULL) : SIGNAL_TERMINATE,
@@ -79,10 +93,13 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
         .wait_ms = run_wait_ms(settings, goal, occasion),
         .timeout_ms = settings->timeout_ms,
         .kill_after_ms = settings->kill_after_ms,
+        .site = run_site_times(settings),
+        .freeze_ms = settings->freeze_ms,
     };
     text_copy(request->to, sizeof request->to, settings->to);
+    text_copy(request->prefer, sizeof request->prefer, settings->prefer);
     os_boot_id(request->boot, sizeof request->boot);
-    make_reason(settings, occasion, request);
+    describe(settings, occasion, request);
     const struct waiver *waiver = &server->state.waiver;
     if (request->stop_event && request->boot[0] && text_equal(waiver->boot, request->boot))
         text_copy(request->waived, sizeof request->waived, waiver->tenure);

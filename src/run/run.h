@@ -22,6 +22,8 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
 /* The --wait that such a request gets. */
 int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum occasion occasion);
 
+struct site_times run_site_times(const struct settings *settings);
+
 /* Runs the sequence to its end, logs each decision, and records the result in the local state. The
  * caller reports an outcome that is not "done". */
 void run_sequence(struct server *server, const struct request *request, struct outcome *outcome);

@@ -11,8 +11,16 @@
 int64_t stop_event_budget_ms(const struct settings *settings)
 {
     const struct request request = {.timeout_ms = settings->timeout_ms,
-                                    .kill_after_ms = settings->kill_after_ms};
+                                    .kill_after_ms = settings->kill_after_ms,
+                                    .site = run_site_times(settings)};
     return run_wait_ms(settings, GOAL_STOP, OCCASION_STOP_EVENT) + request_allowance_ms(&request);
+}
+
+/* A step that the site has stays one. */
+static void shrink(int64_t *ms, int64_t room, int64_t work)
+{
+    if (*ms > 0)
+        *ms = duration_max((int64_t)((double)room * ((double)*ms / (double)work)), 1);
 }
 
 void stop_event_fit(struct request *request, int64_t limit_ms, bool extends)
@@ -26,9 +34,12 @@ void stop_event_fit(struct request *request, int64_t limit_ms, bool extends)
     if (!extends)
         request->longest_wait_ms = duration_max(spare, 1);
     if (work > room) {
-        double share = (double)request->timeout_ms / (double)work;
-        request->timeout_ms = (int64_t)((double)room * share);
-        request->kill_after_ms = room - request->timeout_ms;
+        shrink(&request->timeout_ms, room, work);
+        shrink(&request->site.before_stop_ms, room, work);
+        shrink(&request->site.grace_ms, room, work);
+        shrink(&request->site.after_start_ms, room, work);
+        request->kill_after_ms =
+            duration_max(room - request->timeout_ms - request_site_ms(request), 0);
     }
 }
 
@@ -62,6 +73,15 @@ static const char *reason_words(enum os_stop_reason reason)
     }
 }
 
+static const char *occasion_word(enum os_stop_reason reason)
+{
+    if (reason == OS_STOP_RESTART)
+        return "restart";
+    if (reason == OS_STOP_REBOOT)
+        return "reboot";
+    return reason == OS_STOP_POWEROFF ? "power-off" : "stop";
+}
+
 /* A stop or a power-off means "be down". A manager that cannot tell may mean either. */
 static int64_t hold_ms(const struct settings *settings, enum os_stop_reason reason)
 {
@@ -82,6 +102,8 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
     run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, request);
     request->no_signal = event->no_signal || event->ahead;
     request->ahead = event->ahead;
+    request->occasion = occasion_word(event->reason);
+    text_copy(request->user, sizeof request->user, "init");
     request->poweroff = event->reason == OS_STOP_POWEROFF;
     request->hold_ms = hold_ms(&server->settings, event->reason);
     request->stop_signal = server_stop_signal(server, event->received);

@@ -21,7 +21,8 @@ void stop_event_run(struct server *server, const struct stop_event *event, struc
 void stop_event_prepare(struct server *server, const struct stop_event *event,
                         struct request *request);
 
-/* How long one may take with these settings, if it does not hold: wait + timeout + kill-after. */
+/* How long one may take with these settings, if it does not hold: wait + timeout + kill-after,
+ * and the limits of the site's steps. */
 int64_t stop_event_budget_ms(const struct settings *settings);
 
 /* Shrinks one to fit a service manager's limit: `wait` first. 0 means no limit. A hold must fit

@@ -9,6 +9,7 @@
 #include "server/ownership.h"
 #include "server/target_credentials.h"
 #include "state/slot_codec.h"
+#include "util/calendar.h"
 #include "util/log.h"
 
 struct question {
@@ -229,18 +230,27 @@ bool server_identify(struct server *server, int64_t deadline, struct identity *s
     return report.state != PROCESS_FOREIGN || error_set(err, ERR_REFUSED, "%s", report.why);
 }
 
+bool server_find_way_in(struct server *server, struct error *err)
+{
+    struct identity self;
+    return server_is_usable(server, err) &&
+           (server_ask(server, server_call_deadline(server), &self, err) ||
+            (error_is_transient(err->kind) && server_has_peers(server)));
+}
+
 bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot, struct error *err)
 {
-    struct stored_slot stored = {0};
+    struct stored_value stored = {0};
     memset(slot, 0, sizeof *slot);
-    if (!server->backend->ops->slot_read(server->backend, deadline, &stored, err))
+    if (!server->backend->ops->key_read(server->backend, BACKEND_SLOT_KEY, deadline, &stored, err))
         return false;
     slot->revision = stored.revision;
     slot->stale = stored.stale;
     if (stored.revision == 0)
         return true;
-    if (stored.size < sizeof stored.value) {
+    if (stored.size < BACKEND_SLOT_MAX) {
         slot_decode(stored.value, stored.size, slot);
+        slot_expire(slot, calendar_now_ms() / 1000);
     } else {
         slot->state = SLOT_UNREADABLE;
         text_format(slot->why, sizeof slot->why, "it is over the limit of %d bytes",

@@ -18,6 +18,9 @@ const char *server_ask_ahead(struct server *server);
 bool server_identify(struct server *server, int64_t deadline, struct identity *self,
                      struct error *err);
 
+/* For a command about the cluster: can it be asked, through this server or else its peers? */
+bool server_find_way_in(struct server *server, struct error *err);
+
 /* Reads and decodes the slot. With no leader it may be one member's stale copy, marked as such. */
 bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot,
                       struct error *err);

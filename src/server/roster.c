@@ -265,6 +265,20 @@ void roster_close(struct roster *roster)
         drop(roster, roster->count - 1);
 }
 
+void roster_drop_clients(struct roster *roster)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < roster->count; i++) {
+        struct server *server = roster->servers[i];
+        bool is_last_hope = kept == 0 && i + 1 == roster->count;
+        if (is_last_hope || (server_has_cluster(server) && !server->target.known_client))
+            roster->servers[kept++] = server;
+        else
+            server_close(server);
+    }
+    roster->count = kept;
+}
+
 bool roster_check(const struct roster *roster, struct error *err)
 {
     for (size_t i = 0; i < roster->count; i++) {

@@ -18,6 +18,10 @@ struct roster {
 bool roster_open(const struct server_choice *choice, struct roster *roster, struct error *err);
 void roster_close(struct roster *roster);
 
+/* For a command about the clusters that this host is a member of: closes its client agents, unless
+ * it has nothing else. */
+void roster_drop_clients(struct roster *roster);
+
 /* Fails with the first trouble that any of them has. */
 bool roster_check(const struct roster *roster, struct error *err);
 

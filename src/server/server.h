@@ -22,7 +22,10 @@ struct server_choice {
     bool pid_is_spent;           /* --pid has exited, and that number may come to mean anything */
     /* Unless NULL, is told when a stop event's wait begins, changes or ends. */
     void (*on_wait)(void *context, struct server *server, const struct hold_note *note);
-    void *on_wait_context;
+    /* Unless NULL, is told when clients should leave the member, and if that is taken back. */
+    void (*on_withdrawal)(void *context, bool withdrawn);
+    void *context;      /* of those two */
+    const char *set_up; /* "hook", "sidecar" or "wrapper" if this process is one; else NULL */
 };
 
 enum presence {

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/calendar.h"
+
 json_t *report_text(const char *text)
 {
     if (!text || !text[0])
@@ -30,6 +32,30 @@ json_t *report_steps(unsigned steps)
         if (steps & step)
             json_array_append_new(names, json_string(outcome_step_word(step)));
     return names;
+}
+
+unsigned report_read_steps(const json_t *names)
+{
+    unsigned steps = 0;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        for (unsigned step = 1; step < 1U << STEP_COUNT; step <<= 1)
+            if (text_equal(json_string_value(json_array_get(names, i)), outcome_step_word(step)))
+                steps |= step;
+    return steps;
+}
+
+void report_read_text(const json_t *object, const char *key, char *out, size_t size)
+{
+    text_copy(out, size, json_string_value(json_object_get(object, key)));
+    text_make_printable(out);
+}
+
+json_t *report_time(int64_t seconds)
+{
+    char text[CALENDAR_TEXT_MAX] = "";
+    if (seconds > 0)
+        calendar_format(seconds, text, sizeof text);
+    return report_text(text);
 }
 
 json_t *report_outcome(const struct outcome *outcome)

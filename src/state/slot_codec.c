@@ -35,22 +35,41 @@ bool mark_equal(const struct mark *a, const struct mark *b)
     return a->pid != 0 && a->pid == b->pid && a->start == b->start && text_equal(a->boot, b->boot);
 }
 
+/* Release 0.1.0 knows neither a freeze nor a pinned `stop`, and must take over neither. So both are
+ * stored as a `drain`: the first that of a member which can never be replaced, and the second from
+ * no boot, which any resume of its holder ends. */
 static json_t *write_record(const struct slot_record *record)
 {
-    return json_pack("{s:i, s:{s:s, s:s, s:b}, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I, s:o}",
-                     "format", SLOT_FORMAT, "holder", "id", record->holder_id, "name",
-                     record->holder_name, "voter", record->holder_voter, "kind",
-                     slot_kind_word(record->kind), "reason", record->reason, "since", record->since,
-                     "nonce", record->nonce, "tenure", record->tenure, "boot", record->boot,
-                     "voters", (json_int_t)record->voters, "allowance_ms",
-                     (json_int_t)record->allowance_ms, "mark", mark_encode(&record->mark));
+    bool frozen = record->kind == SLOT_FREEZE;
+    json_t *json =
+        json_pack("{s:i, s:{s:s, s:s, s:b}, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I, s:o}", "format",
+                  SLOT_FORMAT, "holder", "id", record->holder_id, "name", record->holder_name,
+                  "voter", record->holder_voter, "kind",
+                  slot_kind_word(frozen || record->pinned ? SLOT_DRAIN : record->kind), "reason",
+                  record->reason, "since", record->since, "nonce", record->nonce, "tenure",
+                  record->tenure, "boot", record->pinned ? "" : record->boot, "voters",
+                  (json_int_t)(frozen ? VIEW_MEMBERS_MAX : record->voters), "allowance_ms",
+                  (json_int_t)record->allowance_ms, "mark", mark_encode(&record->mark));
+    if (record->pinned)
+        json_object_set_new(json, "pinned", json_true());
+    return json;
 }
 
-char *slot_encode(const struct slot_record *record, const struct slot_record *lender)
+static json_t *write_freeze(const struct freeze *freeze)
+{
+    if (!freeze->id[0])
+        return json_null();
+    return json_pack("{s:s, s:s, s:s, s:s, s:I}", "id", freeze->id, "user", freeze->user, "reason",
+                     freeze->reason, "since", freeze->since, "until", (json_int_t)freeze->until);
+}
+
+char *slot_encode(const struct slot_record *record, const struct slot_record *lender,
+                  const struct freeze *freeze)
 {
     json_t *json = write_record(record);
-    bool whole = json && (!lender->holder_id[0] ||
-                          json_object_set_new(json, "lender", write_record(lender)) == 0);
+    bool whole =
+        json_object_set_new(json, "freeze", write_freeze(freeze)) == 0 &&
+        (!lender->holder_id[0] || json_object_set_new(json, "lender", write_record(lender)) == 0);
     char *text = whole ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return text;
@@ -99,6 +118,33 @@ static const char *read_record(json_t *json, struct slot_record *record, json_er
     record->holder_voter = voter;
     record->voters = (size_t)voters;
     record->allowance_ms = allowance;
+    record->pinned = record->kind == SLOT_DRAIN && json_is_true(json_object_get(json, "pinned"));
+    if (record->pinned)
+        record->kind = SLOT_STOP;
+    if (text_equal(id, SLOT_FREEZE_ID)) {
+        record->kind = SLOT_FREEZE;
+        record->voters = 0;
+        record->pinned = false;
+    }
+    return NULL;
+}
+
+static const char *read_freeze(json_t *json, struct freeze *freeze)
+{
+    const char *id = NULL;
+    const char *user = NULL;
+    const char *reason = NULL;
+    const char *since = NULL;
+    json_int_t until = 0;
+    if (json_unpack(json, "{s:s, s:s, s:s, s:s, s:I}", "id", &id, "user", &user, "reason", &reason,
+                    "since", &since, "until", &until) != 0 ||
+        !id[0] || !text_copy(freeze->id, sizeof freeze->id, id) || until < 0 ||
+        until > NEVER / 1000)
+        return "its freeze is malformed";
+    copy_for_display(freeze->user, sizeof freeze->user, user);
+    copy_for_display(freeze->reason, sizeof freeze->reason, reason);
+    copy_for_display(freeze->since, sizeof freeze->since, since);
+    freeze->until = until;
     return NULL;
 }
 
@@ -108,7 +154,9 @@ void slot_decode(const char *text, size_t size, struct slot *slot)
     json_t *json = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error);
     json_int_t format = json_integer_value(json_object_get(json, "format"));
     json_t *lender = json_object_get(json, "lender");
+    json_t *freeze = json_object_get(json, "freeze");
     const char *problem = NULL;
+    slot->freeze = (struct freeze){0};
     slot->record = slot->lender = (struct slot_record){0};
     if (!json)
         problem = "it is not JSON";
@@ -120,9 +168,14 @@ void slot_decode(const char *text, size_t size, struct slot *slot)
         problem = read_record(json, &slot->record, &error);
     if (!problem && lender)
         problem = read_record(lender, &slot->lender, &error);
+    if (!problem && (slot->record.kind == SLOT_FREEZE || (freeze && !json_is_null(freeze))))
+        problem = read_freeze(freeze, &slot->freeze);
+    slot->drops_freeze = !problem && !freeze;
     slot->state = problem ? SLOT_UNREADABLE : SLOT_HELD;
     copy_for_display(slot->why, sizeof slot->why, problem);
-    if (problem)
+    if (problem) {
         slot->record = slot->lender = (struct slot_record){0};
+        slot->freeze = (struct freeze){0};
+    }
     json_decref(json);
 }

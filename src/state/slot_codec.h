@@ -9,9 +9,10 @@
 
 #define SLOT_FORMAT 1
 
-/* `lender` is zeroed if there is none. The caller frees the text, which is NULL when memory runs
- * out. */
-char *slot_encode(const struct slot_record *record, const struct slot_record *lender);
+/* `lender` and `freeze` are zeroed if there is none. The caller frees the text, which is NULL when
+ * memory runs out. */
+char *slot_encode(const struct slot_record *record, const struct slot_record *lender,
+                  const struct freeze *freeze);
 
 /* Sets slot->state to SLOT_HELD and fills the record, or to SLOT_UNREADABLE and says why. */
 void slot_decode(const char *text, size_t size, struct slot *slot);

@@ -84,11 +84,7 @@ static void read_history(json_t *json, struct local_state *state)
     read_text(last, "when", state->last_stop.when, sizeof state->last_stop.when);
     read_text(last, "why", state->last_stop.why, sizeof state->last_stop.why);
     state->last_stop.killed = read_flag(last, "killed");
-    json_t *skipped = json_object_get(last, "skipped");
-    for (size_t i = 0; i < json_array_size(skipped); i++)
-        for (unsigned step = 1; step < 1U << STEP_COUNT; step <<= 1)
-            if (text_equal(json_string_value(json_array_get(skipped, i)), outcome_step_word(step)))
-                state->last_stop.skipped |= step;
+    state->last_stop.skipped = report_read_steps(json_object_get(last, "skipped"));
     json_t *counts = json_object_get(json, "counts");
     state->counts = (struct stop_counts){
         .done = read_count(counts, "done"),
@@ -120,6 +116,26 @@ static void read_intent(json_t *json, struct local_state *state)
             state->prepared.signal = (enum stop_signal)i;
 }
 
+static void read_chronicle(json_t *json, struct chronicle *chronicle)
+{
+    json_t *owed = json_object_get(json, "owed");
+    (void)history_entry_read(json_object_get(json, "turn"), &chronicle->turn);
+    read_text(json, "tenure", chronicle->tenure, sizeof chronicle->tenure);
+    chronicle->signalled = read_flag(json, "signalled");
+    chronicle->down_since = (int64_t)read_count(json, "down_since_ms");
+    for (size_t i = 0; i < json_array_size(owed) && i < CHRONICLE_OWED_MAX; i++)
+        chronicle->owed_count +=
+            history_entry_read(json_array_get(owed, i), &chronicle->owed[chronicle->owed_count]);
+}
+
+static void read_site(json_t *json, struct site_progress *site)
+{
+    read_text(json, "boot", site->boot, sizeof site->boot);
+    site->before_stop = read_flag(json, "before_stop");
+    site->unready_since = (int64_t)read_count(json, "unready_since_ms");
+    site->unready_until = (int64_t)read_count(json, "unready_until_ms");
+}
+
 bool state_decode(const char *text, size_t size, struct local_state *state, struct error *err)
 {
     json_t *json = json_loadb(text, size, 0, NULL);
@@ -130,6 +146,8 @@ bool state_decode(const char *text, size_t size, struct local_state *state, stru
         read_server(json_object_get(json, "server"), &state->server);
         read_intent(json, state);
         read_history(json, state);
+        read_chronicle(json_object_get(json, "history"), &state->chronicle);
+        read_site(json_object_get(json, "site"), &state->site);
     }
     json_decref(json);
     if (format > STATE_FORMAT)
@@ -168,6 +186,24 @@ static json_t *write_counts(const struct stop_counts *counts)
                      "handoff_ms", (json_int_t)counts->handoff_ms);
 }
 
+static json_t *write_chronicle(const struct chronicle *chronicle)
+{
+    json_t *owed = json_array();
+    for (size_t i = 0; i < chronicle->owed_count; i++)
+        json_array_append_new(owed, history_entry_report(&chronicle->owed[i]));
+    return json_pack("{s:o, s:o, s:b, s:I, s:o}", "turn",
+                     chronicle->turn.id[0] ? history_entry_report(&chronicle->turn) : json_null(),
+                     "tenure", report_text(chronicle->tenure), "signalled", chronicle->signalled,
+                     "down_since_ms", (json_int_t)chronicle->down_since, "owed", owed);
+}
+
+static json_t *write_site(const struct site_progress *site)
+{
+    return json_pack("{s:o, s:b, s:I, s:I}", "boot", report_text(site->boot), "before_stop",
+                     site->before_stop, "unready_since_ms", (json_int_t)site->unready_since,
+                     "unready_until_ms", (json_int_t)site->unready_until);
+}
+
 char *state_encode(const struct local_state *state)
 {
     json_t *peers = json_array();
@@ -181,14 +217,16 @@ char *state_encode(const struct local_state *state)
                   report_text(state->last_stop.why), "skipped",
                   report_steps(state->last_stop.skipped), "killed", state->last_stop.killed);
     json_t *json = json_pack(
-        "{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+        "{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, "
+        "s:o}",
         "format", STATE_FORMAT, "endpoint", report_text(state->endpoint), "self",
         write_self(&state->self), "process", mark_encode(&state->process), "peers", peers,
         "drained", state->drained, "maintenance", state->maintenance, "promote", state->promote,
         "left", state->left, "forced_boot", report_text(state->waiver.boot), "forced_tenure",
         report_text(state->waiver.tenure), "no_return_boot", report_text(state->no_return_boot),
         "prepared", prepared, "last_stop", last, "counts", write_counts(&state->counts), "server",
-        write_server(&state->server));
+        write_server(&state->server), "history", write_chronicle(&state->chronicle), "site",
+        write_site(&state->site));
     char *text = json ? json_dumps(json, JSON_INDENT(1)) : NULL;
     json_decref(json);
     return text;
@@ -218,6 +256,10 @@ void state_merge(struct local_state *state, const struct local_state *other)
         state->prepared = other->prepared;
     if (strcmp(other->last_stop.when, state->last_stop.when) > 0)
         state->last_stop = other->last_stop;
+    if (!state->chronicle.turn.id[0] && state->chronicle.owed_count == 0)
+        state->chronicle = other->chronicle;
+    if (!state->site.boot[0])
+        state->site = other->site;
     state->counts.done += other->counts.done;
     state->counts.degraded += other->counts.degraded;
     state->counts.refused += other->counts.refused;

@@ -6,6 +6,7 @@
 #include "core/request.h"
 #include "net/endpoint.h"
 #include "os/manager.h"
+#include "state/history.h"
 
 #define STATE_PATH_MAX 1024
 
@@ -37,6 +38,26 @@ struct server_record {
     char pidfile[STATE_PATH_MAX];
     struct mark process; /* the server's own, never a wrapper's */
     struct server_route route;
+};
+
+#define CHRONICLE_OWED_MAX 4
+
+/* This member's part in the cluster's history. */
+struct chronicle {
+    struct history_entry turn;   /* from its start to the resume; else zeroed */
+    char tenure[SLOT_NONCE_MAX]; /* of the slot in that turn; "" if it went without */
+    bool signalled;
+    int64_t down_since; /* in milliseconds since 1970 */
+    size_t owed_count;
+    struct history_entry owed[CHRONICLE_OWED_MAX]; /* still to be written, the oldest first */
+};
+
+/* What the site's steps have done in this turn. Times are in milliseconds since 1970. */
+struct site_progress {
+    char boot[BOOT_ID_MAX];
+    bool before_stop; /* has been run */
+    int64_t unready_since;
+    int64_t unready_until; /* by when it is drained, unless the run has died */
 };
 
 struct local_state {
@@ -75,6 +96,8 @@ struct local_state {
         bool killed;
     } last_stop;
     struct stop_counts counts;
+    struct chronicle chronicle;
+    struct site_progress site;
 };
 
 /* Reads a file's text. Fields that it does not know are ignored. */

@@ -4,6 +4,7 @@
 #include <openssl/asn1.h>
 #include <openssl/crypto.h>
 #include <string.h>
+#include <sys/time.h>
 
 #include "util/text.h"
 
@@ -29,6 +30,13 @@ void calendar_format(int64_t seconds, char *out, size_t size)
 void calendar_now(char out[CALENDAR_TEXT_MAX])
 {
     calendar_format(time(NULL), out, CALENDAR_TEXT_MAX);
+}
+
+int64_t calendar_now_ms(void)
+{
+    struct timeval now = {0};
+    gettimeofday(&now, NULL);
+    return (int64_t)now.tv_sec * 1000 + now.tv_usec / 1000;
 }
 
 bool calendar_parse(const char *timestamp, int64_t *seconds)

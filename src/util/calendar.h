@@ -14,6 +14,7 @@ bool calendar_seconds(const struct tm *parts, int64_t *seconds);
 void calendar_format(int64_t seconds, char *out, size_t size);
 /* The same for the time of day, which is for display only. */
 void calendar_now(char out[CALENDAR_TEXT_MAX]);
+int64_t calendar_now_ms(void);
 
 /* Reads that form. False for a time before 1970, and for one that does not exist. */
 bool calendar_parse(const char *timestamp, int64_t *seconds);

@@ -248,6 +248,25 @@ def scale_members(repeats):
     return [figure]
 
 
+def records_kb(cluster):
+    return sum(len(cluster.get(key)) for key in cluster.keys(cluster.slot_key)) / 1000
+
+
+@scenario("scale-history", repeats=15)
+def scale_history(repeats):
+    times = Figure("Drain after 1,000 turns", "ms", "after 100", 1.1)
+    sizes = Figure("Records in the cluster after 1,000 turns", "kB", "after 100", 1)
+    with new_cluster("etcd").start() as young, new_cluster("etcd").start() as old:
+        for cluster, count, samples in ((young, 100, sizes.baseline), (old, 1000, sizes.ours)):
+            for turn in range(count):
+                cluster[turn % 3].host.sh(f"{BOWOUT} -q guard --wait=0 -- true")
+            samples.append(records_kb(cluster))
+        for _ in range(repeats):
+            times.baseline.append(time_drain(young.leader())[0])
+            times.ours.append(time_drain(old.leader())[0])
+    return [times, sizes]
+
+
 def fill_catalogue(cluster, nodes):
     """Ten services on each of `nodes` nodes, which exist only as records: nobody dials them."""
     leader = cluster.leader()

@@ -6,6 +6,7 @@ import pytest
 from lab import DownMonitor, Writers, in_parallel
 from lab.autopilot import title
 from lab.outcomes import holder, unchanged
+from lab.site import Step
 
 pytestmark = pytest.mark.slow
 
@@ -69,3 +70,23 @@ def test_a_drain_takes_all_slots_or_none(consul, nomad, hosts):
 def test_a_stop_must_name_its_server(consul, nomad, hosts):
     with unchanged(consul), unchanged(nomad):
         hosts[0].bowout("stop").expect(2, "--server", "consul", "nomad")
+
+
+def test_freezes_steps_hand_overs_and_the_history_cover_both(consul, nomad, tmp_path):
+    first, second, _ = consul.hosts
+    step = Step(tmp_path)
+    first.bowout("freeze", "--reason", "audit").expect(0)
+    for server in "consul", "nomad":
+        second.bowout("drain", "--server", server).expect(3, "audit")
+    second.bowout("thaw").expect(0)
+    second.bowout("guard", "--grace=100ms", *step.options, "--", "true").expect(0)
+    assert sorted((run["STEP"], run["BACKEND"]) for run in step.runs()[:2]) == [
+        ("before-stop", "consul"), ("before-stop", "nomad")]
+    assert step.steps()[2:] == ["after-start"] * 2
+    for part in first.bowout("history", "--json").expect(0).json["servers"]:
+        assert [turn["kind"] for turn in part["turns"]] == ["freeze", "thaw", "guard"]
+    second.bowout("hook started", "--server", "nomad").expect(0)
+    assert [[member["protected"] for member in part["members"]].count(True)
+            for part in first.bowout("status", "--json").json["servers"]] == [0, 1]
+    moved = first.bowout("handover", "--to", "n2")
+    assert nomad.leader() is nomad[1] and (moved.code == 0) == (consul.leader() is consul[1])

@@ -66,10 +66,10 @@ bool fuzz_agent_members(const struct fuzz_input *input, struct error *err)
 }
 
 static bool read_slot(const json_t *reply,
-                      bool (*read)(const json_t *, struct stored_slot *, struct error *),
+                      bool (*read)(const json_t *, struct stored_value *, struct error *),
                       struct error *err)
 {
-    struct stored_slot slot = {0};
+    struct stored_value slot = {0};
     bool ok = read(reply, &slot, err);
     REQUIRE(!ok || slot.revision > 0); /* 0 would say that the slot is free */
     REQUIRE_ENDED(slot.value);
@@ -82,7 +82,7 @@ bool fuzz_agent_store(const struct fuzz_input *input, struct error *err)
     REQUIRE(!reply_failure(400 + (int)(input->size % 110), input->text, err));
     json_t *reply = reply_parse(input->data, input->size, err);
     bool ok = reply &&
-              (read_slot(reply, consul_read_slot, err) || read_slot(reply, nomad_read_slot, err));
+              (read_slot(reply, consul_read_value, err) || read_slot(reply, nomad_read_value, err));
     bool committed = reply && consul_read_txn(reply, &index, err);
     REQUIRE(!committed || index > 0); /* any member is past a barrier of 0 */
     json_decref(reply);

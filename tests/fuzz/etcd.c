@@ -57,7 +57,7 @@ bool fuzz_etcd_members(const struct fuzz_input *input, struct error *err)
 /* A framed reply to a read, a transaction or a login. */
 bool fuzz_etcd_store(const struct fuzz_input *input, struct error *err)
 {
-    static struct stored_slot slot;
+    static struct stored_value slot;
     char token[ETCD_TOKEN_MAX];
     const unsigned char *message;
     size_t size;

@@ -50,6 +50,6 @@ fuzz_function fuzz_grpc_status, fuzz_etcd_status, fuzz_etcd_members, fuzz_etcd_s
     fuzz_etcd_snapshot, fuzz_agent_self, fuzz_agent_members, fuzz_agent_store, fuzz_archive;
 
 /* own.c: what bowout stores and serves */
-fuzz_function fuzz_slot, fuzz_state, fuzz_request;
+fuzz_function fuzz_slot, fuzz_history, fuzz_protection, fuzz_state, fuzz_request;
 
 #endif

@@ -37,11 +37,11 @@ static void show_slot(const struct slot *slot)
 static void rewrite_slot(const struct slot *slot)
 {
     struct slot again = {0};
-    char *text = slot_encode(&slot->record, &slot->lender);
+    char *text = slot_encode(&slot->record, &slot->lender, &slot->freeze);
     REQUIRE(text && strlen(text) < BACKEND_SLOT_MAX);
     slot_decode(text, strlen(text), &again);
     REQUIRE(again.state == SLOT_HELD);
-    char *same = slot_encode(&again.record, &again.lender);
+    char *same = slot_encode(&again.record, &again.lender, &again.freeze);
     REQUIRE(text_equal(text, same));
     free(same);
     free(text);
@@ -57,6 +57,34 @@ bool fuzz_slot(const struct fuzz_input *input, struct error *err)
         return error_set(err, ERR_REPLY, "%s", slot.why);
     REQUIRE(slot.record.holder_id[0] && slot.record.allowance_ms <= 2 * DURATION_MAX);
     rewrite_slot(&slot);
+    return true;
+}
+
+bool fuzz_history(const struct fuzz_input *input, struct error *err)
+{
+    static struct history_page page;
+    if (!history_page_decode((const char *)input->data, input->size, &page, err))
+        return false;
+    for (const struct history_entry *it = page.entries; it < page.entries + page.count; it++)
+        REQUIRE(fuzz_is_printable(it->member) && fuzz_is_printable(it->user) &&
+                fuzz_is_printable(it->reason) && fuzz_is_printable(it->detail));
+    size_t count = page.count;
+    char *text = history_page_encode(&page);
+    REQUIRE(text && history_page_decode(text, strlen(text), &page, err) && page.count == count);
+    free(text);
+    return true;
+}
+
+bool fuzz_protection(const struct fuzz_input *input, struct error *err)
+{
+    static struct protection protection;
+    if (!protection_decode((const char *)input->data, input->size, &protection, err))
+        return false;
+    size_t count = protection.count;
+    char *text = protection_encode(&protection);
+    REQUIRE(text && strlen(text) < BACKEND_VALUE_MAX);
+    REQUIRE(protection_decode(text, strlen(text), &protection, err) && protection.count == count);
+    free(text);
     return true;
 }
 

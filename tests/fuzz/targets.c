@@ -32,6 +32,8 @@ const struct fuzz_target FUZZ_TARGETS[] = {
     {"agent-store", fuzz_agent_store},
     {"archive", fuzz_archive},
     {"slot", fuzz_slot},
+    {"history", fuzz_history},
+    {"protection", fuzz_protection},
     {"state", fuzz_state},
     {"request", fuzz_request},
 };

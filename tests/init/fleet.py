@@ -87,14 +87,15 @@ class FleetMachine(Machine):
         (self.dir / "known_hosts").write_text(f"{self.host} {host_key}")
         wait_for(lambda: self.ssh("true").code == 0, "sshd to let the operator in", every=0.5)
 
+    def ssh_command(self, user, *options):
+        return [need_program("ssh"), *options, "-F", "none", "-i", str(self.dir / "key"),
+                "-oBatchMode=yes", "-oIdentityAgent=none", "-oServerAliveInterval=5",
+                f"-oUserKnownHostsFile={self.dir / 'known_hosts'}", f"{user}@{self.host}"]
+
     def ssh(self, line, user="ops"):
         """Log in over the network, with a terminal, and run a line of shell."""
-        command = [need_program("ssh"), "-tt", "-F", "none", "-i", self.dir / "key",
-                   "-oBatchMode=yes", "-oIdentityAgent=none", "-oServerAliveInterval=5",
-                   f"-oUserKnownHostsFile={self.dir / 'known_hosts'}", f"{user}@{self.host}",
-                   line]
-        result = Result.of(command, ["ssh", self.name, line], stdin=subprocess.DEVNULL,
-                           errors="replace", timeout=120)
+        result = Result.of(self.ssh_command(user, "-tt") + [line], ["ssh", self.name, line],
+                           stdin=subprocess.DEVNULL, errors="replace", timeout=120)
         print(result)
         return result
 

@@ -1,7 +1,10 @@
-"""What a stop event leaves in the journal, and at which priority."""
+"""What an installed bowout leaves in the journal and in the cluster's records."""
+import json
+
 import pytest
 
 from lab import wait_for
+from lab.site import protected, reports, turns
 from machine import MODES
 
 pytestmark = pytest.mark.slow
@@ -33,3 +36,32 @@ def test_drain_of_an_installed_server_does_not_say_that_nothing_will_resume_it(s
     etcd.machine.bowout("drain").expect(0, "nothing will resume it")
     etcd.install()
     assert "nothing will resume" not in etcd.machine.bowout("drain").expect(0).err
+
+
+def test_user_and_reason_are_fields_and_the_restart_is_in_the_history(shared_unit):
+    etcd = shared_unit("etcd")
+    machine, other = etcd.machine, etcd.cluster[1]
+    etcd.install("--before-stop=touch '/run/100% $before'", "--after-start=touch /run/after")
+    machine.run("env", "SUDO_USER=alice", "bowout", "guard", "--reason=a\nBOWOUT_USER=eve", "--",
+                "systemctl", "restart", etcd.unit).expect(0)
+    [entry] = machine.journal("--output=json", "BOWOUT_USER=alice").splitlines()
+    assert json.loads(entry).items() >= {"BOWOUT_REASON": "a?BOWOUT_USER=eve", "BOWOUT_KIND": "guard",
+                                         "BOWOUT_MEMBER": "n1"}.items()
+    machine.run("rm", "/run/100% $before", "/run/after").expect(0)
+    etcd.systemctl("restart")
+    etcd.wait_back()
+    machine.run("rm", "/run/100% $before", "/run/after").expect(0)
+    assert [(turn["kind"], turn["user"]) for turn in turns(other)] == [("guard", "alice"),
+                                                                       ("restart", "init")]
+
+
+def test_install_and_uninstall_show_on_the_other_members(shared_unit):
+    etcd = shared_unit("etcd")
+    other = etcd.cluster[1]
+    etcd.install("--dry-run")
+    assert protected(other) == set()
+    for mode in "sidecar", "hook":
+        etcd.install("--mode", mode)
+        assert reports(other)["n1"]["setup"] == mode
+    etcd.machine.bowout("uninstall", etcd.unit).expect(0)
+    assert protected(other) == set()

@@ -467,6 +467,11 @@ class Cluster:
     def clear_slot(self):
         self.ask(lambda m: m.delete(self.slot_key))
 
+    def clear_records(self):
+        """The slot, the history, and who is protected."""
+        for key in self.keys(self.slot_key):
+            self.ask(lambda m: m.delete(key))
+
     def wait_healthy(self, members=None, timeout=90):
         """Wait until `members` (by default, all that are up) vote and serve a new write."""
         members = members or self.up()
@@ -497,8 +502,8 @@ class Cluster:
         return self
 
     def heal(self):
-        """For the next test: bring every member back, free the slot, put bowout.conf back and
-        remove bowout's state."""
+        """For the next test: bring every member back, put bowout.conf back, and remove bowout's
+        records and state."""
         for member in self.nodes:
             if member.frozen():
                 member.thaw()
@@ -508,7 +513,7 @@ class Cluster:
             if self.network:
                 member.configure()
         self.wait_healthy()
-        self.clear_slot()
+        self.clear_records()
         return self
 
 

@@ -10,6 +10,8 @@ def test_every_code_of_an_outcome_is_documented():
               r"\bcode =|report\(invocation, &shown, changed,")
     expressions = re.findall(rf"(?:{places})([^,;]*)", source)
     codes = set(re.findall(r'"([a-z-]+)"', "".join(expressions)))
+    codes |= set(re.findall(r'"([a-z-]+)"', re.search(r"slot_refusal_code.*?\n}", source[
+        source.index("const char *slot_refusal_code"):], re.S)[0]))
     codes |= set(re.findall(r'\] = \{"([a-z-]+)"', (ROOT / "src/util/error.c").read_text()))
     never_printed = {"ok", "superseded", "stepped-down", "not-leader"}
     text = (ROOT / "docs/commands.md").read_text()

@@ -177,11 +177,13 @@ static bool probe(struct world *w, struct job *job, const struct node *via)
     return look_again(w, job, run->due > w->now ? run->due - w->now : 300);
 }
 
-static bool slot_read(struct job *job, const struct node *via)
+static bool slot_read(const struct world *w, struct job *job, const struct node *via)
 {
     struct run *run = &job->run;
     run->slot = via->copy;
     run->slot.stale = !via->in_contact;
+    slot_expire(&run->slot, (run->request.epoch_ms + w->now) / 1000);
+    run->event.veterans = &w->veterans;
     run->event.slot = &run->slot;
     return true;
 }
@@ -193,14 +195,17 @@ static bool compare_and_swap(struct world *w, const struct late_write *write)
         return false;
     struct slot slot = {.state = SLOT_FREE};
     if (action->type == ACTION_SLOT_WRITE) {
-        slot =
-            (struct slot){.state = SLOT_HELD, .record = action->record, .lender = action->lender};
+        slot = (struct slot){.state = SLOT_HELD,
+                             .record = action->record,
+                             .lender = action->lender,
+                             .freeze = action->freeze};
         world_say(w, NULL, "slot: %s of %s, tenure %s, marks pid %ld, %zu voters (%s)",
                   slot_kind_word(slot.record.kind), slot.record.holder_id, slot.record.tenure,
                   slot.record.mark.pid, slot.record.voters, slot.record.reason);
     } else {
         world_say(w, NULL, "slot: free");
     }
+    check_freeze(w, write);
     check_slot_change(w, write);
     cluster_commit(w, &slot);
     return true;
@@ -240,23 +245,24 @@ static bool transfer(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
     struct node *to = cluster_find(w, run->seq.action.member);
+    bool leads = run->seq.action.leads;
     if (!w->flavour->transfers)
         return fail(run, ERR_UNSUPPORTED, "no such call");
     if (run->polls == 0) {
         /* Only etcd turns the call down on a follower: the others forward it. */
-        if (!job->node->in_contact ||
-            (w->leader != job->node && to != job->node && !w->flavour->autopilot))
+        if (!job->node->in_contact || (w->leader != job->node && leads && !w->flavour->autopilot))
             return fail(run, ERR_UNAVAILABLE, "not the leader");
         if (to && to->in_contact && cluster_can_lead(w, to) &&
             (w->gentle || !world_chance(w, 150))) {
             cluster_set_leader(w, to);
         } else if (w->flavour->capabilities.cancels_transfer) {
             w->blocked_until = w->now + SECONDS(1);
-            run->owes_cancel = to != job->node;
+            run->owes_cancel = run->seq.state == STATE_TRANSFER;
         }
     }
     text_copy(run->event.leader, sizeof run->event.leader, leader_known_to(w, job->node));
-    if (run->event.leader[0] && text_equal(run->event.leader, job->node->id) == (to == job->node)) {
+    if (leads ? run->event.leader[0] && !text_equal(run->event.leader, job->node->id)
+              : text_equal(run->event.leader, run->seq.action.member)) {
         run->owes_cancel = false;
         return true;
     }
@@ -426,6 +432,8 @@ static void look_at_process(struct world *w, struct job *job)
 static bool serve(struct world *w, struct job *job)
 {
     struct node *via = route(w, job);
+    if (site_is_step(&job->run.seq.action))
+        return site_serve(w, job);
     switch (job->run.seq.action.type) {
     case ACTION_IDENTIFY:
         return identify(w, job);
@@ -438,7 +446,7 @@ static bool serve(struct world *w, struct job *job)
     case ACTION_PROBE:
         return via ? probe(w, job, via) : fail_silent(w, job);
     case ACTION_SLOT_READ:
-        return via ? slot_read(job, via) : fail_silent(w, job);
+        return via ? slot_read(w, job, via) : fail_silent(w, job);
     case ACTION_SLOT_WRITE:
     case ACTION_SLOT_DELETE:
     case ACTION_BARRIER:

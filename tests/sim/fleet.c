@@ -15,11 +15,14 @@
 
 enum snag {
     SNAG_NONE,
-    SNAG_BROKEN,  /* the first host to go down stays down until it is mended */
-    SNAG_CRASHED, /* one server is down from the start, and holds no slot */
-    SNAG_DRAINED, /* one server was drained and forgotten */
-    SNAG_APART,   /* the followers reach the leader and not each other, until that is mended */
-    SNAG_FULL,    /* the store takes no new value */
+    SNAG_BROKEN,       /* the first host to go down stays down until it is mended */
+    SNAG_CRASHED,      /* one server is down from the start, and holds no slot */
+    SNAG_DRAINED,      /* one server was drained and forgotten */
+    SNAG_FROZEN,       /* a freeze lasts until the operator steps in */
+    SNAG_STAYS_FROZEN, /* or for longer than the holds */
+    SNAG_STEP,         /* --before-stop fails until it is mended */
+    SNAG_APART,        /* the followers reach the leader and not each other, until that is mended */
+    SNAG_FULL,         /* the store takes no new value */
     SNAG_COUNT,
 };
 
@@ -128,6 +131,14 @@ static void mend(struct fleet *fleet)
     if (fleet->snag == SNAG_APART)
         FOR_EACH_NODE (node, w)
             node->timers[TIMER_MEND_LINKS] = w->now;
+    w->before_stop_fails = false;
+    struct request thaw = job_request(GOAL_THAW);
+    if (fleet->snag == SNAG_FROZEN)
+        job_add(w, JOB_COMMAND, w->nodes, w->now, &thaw);
+    FOR_EACH_NODE (node, w)
+        if ((fleet->snag == SNAG_FROZEN || fleet->snag == SNAG_STEP) && node->lost_tick)
+            check_fail(w, fleet->snag == SNAG_STEP ? "site step" : "freeze", "%s was not held",
+                       node->name);
     if (fleet->snag != SNAG_CRASHED)
         return;
     if (w->size == 3 && w->slot.state != SLOT_FREE)
@@ -204,6 +215,9 @@ static void check_roll_ended(struct fleet *fleet)
         if (fleet->snag == SNAG_DRAINED && fleet->odd_one) {
             if (!slot_held_by(&w->slot, fleet->odd_one->id) || !slot_is_kind(&w->slot, SLOT_DRAIN))
                 check_fail(first, "loan", "%s has lost its drain", fleet->odd_one->name);
+        } else if (fleet->snag == SNAG_STAYS_FROZEN) {
+            if (!slot_is_kind(&w->slot, SLOT_FREEZE))
+                check_fail(first, "freeze", "the roll does not leave the slot to the freeze");
         } else if (w->slot.state != SLOT_FREE) {
             check_fail(first, "slot freed", "the roll leaves the slot held");
         }
@@ -223,6 +237,12 @@ static void lay_snag(struct fleet *fleet)
     struct world *w = fleet->worlds[0];
     size_t index = (size_t)world_between(w, 0, (int64_t)w->size - 1);
     w->full = fleet->snag == SNAG_FULL;
+    w->before_stop_fails = fleet->snag == SNAG_STEP;
+    if (fleet->snag == SNAG_STEP)
+        w->site.before_stop_ms = w->site.after_start_ms = SECONDS(1);
+    struct request freeze = job_request(GOAL_FREEZE);
+    if (fleet->snag == SNAG_FROZEN || fleet->snag == SNAG_STAYS_FROZEN)
+        job_add(w, JOB_COMMAND, &w->nodes[index], 0, &freeze);
     if (fleet->snag == SNAG_APART)
         cut_followers_apart(w);
     if (fleet->snag != SNAG_CRASHED && fleet->snag != SNAG_DRAINED)
@@ -248,10 +268,11 @@ void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *t
         (enum snag)world_between(w, 0, w->flavour->autopilot ? SNAG_APART : SNAG_COUNT - 1);
     if (fleet.snag == SNAG_APART && !w->flavour->transfers) /* it cannot be known */
         fleet.snag = SNAG_NONE;
-    fleet.hold_ms =
-        fleet.snag == SNAG_BROKEN || fleet.snag == SNAG_CRASHED || fleet.snag == SNAG_APART
-            ? NEVER
-            : HOLD_MS;
+    fleet.hold_ms = fleet.snag == SNAG_BROKEN || fleet.snag == SNAG_CRASHED ||
+                            fleet.snag == SNAG_APART || fleet.snag == SNAG_FROZEN ||
+                            fleet.snag == SNAG_STEP
+                        ? NEVER
+                        : HOLD_MS;
     fleet.epoch_ms = world_between(w, 0, MINUTES(1));
     if (fleet.snag <= SNAG_BROKEN && world_chance(w, 400)) {
         fleet.servers = 2;

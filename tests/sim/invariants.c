@@ -50,7 +50,7 @@ void check_void(struct world *w, struct node *node)
     if (!node)
         return;
     node->voided_tick = w->tick;
-    node->out = false;
+    node->out = node->unvouched = false;
 }
 
 void check_nodes(struct world *w)
@@ -64,7 +64,7 @@ void check_nodes(struct world *w)
             node->lost_tick = w->tick;
         node->available = available;
         /* Its vote is back also if another server has it. */
-        if (node->out && node->pid != node->out_pid && cluster_serving(node) &&
+        if (node->out && node->pid != node->out_pid && cluster_serving(node) && !node->unvouched &&
             (node->voter || !node->out_as_voter || serving >= node->out_of_voters))
             node->out = false;
         if (!node->member)
@@ -91,8 +91,11 @@ void check_slot_change(struct world *w, const struct late_write *write)
 {
     const struct request *request = &write->request;
     struct node *holder = holder_of_slot(w);
-    /* To give a borrowed slot back is to free it, as far as the borrower goes. */
-    bool returns = slot_is_lent(&w->slot) && text_starts_with(write->action.record.nonce, "back-");
+    if (request->goal == GOAL_FREEZE || request->goal == GOAL_THAW)
+        return;
+    /* To give the slot to a lender or a freeze is to free it, as far as the borrower goes. */
+    bool returns = text_starts_with(write->action.record.nonce, "back-") &&
+                   !text_equal(write->action.record.nonce, w->slot.record.nonce);
     bool writes = write->action.type == ACTION_SLOT_WRITE && !returns;
     w->slot_shared =
         writes &&
@@ -115,6 +118,10 @@ void check_slot_change(struct world *w, const struct late_write *write)
         check_void(w, holder);
     if (write->stray || (writes && write->action.record.kind == SLOT_LEAVE))
         holder->drain_voided_tick = w->tick;
+    if (request->goal == GOAL_RESUME &&
+        writes) /* while it is being stopped, so the slot may lapse */
+        holder->unpinned_tick = w->tick;
+    holder->unvouched &= holder->unpinned_tick != w->tick;
     if (write->stray && holder->out_by_drain)
         holder->out = false;
 }
@@ -220,7 +227,9 @@ static bool queues_behind_itself(const struct job *job)
     const struct run *run = &job->run;
     const struct slot *slot = run->event.slot;
     if (!slot || step_failed(&run->event) || slot->stale || !slot_held_by(slot, job->node->id) ||
-        run->seq.queue.watched_revision != slot->revision || slot_is_lent(slot))
+        run->seq.queue.watched_revision != slot->revision || slot_is_lent(slot) ||
+        slot_is_frozen(slot) || run->seq.state == STATE_TAKE ||
+        run->seq.state == STATE_TRIAL_BARRIER)
         return false;
     return run->request.goal == GOAL_STOP ||
            (run->request.goal == GOAL_DRAIN && slot->record.kind == SLOT_DRAIN &&
@@ -248,12 +257,13 @@ void check_action(struct world *w, struct job *job)
     if (run->owes_cancel && action->type != ACTION_TRANSFER_CANCEL)
         check_fail(w, "hand-over", "%s leaves a stuck hand-over blocking writes", id);
     run->owes_cancel = false;
-    if (run->seq.state != STATE_TRANSFER)
+    if (run->seq.state != STATE_TRANSFER && run->seq.state != STATE_MOVE_TRANSFER)
         return;
     const struct node *to = cluster_find(w, action->member);
-    if (!run->told_it_leads)
+    bool is_own = run->seq.state == STATE_TRANSFER;
+    if (is_own && !run->told_it_leads)
         check_fail(w, "hand-over", "%s has not just seen that it leads", id);
-    if (to && (to == job->node || !(run->caught_up & node_bit(w, to))))
+    if (to && ((is_own && to == job->node) || !(run->caught_up & node_bit(w, to))))
         check_fail(w, "hand-over", "%s names %s, which is no caught-up voter", id, to->name);
 }
 
@@ -297,6 +307,7 @@ struct claim check_claim(struct world *w, struct job *job)
     if (skipped && should_hold(w, run))
         check_fail(w, "hold", "%s skips the slot or the proof within its hold",
                    run->request.run_id);
+    check_before_stop(w, run, should_hold(w, run));
     bool out_anyway = !claim.tick && was_absent_since(job->node, run->began_tick);
     /* Only the marked process holds the slot of a `stop` that leaves by policy. */
     bool outlived = run->request.goal == GOAL_STOP && !check_leaves_for_good(&run->request) &&
@@ -315,7 +326,8 @@ struct claim check_claim(struct world *w, struct job *job)
 /* A member that failed after the slot was asked for cannot be held against bowout. */
 static bool failed_since(const struct node *node, const struct claim *claim)
 {
-    return !node->available && !node->out && node->lost_tick >= claim->tick;
+    return !node->available && !node->out && node->lost_tick >= claim->tick &&
+           node->lost_tick >= claim->steps_tick;
 }
 
 /* The most votes that another member could get once this one is down. Nor can a link that was cut
@@ -337,6 +349,7 @@ static size_t count_votes_without(struct world *w, const struct node *node,
 
 void check_takedown(struct world *w, struct node *node, const struct claim *claim, bool removal)
 {
+    successor_note_veteran(&w->veterans, node->id);
     if (!claim->guaranteed || claim->tick <= node->voided_tick || !node->voter)
         return;
     w->tally->takedowns++;
@@ -354,6 +367,8 @@ void check_takedown(struct world *w, struct node *node, const struct claim *clai
         check_fail(w, "quorum", "%s goes down, and %zu of %zu voters remain", node->name, remaining,
                    voters);
     node->out = true;
+    node->unvouched = w->site.after_start_ms > 0 && node->unpinned_tick < claim->tick &&
+                      w->slot.record.kind != SLOT_LEAVE;
     node->out_pid = node->pid;
     node->out_by_drain = claim->is_drain;
     node->out_as_voter = claim->voter;

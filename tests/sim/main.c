@@ -1,6 +1,8 @@
 /* tests/sim/simulate                  10,000 schedules, then each rule switched off in turn
  * tests/sim/simulate COUNT [FIRST]    that many schedules
- * tests/sim/simulate trace SEED [RULE]   one schedule, step by step */
+ * tests/sim/simulate trace SEED [RULE]   one schedule, step by step
+ *
+ * With no argument, $BOWOUT_TEST_SCHEDULES stands for COUNT. */
 #include "sim.h"
 
 #include <inttypes.h>
@@ -58,7 +60,15 @@ static const struct {
     [RULE_BUSY_IS_NOT_DOWN] = {"busy-is-not-down", "membership"},
     [RULE_PROOF_UNDER_SUCCESSOR] = {"proof-under-successor", "quorum"},
     [RULE_HOLD_FOR_SUCCESSOR] = {"hold-for-successor", "hold"},
+    [RULE_FREEZE_BARS_TAKEOVER] = {"freeze-bars-takeover", "freeze"},
+    [RULE_FREEZE_OUTLASTS_TURN] = {"freeze-outlasts-turn", "freeze"},
+    [RULE_PROOF_AFTER_SITE_STEP] = {"proof-after-site-step", "quorum"},
+    [RULE_HOLD_FOR_SITE_STEP] = {"hold-for-site-step", "site step"},
+    [RULE_AFTER_START_PINS_SLOT] = {"after-start-pins-slot", "one at a time"},
+    [RULE_VETERAN_SUCCEEDS] = {"veteran-succeeds", "two changes of leader"},
 };
+
+_Static_assert(STATE_FINISHED < 64, "a tally has one bit for each state");
 
 static struct world world;
 
@@ -149,6 +159,8 @@ int main(int argc, char **argv)
     uint64_t count;
     uint64_t seed = 1;
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
+    if (argc == 1 && text_to_u64(getenv("BOWOUT_TEST_SCHEDULES"), 10, &count))
+        return play_many(seed, count, &tally) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (argc == 1)
         return run_all() ? EXIT_SUCCESS : EXIT_FAILURE;
     if (argc <= 3 && text_to_u64(argv[1], 10, &count) &&

@@ -13,9 +13,10 @@ static void narrate(void *context, enum log_level level, const char *line)
     fprintf(w->trace, "%20s%s%s\n", "", log_level_prefix(level), line);
 }
 
-static bool is_on_process(const struct action *action)
+static bool is_local(const struct action *action)
 {
-    return action->type == ACTION_SIGNAL || action->type == ACTION_AWAIT_EXIT;
+    return action->type == ACTION_SIGNAL || action->type == ACTION_AWAIT_EXIT ||
+           site_is_step(action);
 }
 
 static void end(struct world *w, struct job *job, const struct outcome *outcome)
@@ -51,13 +52,16 @@ static void begin_action(struct world *w, struct job *job)
 void run_start(struct world *w, struct job *job, const struct request *request)
 {
     static const char *const GOALS[] = {"drain",  "stop",   "leave",     "shutdown",
-                                        "resume", "unlock", "step down", "evict"};
+                                        "resume", "unlock", "step down", "evict",
+                                        "freeze", "thaw",   "handover"};
     static const char *const POLICIES[] = {"", ", keep", ", leave", ", leave-on-poweroff"};
     struct run *run = &job->run;
     struct node *node = job->node;
     memset(run, 0, offsetof(struct run, view));
     run->active = true;
     run->request = *request;
+    run->request.site = w->site;
+    run->request.was_drained = node->unvouched;
     run->pid = job->names_no_process || request->goal == GOAL_RESUME ? 0 : node->pid;
     run->began = w->now;
     run->began_tick = w->tick;
@@ -89,7 +93,7 @@ void run_start(struct world *w, struct job *job, const struct request *request)
 static int64_t latency(struct world *w, const struct action *action)
 {
     int64_t left = duration_max(action->deadline - w->now, 0);
-    if (is_on_process(action))
+    if (is_local(action))
         return 0;
     return duration_min(left, world_between(w, 1, world_chance(w, w->loss_rate) ? left : 8));
 }
@@ -108,7 +112,7 @@ static void send_request(struct world *w, struct job *job)
     const struct action *action = &run->seq.action;
     run->phase = CALL_AT_SERVER;
     job->wake = w->now + latency(w, action);
-    if (is_on_process(action))
+    if (is_local(action))
         return;
     if (w->now >= action->deadline)
         error_set(&run->event.error, ERR_TIMEOUT, "time ran out");

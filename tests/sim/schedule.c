@@ -56,7 +56,7 @@ static void plan_command(struct world *w, struct node *node, int64_t at)
     enum goal goal =
         (enum goal)ONE_OF(w, GOAL_STOP, GOAL_STOP, GOAL_STOP, GOAL_STOP, GOAL_STOP, GOAL_STOP,
                           GOAL_LEAVE, GOAL_LEAVE, GOAL_LEAVE, GOAL_RESUME, GOAL_RESUME, GOAL_RESUME,
-                          GOAL_STEP_DOWN, GOAL_SHUTDOWN, GOAL_UNLOCK);
+                          GOAL_STEP_DOWN, GOAL_SHUTDOWN, GOAL_UNLOCK, GOAL_HANDOVER);
     struct request request = draw_request(w, goal);
     request.dry_run = goal != GOAL_STEP_DOWN && world_chance(w, 40);
     request.snapshot = goal == GOAL_LEAVE && world_chance(w, 200);
@@ -80,6 +80,17 @@ static void plan_evict(struct world *w, const struct node *suspect, int64_t at)
     struct job *job = job_add(w, JOB_COMMAND, any_node(w), at, &request);
     job->names_no_process = true;
     job->repeats = (unsigned)ONE_OF(w, 0, 1, 3);
+}
+
+static void plan_freeze(struct world *w, int64_t at)
+{
+    struct request freeze = draw_request(w, GOAL_FREEZE);
+    struct request thaw = draw_request(w, GOAL_THAW);
+    freeze.freeze_ms = ONE_OF(w, 0, 0, 3000, 15000);
+    freeze.dry_run = world_chance(w, 40);
+    job_add(w, JOB_COMMAND, any_node(w), at, &freeze);
+    if (world_chance(w, 600))
+        job_add(w, JOB_COMMAND, any_node(w), at + world_between(w, 0, 12000), &thaw);
 }
 
 /* Jobs come in bursts and favour one member, since that is where the races are. */
@@ -110,6 +121,8 @@ static void plan(struct world *w)
         if (world_chance(w, 150))
             plan_evict(w, w->faults[i].node, w->faults[i].at + world_between(w, 0, 300));
     }
+    while (world_chance(w, 130) && w->job_count < JOBS_MAX / 2)
+        plan_freeze(w, world_between(w, 0, at + 2000));
     if (world_chance(w, 200))
         plan_evict(w, favourite, world_between(w, 0, at + 4000));
 }
@@ -168,6 +181,9 @@ static void check_automatic_resume(struct world *w)
 /* An operator finishes what was begun: each member is resumed, and each decommission repeated. */
 static void tidy_up(struct world *w)
 {
+    FOR_EACH_NODE (node, w)
+        if (slot_is_frozen(&w->slot) && node->available)
+            command(w, node, job_request(GOAL_THAW));
     FOR_EACH_NODE (node, w) {
         struct request request = job_request(node->retired ? GOAL_LEAVE : GOAL_RESUME);
         request.wait_ms = SECONDS(5);
@@ -208,6 +224,7 @@ void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *t
     w->loss_rate = (unsigned)ONE_OF(w, 0, 0, 20, 100);
     w->mishap_rate = (unsigned)ONE_OF(w, 0, 15, 50);
     w->full = !w->flavour->autopilot && world_chance(w, 10);
+    site_draw(w);
     plan(w);
     run_out(w);
 
@@ -222,10 +239,24 @@ void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *t
     check_slot_is_freed(w);
 }
 
-void schedule_roll(struct world *w, uint64_t seed, FILE *trace, struct tally *tally)
+static void roll_one_by_one(struct world *w)
 {
-    schedule_draw_world(w, seed, trace, tally);
-    w->leaves_on_terminate = w->leaves_on_interrupt = w->removes_dead = false;
+    struct request request = job_request(GOAL_DRAIN);
+    unsigned done = 0;
+    for (size_t i = 0; i < w->size; i++) {
+        struct node *node = any_node(w);
+        while (done & node_bit(w, node))
+            node = any_node(w);
+        done |= node_bit(w, node);
+        job_add(w, JOB_DRAIN, node, w->now, &request)->restarts = 1;
+        run_out(w);
+    }
+    if (w->flavour->transfers && w->leader_changes > 2)
+        check_fail(w, "two changes of leader", "the roll costs %u", w->leader_changes);
+}
+
+static void roll_at_once(struct world *w)
+{
     FOR_EACH_NODE (node, w) {
         struct request request = job_request(GOAL_DRAIN);
         request.rolling = true;
@@ -233,11 +264,22 @@ void schedule_roll(struct world *w, uint64_t seed, FILE *trace, struct tally *ta
         job_add(w, JOB_DRAIN, node, world_between(w, 0, 300), &request)->restarts = 1;
     }
     run_out(w);
+    if (w->flavour->transfers && w->leader_changes != 1)
+        check_fail(w, "one change of leader", "the roll costs %u", w->leader_changes);
+}
+
+void schedule_roll(struct world *w, uint64_t seed, FILE *trace, struct tally *tally)
+{
+    schedule_draw_world(w, seed, trace, tally);
+    w->leaves_on_terminate = w->leaves_on_interrupt = w->removes_dead = false;
+    site_draw(w);
+    if (world_chance(w, 500))
+        roll_one_by_one(w);
+    else
+        roll_at_once(w);
     FOR_EACH_NODE (node, w)
         if (!node->started_tick || !node->available)
             check_fail(w, "roll", "%s has not been restarted", node->name);
     if (w->slot.state != SLOT_FREE)
         check_fail(w, "slot freed", "the roll leaves the slot held");
-    if (w->flavour->transfers && w->leader_changes != 1)
-        check_fail(w, "one change of leader", "the roll costs %u", w->leader_changes);
 }

@@ -90,17 +90,20 @@ struct node {
     uint64_t started_tick;
     uint64_t voided_tick; /* claims from before this are outside the guarantee */
     uint64_t drain_voided_tick;
+    uint64_t unpinned_tick;
     bool out; /* taken down within the guarantee, and not back yet */
     bool out_as_voter;
     size_t out_of_voters;
     bool out_by_drain;
     long out_pid;
+    bool unvouched; /* and it stays out until --after-start has succeeded */
     bool resume_crashed;
 };
 
 /* What a run's right to take its member down rests on. */
 struct claim {
-    uint64_t tick; /* when it asked for the slot; 0 if it never did */
+    uint64_t tick;       /* when it asked for the slot; 0 if it never did */
+    uint64_t steps_tick; /* when the site's steps ended */
     bool voter;
     bool is_drain;
     bool guaranteed;
@@ -155,6 +158,7 @@ struct run {
     bool signalled;
     bool removed;
     bool set_maintenance;
+    bool ran_before_stop;
     char meant[MEMBER_ID_MAX];           /* whom an evict names */
     char decided_tenure[SLOT_NONCE_MAX]; /* of the slot that an evict decided on */
 
@@ -253,11 +257,14 @@ struct world {
     bool leaves_on_interrupt;
     bool removes_dead;
     bool has_peers;
-    int64_t stale_ms;     /* for how long a dead server is still reported as healthy */
-    unsigned loss_rate;   /* of calls, in 1000 */
-    unsigned mishap_rate; /* crashes, pauses and interrupts of a run, in 1000 for each state */
-    bool gentle;          /* servers exit and return promptly, and every hand-over works */
-    bool full;            /* the store takes no new value */
+    int64_t stale_ms;       /* for how long a dead server is still reported as healthy */
+    unsigned loss_rate;     /* of calls, in 1000 */
+    unsigned mishap_rate;   /* crashes, pauses and interrupts of a run, in 1000 for each state */
+    bool gentle;            /* servers exit and return promptly, and every hand-over works */
+    struct site_times site; /* on every host */
+    bool before_stop_fails;
+    struct veterans veterans; /* as the history has them */
+    bool full;                /* the store takes no new value */
 
     size_t size;
     struct node nodes[NODES_MAX];
@@ -346,6 +353,15 @@ void host_timer(struct world *w, struct node *node, enum timer timer);
 bool call_serve(struct world *w, struct job *job);
 void call_apply_late(struct world *w, const struct late_write *write);
 
+/* site.c: the site's own steps, and freezes */
+
+void site_draw(struct world *w);
+bool site_is_step(const struct action *action);
+/* As call_serve(). */
+bool site_serve(struct world *w, struct job *job);
+void check_before_stop(struct world *w, const struct run *run, bool should_hold);
+void check_freeze(struct world *w, const struct late_write *write);
+
 /* run.c: what the agent does around the sequence */
 
 void run_start(struct world *w, struct job *job, const struct request *request);
@@ -385,7 +401,7 @@ void schedule_draw_world(struct world *w, uint64_t seed, FILE *trace, struct tal
 
 /* Each plays one schedule to its end. w->broken then says whether an invariant failed. */
 void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
-/* `guard` on every member at once, with no fault. */
+/* `guard` on every member, at once or one by one in any order, with no fault. */
 void schedule_roll(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 /* A restart or reboot of every host at once. */
 void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);

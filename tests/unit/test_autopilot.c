@@ -241,25 +241,25 @@ static void test_each_backend_knows_the_other(void **state)
 static void test_a_slot_is_measured_whole_whatever_it_holds(void **state)
 {
     (void)state;
-    static struct stored_slot slot;
-    assert_true(consul_read_slot(json("[{'ModifyIndex':5,'Value':'YQBiYw=='}]"), &slot, &err));
+    static struct stored_value slot;
+    assert_true(consul_read_value(json("[{'ModifyIndex':5,'Value':'YQBiYw=='}]"), &slot, &err));
     assert_int_equal(slot.revision, 5);
     assert_int_equal(slot.size, 4);
     assert_memory_equal(slot.value, "a\0bc", 5);
 
-    char large[16384] = "[{'ModifyIndex':5,'Value':'";
-    for (int i = 0; i < 3000; i++)
+    char large[32768] = "[{'ModifyIndex':5,'Value':'";
+    for (int i = 0; i < 6000; i++)
         text_append(large, sizeof large, "eHh4");
     text_append(large, sizeof large, "'}]");
     memset(&slot, 0, sizeof slot);
-    assert_true(consul_read_slot(json(large), &slot, &err));
-    assert_int_equal(slot.size, 9000);
-    assert_int_equal(strlen(slot.value), BACKEND_SLOT_MAX - 1);
+    assert_true(consul_read_value(json(large), &slot, &err));
+    assert_int_equal(slot.size, 18000);
+    assert_int_equal(strlen(slot.value), BACKEND_VALUE_MAX - 1);
 
-    assert_failed(consul_read_slot(json("[{'ModifyIndex':5,'Value':'*&^%'}]"), &slot, &err),
+    assert_failed(consul_read_value(json("[{'ModifyIndex':5,'Value':'*&^%'}]"), &slot, &err),
                   ERR_REPLY, "malformed");
-    assert_failed(consul_read_slot(json("[]"), &slot, &err), ERR_REPLY, "no key");
-    assert_true(nomad_read_slot(json("{'ModifyIndex':6,'Items':{'other':'x'}}"), &slot, &err));
+    assert_failed(consul_read_value(json("[]"), &slot, &err), ERR_REPLY, "no key");
+    assert_true(nomad_read_value(json("{'ModifyIndex':6,'Items':{'other':'x'}}"), &slot, &err));
     assert_int_equal(slot.revision, 6);
     assert_int_equal(slot.size, 0);
 }
@@ -267,12 +267,12 @@ static void test_a_slot_is_measured_whole_whatever_it_holds(void **state)
 static void test_nothing_that_a_user_can_store_makes_a_reply_unreadable(void **state)
 {
     (void)state;
-    static struct stored_slot slot;
+    static struct stored_value slot;
     assert_true(
-        consul_read_slot(json("[{'ModifyIndex':5,'Flags':18446744073709551615}]"), &slot, &err));
+        consul_read_value(json("[{'ModifyIndex':5,'Flags':18446744073709551615}]"), &slot, &err));
     assert_int_equal(slot.revision, 5);
     assert_true(
-        nomad_read_slot(json("{'ModifyIndex':6,'Items':{'slot':'a\\u0000b'}}"), &slot, &err));
+        nomad_read_value(json("{'ModifyIndex':6,'Items':{'slot':'a\\u0000b'}}"), &slot, &err));
     assert_int_equal(slot.size, 3);
     assert_memory_equal(slot.value, "a\0b", 4);
     assert_string_equal(reply_text(json("{'ID':'a\\u0000b'}"), "ID"), "");

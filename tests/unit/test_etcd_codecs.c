@@ -187,7 +187,7 @@ static void test_an_alarm_counts_against_the_member_that_it_names(void **state)
 static void test_an_empty_message_is_no_answer(void **state)
 {
     (void)state;
-    static struct stored_slot slot;
+    static struct stored_value slot;
     struct etcd_status status;
     char token[ETCD_TOKEN_MAX];
     uint64_t revision = 0;
@@ -232,7 +232,7 @@ static void test_a_member_list_has_limits_and_no_repeats(void **state)
 static void test_the_slot_and_its_swap(void **state)
 {
     (void)state;
-    static struct stored_slot slot;
+    static struct stored_value slot;
     uint64_t revision = 0;
     assert_true(etcd_read_range(BYTES(HEADER "\x12\x06\x18\x05\x2a\x02{}"), &slot, &err));
     assert_true(slot.revision == 5 && slot.size == 2);

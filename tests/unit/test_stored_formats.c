@@ -30,6 +30,17 @@ static const char STATE_1[] =
     "\"skipped\":[\"slot\",\"leave\"],\"killed\":true},\"counts\":{\"done\":1,\"degraded\":2,"
     "\"refused\":3,\"failed\":4,\"handoffs\":5,\"handoff_ms\":6}}";
 
+/* Today's record adds one field, which says that its writer knows of freezes. */
+static void assert_writes_slot_1(const struct slot_record *record)
+{
+    char expected[sizeof SLOT_1 + 32];
+    char *text = slot_encode(record, &(struct slot_record){0}, &(struct freeze){0});
+    text_format(expected, sizeof expected, "%.*s,\"freeze\":null}", (int)strlen(SLOT_1) - 1,
+                SLOT_1);
+    assert_string_equal(text, expected);
+    free(text);
+}
+
 static void test_a_format_1_slot_opens_whole(void **state)
 {
     struct slot slot;
@@ -46,9 +57,8 @@ static void test_a_format_1_slot_opens_whole(void **state)
     assert_int_equal(record->allowance_ms, 45000);
     assert_int_equal(record->mark.pid, 812);
     assert_true(record->mark.start == UINT64_MAX);
-    char *again = slot_encode(record, &slot.lender);
-    assert_string_equal(again, SLOT_1);
-    free(again);
+    assert_true(slot.drops_freeze);
+    assert_writes_slot_1(record);
 }
 
 static struct slot decode_with(const char *key, const char *value)
@@ -77,9 +87,7 @@ static void test_a_borrowed_slot_keeps_its_lender_and_a_damaged_lender_is_not_dr
     (void)state;
     struct slot slot = decode_with("lender", SLOT_1);
     assert_true(slot_is_lent(&slot));
-    char *text = slot_encode(&slot.lender, &(struct slot_record){0});
-    assert_string_equal(text, SLOT_1);
-    free(text);
+    assert_writes_slot_1(&slot.lender);
     assert_int_equal(decode_with("lender", "{\"kind\":\"drain\"}").state, SLOT_UNREADABLE);
 }
 
@@ -88,7 +96,7 @@ static void test_a_damaged_slot_is_unreadable_and_says_why(void **state)
     static const char *const CASES[][3] = {
         {"format", "2", "newer"},    {"format", NULL, "format"},      {"holder", NULL, "holder"},
         {"kind", "\"nap\"", "kind"}, {"allowance_ms", "-1", "range"}, {"voters", "1000", "range"},
-        {"tenure", "\"\"", "empty"}, {"mark", "{\"pid\":0}", "mark"},
+        {"tenure", "\"\"", "empty"}, {"mark", "{\"pid\":0}", "mark"}, {"freeze", "{}", "freeze"},
     };
     (void)state;
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {

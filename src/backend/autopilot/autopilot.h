@@ -8,8 +8,9 @@
 #include "backend/pulse.h"
 #include "util/duration.h"
 
-#define AUTOPILOT_SLOT_KEY "bowout/slot"
-#define AUTOPILOT_BARRIER_KEY "bowout/slot-barrier"
+#define AUTOPILOT_PREFIX "bowout/"
+#define AUTOPILOT_SLOT_KEY AUTOPILOT_PREFIX BACKEND_SLOT_KEY
+#define AUTOPILOT_BARRIER BACKEND_SLOT_KEY "-barrier"
 #define AUTOPILOT_NONCE_MAX 33
 
 /* No key ever has this revision, so a compare-and-swap on it tests a right and changes nothing. */
@@ -44,9 +45,9 @@ struct flavour {
     bool listens_everywhere;         /* unless told otherwise, the API is open to its peers */
     bool roster_needs_management;
     bool (*read_self)(const json_t *reply, struct agent_self *self, struct error *err);
-    bool (*read_slot)(const json_t *reply, struct stored_slot *slot, struct error *err);
-    const char *slot_path;
-    const char *stale_slot_path;
+    bool (*read_value)(const json_t *reply, struct stored_value *stored, struct error *err);
+    const char *key_path;   /* a key's name follows */
+    const char *consistent; /* the query for a linearizable read */
 };
 
 enum route_origin {
@@ -186,17 +187,17 @@ bool autopilot_view(struct backend *backend, int64_t deadline, struct cluster_vi
 bool autopilot_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
                      struct cluster_view *view, struct error *err);
 
-/* store.c: the slot and snapshots. */
+/* store.c: our keys and snapshots. */
 
 bool autopilot_nonce(char out[AUTOPILOT_NONCE_MAX], struct error *err);
-bool autopilot_slot_read(struct backend *backend, int64_t deadline, struct stored_slot *slot,
-                         struct error *err);
+bool autopilot_key_read(struct backend *backend, const char *name, int64_t deadline,
+                        struct stored_value *stored, struct error *err);
 bool autopilot_snapshot(struct backend *backend, int64_t idle_ms, const struct snapshot_sink *sink,
                         struct error *err);
 
 /* change.c: leadership and membership. */
 
-bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *to,
+bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *to, bool leads,
                         char leader[MEMBER_ID_MAX], struct error *err);
 /* Starts the local agent's leave call, which it answers only when it is about to exit. */
 bool autopilot_call_leave(struct autopilot *pilot, int64_t deadline, struct error *err);

@@ -19,9 +19,10 @@ static bool outcome_of(struct autopilot *pilot, struct route *route, const struc
     return call_finish(pilot, route, call, http, &answer, err);
 }
 
-/* `status` is left alone unless the call is answered. */
+/* `awaited` is NULL if the local server leads, and any other will do. `status` is left alone unless
+ * the call is answered. */
 static bool watch_transfer(struct autopilot *pilot, const struct call *call,
-                           const struct http_call *http, bool back, int64_t deadline,
+                           const struct http_call *http, const char *awaited, int64_t deadline,
                            char leader[MEMBER_ID_MAX], int *status, struct error *err)
 {
     const char *self = pilot->self.identity.id;
@@ -49,9 +50,10 @@ static bool watch_transfer(struct autopilot *pilot, const struct call *call,
         if (!heard && (!error_is_transient(err->kind) || err->kind == ERR_DOWN))
             return false;
         bool leading = text_equal(leader, self);
-        if (back ? leading : leader[0] && !leading)
+        if (awaited ? text_equal(leader, awaited) : leader[0] && !leading)
             return true;
-        if (os_clock_ms() >= (leading ? duration_min(give_up, deadline) : deadline))
+        if (os_clock_ms() >=
+            (leading || refusal.kind == ERR_DENIED ? duration_min(give_up, deadline) : deadline))
             break;
     }
     if (refusal.kind == ERR_NONE)
@@ -65,17 +67,17 @@ static bool watch_transfer(struct autopilot *pilot, const struct call *call,
 /* Even a leading Consul relays the call through a server of its own choice. If that one has just
  * died or restarted, every call fails at once until gossip or a new connection says so. True if
  * there is time for another call, and leadership is where it was. */
-static bool await_relay(struct autopilot *pilot, bool back, int64_t deadline)
+static bool await_relay(struct autopilot *pilot, const char *awaited, int64_t deadline)
 {
     int64_t next = os_clock_ms() + RELAY_POLL_MS;
     char leader[MEMBER_ID_MAX];
     struct error err;
     return next + STEP_DOWN_MS < deadline && net_sleep(pilot->config.net, next, &err) &&
            autopilot_leader(&pilot->backend, deadline, leader, &err) &&
-           text_equal(leader, pilot->self.identity.id) != back;
+           (awaited ? !text_equal(leader, awaited) : text_equal(leader, pilot->self.identity.id));
 }
 
-bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *to,
+bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *to, bool leads,
                         char leader[MEMBER_ID_MAX], struct error *err)
 {
     struct autopilot *pilot = autopilot_of(backend);
@@ -87,14 +89,15 @@ bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *t
     bool ready = call_path(&path, prefix, to, err);
     struct call call = {
         .method = "POST", .path = path.data, .right = RIGHT_OPERATOR_WRITE, .ignore_body = true};
-    bool back = text_equal(to, pilot->self.identity.id); /* the server forwards the call */
+    const char *awaited = leads ? NULL : to; /* a follower forwards the call */
     bool watched = false;
     for (bool again = ready; again;) {
         int status = 0;
         struct http_call *http = call_start(pilot, &pilot->routes[0], &call, deadline, err);
-        watched = http && watch_transfer(pilot, &call, http, back, deadline, leader, &status, err);
+        watched =
+            http && watch_transfer(pilot, &call, http, awaited, deadline, leader, &status, err);
         http_free(http);
-        again = !watched && status == STATUS_NO_RELAY && await_relay(pilot, back, deadline);
+        again = !watched && status == STATUS_NO_RELAY && await_relay(pilot, awaited, deadline);
     }
     buffer_free(&path);
     return watched;

@@ -42,19 +42,20 @@ void trial_run(struct autopilot *pilot, struct rights_trial *trial, int64_t dead
                                               .right = RIGHT_OPERATOR_WRITE,
                                               .ignore_body = true};
     struct backend *backend = &pilot->backend;
-    struct stored_slot slot;
+    struct stored_value slot;
     struct error err;
     uint64_t index = 0;
-    bool may = backend->ops->slot_read(backend, one_call(pilot, deadline), &slot, &err) &&
-               backend->ops->barrier(backend, one_call(pilot, deadline), &index, &err);
+    bool may =
+        backend->ops->key_read(backend, BACKEND_SLOT_KEY, one_call(pilot, deadline), &slot, &err) &&
+        backend->ops->barrier(backend, one_call(pilot, deadline), &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
     if (trial->undecided.kind != ERR_NONE)
         return;
-    may = backend->ops->slot_write(backend, one_call(pilot, deadline), "check",
-                                   AUTOPILOT_NO_REVISION, &index, &err);
+    may = backend->ops->key_write(backend, BACKEND_SLOT_KEY, one_call(pilot, deadline), "check",
+                                  AUTOPILOT_NO_REVISION, &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
-    may =
-        backend->ops->slot_delete(backend, one_call(pilot, deadline), AUTOPILOT_NO_REVISION, &err);
+    may = backend->ops->key_delete(backend, BACKEND_SLOT_KEY, one_call(pilot, deadline),
+                                   AUTOPILOT_NO_REVISION, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
     trial_call(pilot, trial, &READ_HEALTH, deadline);
     trial_call(pilot, trial, &REMOVE_NOBODY, deadline);

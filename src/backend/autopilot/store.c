@@ -1,4 +1,4 @@
-/* Reading the store: the slot, and snapshots. Writes differ too much between the two to share. */
+/* Reading the store: our keys, and snapshots. Writes differ too much between the two to share. */
 #include <string.h>
 
 #include "backend/autopilot/archive.h"
@@ -15,23 +15,26 @@ bool autopilot_nonce(char out[AUTOPILOT_NONCE_MAX], struct error *err)
     return true;
 }
 
-bool autopilot_slot_read(struct backend *backend, int64_t deadline, struct stored_slot *slot,
-                         struct error *err)
+bool autopilot_key_read(struct backend *backend, const char *name, int64_t deadline,
+                        struct stored_value *stored, struct error *err)
 {
     struct autopilot *pilot = autopilot_of(backend);
-    struct call call = {.path = pilot->flavour->slot_path, .right = RIGHT_SLOT, .also = 404};
+    char path[2 * BACKEND_KEY_MAX];
+    text_format(path, sizeof path, "%s%s%s", pilot->flavour->key_path, name,
+                pilot->flavour->consistent);
+    struct call call = {.path = path, .right = RIGHT_SLOT, .also = 404};
     struct answer answer;
     int64_t now = os_clock_ms();
-    memset(slot, 0, sizeof *slot);
+    memset(stored, 0, sizeof *stored);
     if (!routes_call(pilot, &call, now + (deadline - now) * 4 / 5, &answer, err)) {
-        call.path = pilot->flavour->stale_slot_path;
-        slot->stale = true;
+        text_format(path, sizeof path, "%s%s?stale", pilot->flavour->key_path, name);
+        stored->stale = true;
         if (!error_is_transient(err->kind) ||
             !routes_call_any(pilot, &call, deadline, &answer, err))
             return false;
     }
     return answer.status == 404 ||
-           answer_close(&answer, pilot->flavour->read_slot(answer.json, slot, err), err);
+           answer_close(&answer, pilot->flavour->read_value(answer.json, stored, err), err);
 }
 
 struct download {

@@ -18,8 +18,8 @@ static const struct flavour CONSUL = {
     .transfer_since = "1.15",
     .force_leave_path = "/v1/agent/force-leave/",
     .snapshot_path = "/v1/snapshot",
-    .slot_path = "/v1/kv/" AUTOPILOT_SLOT_KEY "?consistent",
-    .stale_slot_path = "/v1/kv/" AUTOPILOT_SLOT_KEY "?stale",
+    .key_path = "/v1/kv/" AUTOPILOT_PREFIX,
+    .consistent = "?consistent",
     .rights =
         {
             [RIGHT_AGENT_READ] = "agent \"NODE\" { policy = \"read\" }",
@@ -32,7 +32,7 @@ static const struct flavour CONSUL = {
             [RIGHT_SNAPSHOT] = "acl = \"write\"",
         },
     .read_self = consul_read_self,
-    .read_slot = consul_read_slot,
+    .read_value = consul_read_value,
 };
 
 static struct backend *consul_open(const struct backend_config *config, struct error *err)
@@ -41,31 +41,32 @@ static struct backend *consul_open(const struct backend_config *config, struct e
 }
 
 /* NULL if the value is too long. */
-static json_t *key_operation(const char *verb, const char *key, const char *value, uint64_t index)
+static json_t *key_operation(const char *verb, const char *name, const char *value, uint64_t index)
 {
-    unsigned char base64[BACKEND_SLOT_MAX / 3 * 4 + 8];
+    unsigned char base64[BACKEND_VALUE_MAX / 3 * 4 + 8];
     size_t length = strlen(value);
-    if (length > BACKEND_SLOT_MAX)
+    if (length > BACKEND_VALUE_MAX)
         return NULL;
     EVP_EncodeBlock(base64, (const unsigned char *)value, (int)length);
-    return json_pack("{s:{s:s,s:s,s:s,s:I}}", "KV", "Verb", verb, "Key", key, "Value", base64,
-                     "Index", (json_int_t)index);
+    return json_pack("{s:{s:s,s:s+,s:s,s:I}}", "KV", "Verb", verb, "Key", AUTOPILOT_PREFIX, name,
+                     "Value", base64, "Index", (json_int_t)index);
 }
 
-static bool consul_slot_write(struct backend *backend, int64_t deadline, const char *value,
-                              uint64_t expected, uint64_t *revision, struct error *err)
+static bool consul_key_write(struct backend *backend, const char *name, int64_t deadline,
+                             const char *value, uint64_t expected, uint64_t *revision,
+                             struct error *err)
 {
-    json_t *write = key_operation("cas", AUTOPILOT_SLOT_KEY, value, expected);
+    json_t *write = key_operation("cas", name, value, expected);
     return consul_transact(autopilot_of(backend), deadline, json_pack("[o]", write), RIGHT_SLOT,
                            revision, err);
 }
 
-static bool consul_slot_delete(struct backend *backend, int64_t deadline, uint64_t expected,
-                               struct error *err)
+static bool consul_key_delete(struct backend *backend, const char *name, int64_t deadline,
+                              uint64_t expected, struct error *err)
 {
     /* Alone, delete-cas also succeeds on a key that is gone. */
-    json_t *check = key_operation("check-index", AUTOPILOT_SLOT_KEY, "", expected);
-    json_t *erase = key_operation("delete-cas", AUTOPILOT_SLOT_KEY, "", expected);
+    json_t *check = key_operation("check-index", name, "", expected);
+    json_t *erase = key_operation("delete-cas", name, "", expected);
     return consul_transact(autopilot_of(backend), deadline, json_pack("[oo]", check, erase),
                            RIGHT_SLOT, NULL, err);
 }
@@ -77,8 +78,8 @@ static bool consul_barrier(struct backend *backend, int64_t deadline, uint64_t *
     char nonce[AUTOPILOT_NONCE_MAX];
     if (!autopilot_nonce(nonce, err))
         return false;
-    json_t *write = key_operation("set", AUTOPILOT_BARRIER_KEY, nonce, 0);
-    json_t *erase = key_operation("delete", AUTOPILOT_BARRIER_KEY, "", 0);
+    json_t *write = key_operation("set", AUTOPILOT_BARRIER, nonce, 0);
+    json_t *erase = key_operation("delete", AUTOPILOT_BARRIER, "", 0);
     return consul_transact(autopilot_of(backend), deadline, json_pack("[oo]", write, erase),
                            RIGHT_SLOT, index, err);
 }
@@ -146,9 +147,9 @@ const struct backend_ops BACKEND_CONSUL = {
     .identify = autopilot_identify,
     .view = autopilot_view,
     .leader = autopilot_leader,
-    .slot_read = autopilot_slot_read,
-    .slot_write = consul_slot_write,
-    .slot_delete = consul_slot_delete,
+    .key_read = autopilot_key_read,
+    .key_write = consul_key_write,
+    .key_delete = consul_key_delete,
     .barrier = consul_barrier,
     .probe = autopilot_probe,
     .transfer = autopilot_transfer,

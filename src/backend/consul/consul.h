@@ -8,7 +8,7 @@
 bool consul_read_self(const json_t *reply, struct agent_self *self, struct error *err);
 
 /* /v1/kv/KEY, into a zeroed `slot`. */
-bool consul_read_slot(const json_t *reply, struct stored_slot *slot, struct error *err);
+bool consul_read_value(const json_t *reply, struct stored_value *stored, struct error *err);
 
 /* /v1/txn. ERR_CONFLICT if an index was stale. `index`, unless NULL, is that of the first write. */
 bool consul_read_txn(const json_t *reply, uint64_t *index, struct error *err);

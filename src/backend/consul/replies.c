@@ -53,7 +53,7 @@ bool consul_read_self(const json_t *reply, struct agent_self *self, struct error
 }
 
 /* Keeps as much as fits, and counts all. */
-static bool decode_value(const char *base64, struct stored_slot *slot)
+static bool decode_value(const char *base64, struct stored_value *stored)
 {
     size_t length = strlen(base64);
     if (length % 4 != 0)
@@ -63,18 +63,18 @@ static bool decode_value(const char *base64, struct stored_slot *slot)
         if (EVP_DecodeBlock(bytes, (const unsigned char *)base64 + at, 4) != sizeof bytes)
             return false;
         size_t padding = (size_t)(base64[at + 2] == '=') + (size_t)(base64[at + 3] == '=');
-        for (size_t i = 0; i + padding < sizeof bytes; i++, slot->size++)
-            if (slot->size < sizeof slot->value - 1)
-                slot->value[slot->size] = (char)bytes[i];
+        for (size_t i = 0; i + padding < sizeof bytes; i++, stored->size++)
+            if (stored->size < sizeof stored->value - 1)
+                stored->value[stored->size] = (char)bytes[i];
     }
     return true;
 }
 
-bool consul_read_slot(const json_t *reply, struct stored_slot *slot, struct error *err)
+bool consul_read_value(const json_t *reply, struct stored_value *stored, struct error *err)
 {
     const json_t *entry = json_array_get(reply, 0);
-    slot->revision = reply_number(entry, "ModifyIndex");
-    return (slot->revision > 0 && decode_value(reply_text(entry, "Value"), slot)) ||
+    stored->revision = reply_number(entry, "ModifyIndex");
+    return (stored->revision > 0 && decode_value(reply_text(entry, "Value"), stored)) ||
            error_set(err, ERR_REPLY, "the reply is malformed: it holds no key");
 }
 

@@ -6,7 +6,6 @@
 #include "backend/etcd/reply.h"
 
 #define ETCD_PREFIX "/bowout/"
-#define ETCD_SLOT_KEY ETCD_PREFIX "slot"
 #define ETCD_BARRIER_KEY ETCD_PREFIX "barrier"
 
 struct etcd {

@@ -70,14 +70,14 @@ static void report_right(const struct inspector *inspector, const char *name, co
 static void try_slot(const struct inspector *inspector)
 {
     struct backend *backend = &inspector->etcd->backend;
-    struct stored_slot slot;
+    struct stored_value slot;
     struct error err;
     uint64_t number = 0;
-    bool allowed =
-        etcd_slot_read(backend, inspector->deadline, &slot, &err) &&
-        (etcd_slot_write(backend, inspector->deadline, "", NO_SUCH_REVISION, &number, &err) ||
-         err.kind == ERR_CONFLICT) &&
-        etcd_barrier(backend, inspector->deadline, &number, &err);
+    bool allowed = etcd_key_read(backend, BACKEND_SLOT_KEY, inspector->deadline, &slot, &err) &&
+                   (etcd_key_write(backend, BACKEND_SLOT_KEY, inspector->deadline, "",
+                                   NO_SUCH_REVISION, &number, &err) ||
+                    err.kind == ERR_CONFLICT) &&
+                   etcd_barrier(backend, inspector->deadline, &number, &err);
     report_right(inspector, "slot-right", "write the slot", allowed ? NULL : &err, inspector->root);
 }
 

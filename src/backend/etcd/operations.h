@@ -31,18 +31,18 @@ bool etcd_probe(struct backend *backend, int64_t deadline, const struct probe_go
                 struct cluster_view *view, struct error *err);
 
 /* store.c */
-bool etcd_slot_read(struct backend *backend, int64_t deadline, struct stored_slot *slot,
-                    struct error *err);
-bool etcd_slot_write(struct backend *backend, int64_t deadline, const char *value,
-                     uint64_t expected, uint64_t *revision, struct error *err);
-bool etcd_slot_delete(struct backend *backend, int64_t deadline, uint64_t expected,
-                      struct error *err);
+bool etcd_key_read(struct backend *backend, const char *name, int64_t deadline,
+                   struct stored_value *stored, struct error *err);
+bool etcd_key_write(struct backend *backend, const char *name, int64_t deadline, const char *value,
+                    uint64_t expected, uint64_t *revision, struct error *err);
+bool etcd_key_delete(struct backend *backend, const char *name, int64_t deadline, uint64_t expected,
+                     struct error *err);
 bool etcd_barrier(struct backend *backend, int64_t deadline, uint64_t *index, struct error *err);
 
 /* transfer.c */
 bool etcd_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
                  struct error *err);
-bool etcd_transfer(struct backend *backend, int64_t deadline, const char *to,
+bool etcd_transfer(struct backend *backend, int64_t deadline, const char *to, bool leads,
                    char leader[MEMBER_ID_MAX], struct error *err);
 bool etcd_transfer_cancel(struct backend *backend, int64_t deadline, struct error *err);
 

@@ -162,20 +162,20 @@ bool etcd_read_token(const unsigned char *data, size_t size, char token[ETCD_TOK
     return sound || malformed(err, "token");
 }
 
-bool etcd_read_range(const unsigned char *data, size_t size, struct stored_slot *slot,
+bool etcd_read_range(const unsigned char *data, size_t size, struct stored_value *stored,
                      struct error *err)
 {
     Pb__RangeReply *reply = pb__range_reply__unpack(NULL, size, data);
     bool sound =
         reply && (reply->n_kvs == 0 || (reply->n_kvs == 1 && reply->kvs[0]->mod_revision != 0));
-    memset(slot, 0, sizeof *slot);
+    memset(stored, 0, sizeof *stored);
     if (sound && reply->n_kvs == 1) {
         const ProtobufCBinaryData *value = &reply->kvs[0]->value;
-        slot->revision = reply->kvs[0]->mod_revision;
-        slot->size = value->len;
+        stored->revision = reply->kvs[0]->mod_revision;
+        stored->size = value->len;
         if (value->len > 0)
-            memcpy(slot->value, value->data,
-                   value->len < sizeof slot->value ? value->len : sizeof slot->value - 1);
+            memcpy(stored->value, value->data,
+                   value->len < sizeof stored->value ? value->len : sizeof stored->value - 1);
     }
     pb__range_reply__free_unpacked(reply, NULL);
     return sound || malformed(err, "key");

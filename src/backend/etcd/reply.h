@@ -52,7 +52,7 @@ bool etcd_read_roster(const unsigned char *data, size_t size, bool tls, struct e
 
 bool etcd_read_token(const unsigned char *data, size_t size, char token[ETCD_TOKEN_MAX],
                      struct error *err);
-bool etcd_read_range(const unsigned char *data, size_t size, struct stored_slot *slot,
+bool etcd_read_range(const unsigned char *data, size_t size, struct stored_value *stored,
                      struct error *err);
 
 /* ERR_CONFLICT if the comparison was false. */

@@ -1,4 +1,4 @@
-/* The slot and the barrier. */
+/* Our keys, and the barrier. */
 #include <string.h>
 
 #include "backend/etcd/operations.h"
@@ -8,39 +8,51 @@
 #define STALE_READ_MS 500
 #define COMPARE_MOD_REVISION 2
 
-static bool read_key(struct etcd *etcd, bool stale, int64_t deadline, struct stored_slot *slot,
-                     enum etcd_fault *fault, struct error *err)
+struct path {
+    char text[BACKEND_KEY_MAX];
+};
+
+static struct path path_of(const char *name)
+{
+    struct path path;
+    text_format(path.text, sizeof path.text, ETCD_PREFIX "%s", name);
+    return path;
+}
+
+static bool read_key(struct etcd *etcd, const char *name, bool stale, int64_t deadline,
+                     struct stored_value *stored, enum etcd_fault *fault, struct error *err)
 {
     Pb__Key key = PB__KEY__INIT;
-    key.key = ETCD_SLOT_KEY;
+    struct path path = path_of(name);
+    key.key = path.text;
     key.has_serializable = key.serializable = stale;
     struct etcd_call call = {.method = "KV/Range", .request = &key, .needs_leader = !stale};
     bool done = etcd_ask(etcd, &call, deadline, err) &&
-                (etcd_read_range(call.reply, call.reply_size, slot, err) ||
+                (etcd_read_range(call.reply, call.reply_size, stored, err) ||
                  error_wrap(err, "%s", etcd->route.url));
-    slot->stale = stale;
+    stored->stale = stale;
     *fault = call.fault;
     etcd_call_end(&call);
     return done;
 }
 
-bool etcd_slot_read(struct backend *backend, int64_t deadline, struct stored_slot *slot,
-                    struct error *err)
+bool etcd_key_read(struct backend *backend, const char *name, int64_t deadline,
+                   struct stored_value *stored, struct error *err)
 {
     struct etcd *etcd = etcd_of(backend);
     enum etcd_fault fault = ETCD_FAULT_OTHER;
     struct error ignored;
     /* A member may take longer to notice that quorum is lost than we have. */
     int64_t reserve = duration_min((deadline - os_clock_ms()) / 4, STALE_READ_MS);
-    if (read_key(etcd, false, deadline - reserve, slot, &fault, err))
+    if (read_key(etcd, name, false, deadline - reserve, stored, &fault, err))
         return true;
     return (fault == ETCD_FAULT_NO_LEADER || err->kind == ERR_TIMEOUT) &&
-           read_key(etcd, true, deadline, slot, &fault, &ignored);
+           read_key(etcd, name, true, deadline, stored, &fault, &ignored);
 }
 
 /* `value` is NULL to delete. */
-static bool swap(struct etcd *etcd, int64_t deadline, const char *value, uint64_t expected,
-                 uint64_t *revision, struct error *err)
+static bool swap(struct etcd *etcd, const char *name, int64_t deadline, const char *value,
+                 uint64_t expected, uint64_t *revision, struct error *err)
 {
     Pb__Compare compare = PB__COMPARE__INIT;
     Pb__Put put = PB__PUT__INIT;
@@ -48,7 +60,8 @@ static bool swap(struct etcd *etcd, int64_t deadline, const char *value, uint64_
     Pb__Operation change = PB__OPERATION__INIT;
     Pb__Txn txn = PB__TXN__INIT;
     compare.target = COMPARE_MOD_REVISION;
-    compare.key = put.key = key.key = ETCD_SLOT_KEY;
+    struct path path = path_of(name);
+    compare.key = put.key = key.key = path.text;
     compare.mod_revision = expected;
     put.value = (char *)value;
     change.put = value ? &put : NULL;
@@ -65,41 +78,42 @@ static bool swap(struct etcd *etcd, int64_t deadline, const char *value, uint64_
         return done;
 
     /* We may have lost to our own first try. */
-    struct stored_slot now;
+    struct stored_value now;
     struct error conflict = *err;
-    if (!read_key(etcd, false, deadline, &now, &call.fault, err))
+    if (!read_key(etcd, name, false, deadline, &now, &call.fault, err))
         return false;
     *err = conflict;
     *revision = now.revision;
     return value ? now.size == strlen(value) && text_equal(now.value, value) : now.revision == 0;
 }
 
-bool etcd_slot_write(struct backend *backend, int64_t deadline, const char *value,
-                     uint64_t expected, uint64_t *revision, struct error *err)
+bool etcd_key_write(struct backend *backend, const char *name, int64_t deadline, const char *value,
+                    uint64_t expected, uint64_t *revision, struct error *err)
 {
-    return swap(etcd_of(backend), deadline, value, expected, revision, err);
+    return swap(etcd_of(backend), name, deadline, value, expected, revision, err);
 }
 
-bool etcd_slot_delete(struct backend *backend, int64_t deadline, uint64_t expected,
-                      struct error *err)
+bool etcd_key_delete(struct backend *backend, const char *name, int64_t deadline, uint64_t expected,
+                     struct error *err)
 {
     struct etcd *etcd = etcd_of(backend);
     uint64_t revision = 0;
-    if (swap(etcd, deadline, NULL, expected, &revision, err))
+    if (swap(etcd, name, deadline, NULL, expected, &revision, err))
         return true;
     if (err->kind != ERR_NO_SPACE)
         return false;
     /* A full database turns down every transaction, but not a plain delete. Nor can anyone write
      * the slot while it is full, so reading it first does the work of the comparison. */
-    struct stored_slot now;
+    struct stored_value now;
     enum etcd_fault fault = ETCD_FAULT_OTHER;
-    if (!read_key(etcd, false, deadline, &now, &fault, err))
+    if (!read_key(etcd, name, false, deadline, &now, &fault, err))
         return false;
     if (now.revision != expected)
         return error_set(err, ERR_CONFLICT, "the slot has changed meanwhile");
     struct etcd_call call = {.method = "KV/DeleteRange", .needs_leader = true};
     Pb__Key key = PB__KEY__INIT;
-    key.key = ETCD_SLOT_KEY;
+    struct path path = path_of(name);
+    key.key = path.text;
     call.request = &key;
     bool done = etcd_ask_at(etcd, &etcd->route, &call, deadline, err); /* never sent twice */
     etcd_call_end(&call);

@@ -45,29 +45,27 @@ static bool take_reply(struct etcd *etcd, const struct endpoint *asked, struct e
            error_wrap(err, "%s", asked->url);
 }
 
-static bool has_moved(const struct etcd_status *status, uint64_t to)
+static bool has_moved(const struct etcd_status *status, uint64_t to, bool led)
 {
-    return to == status->member_id ? status->leader == to
-                                   : status->leader != 0 && status->leader != status->member_id;
+    return led ? status->leader != 0 && status->leader != status->member_id : status->leader == to;
 }
 
 /* etcd answers the call only at its next tick, 100 ms away, and never if the successor is dead. The
  * election itself takes a few milliseconds. */
-bool etcd_transfer(struct backend *backend, int64_t deadline, const char *to,
+bool etcd_transfer(struct backend *backend, int64_t deadline, const char *to, bool leads,
                    char leader[MEMBER_ID_MAX], struct error *err)
 {
     struct etcd *etcd = etcd_of(backend);
     Pb__MemberId target = PB__MEMBER_ID__INIT;
     target.id = etcd_id_parse(to);
     struct etcd_call call = {.method = "Maintenance/MoveLeader", .request = &target};
-    bool back = target.id == etcd->self_id;
-    struct etcd_status status = {.member_id = etcd->self_id, .leader = back ? 0 : etcd->self_id};
+    struct etcd_status status = {.member_id = etcd->self_id, .leader = leads ? etcd->self_id : 0};
     bool logged_in = false;
     struct endpoint asked = etcd->config.endpoint;
-    if (back && !etcd_find_leader(etcd, deadline, &asked))
+    if (!leads && !etcd_find_leader(etcd, deadline, &asked))
         return error_set(err, ERR_UNAVAILABLE, "there is no leader that answers us");
     bool going = etcd_call_start(etcd, &asked, &call, deadline, err);
-    while (going && !has_moved(&status, target.id) && os_clock_ms() < deadline) {
+    while (going && !has_moved(&status, target.id, leads) && os_clock_ms() < deadline) {
         going = net_sleep(etcd->config.net, os_clock_ms() + WATCH_POLL_MS, err);
         if (going && call.http && http_done(call.http))
             going = take_reply(etcd, &asked, &call, &logged_in, deadline, err);

@@ -1,4 +1,4 @@
-/* Nomad. The slot is a variable in the default namespace. */
+/* Nomad. Each key is a variable in the default namespace. */
 #include "backend/nomad/nomad.h"
 
 #include <inttypes.h>
@@ -6,7 +6,7 @@
 #include "os/system.h"
 #include "util/log.h"
 
-#define VARIABLES "/v1/var/"
+#define VARIABLES "/v1/var/" AUTOPILOT_PREFIX
 #define MANAGEMENT "the type \"management\", which Nomad demands for a hand-over or a removal"
 #define SLOT_RULE                                                                                  \
     "path \"" AUTOPILOT_SLOT_KEY "*\" { capabilities = [\"read\", \"write\", \"destroy\"] }"
@@ -19,8 +19,8 @@ static const struct flavour NOMAD = {
     .transfer_since = "1.7",
     .force_leave_path = "/v1/agent/force-leave?node=",
     .snapshot_path = "/v1/operator/snapshot",
-    .slot_path = VARIABLES AUTOPILOT_SLOT_KEY,
-    .stale_slot_path = VARIABLES AUTOPILOT_SLOT_KEY "?stale",
+    .key_path = VARIABLES,
+    .consistent = "",
     .rights =
         {
             [RIGHT_AGENT_READ] = "agent { policy = \"read\" }",
@@ -33,7 +33,7 @@ static const struct flavour NOMAD = {
     .listens_everywhere = true,
     .roster_needs_management = true,
     .read_self = nomad_read_self,
-    .read_slot = nomad_read_slot,
+    .read_value = nomad_read_value,
 };
 
 static struct backend *nomad_open(const struct backend_config *config, struct error *err)
@@ -70,16 +70,17 @@ static bool change_variable(struct backend *backend, int64_t deadline, const cha
     return answer_close(&answer, done, err);
 }
 
-static bool nomad_slot_write(struct backend *backend, int64_t deadline, const char *value,
-                             uint64_t expected, uint64_t *revision, struct error *err)
+static bool nomad_key_write(struct backend *backend, const char *name, int64_t deadline,
+                            const char *value, uint64_t expected, uint64_t *revision,
+                            struct error *err)
 {
-    return change_variable(backend, deadline, AUTOPILOT_SLOT_KEY, value, &expected, revision, err);
+    return change_variable(backend, deadline, name, value, &expected, revision, err);
 }
 
-static bool nomad_slot_delete(struct backend *backend, int64_t deadline, uint64_t expected,
-                              struct error *err)
+static bool nomad_key_delete(struct backend *backend, const char *name, int64_t deadline,
+                             uint64_t expected, struct error *err)
 {
-    return change_variable(backend, deadline, AUTOPILOT_SLOT_KEY, NULL, &expected, NULL, err);
+    return change_variable(backend, deadline, name, NULL, &expected, NULL, err);
 }
 
 /* Nomad has no transactions. Should we die between the two calls, the next barrier tidies up. */
@@ -89,10 +90,10 @@ static bool nomad_barrier(struct backend *backend, int64_t deadline, uint64_t *i
     char nonce[AUTOPILOT_NONCE_MAX];
     struct error untidy;
     if (!autopilot_nonce(nonce, err) ||
-        !change_variable(backend, deadline, AUTOPILOT_BARRIER_KEY, nonce, NULL, index, err))
+        !change_variable(backend, deadline, AUTOPILOT_BARRIER, nonce, NULL, index, err))
         return false;
-    if (!change_variable(backend, deadline, AUTOPILOT_BARRIER_KEY, NULL, NULL, NULL, &untidy))
-        log_debug("could not delete " AUTOPILOT_BARRIER_KEY ": %s", untidy.text);
+    if (!change_variable(backend, deadline, AUTOPILOT_BARRIER, NULL, NULL, NULL, &untidy))
+        log_debug("could not delete " AUTOPILOT_PREFIX AUTOPILOT_BARRIER ": %s", untidy.text);
     return true;
 }
 
@@ -147,9 +148,9 @@ const struct backend_ops BACKEND_NOMAD = {
     .identify = autopilot_identify,
     .view = autopilot_view,
     .leader = autopilot_leader,
-    .slot_read = autopilot_slot_read,
-    .slot_write = nomad_slot_write,
-    .slot_delete = nomad_slot_delete,
+    .key_read = autopilot_key_read,
+    .key_write = nomad_key_write,
+    .key_delete = nomad_key_delete,
     .barrier = nomad_barrier,
     .probe = autopilot_probe,
     .transfer = autopilot_transfer,

@@ -11,6 +11,6 @@
 bool nomad_read_self(const json_t *reply, struct agent_self *self, struct error *err);
 
 /* /v1/var/PATH, into a zeroed `slot`. A variable without our item has an empty value. */
-bool nomad_read_slot(const json_t *reply, struct stored_slot *slot, struct error *err);
+bool nomad_read_value(const json_t *reply, struct stored_value *stored, struct error *err);
 
 #endif

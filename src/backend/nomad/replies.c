@@ -53,14 +53,14 @@ bool nomad_read_self(const json_t *reply, struct agent_self *self, struct error 
     return true;
 }
 
-bool nomad_read_slot(const json_t *reply, struct stored_slot *slot, struct error *err)
+bool nomad_read_value(const json_t *reply, struct stored_value *stored, struct error *err)
 {
     const json_t *value = json_object_get(json_object_get(reply, "Items"), NOMAD_SLOT_ITEM);
-    slot->revision = reply_number(reply, "ModifyIndex");
-    slot->size = json_string_length(value);
-    if (slot->size > 0)
-        memcpy(slot->value, json_string_value(value),
-               slot->size < sizeof slot->value ? slot->size : sizeof slot->value - 1);
-    return slot->revision > 0 ||
+    stored->revision = reply_number(reply, "ModifyIndex");
+    stored->size = json_string_length(value);
+    if (stored->size > 0)
+        memcpy(stored->value, json_string_value(value),
+               stored->size < sizeof stored->value ? stored->size : sizeof stored->value - 1);
+    return stored->revision > 0 ||
            error_set(err, ERR_REPLY, "the reply is malformed: it holds no variable");
 }

@@ -66,18 +66,20 @@ static const struct status *status_of(const struct daemon_report *report)
     return report->sighting == SIGHTING_STATUS ? &report->status : NULL;
 }
 
-/* NULL if it is ready. A member that is being drained goes on serving until that has succeeded: a
- * drain that queues or is refused must not take it out of a load balancer. */
+/* NULL if it is ready. A member goes on serving until it has its turn and its proof. Members queue
+ * together, and a load balancer must not lose them all. */
 static const char *why_not_ready(const struct daemon_report *report)
 {
     const struct status *status = status_of(report);
-    /* Members hold together, and for long. They are what keeps the cluster serving. */
     if (report->activity == ACTIVITY_STOPPING)
-        return report->waiting.held ? NULL : "stopping";
+        return report->progress == PROGRESS_QUEUED && !report->state.drained ? NULL : "stopping";
     if (report->sighting == SIGHTING_NO_CLUSTER)
         return NULL;
     if (metrics_drained(&report->state, status))
         return "drained";
+    if (report->progress == PROGRESS_WITHDRAWN ||
+        calendar_now_ms() < report->state.site.unready_until)
+        return "draining";
     if (!status)
         return "the server does not answer";
     if (status->self.client)

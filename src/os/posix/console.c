@@ -12,6 +12,7 @@
 
 #include "os/posix/posix.h"
 #include "os/system.h"
+#include "util/buffer.h"
 #include "util/calendar.h"
 
 #define DEFAULT_COLUMNS 80
@@ -94,4 +95,24 @@ void os_console_record(enum log_level level, const char *line)
     calendar_now(now);
     text_format(record, sizeof record, "%s %s%s\n", now, log_level_prefix(level), line);
     posix_write_all(log_descriptor, record, strlen(record));
+}
+
+static void add_field(struct buffer *entry, const char *name, const char *value)
+{
+    char line[LOG_LINE_MAX];
+    text_copy(line, sizeof line, value);
+    text_make_printable(line); /* a new line would begin another field */
+    buffer_format(entry, "%s=%s\n", name, line);
+}
+
+void os_console_record_fields(const char *message, const char *const *fields)
+{
+    struct buffer entry = {.limit = (size_t)8 * LOG_LINE_MAX};
+    buffer_append_text(&entry, "SYSLOG_IDENTIFIER=bowout\nPRIORITY=5\n");
+    add_field(&entry, "MESSAGE", message);
+    for (; *fields; fields += 2)
+        add_field(&entry, fields[0], fields[1]);
+    if (!entry.failed)
+        posix_send_datagram(JOURNAL_FOLDER "/socket", entry.data);
+    buffer_free(&entry);
 }

@@ -21,7 +21,8 @@ static struct {
     enum os_signal first_stop;
     bool forwarding;
     bool outlasts_terminal;
-    struct os_process *child;
+    struct os_process *child; /* that signals are forwarded to */
+    struct os_process *children;
 } events = {.signals = -1, .wakeups = -1, .either = -1};
 
 static bool watch(int descriptor)
@@ -69,8 +70,9 @@ static void reap(void)
     int status = 0;
     pid_t pid = 0;
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
-        if (events.child && events.child->pid == pid)
-            posix_events_reaped(events.child, status);
+        for (struct os_process *child = events.children; child; child = child->next_child)
+            if (child->pid == pid && !child->exited)
+                posix_events_reaped(child, status);
 }
 
 static void handle(int number)
@@ -117,8 +119,19 @@ void os_events_forward_to(struct os_process *child)
     events.child = child;
 }
 
+void posix_events_adopt(struct os_process *child)
+{
+    child->next_child = events.children;
+    events.children = child;
+}
+
 void posix_events_forget(const struct os_process *process)
 {
+    struct os_process **link = &events.children;
+    while (*link && *link != process)
+        link = &(*link)->next_child;
+    if (*link)
+        *link = process->next_child;
     if (events.child == process)
         events.child = NULL;
 }

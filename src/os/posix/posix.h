@@ -13,6 +13,7 @@ struct os_process {
     bool child;
     bool exited;
     int status; /* of a child that has exited, as a shell reports it */
+    struct os_process *next_child;
 };
 
 struct posix_stat {
@@ -25,6 +26,9 @@ struct posix_stat {
 
 /* Reads /proc/PID/stat. */
 bool posix_stat_read(pid_t pid, struct posix_stat *stat);
+
+/* Until it is forgotten, a child's status is kept for it when orphans are reaped. */
+void posix_events_adopt(struct os_process *child);
 
 /* Records what waitpid() said of a child. */
 void posix_events_reaped(struct os_process *child, int wait_status);

@@ -186,6 +186,12 @@ bool os_process_signal(struct os_process *process, enum os_signal signal, struct
     return send_signal(process, NUMBERS[signal], err);
 }
 
+/* A group's number is not used again while any process is in it. */
+void os_process_signal_all(struct os_process *child, enum os_signal signal)
+{
+    kill(-child->pid, signal == OS_SIGNAL_KILL ? SIGKILL : SIGTERM);
+}
+
 bool os_process_may_signal(struct os_process *process, struct error *err)
 {
     return send_signal(process, 0, err);

@@ -185,5 +185,6 @@ struct os_process *os_process_spawn(const struct os_spawn *spawn, struct error *
     *child = (struct os_process){.pid = pid, .pidfd = -1, .child = true};
     if (posix_stat_read(pid, &stat))
         child->start = stat.start;
+    posix_events_adopt(child);
     return child;
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
+#include "os/posix/access.h"
 #include "os/posix/systemd.h"
 
 bool os_random(void *out, size_t size, struct error *err)
@@ -33,6 +34,16 @@ void os_boot_id(char *out, size_t size)
               (os_file_read("/proc/sys/kernel/random/boot_id", &text, &ignored) && text.data);
     text_copy(out, size, ok ? text_trim(text.data) : "");
     buffer_free(&text);
+}
+
+bool os_is_privileged(void)
+{
+    return geteuid() == 0;
+}
+
+bool os_is_open_to_others(const char *path)
+{
+    return access_is_open_to_others(path);
 }
 
 void os_user_name(char *out, size_t size)

@@ -113,3 +113,9 @@ void os_console_record(enum log_level level, const char *line)
     log_file_write(stamped, strlen(stamped));
     event_log_write(level, line);
 }
+
+void os_console_record_fields(const char *message, const char *const *fields)
+{
+    (void)message;
+    (void)fields;
+}

@@ -138,6 +138,15 @@ bool os_process_signal(struct os_process *process, enum os_signal signal, struct
            has_exited(process->handle);
 }
 
+void os_process_signal_all(struct os_process *child, enum os_signal signal)
+{
+    struct error ignored;
+    if (signal == OS_SIGNAL_KILL)
+        TerminateJobObject(child->job, 1);
+    else
+        (void)os_process_signal(child, signal, &ignored);
+}
+
 bool os_process_can_terminate(void)
 {
     return false;

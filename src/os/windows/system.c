@@ -71,6 +71,17 @@ void os_boot_id(char *out, size_t size)
         text_format(out, size, "%" PRIx64, earliest);
 }
 
+bool os_is_privileged(void)
+{
+    return security_is_administrator();
+}
+
+bool os_is_open_to_others(const char *path)
+{
+    struct error ignored;
+    return !security_check_owner(path, &ignored);
+}
+
 void os_user_name(char *out, size_t size)
 {
     wchar_t name[257];

@@ -1,0 +1,129 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/table.h"
+#include "server/ask.h"
+#include "server/records.h"
+#include "util/duration.h"
+
+static void show_time(int64_t ms, char *cell)
+{
+    if (ms != HISTORY_UNKNOWN)
+        text_copy(cell, ERROR_TEXT_MAX, duration_show(ms).text);
+}
+
+static void fill_entry(const void *context, size_t index, struct table_row *row)
+{
+    enum {
+        WHEN,
+        MEMBER,
+        KIND,
+        USER,
+        QUEUED,
+        DOWN,
+        SUCCESSOR,
+        REASON
+    };
+    const struct history_entry *entry = &((const struct history *)context)->entries[index];
+    char *reason = row->cells[REASON];
+    char skipped[128];
+    text_copy(row->cells[WHEN], ERROR_TEXT_MAX, entry->at);
+    text_copy(row->cells[MEMBER], ERROR_TEXT_MAX, entry->member);
+    text_copy(row->cells[KIND], ERROR_TEXT_MAX, entry->kind);
+    text_copy(row->cells[USER], ERROR_TEXT_MAX, entry->user);
+    show_time(entry->queued_ms, row->cells[QUEUED]);
+    show_time(entry->down_ms, row->cells[DOWN]);
+    text_copy(row->cells[SUCCESSOR], ERROR_TEXT_MAX, entry->successor);
+    outcome_list_steps(entry->skipped, skipped, sizeof skipped);
+    text_format(reason, ERROR_TEXT_MAX, "%s%s%s", entry->reason, entry->forced ? " [forced]" : "",
+                entry->killed ? " [killed]" : "");
+    if (skipped[0])
+        text_append(reason, ERROR_TEXT_MAX, " [skipped %s]", skipped);
+    if (entry->detail[0])
+        text_append(reason, ERROR_TEXT_MAX, " [%s]", entry->detail);
+    row->colours[REASON] =
+        entry->forced || entry->killed || skipped[0] ? COLOUR_YELLOW : COLOUR_NONE;
+}
+
+static void print_history(const struct server *server, const struct history *history)
+{
+    static const char *const TITLES[] = {"WHEN", "MEMBER",    "KIND",   "USER", "QUEUED",
+                                         "DOWN", "SUCCESSOR", "REASON", NULL};
+    cli_print(COLOUR_BOLD, "%s cluster%s\n", server->backend->ops->name,
+              history->count ? "" : ": no turn is recorded");
+    if (history->count > 0)
+        table_print(TITLES, history->count, fill_entry, history);
+    for (size_t i = 0; i < history->unreadable_count; i++)
+        cli_print(COLOUR_YELLOW, "unreadable: %s\n", history->unreadable[i]);
+    if (history->stale)
+        cli_print(COLOUR_YELLOW, "the cluster has no leader, so the last turns may be missing\n");
+}
+
+static json_t *report_history(const struct server *server, const struct history *history)
+{
+    json_t *turns = json_array();
+    json_t *unreadable = json_array();
+    for (size_t i = 0; i < history->count; i++)
+        json_array_append_new(turns, history_entry_report(&history->entries[i]));
+    for (size_t i = 0; i < history->unreadable_count; i++)
+        json_array_append_new(unreadable, report_text(history->unreadable[i]));
+    return json_pack("{s:s, s:o, s:o, s:b}", "backend", server->backend->ops->name, "turns", turns,
+                     "unreadable", unreadable, "stale", history->stale);
+}
+
+/* Returns the report, which is an outcome after a failure. `status` keeps the first of those. */
+static json_t *show(const struct settings *settings, struct server *server, struct history *history,
+                    int *status)
+{
+    struct error error;
+    struct outcome outcome;
+    server->read_only = true;
+    if (server_find_way_in(server, &error) && records_read_history(server, history, &error)) {
+        if (!settings->json)
+            print_history(server, history);
+        return report_history(server, history);
+    }
+    (void)fflush(stdout);
+    error_wrap(&error, "cannot read the history of %s", server_name(server));
+    outcome_from_error(&outcome, &error);
+    run_log_outcome(&outcome);
+    if (*status == EXIT_DONE)
+        *status = (int)outcome.exit_code;
+    return report_outcome(&outcome);
+}
+
+static int show_all(const struct settings *settings, struct roster *roster, struct history *history)
+{
+    int status = EXIT_DONE;
+    json_t *whole = NULL;
+    roster_drop_clients(roster);
+    for (size_t i = 0; i < roster->count; i++) {
+        cli_print(COLOUR_NONE, "%s", i > 0 && !settings->json ? "\n" : "");
+        json_t *part = show(settings, roster->servers[i], history, &status);
+        if (i == 0)
+            whole = json_copy(part);
+        if (roster->count > 1)
+            cli_add_server_json(whole, server_name(roster->servers[i]), json_incref(part));
+        json_decref(part);
+    }
+    if (settings->json)
+        cli_print_json(json_incref(whole));
+    json_decref(whole);
+    return status;
+}
+
+int cmd_history(struct invocation *invocation)
+{
+    struct roster roster;
+    struct error error;
+    struct history *history = NULL;
+    if (roster_open(&invocation->choice, &roster, &error)) {
+        history = malloc(sizeof *history);
+        error_set(&error, ERR_SYSTEM, "out of memory");
+    }
+    int status =
+        history ? show_all(&invocation->settings, &roster, history) : cli_fail(invocation, &error);
+    free(history);
+    roster_close(&roster);
+    return status;
+}

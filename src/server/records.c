@@ -1,0 +1,233 @@
+#include "server/records.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "os/system.h"
+#include "util/duration.h"
+
+#define PROTECTION_KEY BACKEND_SLOT_KEY "-members"
+/* The page that is being filled. A full one moves to this name with a number. */
+#define HISTORY_KEY BACKEND_SLOT_KEY "-history"
+#define COURTESY_MS SECONDS(2)
+
+struct key {
+    char name[BACKEND_KEY_MAX];
+};
+
+int64_t records_deadline(const struct server *server)
+{
+    return os_clock_ms() + duration_min(capabilities_pace(&server->capabilities, COURTESY_MS),
+                                        server->settings.timeout_ms / 4);
+}
+
+static bool fetch(struct server *server, int64_t deadline, const char *name,
+                  struct stored_value *stored, struct error *err)
+{
+    return server->backend->ops->key_read(server->backend, name, deadline, stored, err);
+}
+
+static bool fits(const struct stored_value *stored, struct error *err)
+{
+    return stored->size < sizeof stored->value ||
+           error_set(err, ERR_REPLY, "it is over the limit of %d bytes", BACKEND_VALUE_MAX);
+}
+
+/* Writes `text` over what was read, unless it is the same, and frees it. */
+static bool put(struct server *server, int64_t deadline, const char *name, char *text,
+                const struct stored_value *over, struct error *err)
+{
+    struct backend *backend = server->backend;
+    uint64_t revision = 0;
+    bool ok = false;
+    if (!text)
+        error_set(err, ERR_SYSTEM, "out of memory");
+    else if (over->stale)
+        error_set(err, ERR_UNAVAILABLE, "there is no leader");
+    else
+        ok = text_equal(text, over->value) ||
+             backend->ops->key_write(backend, name, deadline, text, over->revision, &revision, err);
+    free(text);
+    return ok;
+}
+
+static bool lost_race(int64_t deadline, const struct error *err)
+{
+    return err->kind == ERR_CONFLICT && os_clock_ms() < deadline;
+}
+
+static bool decode_page(const struct stored_value *stored, struct history_page *page,
+                        struct error *err)
+{
+    memset(page, 0, sizeof *page);
+    return stored->revision == 0 ||
+           (fits(stored, err) && history_page_decode(stored->value, stored->size, page, err));
+}
+
+static struct key old_page_key(uint64_t number)
+{
+    struct key key;
+    text_format(key.name, sizeof key.name, HISTORY_KEY "-%" PRIu64, number % RECORDS_OLD_PAGES);
+    return key;
+}
+
+static void gather_page(struct history *history, const struct history_page *page)
+{
+    for (size_t i = 0; i < page->count; i++) {
+        size_t at = history_find(history->entries, history->count, page->entries[i].id);
+        if (at == RECORDS_HISTORY_MAX)
+            memmove(history->entries, history->entries + 1, --at * sizeof *history->entries);
+        else if (at == history->count)
+            history->count++;
+        history->entries[at] = page->entries[i];
+    }
+}
+
+static int by_number(const void *a, const void *b)
+{
+    uint64_t first = ((const struct history_page *)a)->number;
+    uint64_t second = ((const struct history_page *)b)->number;
+    return (first > second) - (first < second);
+}
+
+static bool read_page(struct server *server, const char *name, struct history_page *page,
+                      struct history *history, struct error *err)
+{
+    struct stored_value stored;
+    struct error damage;
+    if (!fetch(server, server_call_deadline(server), name, &stored, err))
+        return false;
+    history->stale |= stored.stale;
+    if (!decode_page(&stored, page, &damage))
+        text_format(history->unreadable[history->unreadable_count++], MEMBER_WHY_MAX, "%s: %s",
+                    name, damage.text);
+    return true;
+}
+
+/* The newest page is read first, so that one which fills meanwhile is seen twice and not missed. */
+bool records_read_history(struct server *server, struct history *history, struct error *err)
+{
+    struct history_page *pages = calloc(RECORDS_OLD_PAGES + 1, sizeof *pages);
+    memset(history, 0, sizeof *history);
+    if (!pages)
+        return error_set(err, ERR_SYSTEM, "out of memory");
+    bool ok = read_page(server, HISTORY_KEY, &pages[RECORDS_OLD_PAGES], history, err);
+    for (size_t i = 0; ok && i < RECORDS_OLD_PAGES; i++)
+        ok = read_page(server, old_page_key(i).name, &pages[i], history, err);
+    qsort(pages, RECORDS_OLD_PAGES, sizeof *pages, by_number);
+    for (size_t i = 0; ok && i <= RECORDS_OLD_PAGES; i++)
+        gather_page(history, &pages[i]);
+    free(pages);
+    return ok;
+}
+
+bool records_read_veterans(struct server *server, int64_t deadline, struct veterans *veterans,
+                           struct error *err)
+{
+    struct stored_value stored;
+    struct history_page page;
+    if (!fetch(server, deadline, HISTORY_KEY, &stored, err) || !decode_page(&stored, &page, err))
+        return false;
+    *veterans = page.veterans;
+    return true;
+}
+
+/* For a newest page that is lost: its number follows those of the old ones. */
+static bool renumber(struct server *server, int64_t deadline, struct history_page *page,
+                     struct error *err)
+{
+    for (size_t i = 0; i < RECORDS_OLD_PAGES; i++) {
+        struct stored_value stored;
+        struct history_page old;
+        struct error ignored;
+        if (!fetch(server, deadline, old_page_key(i).name, &stored, err))
+            return false;
+        if (decode_page(&stored, &old, &ignored) && old.count > 0 && old.number >= page->number)
+            page->number = old.number + 1;
+    }
+    return true;
+}
+
+static bool turn_page(struct server *server, int64_t deadline, struct history_page *page,
+                      struct error *err)
+{
+    struct stored_value stored;
+    struct key key = old_page_key(page->number);
+    if (!fetch(server, deadline, key.name, &stored, err) ||
+        !put(server, deadline, key.name, history_page_encode(page), &stored, err))
+        return false;
+    page->number++;
+    page->count = 0;
+    return true;
+}
+
+static bool try_to_add(struct server *server, int64_t deadline, const struct history_entry *entry,
+                       const char *veteran, struct error *err)
+{
+    struct stored_value stored;
+    struct history_page page;
+    if (!fetch(server, deadline, HISTORY_KEY, &stored, err))
+        return false;
+    if (!decode_page(&stored, &page, err) &&
+        (err->kind == ERR_UNSUPPORTED || !renumber(server, deadline, &page, err)))
+        return false;
+    size_t at = history_find(page.entries, page.count, entry->id);
+    if (at == page.count) {
+        if (at == HISTORY_PAGE_ENTRIES && !turn_page(server, deadline, &page, err))
+            return false;
+        at = page.count++;
+        if (veteran[0])
+            successor_note_veteran(&page.veterans, veteran);
+    }
+    page.entries[at] = *entry;
+    return put(server, deadline, HISTORY_KEY, history_page_encode(&page), &stored, err);
+}
+
+bool records_add_history(struct server *server, int64_t deadline, const struct history_entry *entry,
+                         const char *veteran, struct error *err)
+{
+    while (!try_to_add(server, deadline, entry, veteran, err))
+        if (!lost_race(deadline, err))
+            return false;
+    return true;
+}
+
+static bool decode_protection(const struct stored_value *stored, struct protection *protection,
+                              struct error *err)
+{
+    protection->count = 0;
+    return stored->revision == 0 ||
+           (fits(stored, err) && protection_decode(stored->value, stored->size, protection, err)) ||
+           error_wrap(err, "%s is unreadable", PROTECTION_KEY);
+}
+
+bool records_read_protection(struct server *server, int64_t deadline, struct protection *protection,
+                             struct error *err)
+{
+    struct stored_value stored;
+    return fetch(server, deadline, PROTECTION_KEY, &stored, err) &&
+           decode_protection(&stored, protection, err);
+}
+
+static bool try_to_change(struct server *server, int64_t deadline, protection_change *change,
+                          const void *context, struct error *err)
+{
+    struct stored_value stored;
+    struct protection protection;
+    if (!fetch(server, deadline, PROTECTION_KEY, &stored, err) ||
+        (!decode_protection(&stored, &protection, err) && err->kind == ERR_UNSUPPORTED))
+        return false;
+    change(&protection, context);
+    return (stored.revision == 0 && protection.count == 0) ||
+           put(server, deadline, PROTECTION_KEY, protection_encode(&protection), &stored, err);
+}
+
+bool records_change_protection(struct server *server, int64_t deadline, protection_change *change,
+                               const void *context, struct error *err)
+{
+    while (!try_to_change(server, deadline, change, context, err))
+        if (!lost_race(deadline, err))
+            return false;
+    return true;
+}

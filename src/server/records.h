@@ -1,0 +1,43 @@
+/* The cluster's records of history and protection. They are a courtesy: no safety rule rests on
+ * them, and a failure to write one changes no outcome.
+ *
+ * A reading fails with ERR_REPLY if the record is damaged or oversized, and the next write replaces
+ * such a record. One of a newer format is ERR_UNSUPPORTED, and is left alone. */
+#ifndef BOWOUT_SERVER_RECORDS_H
+#define BOWOUT_SERVER_RECORDS_H
+
+#include "server/server.h"
+#include "state/protection.h"
+
+#define RECORDS_HISTORY_MAX 100
+/* Ten would do, but an entry that changes after its page has filled is written again. */
+#define RECORDS_OLD_PAGES 11
+
+/* It is too large for the stack. */
+struct history {
+    size_t count;
+    struct history_entry entries[RECORDS_HISTORY_MAX]; /* the oldest first */
+    size_t unreadable_count;
+    char unreadable[RECORDS_OLD_PAGES + 1][MEMBER_WHY_MAX];
+    bool stale; /* from one member's own copy, since the cluster has no leader */
+};
+
+/* The deadline for a write that starts now, and that nobody has asked for. */
+int64_t records_deadline(const struct server *server);
+
+/* Fails only if the cluster does not serve us. */
+bool records_read_history(struct server *server, struct history *history, struct error *err);
+bool records_read_veterans(struct server *server, int64_t deadline, struct veterans *veterans,
+                           struct error *err);
+/* Adds the entry, or replaces the one with its id. `veteran`, unless "", is whose turn it is. */
+bool records_add_history(struct server *server, int64_t deadline, const struct history_entry *entry,
+                         const char *veteran, struct error *err);
+
+bool records_read_protection(struct server *server, int64_t deadline, struct protection *protection,
+                             struct error *err);
+/* `change` may be called several times. Nothing is written if it changes nothing. */
+typedef void protection_change(struct protection *protection, const void *context);
+bool records_change_protection(struct server *server, int64_t deadline, protection_change *change,
+                               const void *context, struct error *err);
+
+#endif

@@ -1,0 +1,103 @@
+#include "state/history.h"
+
+#include <string.h>
+
+#include "state/record.h"
+#include "state/report.h"
+#include "util/duration.h"
+
+static json_t *write_time(int64_t ms)
+{
+    return ms < 0 ? json_null() : json_integer(ms);
+}
+
+static int64_t read_time(const json_t *json, const char *key)
+{
+    const json_t *value = json_object_get(json, key);
+    int64_t ms = json_integer_value(value);
+    return json_is_integer(value) && ms >= 0 && ms < NEVER ? ms : HISTORY_UNKNOWN;
+}
+
+json_t *history_entry_report(const struct history_entry *entry)
+{
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:o}", "id",
+                     report_text(entry->id), "at", report_text(entry->at), "member",
+                     report_text(entry->member), "user", report_text(entry->user), "kind",
+                     report_text(entry->kind), "reason", report_text(entry->reason), "queued_ms",
+                     write_time(entry->queued_ms), "down_ms", write_time(entry->down_ms),
+                     "successor", report_text(entry->successor), "skipped",
+                     report_steps(entry->skipped), "forced", entry->forced, "killed", entry->killed,
+                     "detail", report_text(entry->detail));
+}
+
+bool history_entry_read(const json_t *json, struct history_entry *entry)
+{
+    *entry = (struct history_entry){
+        .queued_ms = read_time(json, "queued_ms"),
+        .down_ms = read_time(json, "down_ms"),
+        .skipped = report_read_steps(json_object_get(json, "skipped")),
+        .forced = json_is_true(json_object_get(json, "forced")),
+        .killed = json_is_true(json_object_get(json, "killed")),
+    };
+    report_read_text(json, "id", entry->id, sizeof entry->id);
+    report_read_text(json, "at", entry->at, sizeof entry->at);
+    report_read_text(json, "member", entry->member, sizeof entry->member);
+    report_read_text(json, "user", entry->user, sizeof entry->user);
+    report_read_text(json, "kind", entry->kind, sizeof entry->kind);
+    report_read_text(json, "reason", entry->reason, sizeof entry->reason);
+    report_read_text(json, "successor", entry->successor, sizeof entry->successor);
+    report_read_text(json, "detail", entry->detail, sizeof entry->detail);
+    if (entry->id[0] && entry->kind[0])
+        return true;
+    memset(entry, 0, sizeof *entry);
+    return false;
+}
+
+size_t history_find(const struct history_entry *entries, size_t count, const char *id)
+{
+    size_t at = 0;
+    while (at < count && !text_equal(entries[at].id, id))
+        at++;
+    return at;
+}
+
+char *history_page_encode(const struct history_page *page)
+{
+    json_t *entries = json_array();
+    json_t *veterans = json_array();
+    for (size_t i = 0; i < page->count; i++)
+        json_array_append_new(entries, history_entry_report(&page->entries[i]));
+    for (size_t i = 0; i < page->veterans.count; i++)
+        json_array_append_new(veterans, report_text(page->veterans.ids[i]));
+    return record_encode(json_pack("{s:I, s:o, s:o}", "page", (json_int_t)page->number, "latest",
+                                   veterans, "entries", entries));
+}
+
+static bool read_page(const json_t *json, struct history_page *page)
+{
+    const json_t *entries = json_object_get(json, "entries");
+    const json_t *veterans = json_object_get(json, "latest");
+    int64_t number = read_time(json, "page");
+    if (number < 0 || !json_is_array(entries) || json_array_size(entries) > HISTORY_PAGE_ENTRIES)
+        return false;
+    page->number = (uint64_t)number;
+    for (size_t i = json_array_size(veterans); i-- > 0;)
+        if (text_is_set(json_string_value(json_array_get(veterans, i))))
+            successor_note_veteran(&page->veterans, json_string_value(json_array_get(veterans, i)));
+    for (; page->count < json_array_size(entries); page->count++)
+        if (!history_entry_read(json_array_get(entries, page->count), &page->entries[page->count]))
+            return false;
+    return true;
+}
+
+bool history_page_decode(const char *text, size_t size, struct history_page *page,
+                         struct error *err)
+{
+    memset(page, 0, sizeof *page);
+    json_t *json = record_decode(text, size, err);
+    bool ok = json && (read_page(json, page) || error_set(err, ERR_REPLY, "it is malformed"));
+    json_decref(json);
+    if (!ok)
+        memset(page, 0, sizeof *page);
+    return ok;
+}

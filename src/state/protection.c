@@ -1,0 +1,101 @@
+#include "state/protection.h"
+
+#include <string.h>
+
+#include "state/record.h"
+#include "state/report.h"
+#include "util/calendar.h"
+
+const struct protection_entry *protection_find(const struct protection *protection, const char *id)
+{
+    for (size_t i = 0; i < protection->count; i++)
+        if (text_equal(protection->entries[i].id, id))
+            return &protection->entries[i];
+    return NULL;
+}
+
+struct protection_entry *protection_enter(struct protection *protection, const char *id)
+{
+    const struct protection_entry *found = protection_find(protection, id);
+    struct protection_entry *entry = protection->entries;
+    if (found)
+        return entry + (found - entry);
+    if (protection->count < VIEW_MEMBERS_MAX)
+        entry += protection->count++;
+    else
+        for (size_t i = 1; i < protection->count; i++)
+            if (protection->entries[i].confirmed < entry->confirmed)
+                entry = &protection->entries[i];
+    memset(entry, 0, sizeof *entry);
+    text_copy(entry->id, sizeof entry->id, id);
+    return entry;
+}
+
+void protection_prune(struct protection *protection, const struct cluster_view *view)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < protection->count; i++) {
+        const struct protection_entry *entry = &protection->entries[i];
+        if ((entry->confirmed || entry->waiting_since) &&
+            (view->count == 0 || view_find(view, entry->id)))
+            protection->entries[kept++] = *entry;
+    }
+    protection->count = kept;
+}
+
+char *protection_encode(const struct protection *protection)
+{
+    json_t *members = json_array();
+    for (size_t i = 0; i < protection->count; i++) {
+        const struct protection_entry *entry = &protection->entries[i];
+        json_array_append_new(
+            members,
+            json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "id", report_text(entry->id), "setup",
+                      report_text(entry->set_up), "version", report_text(entry->version),
+                      "confirmed", report_time(entry->confirmed), "waiting_since",
+                      report_time(entry->waiting_since), "waiting_until",
+                      report_time(entry->waiting_until), "occasion", report_text(entry->occasion)));
+    }
+    return record_encode(json_pack("{s:o}", "members", members));
+}
+
+static int64_t read_time(const json_t *json, const char *key)
+{
+    const char *text = json_string_value(json_object_get(json, key));
+    int64_t seconds = 0;
+    return text && calendar_parse(text, &seconds) ? seconds : 0;
+}
+
+static bool read_entries(const json_t *members, struct protection *protection)
+{
+    if (!json_is_array(members) || json_array_size(members) > VIEW_MEMBERS_MAX)
+        return false;
+    for (size_t i = 0; i < json_array_size(members); i++) {
+        const json_t *json = json_array_get(members, i);
+        char id[MEMBER_ID_MAX];
+        report_read_text(json, "id", id, sizeof id);
+        if (!id[0])
+            return false;
+        struct protection_entry *entry = protection_enter(protection, id);
+        report_read_text(json, "setup", entry->set_up, sizeof entry->set_up);
+        report_read_text(json, "version", entry->version, sizeof entry->version);
+        report_read_text(json, "occasion", entry->occasion, sizeof entry->occasion);
+        entry->confirmed = read_time(json, "confirmed");
+        entry->waiting_since = read_time(json, "waiting_since");
+        entry->waiting_until = read_time(json, "waiting_until");
+    }
+    return true;
+}
+
+bool protection_decode(const char *text, size_t size, struct protection *protection,
+                       struct error *err)
+{
+    protection->count = 0;
+    json_t *json = record_decode(text, size, err);
+    bool ok = json && (read_entries(json_object_get(json, "members"), protection) ||
+                       error_set(err, ERR_REPLY, "it is malformed"));
+    json_decref(json);
+    if (!ok)
+        protection->count = 0;
+    return ok;
+}

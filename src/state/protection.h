@@ -1,0 +1,41 @@
+/* What each member's bowout has told the cluster about itself. docs/history.md describes the
+ * format, which every later release must go on reading. */
+#ifndef BOWOUT_STATE_PROTECTION_H
+#define BOWOUT_STATE_PROTECTION_H
+
+#include "core/view.h"
+
+/* Times are in seconds since 1970, by that member's clock, and 0 where there is none. The sizes
+ * keep the record under BACKEND_VALUE_MAX. */
+struct protection_entry {
+    char id[MEMBER_ID_MAX];
+    char set_up[16]; /* "hook", "sidecar", "wrapper", "pod" or "service"; "" if there is none */
+    char version[MEMBER_VERSION_MAX];
+    int64_t confirmed;
+    int64_t waiting_since;
+    int64_t waiting_until; /* a wait that is not renewed by then has died with its run */
+    char occasion[16];     /* of that wait */
+};
+
+struct protection {
+    size_t count;
+    struct protection_entry entries[VIEW_MEMBERS_MAX];
+};
+
+/* NULL if that member has said nothing. */
+const struct protection_entry *protection_find(const struct protection *protection, const char *id);
+
+/* Its entry, or a new one. If the record is full, that replaces the one confirmed longest ago. */
+struct protection_entry *protection_enter(struct protection *protection, const char *id);
+
+/* Drops the entries that say nothing, and unless the view is empty those of members that it lacks.
+ */
+void protection_prune(struct protection *protection, const struct cluster_view *view);
+
+/* The caller frees the text, which is NULL when memory runs out. */
+char *protection_encode(const struct protection *protection);
+/* ERR_UNSUPPORTED if a newer release wrote it, and ERR_REPLY if it is damaged. */
+bool protection_decode(const char *text, size_t size, struct protection *protection,
+                       struct error *err);
+
+#endif
