@@ -47,8 +47,8 @@ static void check_program(struct check *check, const char *name, const char *pro
 {
     bool has_path = strpbrk(program, "/\\");
     if (!os_next_start_finds(0, program, ".", os_getenv("PATH")))
-        check_add(check, name, FINDING_FAIL, "install it, or give its whole path",
-                  "there is no program %s to run", program);
+        check_add(check, name, has_path ? FINDING_FAIL : FINDING_WARN,
+                  "install it, or give its whole path", "the program %s was not found", program);
     else if (has_path && os_is_privileged() && os_is_open_to_others(program))
         check_add(check, name, FINDING_WARN, "let only root write it and the folders above it",
                   "root runs %s, and others can change it", program);

@@ -198,7 +198,8 @@ static void report_uninstalled(const struct invocation *invocation, const char *
     const struct installation *was = sources_installation(choice.sources, name);
     text_copy(choice.unit, sizeof choice.unit, was && was->unit[0] ? was->unit : name);
     struct server *server = server_open(&choice, &err);
-    if (server && (was || server->process) && !beacon_report(server, "", &err) && was)
+    bool is_known = server && (server->process || (was && server->state.self.id[0]));
+    if (is_known && !beacon_report(server, "", &err) && was)
         log_warning("could not tell the cluster that this member is no longer protected (%s): "
                     "repeat this command once the server runs",
                     err.text);

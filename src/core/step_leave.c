@@ -157,6 +157,8 @@ static void leave_failed(struct sequence *seq, const struct error *cause)
         stop_after_leave(seq);
         return;
     }
+    if (!untouched) /* it may yet go, so the slot stays: nobody else may count on it */
+        undo_waive(seq);
     if (step_fails_open(seq)) {
         step_skip(seq, STEP_LEAVE, "%s has not been seen to leave: %s", step_name(seq), error.text);
         stay(seq);
@@ -168,8 +170,6 @@ static void leave_failed(struct sequence *seq, const struct error *cause)
     }
     seq->leave.on = false;
     if (!untouched) {
-        /* It may yet go, so the slot stays: nobody else may count on it. */
-        undo_waive(seq);
         seq->outcome.changed = true;
         error.kind = ERR_UNAVAILABLE;
         text_copy(seq->outcome.fix, sizeof seq->outcome.fix,

@@ -129,7 +129,7 @@ void resume_on_after_start(struct sequence *seq, const struct event *event)
     seq->resume.vouched = true;
     text_copy(seq->resume.vouched_for, sizeof seq->resume.vouched_for,
               seq->resume.own.record.nonce);
-    release_slot(seq);
+    step_go(seq, STATE_IDENTIFY); /* the server may have failed while the step ran */
 }
 
 static bool is_in_maintenance(const struct sequence *seq)

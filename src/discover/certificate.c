@@ -76,7 +76,7 @@ bool certificate_parse_pem(const char **text, struct certificate *certificate, s
 bool certificate_parse_all(const char *text, bool any_will_do, struct certificate *first,
                            struct certificate *decisive, struct error *err)
 {
-    struct certificate next;
+    struct certificate next = {0};
     struct error end;
     if (!certificate_parse_pem(&text, first, err))
         return false;

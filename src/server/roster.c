@@ -19,9 +19,11 @@ static bool add(struct listing *listing, const char *name, const char *unit)
 {
     struct roster *roster = listing->roster;
     struct server_choice choice = *listing->choice;
-    if (roster->count == ROSTER_MAX)
-        return error_set(listing->err, ERR_USAGE,
-                         "there are more than %d servers: name one with --server", ROSTER_MAX);
+    if (roster->count == ROSTER_MAX) {
+        error_set(listing->err, ERR_USAGE, "there are more than %d servers: name one with --server",
+                  ROSTER_MAX);
+        return false;
+    }
     text_copy(choice.name, sizeof choice.name, name);
     text_copy(choice.unit, sizeof choice.unit, unit);
     roster->servers[roster->count] = server_open(&choice, listing->err);

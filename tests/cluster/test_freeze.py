@@ -76,7 +76,8 @@ def test_stops_whose_time_runs_out_go_one_at_a_time_and_leave_it_in_force(cluste
     first, second = cluster.followers()
     freeze(first).expect(0)
     with DownMonitor(cluster):
-        hooks = {m: m.start_bowout("hook stop", "--wait=1s", "--timeout=2m") for m in (first, second)}
+        hooks = {m: m.start_bowout("hook stop", "--wait=1s", "--timeout=2m")
+                 for m in (first, second)}
         [gone] = wait_for(lambda: [m for m in hooks if not m.alive()], "one to go")
         [waiting] = [m for m in hooks if m is not gone]
         holds_for(waiting.alive, 2, "the other to wait for it")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from lab import BOWOUT, ROOT, EtcdCluster, in_parallel, server_program, wait_for
-from lab.daemon import Api, ended_in_order  # noqa: F401
+from lab.daemon import Api, ended_in_order, start_daemon  # noqa: F401
 from lab.outcomes import holder
 from lab.product import product_env
 from lab.site import example, turns
@@ -104,11 +104,16 @@ def test_haproxy_loses_no_request_to_restarts_at_once_if_it_has_grace(make_clust
 
 def test_haproxy_loses_no_request_to_a_roll_under_guard_beside_daemons(cluster, host):
     for member in cluster:
-        Api(member.start_bowout("daemon", "--listen", f"{member.address}:9479")).wait_activity("idle")
+        start_daemon(member, listen=f"{member.address}:9479")
     with Balancer(host, cluster) as balancer:
-        in_parallel(lambda m: m.bowout("guard", GRACE, "--", *m.restart_command()).expect(0), cluster)
+        in_parallel(lambda m: m.bowout("guard", GRACE, "--", *m.restart_command()).expect(0),
+                    cluster)
     print(f"{len(balancer.answers)} requests")
     assert set(balancer.answers) == {200}
+
+
+def configure(member, text):
+    member.host.write("/etc/bowout.conf", text.replace("/usr/local/sbin/bowout-", f"{STEPS}/"))
 
 
 def test_chat_is_told_of_a_turn_and_its_failure_stops_nothing(cluster):
@@ -122,8 +127,7 @@ def test_chat_is_told_of_a_turn_and_its_failure_stops_nothing(cluster):
     with member.host.call(http.server.HTTPServer, (member.address, 0), Webhook) as chat:
         threading.Thread(target=chat.serve_forever, daemon=True).start()
         member.host.write("/etc/bowout/webhook", "http://%s:%d/\n" % chat.server_address, 0o600)
-        member.host.write("/etc/bowout.conf", example("chat.md", "before-stop").replace(
-            "/usr/local/sbin/bowout-", f"{STEPS}/"))
+        configure(member, example("chat.md", "before-stop"))
         member.bowout("guard", "--reason", 'a "b" \\ <!here>', "--", "true").expect(0)
         chat.shutdown()
     assert heard == ['n1 (etcd) is going down: guard by root: a "b" \\ &lt;!here&gt;',
@@ -140,8 +144,7 @@ def test_workloads_are_moved_off_and_let_back(cluster, tmp_path, step, program, 
     member = cluster[0]
     (tmp_path / program).write_text(f'#!/bin/sh\necho "$*" >>{tmp_path}/calls\n')
     (tmp_path / program).chmod(0o755)
-    member.host.write("/etc/bowout.conf", example("workloads.md", f"= /usr/local/sbin/bowout-{step}")
-                      .replace("/usr/local/sbin/bowout-", f"{STEPS}/"))
+    configure(member, example("workloads.md", f"= /usr/local/sbin/bowout-{step}"))
     member.bowout("guard", "--", "true", env={"PATH": f"{tmp_path}:/usr/bin:/bin"}).expect(0)
     assert (tmp_path / "calls").read_text().splitlines() == [
         call.format(member.host.name) for call in calls]

@@ -85,7 +85,7 @@ def test_freezes_steps_hand_overs_and_the_history_cover_both(consul, nomad, tmp_
     assert step.steps()[2:] == ["after-start"] * 2
     for part in first.bowout("history", "--json").expect(0).json["servers"]:
         assert [turn["kind"] for turn in part["turns"]] == ["freeze", "thaw", "guard"]
-    second.bowout("hook started", "--server", "nomad").expect(0)
+    second.bowout("hook", "started", "--server", "nomad").expect(0)
     assert [[member["protected"] for member in part["members"]].count(True)
             for part in first.bowout("status", "--json").json["servers"]] == [0, 1]
     moved = first.bowout("handover", "--to", "n2")

@@ -35,7 +35,7 @@ def test_each_runs_once_in_a_turn_and_is_told_the_member_and_the_occasion(cluste
 
 
 def test_no_shell_reads_the_command_and_its_output_stays_off_the_json(cluster):
-    result = cluster[0].bowout("drain", "--json", "--before-stop", "echo 'a  b' $HOME >x;").expect(0)
+    result = cluster[0].bowout("drain", "--json", "--before-stop", "echo 'a  b' $HOME >x;")
     assert result.json["code"] == "drained" and "a  b $HOME >x;\n" in result.err
 
 

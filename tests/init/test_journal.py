@@ -45,8 +45,8 @@ def test_user_and_reason_are_fields_and_the_restart_is_in_the_history(shared_uni
     machine.run("env", "SUDO_USER=alice", "bowout", "guard", "--reason=a\nBOWOUT_USER=eve", "--",
                 "systemctl", "restart", etcd.unit).expect(0)
     [entry] = machine.journal("--output=json", "BOWOUT_USER=alice").splitlines()
-    assert json.loads(entry).items() >= {"BOWOUT_REASON": "a?BOWOUT_USER=eve", "BOWOUT_KIND": "guard",
-                                         "BOWOUT_MEMBER": "n1"}.items()
+    assert json.loads(entry).items() >= {"BOWOUT_REASON": "a?BOWOUT_USER=eve",
+                                         "BOWOUT_KIND": "guard", "BOWOUT_MEMBER": "n1"}.items()
     machine.run("rm", "/run/100% $before", "/run/after").expect(0)
     etcd.systemctl("restart")
     etcd.wait_back()

@@ -118,8 +118,8 @@ void check_slot_change(struct world *w, const struct late_write *write)
         check_void(w, holder);
     if (write->stray || (writes && write->action.record.kind == SLOT_LEAVE))
         holder->drain_voided_tick = w->tick;
-    if (request->goal == GOAL_RESUME &&
-        writes) /* while it is being stopped, so the slot may lapse */
+    /* After a resume while it is being stopped, or a leave that fails, the slot may lapse. */
+    if (writes && (request->goal == GOAL_RESUME || write->action.record.kind == SLOT_LEAVE))
         holder->unpinned_tick = w->tick;
     holder->unvouched &= holder->unpinned_tick != w->tick;
     if (write->stray && holder->out_by_drain)
@@ -150,6 +150,8 @@ static void note_reading(const struct world *w, struct job *job)
     const struct slot *slot = &run->slot;
     run->saw_shutdown |= slot_is_kind(slot, SLOT_SHUTDOWN);
     run->troubled |= slot->stale;
+    if (slot_is_frozen(slot))
+        run->frozen_revision = slot->revision;
     run->met_own_loan |= slot_is_lent(slot) && slot_held_by(slot, job->node->id) &&
                          !turn_is_our_nonce(&run->seq, slot->record.tenure);
     if (run->seq.state == STATE_QUEUE_READ && !text_equal(run->seen_tenure, slot_tenure(slot))) {
@@ -208,6 +210,11 @@ void check_event(struct world *w, struct job *job)
         note_evictee(run);
     if (type == ACTION_PROBE)
         note_probe(w, run);
+    if (run->seq.state == STATE_PROBE) {
+        size_t others = count_bits(run->caught_up & ~node_bit(w, job->node));
+        run->lacked_proof |= others <= (run->voters + !run->claim.voter) / 2;
+        run->troubled |= !cluster_has_quorum(w) && quorum_is_lost(&run->view);
+    }
     if (type == ACTION_SLOT_READ)
         note_reading(w, job);
     if (type == ACTION_SLOT_WRITE)
@@ -228,8 +235,7 @@ static bool queues_behind_itself(const struct job *job)
     const struct slot *slot = run->event.slot;
     if (!slot || step_failed(&run->event) || slot->stale || !slot_held_by(slot, job->node->id) ||
         run->seq.queue.watched_revision != slot->revision || slot_is_lent(slot) ||
-        slot_is_frozen(slot) || run->seq.state == STATE_TAKE ||
-        run->seq.state == STATE_TRIAL_BARRIER)
+        slot->revision == run->frozen_revision)
         return false;
     return run->request.goal == GOAL_STOP ||
            (run->request.goal == GOAL_DRAIN && slot->record.kind == SLOT_DRAIN &&
@@ -281,10 +287,8 @@ static bool has_excuse(struct world *w, const struct job *job, unsigned skipped)
         return false;
     if (run->troubled || run->paused || run->met_own_loan || run->seq.renew.losses > 0)
         return true;
-    size_t others = count_bits(run->caught_up & ~node_bit(w, node));
-    size_t voters = run->voters + !run->claim.voter;
     return (!(skipped & STEP_SLOT) || w->now >= run->began + request->wait_ms) &&
-           (!(skipped & STEP_PROOF) || others <= voters / 2);
+           (!(skipped & STEP_PROOF) || run->lacked_proof);
 }
 
 /* A cluster of two cannot spare a voter, however long it is waited for. */

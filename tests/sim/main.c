@@ -137,8 +137,14 @@ static bool is_missed(enum rule rule)
 
 static bool run_all(void)
 {
+    static const uint64_t RARE[] = {
+        522071, /* the server crashes while --after-start runs */
+        744595, /* a stop event holds after a leave whose reply was lost */
+    };
     struct tally tally = {0};
     bool passed = play_many(1, USUAL_COUNT, &tally);
+    for (size_t i = 0; i < COUNT_OF(RARE); i++)
+        passed &= play(RARE[i], NULL, &tally) || play(RARE[i], stdout, &tally);
     passed &= covers_every_state(&tally);
     for (int rule = RULE_NONE + 1; rule < RULE_COUNT; rule++)
         passed &= is_missed((enum rule)rule);

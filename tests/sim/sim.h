@@ -143,6 +143,7 @@ struct run {
     size_t voters;             /* in the last view */
     size_t fewest_voters;      /* in any */
     bool troubled;             /* a call failed, or found no leader */
+    bool lacked_proof;
     bool interrupted;
     bool paused;
     bool paused_after_renewal;
@@ -152,9 +153,10 @@ struct run {
     bool owes_cancel;
     bool read_slot;
     char seen_tenure[SLOT_NONCE_MAX];
-    int64_t saw_new_tenure;  /* when it last did */
-    uint64_t known_revision; /* of the last write that it knows to be its own */
-    bool stray;              /* a resume that is not ending its own drain */
+    int64_t saw_new_tenure;   /* when it last did */
+    uint64_t frozen_revision; /* of the last reading that had a freeze */
+    uint64_t known_revision;  /* of the last write that it knows to be its own */
+    bool stray;               /* a resume that is not ending its own drain */
     bool signalled;
     bool removed;
     bool set_maintenance;

@@ -16,7 +16,7 @@ static json_t *parsed;
 /* Valid until the next call. */
 static const json_t *json(const char *text)
 {
-    char copy[16384];
+    char copy[32768];
     assert_true(text_copy(copy, sizeof copy, text));
     for (char *quote = copy; (quote = strchr(quote, '\''));)
         *quote = '"';

@@ -163,6 +163,19 @@ def test_drain_and_resume_etcd_over_mtls(wine, shared_cluster):
     assert cluster.slot() is None
 
 
+def test_the_sites_steps_and_the_history(wine, shared_cluster, server):
+    cluster = shared_cluster("etcd", tls=True)
+    options = options_for(wine, cluster.followers()[0])
+    stand_in = f"--before-stop='{windows_words(wine, [wine.stand_in])[0]}'"
+    wine.bowout("drain", f"{stand_in} die 7", *options).expect(3, "failed with status 7")
+    wine.bowout("drain", f"{stand_in} {server.host} {server.port}", "--step-timeout=3s",
+                *options).expect(3, "did not finish")
+    wait_for(lambda: not server.listening(), "the step to be ended")
+    wine.bowout("drain", f"{stand_in} die 0", "--reason=für", *options).expect(0)
+    [turn] = wine.bowout("history", "--json", *options).expect(0).json["turns"]
+    assert turn["reason"] == "für"
+
+
 def test_mtls_without_a_client_certificate_is_refused(wine, shared_cluster):
     cluster = shared_cluster("etcd", tls=True)
     wine.bowout("drain", "--backend", "etcd", "--endpoint", cluster[0].url, "--cacert",
