@@ -126,6 +126,11 @@ bool turn_is_held(const struct sequence *seq)
     return seq->slot.holding;
 }
 
+const char *turn_tenure(const struct sequence *seq)
+{
+    return seq->slot.holding ? seq->slot.tenure : "";
+}
+
 bool turn_covers(const struct sequence *seq, const struct slot_record *record)
 {
     return text_equal(record->tenure, seq->slot.tenure);

@@ -45,6 +45,8 @@ void turn_begin(struct sequence *seq);
 /* We can no longer count on it. */
 void turn_lose(struct sequence *seq);
 bool turn_is_held(const struct sequence *seq);
+/* "" unless it is held. */
+const char *turn_tenure(const struct sequence *seq);
 /* Is this record of the tenure under which our turn began? */
 bool turn_covers(const struct sequence *seq, const struct slot_record *record);
 

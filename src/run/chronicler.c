@@ -119,7 +119,7 @@ static void tell_turn(struct chronicler *chronicler, struct server *server,
     struct chronicle *chronicle = load(chronicler, server);
     struct history_entry *turn = &chronicle->turn;
     const struct outcome *outcome = &seq->outcome;
-    const char *tenure = turn_is_held(seq) ? seq->slot.seen.record.tenure : "";
+    const char *tenure = turn_tenure(seq);
     struct history_entry own = make_entry(server, seq);
     if (!continues_turn(chronicle, seq, tenure) || seq->request.goal == GOAL_LEAVE) {
         *turn = own;

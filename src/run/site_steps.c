@@ -112,7 +112,9 @@ static struct site_progress recall(const struct site_runner *runner)
     struct site_progress fresh = {0};
     memory_reload(runner->server);
     text_copy(fresh.boot, sizeof fresh.boot, runner->seq->request.boot);
-    if (state->drained && text_equal(state->site.boot, fresh.boot))
+    text_copy(fresh.tenure, sizeof fresh.tenure, turn_tenure(runner->seq));
+    if (state->drained && text_equal(state->site.boot, fresh.boot) &&
+        text_equal(state->site.tenure, fresh.tenure))
         fresh = state->site;
     return fresh;
 }

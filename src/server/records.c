@@ -135,63 +135,122 @@ bool records_read_veterans(struct server *server, int64_t deadline, struct veter
     return true;
 }
 
-/* For a newest page that is lost: its number follows those of the old ones. */
-static bool renumber(struct server *server, int64_t deadline, struct history_page *page,
+/* A page, and what a write of it has to compare with. */
+struct leaf {
+    struct key key;
+    struct stored_value stored;
+    struct history_page page;
+};
+
+/* One that is damaged reads as empty. */
+static bool open_old(struct server *server, int64_t deadline, uint64_t number, struct leaf *leaf,
                      struct error *err)
 {
-    for (size_t i = 0; i < RECORDS_OLD_PAGES; i++) {
-        struct stored_value stored;
-        struct history_page old;
-        struct error ignored;
-        if (!fetch(server, deadline, old_page_key(i).name, &stored, err))
-            return false;
-        if (decode_page(&stored, &old, &ignored) && old.count > 0 && old.number >= page->number)
-            page->number = old.number + 1;
-    }
+    struct error ignored;
+    leaf->key = old_page_key(number);
+    if (!fetch(server, deadline, leaf->key.name, &leaf->stored, err))
+        return false;
+    (void)decode_page(&leaf->stored, &leaf->page, &ignored);
     return true;
 }
 
-static bool turn_page(struct server *server, int64_t deadline, struct history_page *page,
-                      struct error *err)
+/* If it is damaged, it is begun afresh, with the number that follows those of the old ones. */
+static bool open_newest(struct server *server, int64_t deadline, struct leaf *leaf,
+                        struct error *err)
 {
-    struct stored_value stored;
-    struct key key = old_page_key(page->number);
-    if (!fetch(server, deadline, key.name, &stored, err) ||
-        !put(server, deadline, key.name, history_page_encode(page), &stored, err))
+    leaf->key = (struct key){HISTORY_KEY};
+    if (!fetch(server, deadline, HISTORY_KEY, &leaf->stored, err))
         return false;
-    page->number++;
-    page->count = 0;
-    return true;
+    if (decode_page(&leaf->stored, &leaf->page, err))
+        return true;
+    bool ok = err->kind != ERR_UNSUPPORTED;
+    struct leaf old;
+    for (size_t i = 0; ok && i < RECORDS_OLD_PAGES; i++) {
+        ok = open_old(server, deadline, i, &old, err);
+        if (ok && old.page.count > 0 && old.page.number >= leaf->page.number)
+            leaf->page.number = old.page.number + 1;
+    }
+    return ok;
+}
+
+static bool save(struct server *server, int64_t deadline, const struct leaf *leaf,
+                 struct error *err)
+{
+    return put(server, deadline, leaf->key.name, history_page_encode(&leaf->page), &leaf->stored,
+               err);
+}
+
+static bool replace_entry(struct history_page *page, const struct history_entry *entry)
+{
+    size_t at = history_find(page->entries, page->count, entry->id);
+    if (at < page->count)
+        page->entries[at] = *entry;
+    return at < page->count;
 }
 
 static bool try_to_add(struct server *server, int64_t deadline, const struct history_entry *entry,
-                       const char *veteran, struct error *err)
+                       const char *veteran, struct leaf *newest, struct error *err)
 {
-    struct stored_value stored;
-    struct history_page page;
-    if (!fetch(server, deadline, HISTORY_KEY, &stored, err))
+    struct history_page *page = &newest->page;
+    struct leaf old;
+    if (!open_newest(server, deadline, newest, err))
         return false;
-    if (!decode_page(&stored, &page, err) &&
-        (err->kind == ERR_UNSUPPORTED || !renumber(server, deadline, &page, err)))
-        return false;
-    size_t at = history_find(page.entries, page.count, entry->id);
-    if (at == page.count) {
-        if (at == HISTORY_PAGE_ENTRIES && !turn_page(server, deadline, &page, err))
+    if (replace_entry(page, entry))
+        return save(server, deadline, newest, err);
+    /* The page may have filled during the turn. */
+    if (entry->down_ms != HISTORY_UNKNOWN && page->number > 0) {
+        if (!open_old(server, deadline, page->number - 1, &old, err))
             return false;
-        at = page.count++;
-        if (veteran[0])
-            successor_note_veteran(&page.veterans, veteran);
+        if (replace_entry(&old.page, entry))
+            return save(server, deadline, &old, err);
     }
-    page.entries[at] = *entry;
-    return put(server, deadline, HISTORY_KEY, history_page_encode(&page), &stored, err);
+    if (page->count == HISTORY_PAGE_ENTRIES) {
+        if (!open_old(server, deadline, page->number, &old, err))
+            return false;
+        old.page = *page;
+        if (!save(server, deadline, &old, err))
+            return false;
+        page->number++;
+        page->count = 0;
+    }
+    page->entries[page->count++] = *entry;
+    if (veteran[0])
+        successor_note_veteran(&page->veterans, veteran);
+    return save(server, deadline, newest, err);
+}
+
+/* The oldest page loses as many entries as the newest has. If that fails, the next time mends it.
+ */
+static void trim(struct server *server, int64_t deadline, const struct history_page *newest)
+{
+    struct backend *backend = server->backend;
+    struct leaf old;
+    struct error ignored;
+    size_t keep = HISTORY_PAGE_ENTRIES - newest->count;
+    if (newest->number < RECORDS_OLD_PAGES ||
+        !open_old(server, deadline, newest->number, &old, &ignored) ||
+        old.page.number >= newest->number || old.page.count <= keep)
+        return;
+    memmove(old.page.entries, old.page.entries + old.page.count - keep,
+            keep * sizeof *old.page.entries);
+    old.page.count = keep;
+    if (keep > 0)
+        (void)save(server, deadline, &old, &ignored);
+    else
+        (void)backend->ops->key_delete(backend, old.key.name, deadline, old.stored.revision,
+                                       &ignored);
 }
 
 bool records_add_history(struct server *server, int64_t deadline, const struct history_entry *entry,
                          const char *veteran, struct error *err)
 {
-    while (!try_to_add(server, deadline, entry, veteran, err))
+    struct leaf newest;
+    while (!try_to_add(server, deadline, entry, veteran, &newest, err))
         if (!lost_race(deadline, err))
             return false;
+    /* A stop is not kept waiting for that: it is left to the end of the turn. */
+    if (!veteran[0] || entry->down_ms != HISTORY_UNKNOWN)
+        trim(server, deadline, &newest.page);
     return true;
 }
 

@@ -10,8 +10,7 @@
 #include "state/protection.h"
 
 #define RECORDS_HISTORY_MAX 100
-/* Ten would do, but an entry that changes after its page has filled is written again. */
-#define RECORDS_OLD_PAGES 11
+#define RECORDS_OLD_PAGES (RECORDS_HISTORY_MAX / HISTORY_PAGE_ENTRIES)
 
 /* It is too large for the stack. */
 struct history {

@@ -131,6 +131,7 @@ static void read_chronicle(json_t *json, struct chronicle *chronicle)
 static void read_site(json_t *json, struct site_progress *site)
 {
     read_text(json, "boot", site->boot, sizeof site->boot);
+    read_text(json, "tenure", site->tenure, sizeof site->tenure);
     site->before_stop = read_flag(json, "before_stop");
     site->unready_since = (int64_t)read_count(json, "unready_since_ms");
     site->unready_until = (int64_t)read_count(json, "unready_until_ms");
@@ -199,9 +200,10 @@ static json_t *write_chronicle(const struct chronicle *chronicle)
 
 static json_t *write_site(const struct site_progress *site)
 {
-    return json_pack("{s:o, s:b, s:I, s:I}", "boot", report_text(site->boot), "before_stop",
-                     site->before_stop, "unready_since_ms", (json_int_t)site->unready_since,
-                     "unready_until_ms", (json_int_t)site->unready_until);
+    return json_pack("{s:o, s:o, s:b, s:I, s:I}", "boot", report_text(site->boot), "tenure",
+                     report_text(site->tenure), "before_stop", site->before_stop,
+                     "unready_since_ms", (json_int_t)site->unready_since, "unready_until_ms",
+                     (json_int_t)site->unready_until);
 }
 
 char *state_encode(const struct local_state *state)

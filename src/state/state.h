@@ -55,7 +55,8 @@ struct chronicle {
 /* What the site's steps have done in this turn. Times are in milliseconds since 1970. */
 struct site_progress {
     char boot[BOOT_ID_MAX];
-    bool before_stop; /* has been run */
+    char tenure[SLOT_NONCE_MAX]; /* as in the chronicle */
+    bool before_stop;            /* has been run */
     int64_t unready_since;
     int64_t unready_until; /* by when it is drained, unless the run has died */
 };

@@ -68,23 +68,25 @@ def test_a_turn_that_could_not_be_written_is_written_at_the_resume(cluster):
     assert turn["reason"] == "no quorum" and "proof" in turn["skipped"]
 
 
-def test_it_keeps_the_last_100_in_a_bounded_number_of_keys(cluster):
+def test_it_keeps_exactly_the_last_100(cluster):
     def entry(number):
         return {"id": str(number), "kind": "drain", "reason": str(number)}
 
     def page(number):
         return json.dumps({"format": 1, "page": number,
                            "entries": [entry(10 * number + i) for i in range(10)]})
-    for number in range(89, 100):
-        cluster.put(f"{HISTORY}-{number % 11}", page(number))
+    for number in range(90, 100):
+        cluster.put(f"{HISTORY}-{number % 10}", page(number))
     cluster.put(HISTORY, page(100))
-    keys = cluster.keys(HISTORY)
+    cluster[0].bowout("drain", "--reason", "long").expect(0)
     in_parallel(lambda m: [m.bowout("freeze", "--reason", f"{m.name} {i}").expect(0)
                            for i in range(4)], cluster)
-    reasons = [turn["reason"] for turn in turns(cluster[0])]
-    assert reasons[:88] == [str(number) for number in range(922, 1010)]
+    cluster[0].bowout("resume").expect(0)
+    history = turns(cluster[0])
+    reasons = [turn["reason"] for turn in history]
+    assert reasons[:88] == [*map(str, range(923, 1010)), "long"] and history[87]["down_ms"] > 0
     assert sorted(reasons[88:]) == [f"{m.name} {i}" for m in cluster for i in range(4)]
-    assert cluster.keys(HISTORY) == keys
+    assert sum(len(json.loads(cluster.get(key))["entries"]) for key in cluster.keys(HISTORY)) == 100
 
 
 @pytest.mark.parametrize("damage", DAMAGE)

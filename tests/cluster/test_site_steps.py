@@ -34,6 +34,12 @@ def test_each_runs_once_in_a_turn_and_is_told_the_member_and_the_occasion(cluste
     assert step.runs() == [{"STEP": "before-stop", **turn}, {"STEP": "after-start", **turn}]
 
 
+def test_a_turn_that_was_unlocked_does_not_stand_for_the_next(cluster, step):
+    for command in "drain", "unlock", "drain":
+        cluster[0].bowout(command, *step.options).expect(0)
+    assert step.steps() == ["before-stop"] * 2
+
+
 def test_no_shell_reads_the_command_and_its_output_stays_off_the_json(cluster):
     result = cluster[0].bowout("drain", "--json", "--before-stop", "echo 'a  b' $HOME >x;")
     assert result.json["code"] == "drained" and "a  b $HOME >x;\n" in result.err
