@@ -49,7 +49,8 @@ def test_a_restart_holds_for_its_turn_and_a_stop_goes_through_the_unit(container
 
     fleet.install()
     report = machine.bowout("check", "--json").expect(0).json
-    assert [finding for finding in report["checks"] if finding["level"] != "ok"] == []
+    [others] = [finding for finding in report["checks"] if finding["level"] != "ok"]
+    assert others["name"] == "protection" and "n1" not in others["detail"]
     cluster.make_leader(etcd)
     cluster[2].kill()
     pid = etcd.server_pid()

@@ -33,7 +33,7 @@ def test_the_first_releases_units_hold_no_reboot_until_install_is_repeated(new_f
         assert "bowout install etcd.service" in machine.bowout("check").out
 
         member.install()
-        assert "bowout install" not in machine.bowout("check").out
+        assert "bowout install etcd" not in machine.bowout("check").out
         boot = machine.boot_id()
         machine.run("systemctl", "reboot").expect(0)
         wait_for(lambda: f"({units.REASON}) is held" in machine.warnings(), "a hold", every=0.5)

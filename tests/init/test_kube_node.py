@@ -4,6 +4,7 @@ import pytest
 from fleet import WAIT
 from kube import MANIFEST, rke2_fleet
 from lab import holds_for, wait_for
+from lab.site import reports
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +63,8 @@ def test_an_rke2_node_holds_a_reboot_and_waits_only_briefly_in_a_power_off(_brid
                  "--property=DefaultDependencies=no sleep infinity >/dev/null 2>&1").expect(0)
         wait_for(lambda: node.show(scope, "ActiveState") == "active", f"{scope} to start")
     scopes.append(cluster[0].scope())
-    cluster[0].install(f"--wait={WAIT}s").expect(0, "ok    gate", "0 warnings, 0 failed")
+    cluster[0].install(f"--wait={WAIT}s").expect(0, "ok    gate", "1 warning, 0 failed")
+    assert [each["setup"] for each in reports(node).values() if each["protected"]] == ["pod"]
     node.bowout("stop").expect(3, "static pod")
     node.run("systemd-run", "--unit=beside", "bowout", "daemon").expect(0)
     wait_for(lambda: "n1 is in service" in node.journal("--unit=beside"), "a daemon to find etcd",
