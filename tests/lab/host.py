@@ -247,8 +247,11 @@ class Host:
 
     def cut_one_way(self, *others):
         """This host can no longer call these, nor use a connection that it opened to them. They
-        can still call it, and get their answers."""
-        self._filter(outgoing=f"ip daddr {_set(others)} meta l4proto {{ tcp, udp }} "
+        can still call it, and get their answers. What they send on its own connections is dropped
+        too, or those would go on working until their windows were full."""
+        self._filter(incoming=f"ip saddr {_set(others)} meta l4proto tcp "
+                              f"th sport < {FIRST_CALLER_PORT} drop",
+                     outgoing=f"ip daddr {_set(others)} meta l4proto {{ tcp, udp }} "
                               f"th dport < {FIRST_CALLER_PORT} drop")
 
     def close_port(self, port, to=()):
