@@ -25,6 +25,7 @@ int64_t records_deadline(const struct server *server)
 static bool fetch(struct server *server, int64_t deadline, const char *name,
                   struct stored_value *stored, struct error *err)
 {
+    memset(stored, 0, sizeof *stored);
     if (os_clock_ms() >= deadline)
         return error_set(err, ERR_TIMEOUT, "time ran out");
     return server->backend->ops->key_read(server->backend, name, deadline, stored, err);
