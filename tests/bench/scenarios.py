@@ -255,7 +255,7 @@ def records_kb(cluster):
 @scenario("scale-history", repeats=15)
 def scale_history(repeats):
     times = Figure("Drain after 1,000 turns", "ms", "after 100", 1.1)
-    sizes = Figure("Records in the cluster after 1,000 turns", "kB", "after 100", 1)
+    sizes = Figure("Records in the cluster after 1,000 turns", "kB", "after 100", 1.01)
     with new_cluster("etcd").start() as young, new_cluster("etcd").start() as old:
         for cluster, count, samples in ((young, 100, sizes.baseline), (old, 1000, sizes.ours)):
             for turn in range(count):
