@@ -110,6 +110,10 @@ struct backend_ops {
     bool (*leader)(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
                    struct error *err);
 
+    /* Optional, for a server that `identify` and `leader` can harm if they are asked all the time.
+     * True only if the local server shows that it is that member, and does not lead. */
+    bool (*shows_no_lead)(struct backend *backend, const char *id, int64_t deadline);
+
     /* A linearizable read. With no leader it gives the local copy instead, marked as stale. */
     bool (*key_read)(struct backend *backend, const char *name, int64_t deadline,
                      struct stored_value *stored, struct error *err);

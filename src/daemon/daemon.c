@@ -334,7 +334,11 @@ static bool leads_while_drained(struct daemon *daemon)
     struct slot slot;
     char leader[MEMBER_ID_MAX];
     struct server *server = self->client ? NULL : daemon_watcher(daemon, &err);
-    return server && server_ask(server, server_call_deadline(server), &answered, &err) &&
+    struct backend *backend = server ? server->backend : NULL;
+    if (!server || (backend && daemon->process && backend->ops->shows_no_lead &&
+                    backend->ops->shows_no_lead(backend, self->id, server_call_deadline(server))))
+        return false;
+    return server_ask(server, server_call_deadline(server), &answered, &err) &&
            server->backend->ops->leader(server->backend, server_call_deadline(server), leader,
                                         &err) &&
            text_equal(leader, self->id) &&

@@ -1,5 +1,7 @@
 """An etcd that has applied its own removal panics if it is asked for its status before it exits."""
 import contextlib
+import itertools
+import re
 import signal
 
 import pytest
@@ -55,6 +57,22 @@ def test_daemon_that_watches_a_drained_member_does_not_crash_it(just_removed):
     def drain_through_a_daemon(member):
         start_daemon(member).post("/v1/drain").expect(200)
     assert just_removed(drain_through_a_daemon).wait_exit() == 0
+
+
+def test_daemon_never_asks_a_drained_follower_for_its_status(follower):
+    """A removal can come between any look at the member list and that call."""
+    member = follower()
+    start_daemon(member).post("/v1/drain").expect(200)
+
+    def counts():
+        page = member.request("GET", "/metrics")[1].decode()
+        return [int(re.search(rf"^{name}.* (\d+)$", page, re.M)[1]) for name in (
+            'grpc_server_started_total{grpc_method="Status"',
+            'promhttp_metric_handler_requests_total{code="200"')]
+    status, pages = counts()
+    own = itertools.count(1)
+    wait_for(lambda: counts()[1] - next(own) >= pages + 2, "two looks", 30, every=0.5)
+    assert counts()[0] == status
 
 
 @pytest.mark.parametrize("folder", ["", "etcd.service"], ids=["as root", "as the unit's user"])

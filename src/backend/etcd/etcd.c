@@ -99,6 +99,7 @@ const struct backend_ops BACKEND_ETCD = {
     .identify = etcd_identify,
     .view = etcd_view,
     .leader = etcd_leader,
+    .shows_no_lead = etcd_shows_no_lead,
     .key_read = etcd_key_read,
     .key_write = etcd_key_write,
     .key_delete = etcd_key_delete,

@@ -40,6 +40,7 @@ bool etcd_key_delete(struct backend *backend, const char *name, int64_t deadline
 bool etcd_barrier(struct backend *backend, int64_t deadline, uint64_t *index, struct error *err);
 
 /* transfer.c */
+bool etcd_shows_no_lead(struct backend *backend, const char *id, int64_t deadline);
 bool etcd_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
                  struct error *err);
 bool etcd_transfer(struct backend *backend, int64_t deadline, const char *to, bool leads,

@@ -226,9 +226,14 @@ struct etcd_traffic etcd_read_traffic(const char *metrics, uint64_t peer)
     };
 }
 
+bool etcd_metrics_are_of(const char *metrics, uint64_t id)
+{
+    return read_member_metric(metrics, "etcd_server_id", "server_id", id) > 0;
+}
+
 bool etcd_metrics_are_of_leader(const char *metrics, uint64_t id)
 {
-    return read_member_metric(metrics, "etcd_server_id", "server_id", id) > 0 &&
+    return etcd_metrics_are_of(metrics, id) &&
            read_metric(metrics, "etcd_server_is_leader", "") > 0;
 }
 

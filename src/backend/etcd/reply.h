@@ -65,7 +65,8 @@ struct etcd_traffic {
 };
 
 struct etcd_traffic etcd_read_traffic(const char *metrics, uint64_t peer);
-/* Is the page that of this member, and does it lead? A proxy serves its own. */
+/* Is the page that of this member? A proxy serves its own. */
+bool etcd_metrics_are_of(const char *metrics, uint64_t id);
 bool etcd_metrics_are_of_leader(const char *metrics, uint64_t id);
 
 /* The failures that callers tell apart. */

@@ -5,6 +5,26 @@
 
 #define WATCH_POLL_MS 2
 
+/* Unlike the status, this page is safe to ask for at the moment of the member's removal. */
+bool etcd_shows_no_lead(struct backend *backend, const char *id, int64_t deadline)
+{
+    struct etcd *etcd = etcd_of(backend);
+    struct error ignored;
+    struct http_request request = {.endpoint = &etcd->config.endpoint,
+                                   .tls = &etcd->config.tls,
+                                   .path = "/metrics",
+                                   .deadline = deadline};
+    struct http_call *call = http_fetch(etcd->config.net, &request, &ignored);
+    if (!call)
+        return false;
+    const char *page = buffer_text(http_body(call));
+    uint64_t number = etcd_id_parse(id);
+    bool shown = http_status(call) == 200 && etcd_metrics_are_of(page, number) &&
+                 !etcd_metrics_are_of_leader(page, number);
+    http_free(call);
+    return shown;
+}
+
 bool etcd_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
                  struct error *err)
 {
