@@ -9,8 +9,16 @@
 #include "util/log.h"
 
 #define CLI_OPERANDS_MAX 4
+#define CLI_OWN_OPTIONS_MAX 9
 
 struct invocation;
+
+/* An option that a command's help describes. It only names the others that the command takes. */
+struct own_option {
+    const char *name;
+    const char *fallback; /* its default for this command; NULL if that is the option table's */
+    const char *help;     /* likewise */
+};
 
 struct command {
     const char *name;
@@ -18,6 +26,7 @@ struct command {
     const char *summary;
     const char *description; /* paragraphs, wrapped by the reader */
     const char *examples;    /* lines */
+    struct own_option options[CLI_OWN_OPTIONS_MAX];
     int (*run)(struct invocation *invocation);
     unsigned bit;
     unsigned min_operands;

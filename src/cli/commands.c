@@ -1,5 +1,10 @@
 #include "cli/cli.h"
 
+static const char QUEUE[] = "How long to queue for the slot.";
+static const char HOLD[] = "How long past --wait a restart keeps the server running if it is not "
+                           "safe to stop it.";
+static const char FORCE[] = "Go on where it would refuse. This can take the cluster down.";
+
 const struct command COMMANDS[] = {
     {
         .name = "status",
@@ -11,6 +16,11 @@ const struct command COMMANDS[] = {
             "is advice, not proof. Exits 0 whenever it can report.",
         .examples = "bowout status\n"
                     "bowout status --json | jq .safe_to_stop",
+        .options = {{.name = "watch", .help = "Report again every second, until interrupted."},
+                    {.name = "server"},
+                    {.name = "expect-voters"},
+                    {.name = "textfile"},
+                    {.name = "json"}},
         .run = cmd_status,
         .bit = CMD_STATUS,
     },
@@ -23,6 +33,7 @@ const struct command COMMANDS[] = {
                        "freezes and uses of proceed are listed too. It works on any member.",
         .examples = "bowout history\n"
                     "bowout history --json | jq '.turns[] | select(.member == \"n2\")'",
+        .options = {{.name = "server"}, {.name = "json"}},
         .run = cmd_history,
         .bit = CMD_HISTORY,
     },
@@ -39,6 +50,14 @@ const struct command COMMANDS[] = {
         .examples = "bowout drain --wait 30m --reason 'kernel update' && reboot\n"
                     "bowout drain --to n3 --snapshot /var/backups/etcd.db\n"
                     "bowout drain --cluster",
+        .options = {{.name = "wait", .fallback = "0", .help = QUEUE},
+                    {.name = "reason"},
+                    {.name = "to"},
+                    {.name = "snapshot"},
+                    {.name = "allow-no-return"},
+                    {.name = "force", .help = FORCE},
+                    {.name = "dry-run"},
+                    {.name = "cluster", .help = "Announce that the whole cluster is going down."}},
         .run = cmd_drain,
         .bit = CMD_DRAIN,
     },
@@ -51,6 +70,12 @@ const struct command COMMANDS[] = {
             "slot. It also calls off an announced shutdown, and promotes a member that join added.",
         .examples = "bowout resume\n"
                     "bowout resume --wait 15m",
+        .options = {{.name = "wait",
+                     .fallback = "5m",
+                     .help = "How long to wait for the member to be back."},
+                    {.name = "after-start"},
+                    {.name = "force", .help = "End the turn although --after-start fails."},
+                    {.name = "dry-run"}},
         .run = cmd_resume,
         .bit = CMD_RESUME,
     },
@@ -63,6 +88,13 @@ const struct command COMMANDS[] = {
                        "manager. Already stopped is success.",
         .examples = "bowout stop\n"
                     "bowout stop --pidfile /run/consul.pid --policy keep --wait 10m",
+        .options = {{.name = "policy"},
+                    {.name = "wait", .fallback = "0", .help = QUEUE},
+                    {.name = "kill-after"},
+                    {.name = "reason"},
+                    {.name = "to"},
+                    {.name = "force", .help = FORCE},
+                    {.name = "dry-run"}},
         .run = cmd_stop,
         .bit = CMD_STOP,
     },
@@ -75,6 +107,12 @@ const struct command COMMANDS[] = {
                        "--min-voters, even with --force. It deletes no data.",
         .examples = "bowout leave\n"
                     "bowout leave --min-voters 3 --snapshot /var/backups/etcd.db",
+        .options = {{.name = "min-voters"},
+                    {.name = "wait", .fallback = "0", .help = QUEUE},
+                    {.name = "snapshot"},
+                    {.name = "reason"},
+                    {.name = "kill-after"},
+                    {.name = "dry-run"}},
         .run = cmd_leave,
         .bit = CMD_LEAVE,
     },
@@ -91,6 +129,14 @@ const struct command COMMANDS[] = {
         .examples = "bowout guard -- systemctl restart etcd\n"
                     "bowout guard -- apt-get -y upgrade\n"
                     "bowout guard --no-resume -- reboot",
+        .options = {{.name = "wait", .fallback = "30m", .help = QUEUE},
+                    {.name = "reason"},
+                    {.name = "no-resume",
+                     .help = "Keep the slot after the command, as for one that reboots."},
+                    {.name = "before-stop"},
+                    {.name = "after-start"},
+                    {.name = "force", .help = FORCE},
+                    {.name = "dry-run"}},
         .run = cmd_guard,
         .bit = CMD_GUARD,
         .takes_command = true,
@@ -107,6 +153,12 @@ const struct command COMMANDS[] = {
         .examples = "bowout run -- consul agent -config-dir /etc/consul.d\n"
                     "bowout run --join https://10.0.0.1:2379 -- etcd --config-file /etc/etcd.yml\n"
                     "bowout run --backend none -- etcd gateway start --endpoints 10.0.0.1:2379",
+        .options = {{.name = "policy"},
+                    {.name = "wait", .fallback = "5m", .help = QUEUE},
+                    {.name = "hold", .fallback = "0", .help = HOLD},
+                    {.name = "kill-after"},
+                    {.name = "listen"},
+                    {.name = "join"}},
         .run = cmd_run,
         .bit = CMD_RUN,
         .takes_command = true,
@@ -120,6 +172,13 @@ const struct command COMMANDS[] = {
                        "server or the system is stopping, resumes when the server is back, and "
                        "serves the API. It never signals the server.",
         .examples = "bowout daemon --unit etcd --listen 127.0.0.1:9479",
+        .options = {{.name = "unit"},
+                    {.name = "listen"},
+                    {.name = "api-token-file"},
+                    {.name = "fleetlock"},
+                    {.name = "textfile"},
+                    {.name = "wait", .fallback = "5m", .help = QUEUE},
+                    {.name = "hold", .fallback = "0", .help = HOLD}},
         .run = cmd_daemon,
         .bit = CMD_DAEMON,
     },
@@ -135,6 +194,12 @@ const struct command COMMANDS[] = {
                        "hook pre-stop does that when a pod's preStop hook calls.",
         .examples = "bowout hook stop --pidfile /run/consul.pid\n"
                     "bowout hook started --pidfile /run/consul.pid &",
+        .options = {{.name = "pidfile"},
+                    {.name = "policy"},
+                    {.name = "wait", .fallback = "5m", .help = QUEUE},
+                    {.name = "hold", .fallback = "0", .help = HOLD},
+                    {.name = "reboot-hold", .fallback = "0"},
+                    {.name = "kill-after"}},
         .run = cmd_hook,
         .bit = CMD_HOOK,
         .min_operands = 1,
@@ -149,6 +214,8 @@ const struct command COMMANDS[] = {
                        "lasts. Exits 1 if any check fails.",
         .examples = "bowout check\n"
                     "bowout check --policy leave --token-file /etc/bowout.token",
+        .options =
+            {{.name = "policy"}, {.name = "server"}, {.name = "expect-voters"}, {.name = "json"}},
         .run = cmd_check,
         .bit = CMD_CHECK,
     },
@@ -165,6 +232,11 @@ const struct command COMMANDS[] = {
             "another service at pre-shutdown.",
         .examples = "bowout install consul\n"
                     "bowout install etcd --mode sidecar --listen 127.0.0.1:9479 --dry-run",
+        .options = {{.name = "mode", .help = "How bowout is wired into a systemd unit."},
+                    {.name = "wait", .fallback = "5m", .help = QUEUE},
+                    {.name = "hold", .fallback = "forever on systemd, else 0", .help = HOLD},
+                    {.name = "reboot-hold", .fallback = "2h on systemd, else 0"},
+                    {.name = "dry-run"}},
         .run = cmd_install,
         .bit = CMD_INSTALL,
         .min_operands = 1,
@@ -179,6 +251,7 @@ const struct command COMMANDS[] = {
                        "NAME. It also makes this host forget the server NAME, so that one that is "
                        "gone for good is no longer reported as down.",
         .examples = "bowout uninstall consul",
+        .options = {{.name = "dry-run"}},
         .run = cmd_uninstall,
         .bit = CMD_UNINSTALL,
         .min_operands = 1,
@@ -193,6 +266,12 @@ const struct command COMMANDS[] = {
             "restarts and reboots hold. A turn that is under way may finish. It lasts "
             "until thaw, or for the time given, and a repeat replaces it.",
         .examples = "bowout freeze --reason 'sales weekend' --for 72h",
+        .options = {{.name = "reason", .fallback = "none, it must be given"},
+                    {.name = "for", .help = "End it by itself after this long."},
+                    {.name = "wait",
+                     .fallback = "0",
+                     .help = "How long to wait for a turn of release 0.1.0 to end."},
+                    {.name = "dry-run"}},
         .run = cmd_freeze,
         .bit = CMD_FREEZE,
     },
@@ -203,6 +282,7 @@ const struct command COMMANDS[] = {
         .description = "Ends a freeze, from any member. Restarts and reboots that were held then "
                        "take their turns. Exits 0 too if there was none.",
         .examples = "bowout thaw",
+        .options = {{.name = "reason"}, {.name = "dry-run"}},
         .run = cmd_thaw,
         .bit = CMD_THAW,
     },
@@ -215,6 +295,7 @@ const struct command COMMANDS[] = {
             "on any member, and takes no turn. Exits 0 too if MEMBER leads already.",
         .examples = "bowout handover --to n3\n"
                     "bowout handover --prefer n1,n2",
+        .options = {{.name = "to"}, {.name = "prefer"}, {.name = "reason"}, {.name = "dry-run"}},
         .run = cmd_handover,
         .bit = CMD_HANDOVER,
     },
@@ -227,6 +308,7 @@ const struct command COMMANDS[] = {
                        "holder is about to stop, two members may then go down together.",
         .examples = "bowout unlock --dry-run\n"
                     "bowout unlock",
+        .options = {{.name = "reason"}, {.name = "dry-run"}},
         .run = cmd_unlock,
         .bit = CMD_UNLOCK,
     },
@@ -243,6 +325,10 @@ const struct command COMMANDS[] = {
         .examples = "bowout proceed --dry-run\n"
                     "bowout proceed\n"
                     "bowout proceed --server nomad",
+        .options = {{.name = "server"},
+                    {.name = "unit"},
+                    {.name = "timeout", .help = "How long to wait for the stop event to answer."},
+                    {.name = "dry-run"}},
         .run = cmd_proceed,
         .bit = CMD_PROCEED,
     },
@@ -254,6 +340,12 @@ const struct command COMMANDS[] = {
                        "the variables that its unit must start it with. resume promotes it once it "
                        "has caught up. It never deletes data, and never starts a new cluster.",
         .examples = "bowout join --join https://10.0.0.1:2379 --env-file /run/etcd-join.env",
+        .options = {{.name = "join", .help = "Members of the cluster to join."},
+                    {.name = "env-file",
+                     .help = "Where to write the variables that etcd's unit must start it with."},
+                    {.name = "archive-data",
+                     .help = "Move a removed member's data folder aside, and join anew."},
+                    {.name = "dry-run"}},
         .run = cmd_join,
         .bit = CMD_JOIN,
         .max_operands = 1,
@@ -269,6 +361,12 @@ const struct command COMMANDS[] = {
             "removal that would cost quorum or go below --min-voters.",
         .examples = "bowout evict n3\n"
                     "bowout evict --dead --dry-run",
+        .options = {{.name = "dead", .help = "Remove every member that is down."},
+                    {.name = "min-voters"},
+                    {.name = "wait", .fallback = "0", .help = QUEUE},
+                    {.name = "force",
+                     .help = "Count a named member as down if there is no sign of it either way."},
+                    {.name = "dry-run"}},
         .run = cmd_evict,
         .bit = CMD_EVICT,
         .max_operands = 1,

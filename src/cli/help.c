@@ -48,17 +48,41 @@ static void print_option(const struct option_spec *spec)
     print_wrapped(help, OPTION_COLUMN, OPTION_COLUMN);
 }
 
-static void print_options(unsigned commands)
+static void print_all_options(void)
 {
     const char *group = NULL;
     for (size_t i = 0; i < OPTION_COUNT; i++) {
-        if (!(OPTIONS[i].commands & commands))
-            continue;
         if (OPTIONS[i].group != group)
             cli_print(COLOUR_BOLD, "\n%s:\n", OPTIONS[i].group);
         group = OPTIONS[i].group;
         print_option(&OPTIONS[i]);
     }
+}
+
+static void print_own_options(const struct command *command)
+{
+    cli_print(COLOUR_BOLD, "\nOptions:\n");
+    for (size_t i = 0; i < CLI_OWN_OPTIONS_MAX && command->options[i].name; i++) {
+        const struct own_option *own = &command->options[i];
+        struct option_spec spec = *options_find(own->name);
+        spec.help = own->help ? own->help : spec.help;
+        spec.fallback = own->fallback ? own->fallback : spec.fallback;
+        print_option(&spec);
+    }
+}
+
+static void print_other_options(const struct command *command)
+{
+    char names[1024] = "`bowout --help` describes the rest:";
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        bool other = OPTIONS[i].commands & command->bit;
+        for (size_t own = 0; own < CLI_OWN_OPTIONS_MAX; own++)
+            other &= !text_equal(command->options[own].name, OPTIONS[i].name);
+        if (other)
+            text_append(names, sizeof names, " --%s", OPTIONS[i].name);
+    }
+    cli_print(COLOUR_NONE, "\n");
+    print_wrapped(names, 0, 2);
 }
 
 static void print_examples(const char *lines)
@@ -80,7 +104,7 @@ static void print_overview(void)
     cli_print(COLOUR_BOLD, "\nCommands:\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++)
         cli_print(COLOUR_NONE, "  %-11s%s\n", COMMANDS[i].name, COMMANDS[i].summary);
-    print_options(CMD_ALL);
+    print_all_options();
     cli_print(COLOUR_NONE, "\n");
     print_wrapped(
         "Each option is also BOWOUT_NAME in the environment and a key in bowout.conf. "
@@ -102,6 +126,7 @@ void cli_help(const struct command *command)
     }
     cli_print(COLOUR_NONE, "Usage: bowout %s %s\n\n", command->name, command->usage);
     print_wrapped(command->description, 0, 0);
-    print_options(command->bit);
     print_examples(command->examples);
+    print_own_options(command);
+    print_other_options(command);
 }

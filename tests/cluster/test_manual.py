@@ -25,12 +25,17 @@ print -r -- $out
 zpty -d shell"""
 
 
+def options_of(command):
+    """Those that a command's help describes, and those that it only names."""
+    own, rest = bowout(command, "--help").expect(0).out.split("\nOptions:\n")[1].split("the rest:")
+    return {*re.findall(r"^  --(\S+)", own, re.M), *re.findall(r"--(\S+)", rest)}
+
+
 @functools.cache
 def commands():
     """{command: its options}, as --help lists them."""
     listing = re.search(r"^Commands:\n((?: .*\n)+)", bowout("--help").expect(0).out, re.M)[1]
-    found = {name: set(OPTION.findall(bowout(name, "--help").expect(0).out))
-             for name in re.findall(r"^  ([a-z]+) ", listing, re.M)}
+    found = {name: options_of(name) for name in re.findall(r"^  ([a-z]+) ", listing, re.M)}
     assert {"drain", "run"} <= set(found) and {"timeout", "listen"} <= found["run"]
     return found
 
@@ -93,6 +98,20 @@ def test_the_reference_describes_each_option_as_the_help_does():
     for flag, meaning, default in rows:
         default = f" Default: {default.strip()}." if default.strip() else ""
         assert words(f"{flag} {meaning}{default}") + " " in shown
+
+
+def test_the_help_of_each_command_fits_about_40_lines():
+    lengths = {name: len(bowout(name, "--help").out.splitlines()) for name in commands()}
+    assert max(lengths.values()) <= 42, lengths
+
+
+@pytest.mark.parametrize("command, option, default", [
+    ("drain", "wait", "0"), ("guard", "wait", "30m"), ("resume", "wait", "5m"),
+    ("hook", "wait", "5m"), ("hook", "hold", "0"), ("stop", "kill-after", "15s"),
+    ("install", "reboot-hold", "2h on systemd, else 0")])
+def test_the_help_of_a_command_gives_its_own_default(command, option, default):
+    shown = " ".join(bowout(command, "--help").out.split())
+    assert re.search(rf"--{option} DURATION.*? Default: (.*?)\. ", shown)[1] == default
 
 
 def test_bash_completes_commands_options_and_values(tmp_path):
