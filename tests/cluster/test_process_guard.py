@@ -102,13 +102,12 @@ def test_json_stays_one_object_when_the_command_prints(cluster):
 
 
 @pytest.mark.no_product
-def test_demo_runs_and_leaves_nothing_behind(tmp_path):
+def test_demo_runs_and_leaves_nothing_behind(host, tmp_path):
     env = product_env({"BOWOUT_BIN": BOWOUT, "TMPDIR": tmp_path,
                        "BOWOUT_TEST_ETCD": os.path.dirname(server_program("etcd"))})
-    done = subprocess.run([ROOT / "contrib/demo"], env=env, text=True, timeout=300, check=False,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    assert done.returncode == 0, done.stdout
-    for phrase in ("handed leadership", "refusing", "lost: 0"):
-        assert phrase in done.stdout
+    done = host.run(ROOT / "contrib/demo", env=env, timeout=300)
+    done.expect(0, "handed leadership", "refusing", "keeps running", "lost: 0")
+    history = done.out.partition("bowout history")[2]
+    assert "kernel-upgrade" in history and history.count(" guard ") >= 3
     assert not list(tmp_path.iterdir())
     assert str(tmp_path) not in subprocess.check_output(["ps", "-eww", "-o", "args"], text=True)
