@@ -4,15 +4,20 @@ Tries, on real Windows, the parts of bowout.exe that Wine cannot show.
 
 .DESCRIPTION
 Run it from an elevated prompt, in the folder of bowout.exe, which LocalService must be able to
-read. It makes a service named bowout-smoke-test that wraps "ping -t 127.0.0.1", and removes it
-again. It touches no cluster and no other service, and never restarts the machine itself.
+read. It makes a service named bowout-smoke-test that wraps "ping -t 127.0.0.1", and a companion
+for it, and removes both again. It touches no cluster and no other service, and never restarts the
+machine itself.
 
 .PARAMETER Stage
 Now (the default) runs all that needs no reboot. To see the real pre-shutdown control arrive, run
-BeforeReboot, restart the machine, and run AfterReboot.
+BeforeReboot, restart the machine, and run AfterReboot. That restart takes 150 s longer than usual,
+to show whether Windows cuts a pre-shutdown short at 2 minutes. StopBeforeReboot is BeforeReboot
+with a service that is already stopping.
 #>
 #Requires -RunAsAdministrator
-param([ValidateSet('Now', 'BeforeReboot', 'AfterReboot')] [string] $Stage = 'Now')
+param(
+    [ValidateSet('Now', 'BeforeReboot', 'StopBeforeReboot', 'AfterReboot')] [string] $Stage = 'Now'
+)
 
 Set-StrictMode -Version 3
 $ErrorActionPreference = 'Stop'
@@ -60,10 +65,10 @@ function Test-CleanStop {
     $wrapper.State -eq 'Stopped' -and $wrapper.ExitCode -eq 0
 }
 
-function Install-Wrapper {
+function Install-Wrapper([string[]] $Options = @()) {
     # '--' is in quotes because PowerShell may otherwise take it for its own.
-    & $bowout install $name --backend none --wait 20s --timeout 10s --kill-after 15s '--' `
-        "$env:SystemRoot\System32\ping.exe" -t 127.0.0.1
+    & $bowout install $name --backend none --wait 20s --timeout 10s --kill-after 15s @Options `
+        '--' "$env:SystemRoot\System32\ping.exe" -t 127.0.0.1
     if ($LASTEXITCODE -ne 0) { throw "bowout install exited with $LASTEXITCODE" }
 }
 
@@ -123,21 +128,50 @@ function Test-Recovery {
     Test-That 'a rehearsed pre-shutdown stops it with 0' { Test-CleanStop } 30
 }
 
+# As with Consul: the companion runs as LocalService, and may not open the process that it watches.
+function Test-Companion {
+    $companion = "$name-companion"
+    $companionLogs = "$logs-companion"
+    $log = Join-Path $companionLogs 'output.log'
+    Start-Service $name
+    $watched = (Get-Wrapper).ProcessId
+    & $bowout install $companion --unit $name --backend none
+    try {
+        Start-Service $companion
+        Test-That 'a companion finds a service of LocalSystem' {
+            Test-Logged "watching $name (pid $watched)"
+        } 10
+        Stop-Service $name
+        Test-That 'a companion sees that service exit' { Test-Logged 'has exited' } 10
+    } finally {
+        Stop-Service $companion -ErrorAction SilentlyContinue
+        & $bowout uninstall $companion
+        Remove-Item -LiteralPath $companionLogs -Recurse -ErrorAction SilentlyContinue
+    }
+}
+
 if ($Stage -eq 'AfterReboot') {
     Test-That 'the pre-shutdown control arrived' { Test-Logged 'Windows is shutting down' }
-    Test-That 'the server was stopped by Ctrl-C before the machine went down' { Test-Logged '%' }
+    Test-That 'Windows waited 150 s, until the server was stopped by Ctrl-C' { Test-Logged '%' }
     Test-That 'the service started at boot' { (Get-Wrapper).State -eq 'Running' } 60
     Uninstall-Wrapper
-} elseif ($Stage -eq 'BeforeReboot') {
-    Install-Wrapper
+} elseif ($Stage -ne 'Now') {
+    Install-Wrapper '--grace', '150s'
     Start-Service $name
-    Write-Output 'Now restart the machine, then run this script with -Stage AfterReboot.'
+    if ($Stage -eq 'StopBeforeReboot') { Stop-Service $name -NoWait }
+    Write-Output 'Restart the machine within a minute, then run this with -Stage AfterReboot.'
 } else {
     Install-Wrapper
     try {
         Test-Configuration
         Test-StartAndStop
         Test-Recovery
+    } finally {
+        Uninstall-Wrapper
+    }
+    Install-Wrapper '--account', 'LocalSystem'
+    try {
+        Test-Companion
     } finally {
         Uninstall-Wrapper
     }

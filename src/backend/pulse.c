@@ -1,11 +1,11 @@
 #include "backend/pulse.h"
 
+#include "os/socket.h"
 #include "os/system.h"
 #include "util/duration.h"
 
 #define AGAIN_MS 200
 #define AGAIN_IF_LOGGED_MS SECONDS(2)
-/* Windows takes about two seconds to report a refusal. */
 #define CALL_LEAST_MS SECONDS(3)
 
 /* A frozen server's kernel still accepts connections, so only what its process does counts. */
@@ -21,18 +21,18 @@ static enum port read_port(const struct http_call *call, const struct pulse_targ
 static void ask(struct pulse *pulse, struct net *net, const struct pulse_target *target)
 {
     int64_t now = os_clock_ms();
+    int64_t patience_ms = target->patience_ms + os_socket_refusal_ms();
     struct endpoint endpoint;
     struct error ignored;
     struct http_request request = {.endpoint = &endpoint,
                                    .tls = target->tls,
                                    .path = target->path ? target->path : "/",
-                                   .deadline =
-                                       now + duration_max(CALL_LEAST_MS, 2 * target->patience_ms)};
+                                   .deadline = now + duration_max(CALL_LEAST_MS, 2 * patience_ms)};
     if (endpoint_parse(target->url, &endpoint, &ignored))
         pulse->call = http_start(net, &request, &ignored);
     if (!pulse->call)
         pulse->port = PORT_SILENT;
-    pulse->due_at = pulse->call ? now + target->patience_ms : NEVER;
+    pulse->due_at = pulse->call ? now + patience_ms : NEVER;
 }
 
 void pulse_take(struct pulse *pulse, struct net *net, const struct pulse_target *target)

@@ -31,11 +31,14 @@ static void check_process(struct check *check, struct server *server, const stru
     } else if (!server->process) {
         check_add(check, "process", FINDING_WARN, "pass --pid, --pidfile or --unit",
                   "no process of this server was found, so `stop` has none to signal");
-    } else if (!os_process_may_signal(server->process, &err)) {
+    } else if (os_process_may_signal(server->process, &err)) {
+        check_add(check, "process", FINDING_OK, NULL, "we may signal pid %ld", pid);
+    } else if (unit->owner == OS_OWNER_UNIT && err.kind == ERR_UNSUPPORTED) {
+        check_add(check, "process", FINDING_OK, NULL, "pid %ld is stopped through %s", pid,
+                  unit->name);
+    } else {
         check_add(check, "process", FINDING_FAIL, "run bowout as root, or as the server's account",
                   "%s", err.text);
-    } else {
-        check_add(check, "process", FINDING_OK, NULL, "we may signal pid %ld", pid);
     }
 }
 

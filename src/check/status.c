@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/judge.h"
+#include "os/socket.h"
 #include "os/system.h"
 #include "server/ask.h"
 #include "server/comeback.h"
@@ -118,8 +119,9 @@ static bool read_cluster(struct server *server, struct status *status, struct er
     struct probe_goal goal = {.settled = quorum_settled_all};
     struct error error;
     text_copy(goal.self, sizeof goal.self, status->self.id);
-    int64_t limit = duration_min(capabilities_pace(&server->capabilities, PROBE_MS),
-                                 server->settings.timeout_ms);
+    int64_t limit =
+        duration_min(capabilities_pace(&server->capabilities, PROBE_MS) + os_socket_refusal_ms(),
+                     server->settings.timeout_ms);
     if (backend->ops->probe(backend, os_clock_ms() + limit, &goal, &probed, &error)) {
         if (!probed.split[0])
             text_copy(probed.split, sizeof probed.split, status->view.split);

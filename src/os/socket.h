@@ -1,4 +1,4 @@
-/* The socket that the daemon's API listens on. */
+/* The socket that the daemon's API listens on, and what the system's sockets allow. */
 #ifndef BOWOUT_OS_SOCKET_H
 #define BOWOUT_OS_SOCKET_H
 
@@ -28,6 +28,9 @@ bool os_socket_listen(struct os_address *address, intptr_t *handle, struct error
 
 /* How many files and sockets this process may have open at once. */
 unsigned os_socket_allowance(void);
+
+/* How much longer than a round trip the system may take to report a refused connection. */
+int64_t os_socket_refusal_ms(void);
 
 void os_socket_close(intptr_t handle);
 

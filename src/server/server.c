@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "discover/k3s.h"
+#include "os/socket.h"
 #include "os/system.h"
 #include "util/duration.h"
 
@@ -46,9 +47,11 @@ bool server_open_backend(struct server *server, const struct backend_ops *ops,
                          const struct backend_config *config, struct error *err)
 {
     server->backend = ops->open(config, err);
-    if (server->backend)
-        server->capabilities = server->backend->capabilities;
-    return server->backend != NULL;
+    if (!server->backend)
+        return false;
+    server->capabilities = server->backend->capabilities;
+    server->capabilities.probe_ms += os_socket_refusal_ms();
+    return true;
 }
 
 bool server_connect(struct server *server, struct error *err)

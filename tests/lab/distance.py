@@ -42,13 +42,22 @@ def _carry(ways, delay, done):
                 onward.sendto(packet, (socket.inet_ntoa(packet[16:20]), 0))
 
 
-@contextlib.contextmanager
 def far_apart(hosts, round_trip):
     """For the block, a round trip between any two of the hosts takes so many seconds. Ours to them
     are as quick as ever."""
-    ways = dict(host.call(_divert, host, [h for h in hosts if h is not host]) for host in hosts)
+    return _delayed({host: [h for h in hosts if h is not host] for host in hosts}, round_trip / 2)
+
+
+def slow_to_answer(hosts, seconds):
+    """For the block, what the hosts send to us arrives so many seconds late."""
+    return _delayed({host: [host.network.address] for host in hosts}, seconds)
+
+
+@contextlib.contextmanager
+def _delayed(routes, delay):
+    ways = dict(host.call(_divert, host, others) for host, others in routes.items())
     done = threading.Event()
-    carrier = threading.Thread(target=_carry, args=(ways, round_trip / 2, done), daemon=True)
+    carrier = threading.Thread(target=_carry, args=(ways, delay, done), daemon=True)
     carrier.start()
     try:
         yield

@@ -5,6 +5,8 @@
  *     probe.exe start NAME
  *     probe.exe control NAME CODE
  *     probe.exe kill PID
+ *     probe.exe open PID
+ *     probe.exe shut PID            let nobody open it, as Windows does across accounts
  *     probe.exe as-user COMMAND-LINE    run it without administrator rights
  *     probe.exe interrupt COMMAND-LINE  run it in a console of its own. When standard input ends,
  *                                       press Ctrl-C; if it gives a command line, run that instead
@@ -100,6 +102,17 @@ static int run_as_user(wchar_t *line)
     return run(line, restricted, FALSE);
 }
 
+static BOOL shut(HANDLE process)
+{
+    SECURITY_DESCRIPTOR descriptor;
+    ACL empty;
+
+    return InitializeAcl(&empty, sizeof empty, ACL_REVISION) &&
+           InitializeSecurityDescriptor(&descriptor, SECURITY_DESCRIPTOR_REVISION) &&
+           SetSecurityDescriptorDacl(&descriptor, TRUE, &empty, FALSE) &&
+           SetKernelObjectSecurity(process, DACL_SECURITY_INFORMATION, &descriptor);
+}
+
 int wmain(int argc, wchar_t **argv)
 {
     SERVICE_STATUS status;
@@ -114,6 +127,11 @@ int wmain(int argc, wchar_t **argv)
     if (wcscmp(argv[1], L"kill") == 0) {
         done =
             TerminateProcess(OpenProcess(PROCESS_TERMINATE, FALSE, wcstoul(argv[2], NULL, 10)), 1);
+    } else if (wcscmp(argv[1], L"open") == 0) {
+        done = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, wcstoul(argv[2], NULL, 10)) !=
+               NULL;
+    } else if (wcscmp(argv[1], L"shut") == 0) {
+        done = shut(OpenProcess(WRITE_DAC, FALSE, wcstoul(argv[2], NULL, 10)));
     } else {
         SC_HANDLE manager = OpenSCManagerW(NULL, NULL, SC_MANAGER_CONNECT);
         SC_HANDLE service = OpenServiceW(manager, argv[2], SERVICE_ALL_ACCESS);

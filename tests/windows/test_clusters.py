@@ -10,7 +10,7 @@ from lab import EtcdCluster, Writers, holds_for, wait_for
 from lab.addresses import Loopback
 from lab.etcd import EtcdMember
 from lab.programs import clean_env
-from wine import HERE, REHEARSE_PRESHUTDOWN, RUNNING, STOP, Service, build
+from wine import ERROR_ACCESS_DENIED, HERE, REHEARSE_PRESHUTDOWN, RUNNING, STOP, Service, build
 
 
 def windows_words(wine, words):
@@ -226,3 +226,28 @@ def test_a_companion_drains_at_preshutdown_and_resumes_after_boot(wine, shared_c
     wait_for(lambda: cluster.slot() is None, "the automatic resume")
     service.uninstall().expect(0)
     assert not service.exists() and member.alive()
+
+
+def test_a_companion_follows_a_service_whose_process_it_may_not_open(wine, shared_cluster, wrapped,
+                                                                     make_service):
+    def start_watching():
+        pid = wrapped.query()["pid"]
+        assert wine.probe("shut", pid) == {}
+        assert wine.probe("open", pid) == {"error": ERROR_ACCESS_DENIED}
+        companion.start()
+        companion.wait_log(f"watching {wrapped.name} (pid {pid})")
+
+    cluster, companion = shared_cluster("consul"), make_service()
+    member = cluster.followers()[0]
+    companion.install("--unit", wrapped.name, *options_for(wine, member)).expect(
+        0, f"is stopped through {wrapped.name}")
+    start_watching()
+    assert companion.stop(REHEARSE_PRESHUTDOWN) == (0, 0)
+    assert cluster.slot()["holder"]["name"] == member.name
+
+    wrapped.stop()
+    wrapped.start()
+    start_watching()
+    wait_for(lambda: cluster.slot() is None, "the automatic resume")
+    wrapped.stop()
+    companion.wait_log("has exited")

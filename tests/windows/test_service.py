@@ -43,7 +43,7 @@ def test_a_server_that_ignores_ctrl_c_is_killed_while_progress_is_reported(wine,
     server.order("deaf")
     service.control(control)
     first = service.wait_state(STOP_PENDING)
-    assert first["wait_hint"] >= 4000 and first["accepts"] == 0
+    assert first["wait_hint"] >= 4000 and first["accepts"] == ACCEPTS_PRESHUTDOWN
     wait_for(lambda: service.query()["checkpoint"] > first["checkpoint"], "a later checkpoint")
     assert service.wait_stopped() == (0, 0)
     assert not server.listening()

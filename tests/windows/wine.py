@@ -16,6 +16,7 @@ STOPPED, START_PENDING, STOP_PENDING, RUNNING = 1, 2, 3, 4
 STOP = 1
 REHEARSE_PRESHUTDOWN = 128
 ACCEPTS_STOP, ACCEPTS_PRESHUTDOWN = 0x1, 0x100
+ERROR_ACCESS_DENIED = 5
 ERROR_SERVICE_DOES_NOT_EXIST, ERROR_SERVICE_SPECIFIC_ERROR = 1060, 1066
 
 
@@ -35,9 +36,10 @@ def wine_command():
 
 
 class Wine:
-    """A context manager. Whatever runs in the prefix ends with it."""
+    """A context manager. Whatever runs in the prefix ends with it. It builds its own zip unless it
+    is given one."""
 
-    def __init__(self):
+    def __init__(self, zip_file=None):
         self.command = wine_command()
         self.compiler = need_program("x86_64-w64-mingw32-gcc")
         self.dir = Path(tempfile.mkdtemp(prefix="bowout-wine."))
@@ -48,7 +50,7 @@ class Wine:
                     "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=",
                     "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
         self.env.pop("DISPLAY", None)
-        self.zip = self._keeper = None
+        self.zip, self._keeper = zip_file, None
 
     def __enter__(self):
         try:
@@ -67,7 +69,7 @@ class Wine:
         shutil.rmtree(self.dir, ignore_errors=True)
 
     def _compile(self):
-        self.zip = Path(os.environ.get("BOWOUT_TEST_WINDOWS_ZIP")
+        self.zip = Path(self.zip or os.environ.get("BOWOUT_TEST_WINDOWS_ZIP")
                         or build(ROOT / "contrib/windows/build", self.dir / "out",
                                  "--enable-werror"))
         for exe in (self.probe_exe, self.stand_in):

@@ -8,6 +8,7 @@
 #include "backend/etcd/operations.h"
 #include "backend/etcd/split.h"
 #include "backend/pulse.h"
+#include "os/socket.h"
 #include "os/system.h"
 #include "util/duration.h"
 #include "util/version.h"
@@ -447,7 +448,7 @@ static int64_t closing_time(const struct survey *survey)
         return NEVER;
     if (silent_peers > (survey->patient ? 0 : count_unheard_members(survey)) ||
         (silent_members > 0 && survey->reference.leader == 0))
-        return survey->started + etcd_pace(survey->etcd, PATIENCE_MS);
+        return survey->started + etcd_pace(survey->etcd, PATIENCE_MS) + os_socket_refusal_ms();
     if (silent_members + silent_peers > 0)
         return survey->started + GRACE_MS + 2 * survey->slowest_ms;
     return 0;

@@ -106,3 +106,8 @@ unsigned os_socket_allowance(void)
                ? (unsigned)limit.rlim_cur
                : UINT_MAX;
 }
+
+int64_t os_socket_refusal_ms(void)
+{
+    return 0;
+}

@@ -13,28 +13,51 @@
 #define KILLED_STATUS 137      /* what a shell reports after SIGKILL */
 #define CLEARLY_LATER 20000000 /* 2 s, as a FILETIME */
 #define LEFTOVERS_PATIENCE SECONDS(5)
+#define LOOK_AGAIN_MS SECONDS(1) /* at a process whose exit cannot wake us */
 
-static bool has_exited(HANDLE process)
+/* Windows lets no ordinary service open a process of LocalSystem. It still lists it. */
+static bool find_listed(DWORD pid, struct process_entry *found)
 {
-    return WaitForSingleObject(process, 0) == WAIT_OBJECT_0;
+    struct process_table table;
+
+    bool unknown = !process_table_read(&table); /* which must not pass for an exit */
+    const struct process_entry *entry = process_table_find(&table, pid);
+    bool listed = entry != NULL;
+    if (listed)
+        *found = *entry;
+    process_table_free(&table);
+    return listed || unknown;
+}
+
+static bool has_exited(const struct os_process *process)
+{
+    struct process_entry now = process->listed;
+
+    if (process->handle)
+        return WaitForSingleObject(process->handle, 0) == WAIT_OBJECT_0;
+    return !find_listed(process->pid, &now) || now.start != process->listed.start;
 }
 
 struct os_process *os_process_open(long pid, struct error *err)
 {
     struct os_process *process = NULL;
-    HANDLE handle =
-        security_open_process(SYNCHRONIZE | PROCESS_QUERY_LIMITED_INFORMATION, (DWORD)pid);
+    struct os_process found = {.pid = (DWORD)pid};
 
-    if (handle ? has_exited(handle) : GetLastError() == ERROR_INVALID_PARAMETER)
-        error_set(err, ERR_NOT_FOUND, "no process has pid %ld", pid);
-    else if (!handle)
+    found.handle =
+        security_open_process(SYNCHRONIZE | PROCESS_QUERY_LIMITED_INFORMATION, found.pid);
+    DWORD failure = found.handle ? ERROR_SUCCESS : GetLastError();
+    if (failure && failure != ERROR_INVALID_PARAMETER && failure != ERROR_ACCESS_DENIED)
         win32_error(err, "cannot open pid %ld", pid);
+    else if (found.handle
+                 ? has_exited(&found)
+                 : failure == ERROR_INVALID_PARAMETER || !find_listed(found.pid, &found.listed))
+        error_set(err, ERR_NOT_FOUND, "no process has pid %ld", pid);
     else if (!(process = malloc(sizeof *process)))
         error_set(err, ERR_SYSTEM, "out of memory");
     else
-        *process = (struct os_process){.handle = handle, .pid = (DWORD)pid};
+        *process = found;
     if (!process)
-        win32_close(handle);
+        win32_close(found.handle);
     return process;
 }
 
@@ -65,6 +88,8 @@ uint64_t os_process_start(const struct os_process *process)
     FILETIME start;
     FILETIME unused[3];
 
+    if (!process->handle)
+        return process->listed.start;
     if (!GetProcessTimes(process->handle, &start, &unused[0], &unused[1], &unused[2]))
         return 0;
     return win32_time(start);
@@ -104,7 +129,7 @@ static void clear_leftovers(struct os_process *child)
 
 bool os_process_running(struct os_process *process)
 {
-    if (!has_exited(process->handle))
+    if (!has_exited(process))
         return true;
     clear_leftovers(process);
     return false;
@@ -112,6 +137,8 @@ bool os_process_running(struct os_process *process)
 
 static bool terminate(const struct os_process *process, bool really, struct error *err)
 {
+    if (!process->handle) /* nothing keeps its pid from passing to another */
+        return error_set(err, ERR_SYSTEM, "cannot end pid %lu: access is denied", process->pid);
     HANDLE handle = security_open_process(PROCESS_TERMINATE, process->pid);
     bool ok = handle && (!really || TerminateProcess(handle, KILLED_STATUS));
     win32_close(handle);
@@ -127,15 +154,15 @@ bool os_process_is_dying(const struct os_process *process)
 
 bool os_process_signal(struct os_process *process, enum os_signal signal, struct error *err)
 {
-    if (has_exited(process->handle))
+    if (has_exited(process))
         return true;
     if (signal == OS_SIGNAL_KILL)
-        return terminate(process, true, err) || has_exited(process->handle);
+        return terminate(process, true, err) || has_exited(process);
     if (process->is_child && !process->job)
         return true; /* it is in our console, so the Ctrl-C that we pass on has reached it too */
     return interrupt_process(process->pid,
                              process->is_child ? INTERRUPT_OWN_CONSOLE : INTERRUPT_IF_ALONE, err) ||
-           has_exited(process->handle);
+           has_exited(process);
 }
 
 void os_process_signal_all(struct os_process *child, enum os_signal signal)
@@ -157,11 +184,13 @@ bool os_process_may_signal(struct os_process *process, struct error *err)
     return process->is_child ||
            (terminate(process, false, err) &&
             interrupt_process(process->pid, INTERRUPT_CHECK, err)) ||
-           has_exited(process->handle);
+           has_exited(process);
 }
 
 void os_process_wait(struct os_process *process, int64_t deadline)
 {
+    if (!process->handle)
+        deadline = duration_min(deadline, os_clock_ms() + LOOK_AGAIN_MS);
     stop_request_wait(process->handle, deadline);
 }
 
@@ -178,6 +207,8 @@ bool os_process_name(const struct os_process *process, char *out, size_t size)
     char path[OS_PATH_MAX];
     DWORD count = COUNT_OF(wide);
 
+    if (!process->handle)
+        return text_copy(out, size, process->listed.name);
     return QueryFullProcessImageNameW(process->handle, 0, wide, &count) &&
            win32_utf8(path, sizeof path, wide) && process_table_program_name(out, size, path);
 }

@@ -45,8 +45,11 @@ static void report(DWORD state)
     if (!service.handle || status->dwCurrentState == SERVICE_STOPPED)
         return;
     status->dwCurrentState = state;
+    /* A stop may still be waiting for its turn when Windows begins to shut down. */
     status->dwControlsAccepted =
-        state == SERVICE_RUNNING ? SERVICE_ACCEPT_STOP | SERVICE_ACCEPT_PRESHUTDOWN : 0;
+        (state == SERVICE_RUNNING ? SERVICE_ACCEPT_STOP : 0) |
+        (state == SERVICE_RUNNING || state == SERVICE_STOP_PENDING ? SERVICE_ACCEPT_PRESHUTDOWN
+                                                                   : 0);
     status->dwCheckPoint = pending ? status->dwCheckPoint + 1 : 0;
     status->dwWaitHint =
         pending ? (DWORD)duration_max(win32_time_left(service.stopped_by), LEAST_WAIT_HINT) : 0;
@@ -58,12 +61,12 @@ static void begin_stop(DWORD control, const char *why)
     log_info("%s", why);
     AcquireSRWLockExclusive(&service.lock);
     bool first = service.stop_control == 0;
-    if (first) {
+    if (first || control == SERVICE_CONTROL_PRESHUTDOWN) {
         service.stop_control = control;
         report(SERVICE_STOP_PENDING);
     }
     ReleaseSRWLockExclusive(&service.lock);
-    if (first)
+    if (first) /* a second request would end the wait for our turn */
         stop_request_add();
 }
 

@@ -60,3 +60,9 @@ unsigned os_socket_allowance(void)
 {
     return UINT_MAX;
 }
+
+/* Windows answers a reset by trying again, for about two seconds. */
+int64_t os_socket_refusal_ms(void)
+{
+    return 2200;
+}
