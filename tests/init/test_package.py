@@ -1,7 +1,8 @@
-"""The ways to get bowout: a git clone, the release tarball, and the Debian package."""
+"""The ways to get bowout: a git clone, the release tarball, and the Debian and RPM packages."""
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -39,13 +40,19 @@ def clone(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def package(clone, tmp_path_factory):
+def tarball(clone):
+    run(clone, "make", "dist")
+    [made] = clone.glob("bowout-*.tar.gz")
+    return made
+
+
+@pytest.fixture(scope="module")
+def package(tarball, tmp_path_factory):
     """Built from the tarball of `make dist`, so that it also shows that to be whole."""
     if not shutil.which("dh"):
         raise Missing("debhelper is not installed: run tests/setup")
     folder = tmp_path_factory.mktemp("package")
-    run(clone, "make", "dist")
-    run(folder, "tar", "-xf", *clone.glob("bowout-*.tar.gz"))
+    run(folder, "tar", "-xf", tarball)
     run(*folder.glob("bowout-*"), "dpkg-buildpackage", "--build=binary", "--no-sign",
         DEB_BUILD_OPTIONS=f"nocheck noautodbgsym parallel={JOBS}")
     [deb] = folder.glob("bowout_*.deb")
@@ -58,6 +65,43 @@ def test_build_from_a_git_clone_drains_a_leader(clone, make_cluster):
     run(clone, "src/bowout", "drain", *leader.bowout_options())
     assert cluster.leader() is not leader
     assert cluster.slot()["holder"]["name"] == leader.name
+
+
+def test_the_sources_compile_against_musl(tarball, tmp_path):
+    """Debian has none of the libraries for musl, so nothing is linked."""
+    headers = tmp_path / "include"
+    headers.mkdir()
+    machine = run(tmp_path, "gcc", "-print-multiarch").strip()
+    for name in ("linux", "asm-generic", "openssl", "protobuf-c", "jansson.h", "jansson_config.h",
+                 "microhttpd.h", "ini.h", "yaml.h", "zlib.h", "zconf.h", f"{machine}/asm",
+                 f"{machine}/curl"):
+        (headers / Path(name).name).symlink_to(Path("/usr/include", name))
+    shutil.copytree(f"/usr/include/{machine}/openssl", headers / "more/openssl")
+    run(tmp_path, "tar", "-xf", tarball)
+    [source] = tmp_path.glob("bowout-*")
+    run(source, "./configure", "--enable-werror", "--without-systemd", "CFLAGS=-O0",
+        "--disable-dependency-tracking", f"CC={need_program('musl-gcc')}",
+        f"DEPS_CFLAGS=-isystem {headers} -isystem {headers}/more")
+    (source / "built.mk").write_text("include Makefile\nbuilt: $(BUILT_SOURCES)\n")
+    run(source, "make", "-f", "built.mk", "built")
+    run(source, "make", f"-j{JOBS}", "src/libbowout.a", "CFLAGS=-fsyntax-only", "AR=true",
+        "RANLIB=true")
+
+
+def test_rpm_builds_from_the_tarball_and_passes_rpmlint(clone, tarball, tmp_path):
+    """With --nodeps, since rpm knows nothing of what Debian has installed. Its script that
+    compresses manual pages names sh, but needs bash."""
+    run(tmp_path, need_program("rpmbuild"), "-ta", "--nodeps", "--nocheck", tarball,
+        f"--define=_topdir {tmp_path}", "--define=__brp_compress bash /usr/lib/rpm/brp-compress")
+    [rpm] = tmp_path.glob("RPMS/*/bowout-[0-9]*.rpm")
+    said = run(tmp_path, need_program("rpmlint"), "--config", ROOT / "contrib/rpm/rpmlint.toml",
+               "--strict", rpm, *tmp_path.glob("SRPMS/*.rpm"))
+    assert "2 packages" in said and " 0 errors, 0 warnings" in said
+    version = run(tmp_path, "rpm", "-qp", "--queryformat", "%{VERSION}", rpm)
+    assert version in run(clone, "src/bowout", "--version").split()
+    files = run(tmp_path, "rpm", "-qlp", rpm).split()
+    for program in ("bowout", "bowout-launch"):
+        assert f"/usr/bin/{program}" in files and f"/usr/share/man/man8/{program}.8.gz" in files
 
 
 def test_package_passes_lintian(package):

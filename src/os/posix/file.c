@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/posix/guise.h"
@@ -18,6 +19,7 @@
 #include "util/log.h"
 
 #define PIPE_PATIENCE_MS SECONDS(3)
+#define NO_REPLACE 1 /* the kernel's RENAME_NOREPLACE */
 
 struct os_draft {
     int descriptor;
@@ -121,7 +123,8 @@ static void sync_folder_of(const char *path)
 
 bool os_file_rename(const char *from, const char *to, struct error *err)
 {
-    int result = renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
+    /* musl has no wrapper for this call. */
+    long result = syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, NO_REPLACE);
     if (result != 0 && (errno == EINVAL || errno == ENOSYS) && !os_file_exists(to))
         result = rename(from, to); /* a file system without that flag */
     if (result != 0)
