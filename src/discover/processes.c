@@ -34,10 +34,12 @@ static void add_entry(void *context, const struct os_listed *process)
         table->entries = entries;
         table->capacity = capacity;
     }
-    bool may_be_k3s = k3s_may_be(process->name);
+    /* A server that runs another program has a double for a moment. None forks to do its work. */
+    const char *name = process->forked ? "" : process->name;
+    bool may_be_k3s = k3s_may_be(name);
     table->entries[table->count++] =
         (struct entry){process->pid, process->parent,
-                       may_be_k3s ? &PRODUCT_ETCD : product_by_program(process->name), may_be_k3s};
+                       may_be_k3s ? &PRODUCT_ETCD : product_by_program(name), may_be_k3s};
 }
 
 static bool descends_from(const struct table *table, const struct entry *entry, long ancestor)

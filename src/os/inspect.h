@@ -8,6 +8,7 @@ struct os_listed {
     long pid;
     long parent;
     const char *name; /* as os_process_name() gives it */
+    bool forked;      /* it is still a copy of its parent, whose name and arguments it has */
 };
 
 /* Calls `visit` for each running process, in no order. */

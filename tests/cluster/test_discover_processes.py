@@ -69,6 +69,20 @@ def test_the_server_is_found_below_a_shell(host, alone):
     assert passing_check(host, "--pid", member.pid)["endpoint"] == member.url
 
 
+def test_a_fork_that_has_yet_to_start_its_program_is_no_server(host, alone, tmp_path):
+    """Consul forks at its start and for each script check. A shell can stay in that state."""
+    member = alone("consul").start()
+    passing_check(host)
+    shutil.copy("/bin/sh", tmp_path / "consul")
+    (tmp_path / "agent").write_text("(touch forked; sleep 600; :) & sleep 600; :")
+    parent = host.spawn([tmp_path / "consul", "agent"], cwd=tmp_path)
+    wait_for((tmp_path / "forked").exists, "the fork")
+    host.bowout("status").expect(2, "2 servers run here")
+    parent.kill()
+    parent.wait()
+    assert host.bowout("check", "--json").expect(0).json["target"]["pid"] == member.pid
+
+
 def test_files_in_a_container_are_found_through_its_mounts(host, alone):
     member = alone("etcd", tls=True)
     pki, inside = member.cluster.ca.folder, member.dir / "in side"

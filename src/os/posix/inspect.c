@@ -28,7 +28,7 @@ bool os_inspect_list(void (*visit)(void *context, const struct os_listed *proces
         struct posix_stat stat;
         if (text_to_u64(entry->d_name, 10, &pid) && posix_stat_read((pid_t)pid, &stat) &&
             stat.state != 'Z')
-            visit(context, &(struct os_listed){(long)pid, stat.parent, stat.name});
+            visit(context, &(struct os_listed){(long)pid, stat.parent, stat.name, stat.forked});
     }
     closedir(folder);
     return true;

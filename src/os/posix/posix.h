@@ -19,6 +19,7 @@ struct os_process {
 struct posix_stat {
     char name[32];
     char state;
+    bool forked; /* and has not started a program since */
     pid_t parent;
     long threads;
     uint64_t start;

@@ -24,9 +24,11 @@
 enum {
     FIELD_STATE = 0,
     FIELD_PARENT = 1,
+    FIELD_FLAGS = 6,
     FIELD_THREADS = 17,
     FIELD_START = 19,
 };
+#define FORKED_WITHOUT_EXEC 0x40U /* the kernel's PF_FORKNOEXEC */
 
 static bool parse_stat(char *text, struct posix_stat *stat)
 {
@@ -45,6 +47,8 @@ static bool parse_stat(char *text, struct posix_stat *stat)
             stat->state = word[0];
         else if (field == FIELD_PARENT)
             stat->parent = (pid_t)number;
+        else if (field == FIELD_FLAGS)
+            stat->forked = (number & FORKED_WITHOUT_EXEC) != 0;
         else if (field == FIELD_THREADS)
             stat->threads = (long)number;
         else if (field == FIELD_START) {

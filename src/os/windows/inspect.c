@@ -40,8 +40,8 @@ bool os_inspect_list(void (*visit)(void *context, const struct os_listed *proces
     for (size_t i = 0; i < table.count; i++) {
         const struct process_entry *entry = &table.entries[i];
         const struct process_entry *parent = process_table_parent(&table, entry);
-        visit(context,
-              &(struct os_listed){(long)entry->pid, parent ? (long)parent->pid : 0, entry->name});
+        visit(context, &(struct os_listed){(long)entry->pid, parent ? (long)parent->pid : 0,
+                                           entry->name, false});
     }
     process_table_free(&table);
     return true;
