@@ -105,8 +105,9 @@ def test_json_stays_one_object_when_the_command_prints(cluster):
 def test_demo_runs_and_leaves_nothing_behind(host, tmp_path):
     env = product_env({"BOWOUT_BIN": BOWOUT, "TMPDIR": tmp_path,
                        "BOWOUT_TEST_ETCD": os.path.dirname(server_program("etcd"))})
-    done = host.run(ROOT / "contrib/demo", env=env, timeout=300)
-    done.expect(0, "handed leadership", "refusing", "keeps running", "lost: 0")
+    done = host.run(ROOT / "contrib/demo", env=env, timeout=300).expect(0)
+    for phrase in ("handed leadership", "refusing", "keeps running", "lost: 0"):
+        assert phrase in done.out + done.err
     history = done.out.partition("bowout history")[2]
     assert "kernel-upgrade" in history and history.count(" guard ") >= 3
     assert not list(tmp_path.iterdir())

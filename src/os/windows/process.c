@@ -45,12 +45,16 @@ struct os_process *os_process_open(long pid, struct error *err)
 
     found.handle =
         security_open_process(SYNCHRONIZE | PROCESS_QUERY_LIMITED_INFORMATION, found.pid);
-    DWORD failure = found.handle ? ERROR_SUCCESS : GetLastError();
-    if (failure && failure != ERROR_INVALID_PARAMETER && failure != ERROR_ACCESS_DENIED)
+    bool exists = false;
+    if (found.handle) {
+        exists = !has_exited(&found);
+    } else if (GetLastError() == ERROR_ACCESS_DENIED) {
+        exists = find_listed(found.pid, &found.listed);
+    } else if (GetLastError() != ERROR_INVALID_PARAMETER) {
         win32_error(err, "cannot open pid %ld", pid);
-    else if (found.handle
-                 ? has_exited(&found)
-                 : failure == ERROR_INVALID_PARAMETER || !find_listed(found.pid, &found.listed))
+        return NULL;
+    }
+    if (!exists)
         error_set(err, ERR_NOT_FOUND, "no process has pid %ld", pid);
     else if (!(process = malloc(sizeof *process)))
         error_set(err, ERR_SYSTEM, "out of memory");
