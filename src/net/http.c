@@ -144,6 +144,10 @@ static bool start_second_look(struct http_call *call)
     text_format(url, sizeof url, "https://%s/", call->authority);
     curl_multi_remove_handle(call->net->multi, call->easy);
     call->second_look = true;
+    /* Any certificate shows that the port speaks TLS, and on a busy host the system's CAs can take
+     * longer to read than the look may last. */
+    if (!call->tls)
+        trust_nobody(call->easy);
     call->deadline = duration_min(call->deadline, os_clock_ms() + SECOND_LOOK_MS);
     return SET(CURLOPT_URL, url) && SET(CURLOPT_HTTPHEADER, NULL) && SET(CURLOPT_HTTPGET, 1L) &&
            SET(CURLOPT_CUSTOMREQUEST, NULL) && SET(CURLOPT_NOBODY, 1L) &&

@@ -69,3 +69,9 @@ bool trust_only(CURL *easy, const char *path, struct error *err)
     return curl_easy_setopt(easy, CURLOPT_CAINFO, path) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_CAPATH, NO_FOLDER) == CURLE_OK;
 }
+
+void trust_nobody(CURL *easy)
+{
+    curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NO_FOLDER);
+}

@@ -89,4 +89,9 @@ def test_tls_failures_name_their_cause(make_cluster, tmp_path):
     ]:
         for _ in range(3):  # the alert races with the reset that follows it
             member.bowout("status", *options).expect(4, words)
+
+
+def test_a_port_that_speaks_tls_is_recognised_without_the_systems_cas(make_cluster):
+    member = make_cluster("etcd", 1, tls=True)[0]
+    member.host.sh("mount -t tmpfs none /etc/ssl")
     member.bowout("status", endpoint=member.url.replace("https", "http")).expect(4, "use https://")
