@@ -1,6 +1,6 @@
 # Build it with: rpmbuild -tb bowout-VERSION.tar.gz
 Name:           bowout
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Safely stop a member of an etcd, Consul or Nomad cluster
 License:        Apache-2.0
@@ -75,5 +75,8 @@ fi
 %{_datadir}/zsh/site-functions/_bowout
 
 %changelog
+* Thu Dec 31 2026 The bowout project <maintainers@bowout.invalid> - 0.2.0-1
+- Restarts and reboots hold until they are safe. Repeat bowout install for each unit.
+
 * Fri Dec 25 2026 The bowout project <maintainers@bowout.invalid> - 0.1.0-1
 - First release.
