@@ -125,6 +125,11 @@ struct backend_ops {
     bool (*key_delete)(struct backend *backend, const char *name, int64_t deadline,
                        uint64_t expected, struct error *err);
 
+    /* Starts a call to the local server that ends, with whatever result, when the key is no longer
+     * at that revision. It may end sooner, or miss a change that comes as it starts. The caller
+     * frees it. NULL if it could not start. */
+    struct http_call *(*key_watch)(struct backend *backend, const char *name, uint64_t revision);
+
     /* Commits a new log entry, leaves nothing behind, does not touch the slot, and gives an index
      * at or past that entry. */
     bool (*barrier)(struct backend *backend, int64_t deadline, uint64_t *index, struct error *err);

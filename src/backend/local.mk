@@ -3,6 +3,7 @@ src_libbowout_a_SOURCES += \
 	%D%/autopilot/autopilot.h \
 	%D%/autopilot/call.c \
 	%D%/autopilot/change.c \
+	%D%/autopilot/firsthand.c \
 	%D%/autopilot/inspect.c \
 	%D%/autopilot/members.c \
 	%D%/autopilot/probe.c \

@@ -36,6 +36,7 @@ enum action_type {
 struct action {
     enum action_type type;
     int64_t not_before; /* sleep until then first */
+    bool awaits_slot;   /* but a change of the slot may end that sleep: see sequence_end_pause() */
     int64_t deadline;   /* once that has passed, a call fails with ERR_TIMEOUT and is not made */
     bool interruptible; /* else it must not end with ERR_INTERRUPTED */
     char waiting_for[ERROR_TEXT_MAX]; /* for the live line; "" if it is expected to be quick */

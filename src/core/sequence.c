@@ -117,8 +117,17 @@ void step_go_after(struct sequence *seq, enum state state, int64_t pause_ms)
     seq->state = (int)state;
     action->type = STATES[state].action;
     action->interruptible = STATES[state].traits & INTERRUPTIBLE;
+    action->awaits_slot = false;
     action->not_before = duration_min(seq->now + pause_ms, end);
     action->deadline = duration_min(action->not_before + usual_limit(seq, action->type), end);
+}
+
+void sequence_end_pause(struct sequence *seq, int64_t now)
+{
+    struct action *action = &seq->action;
+    action->not_before = duration_min(action->not_before, now);
+    action->deadline =
+        duration_min(action->deadline, action->not_before + usual_limit(seq, action->type));
 }
 
 void step_go(struct sequence *seq, enum state state)

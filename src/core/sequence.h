@@ -95,6 +95,9 @@ void sequence_start(struct sequence *seq, const struct request *request,
 /* Takes the result of seq->action and sets the next. */
 void sequence_step(struct sequence *seq, const struct event *event);
 
+/* Has the action begin now, for which it has as much time as it had. */
+void sequence_end_pause(struct sequence *seq, int64_t now);
+
 /* For traces. */
 const char *sequence_state_name(const struct sequence *seq);
 

@@ -5,8 +5,8 @@
 /* Longer than one look at a cluster that serves, however short --wait is. */
 #define LEASE_LEAST_MS SECONDS(5)
 #define PAUSE_LEAST_MS 250
-/* Shorter than the time for which a leader leaves a free slot to its followers. */
-#define TURN_PAUSE_MOST_MS SECONDS(1)
+/* A change of the slot ends the pause. */
+#define TURN_PAUSE_MOST_MS SECONDS(3)
 /* Each trial adds an entry to the cluster's log. */
 #define TRIAL_PAUSE_MOST_MS SECONDS(5)
 /* A hand-over that fails may stall the clients for a moment. */
@@ -148,10 +148,12 @@ static void look_again(struct sequence *seq, enum state state, int64_t pause_ms)
 bool hold_for_turn(struct sequence *seq, const char *why)
 {
     bool helps = has_voters_to_spare(seq) || has_shrunk(seq) || slot_is_frozen(&seq->slot.seen);
-    if (!RULE(HOLD_FOR_TURN) || !helps || !hold_renew(seq))
+    int64_t pause_ms = pause_up_to(seq, TURN_PAUSE_MOST_MS);
+    if (!RULE(HOLD_FOR_TURN) || !helps || !renew_after(seq, pause_ms))
         return false;
     text_format(seq->hold.why, sizeof seq->hold.why, "our turn: %s", why);
-    look_again(seq, STATE_VIEW, pause_up_to(seq, TURN_PAUSE_MOST_MS));
+    look_again(seq, STATE_VIEW, pause_ms);
+    seq->action.awaits_slot = seq->state == STATE_VIEW;
     return true;
 }
 

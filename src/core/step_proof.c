@@ -70,7 +70,10 @@ bool proof_begin_again(struct sequence *seq)
     seq->proof.passed = false;
     seq->proof.again = true;
     spell_end(&seq->proof.trouble);
-    step_go(seq, STATE_BARRIER);
+    /* Requests that met the hand-over are still with us, and would fail if we stopped now. */
+    bool relays = seq->outcome.handoff == HANDOFF_DONE && seq->request.goal != GOAL_STEP_DOWN;
+    int64_t pause_ms = duration_min(seq->capabilities->relay_ms, (proof_end(seq) - seq->now) / 4);
+    step_go_after(seq, STATE_BARRIER, relays ? duration_max(pause_ms, 0) : 0);
     return true;
 }
 

@@ -207,6 +207,25 @@ static bool awaits_replacement(const struct sequence *seq)
            voters < seq->queue.met_voters;
 }
 
+static bool has_gone_before(const struct sequence *seq, const char *id)
+{
+    for (size_t i = 0; i < seq->queue.holder_count; i++)
+        if (text_equal(seq->queue.holders[i], id))
+            return true;
+    return false;
+}
+
+static bool may_a_follower_want_a_turn(const struct sequence *seq)
+{
+    for (size_t i = 0; i < seq->view.count; i++) {
+        const struct member *member = &seq->view.members[i];
+        if (member->voter && !text_equal(member->id, seq->self.id) &&
+            !has_gone_before(seq, member->id))
+            return true;
+    }
+    return false;
+}
+
 /* A leader that goes last makes a whole roll cost one change of leader. */
 static void take_when_due(struct sequence *seq)
 {
@@ -216,7 +235,7 @@ static void take_when_due(struct sequence *seq)
         seq->queue.met_leave = false;
         look_again(seq, 0);
     } else if (RULE(LEADER_GOES_LAST) && step_leads(seq) && seq->now < due &&
-               seq->request.goal != GOAL_SHUTDOWN) {
+               seq->request.goal != GOAL_SHUTDOWN && may_a_follower_want_a_turn(seq)) {
         step_waiting(seq, due, "any follower that wants to go first");
         look_again(seq, duration_min(POLL_MS, due - seq->now));
     } else {
@@ -240,6 +259,7 @@ static void wait_or_give_up(struct sequence *seq)
     if (seq->now < seq->wait_end) {
         step_waiting(seq, seq->wait_end, "our turn: %s", why);
         look_again(seq, POLL_MS);
+        seq->action.awaits_slot = true;
     } else if (seq->queue.takeover == TAKEOVER_WATCHING && watches_past_wait(seq)) {
         step_waiting(seq, seq->queue.watched_since + seen->record.allowance_ms,
                      "%s to stop or prove idle: %s", seen->record.holder_name, why);
@@ -278,6 +298,9 @@ static void queue_behind_holder(struct sequence *seq)
                      duration_show(seq->wait_end - seq->now).text, holder);
     }
     seq->queue.met_holder = true;
+    if (seq->queue.holder_count < VIEW_MEMBERS_MAX && !has_gone_before(seq, seen->record.holder_id))
+        text_copy(seq->queue.holders[seq->queue.holder_count++], MEMBER_ID_MAX,
+                  seen->record.holder_id);
     seq->queue.met_leave = slot_is_kind(seen, SLOT_LEAVE);
     seq->queue.met_voters =
         seen->state == SLOT_HELD && seen->record.kind != SLOT_LEAVE ? seen->record.voters : 0;

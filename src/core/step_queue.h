@@ -11,6 +11,8 @@ struct queue_step {
     bool met_holder;
     bool met_leave;    /* and have not listed the members since it ended */
     size_t met_voters; /* in the last slot that we met, unless it was a leave */
+    size_t holder_count;
+    char holders[VIEW_MEMBERS_MAX][MEMBER_ID_MAX]; /* whom we have waited for */
     uint64_t watched_revision;
     int64_t watched_since;
     int64_t watched_ms; /* when the last barrier was asked for */

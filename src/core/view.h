@@ -75,14 +75,15 @@ struct probe_goal {
 
 /* How one kind of server differs from another, as far as the sequence cares. */
 struct capabilities {
-    const char *product;      /* for log lines */
-    int64_t raft_timeout_ms;  /* the election timeout that the limits below are made for */
-    int64_t pace_percent;     /* how far they have been stretched for it; 0 if not at all */
-    int64_t call_ms;          /* the limit on one call */
-    int64_t probe_ms;         /* by then every healthy member is seen past a barrier */
-    int64_t transfer_ms;      /* by then a hand-over that is going to work has worked */
-    int64_t election_ms;      /* how long a command waits for a cluster that has no leader */
-    bool cancels_transfer;    /* a stuck hand-over blocks writes until it is cancelled */
+    const char *product;     /* for log lines */
+    int64_t raft_timeout_ms; /* the election timeout that the limits below are made for */
+    int64_t pace_percent;    /* how far they have been stretched for it; 0 if not at all */
+    int64_t call_ms;         /* the limit on one call */
+    int64_t probe_ms;        /* by then every healthy member is seen past a barrier */
+    int64_t transfer_ms;     /* by then a hand-over that is going to work has worked */
+    int64_t election_ms;     /* how long a command waits for a cluster that has no leader */
+    int64_t relay_ms;        /* how long a former leader may keep requests that it has to pass on */
+    bool cancels_transfer;   /* a stuck hand-over blocks writes until it is cancelled */
     bool promotes_non_voters; /* a non-voter may become a voter with nobody asking */
     bool readmits_running;    /* a server that is out of the cluster, and runs, is let back in */
     bool states_are_hearsay;  /* members are not asked: their states are the cluster's report */

@@ -238,10 +238,13 @@ static bool may_go_on(const struct net *net, struct error *err)
 
 static void block(struct net *net, int64_t deadline)
 {
-    for (const struct http_call *call = net->running; call; call = call->next)
+    /* With libcurl 7.88, a download over HTTP/2 sometimes stalls until the poll times out. A call
+     * that has no limit is a watch, and has nothing to download. */
+    int64_t most = MINUTES(1);
+    for (const struct http_call *call = net->running; call; call = call->next) {
         deadline = duration_min(deadline, due(call));
-    /* With libcurl 7.88, a download over HTTP/2 sometimes stalls until the poll times out. */
-    int64_t most = net->running ? STALL_MS : MINUTES(1);
+        most = due(call) < NEVER ? STALL_MS : most;
+    }
     int64_t left = duration_min(duration_max(deadline - os_clock_ms(), 0), most);
     int descriptor = os_events_descriptor();
     struct curl_waitfd events = {.fd = (curl_socket_t)descriptor, .events = CURL_WAIT_POLLIN};

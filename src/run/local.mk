@@ -16,6 +16,7 @@ src_libbowout_a_SOURCES += \
 	%D%/request.c \
 	%D%/run.h \
 	%D%/site_steps.c %D%/site_steps.h \
+	%D%/slot_watch.c %D%/slot_watch.h \
 	%D%/snapshot.c %D%/snapshot.h \
 	%D%/stop_event.c %D%/stop_event.h \
 	%D%/stop_watch.c %D%/stop_watch.h

@@ -10,6 +10,7 @@
 #include "run/identify.h"
 #include "run/notes.h"
 #include "run/site_steps.h"
+#include "run/slot_watch.h"
 #include "run/snapshot.h"
 #include "server/ask.h"
 #include "server/comeback.h"
@@ -38,6 +39,7 @@ struct run {
     struct site_runner site;
     struct chronicler chronicler;
     struct beacon beacon;
+    struct slot_watch slot_watch;
     struct veterans veterans;
     bool withdrawn; /* as the choice was last told */
     bool signalled;
@@ -201,9 +203,12 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
             return error_set(err, ERR_INTERRUPTED, "interrupted");
         }
         int64_t until = duration_min(end, os_clock_ms() + PAUSE_SLICE_MS);
-        if (!net_sleep(run->server->net, until, err))
+        bool rang = false;
+        if (!slot_watch_sleep(&run->slot_watch, run->server->net, until, &rang, err))
             return false;
-        if (until == end)
+        if (rang)
+            sequence_end_pause(&run->seq, os_clock_ms());
+        if (rang || until == end)
             return true;
         herald_update(&run->herald, run->server, &run->seq);
     }
@@ -265,6 +270,7 @@ static void publish(struct run *run)
     struct server *server = run->server;
     const struct sequence *seq = &run->seq;
     enum action_type next = seq->action.type;
+    slot_watch_follow(&run->slot_watch, server->backend, seq);
     herald_update(&run->herald, server, seq);
     if (run->withdrawn != site_is_withdrawn(seq) && server->choice.on_withdrawal)
         server->choice.on_withdrawal(server->choice.context, !run->withdrawn);

@@ -65,6 +65,7 @@ bool fuzz_etcd_store(const struct fuzz_input *input, struct error *err)
     if (!grpc_unframe(input->data, input->size, &message, &size, err))
         return false;
     REQUIRE(message >= input->data && message + size <= input->data + input->size);
+    (void)etcd_watch_has_begun(message, size);
     bool is_token = etcd_read_token(message, size, token, err);
     REQUIRE(!is_token || !strpbrk(token, "\r\n")); /* it goes into a header */
     bool is_range = etcd_read_range(message, size, &slot, err);

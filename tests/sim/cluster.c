@@ -137,6 +137,19 @@ void cluster_elect(struct world *w)
     cluster_set_leader(w, winner);
 }
 
+/* A watch may miss a change. */
+static void wake_watchers(struct world *w)
+{
+    FOR_EACH_JOB (job, w) {
+        struct run *run = &job->run;
+        if (!run->active || run->phase != CALL_WAITING || !run->seq.action.awaits_slot ||
+            job->wake <= w->now || world_chance(w, w->loss_rate))
+            continue;
+        job->wake = w->now;
+        sequence_end_pause(&run->seq, w->now);
+    }
+}
+
 uint64_t cluster_commit(struct world *w, const struct slot *slot)
 {
     w->commit++;
@@ -146,6 +159,7 @@ uint64_t cluster_commit(struct world *w, const struct slot *slot)
         w->slot = *slot;
         w->slot.revision = slot->state == SLOT_FREE ? 0 : w->commit;
         w->slot_tick = w->tick;
+        wake_watchers(w);
     }
     cluster_update(w);
     return w->commit;

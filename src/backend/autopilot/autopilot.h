@@ -44,6 +44,7 @@ struct flavour {
     const char *rights[RIGHT_COUNT]; /* as the operator writes them; NODE stands for our name */
     bool listens_everywhere;         /* unless told otherwise, the API is open to its peers */
     bool roster_needs_management;
+    bool agent_right_is_per_node; /* so the token is not expected to read another agent */
     bool (*read_self)(const json_t *reply, struct agent_self *self, struct error *err);
     bool (*read_value)(const json_t *reply, struct stored_value *stored, struct error *err);
     const char *key_path;   /* a key's name follows */
@@ -163,6 +164,7 @@ bool routes_call_any(struct autopilot *pilot, const struct call *call, int64_t d
 
 /* Autopilot's report. It comes with status 429 while any server is unhealthy. */
 extern const struct call READ_HEALTH;
+extern const struct call READ_SELF;
 
 /* Asks the local server, and keeps the answer in pilot->self. */
 bool members_read_self(struct autopilot *pilot, int64_t deadline, struct error *err);
@@ -180,6 +182,13 @@ bool autopilot_identify(struct backend *backend, int64_t deadline, struct identi
 bool autopilot_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
                       struct error *err);
 
+/* firsthand.c */
+
+/* Asks each server of pilot->roster how far it has come. If all are past the barrier under the same
+ * leader, that takes the place of what `health` has for them. False if some cannot be asked. */
+bool firsthand_ask(struct autopilot *pilot, int64_t deadline, uint64_t barrier,
+                   struct health *health);
+
 /* probe.c: how each member is. */
 
 bool autopilot_view(struct backend *backend, int64_t deadline, struct cluster_view *view,
@@ -192,6 +201,7 @@ bool autopilot_probe(struct backend *backend, int64_t deadline, const struct pro
 bool autopilot_nonce(char out[AUTOPILOT_NONCE_MAX], struct error *err);
 bool autopilot_key_read(struct backend *backend, const char *name, int64_t deadline,
                         struct stored_value *stored, struct error *err);
+struct http_call *autopilot_key_watch(struct backend *backend, const char *name, uint64_t revision);
 bool autopilot_snapshot(struct backend *backend, int64_t idle_ms, const struct snapshot_sink *sink,
                         struct error *err);
 

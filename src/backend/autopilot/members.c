@@ -8,7 +8,7 @@
 #define SPLIT_ANSWER_MS 1000
 #define SPLIT_SECOND_LOOK_MS 500
 
-static const struct call READ_SELF = {.path = "/v1/agent/self", .right = RIGHT_AGENT_READ};
+const struct call READ_SELF = {.path = "/v1/agent/self", .right = RIGHT_AGENT_READ};
 static const struct call READ_ROSTER = {.path = "/v1/operator/raft/configuration",
                                         .right = RIGHT_OPERATOR_READ};
 static const struct call READ_OWN_ROSTER = {.path = "/v1/operator/raft/configuration?stale",

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "backend/autopilot/autopilot.h"
+#include "core/quorum.h"
 #include "os/system.h"
 
 #define POLL_MS 100
@@ -17,6 +18,7 @@ struct look {
     struct autopilot *pilot;
     int64_t began;
     enum accord own_accord; /* of the local server's list */
+    bool hearsay_only;      /* some server cannot be asked for its index */
     bool undecided;         /* some raft port has yet to answer or stay silent */
     size_t count;
     struct {
@@ -249,6 +251,10 @@ static bool look_once(struct look *look, int64_t deadline, const struct probe_go
     routes_greet(pilot, GREET_EVERY_MS);
     if (!members_to_view(pilot, view, err))
         return false;
+    /* Only for a proof. A member is back once the leader knows so, or the next turn could begin
+     * before gossip has heard of it. */
+    if (barrier > 0 && from_leader && !look->hearsay_only && goal->settled == quorum_settled_stop)
+        look->hearsay_only = !firsthand_ask(pilot, deadline, barrier, &health);
     const struct health_entry *leader = from_leader ? health_find(&health, view->leader) : NULL;
     view->unsettled = !leader || leader->last_index == 0 || leader->last_index < barrier;
     if (!view->leader[0])

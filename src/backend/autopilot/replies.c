@@ -284,6 +284,8 @@ bool reply_read_server(const json_t *member, const json_t *raft, const char *lea
     if (!read_configuration(reply_text(raft, "latest_configuration"), &self->roster, err))
         return false;
     self->term = reply_number(raft, "term");
+    self->applied_index = reply_number(raft, "applied_index");
+    self->last_term = reply_number(raft, "last_log_term");
     self->expect = (size_t)(reply_number(tags, "expect") & 0xff);
 
     const struct roster_entry *own = roster_find(&self->roster, id);

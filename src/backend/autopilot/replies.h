@@ -70,6 +70,8 @@ struct agent_self {
     unsigned https_port;
     size_t expect; /* its bootstrap_expect; 0 if unset */
     uint64_t term;
+    uint64_t last_term; /* of its log */
+    uint64_t applied_index;
     struct roster roster; /* its own copy, without names */
 };
 

@@ -1,4 +1,5 @@
 /* Reading the store: our keys, and snapshots. Writes differ too much between the two to share. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "backend/autopilot/archive.h"
@@ -35,6 +36,18 @@ bool autopilot_key_read(struct backend *backend, const char *name, int64_t deadl
     }
     return answer.status == 404 ||
            answer_close(&answer, pilot->flavour->read_value(answer.json, stored, err), err);
+}
+
+/* A blocking query, which the local server answers from its own copy. */
+struct http_call *autopilot_key_watch(struct backend *backend, const char *name, uint64_t revision)
+{
+    struct autopilot *pilot = autopilot_of(backend);
+    char path[2 * BACKEND_KEY_MAX];
+    struct error ignored;
+    text_format(path, sizeof path, "%s%s?stale&index=%" PRIu64, pilot->flavour->key_path, name,
+                revision);
+    struct call call = {.path = path, .right = RIGHT_SLOT};
+    return call_start(pilot, &pilot->routes[0], &call, NEVER, &ignored);
 }
 
 struct download {

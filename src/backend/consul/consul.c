@@ -31,6 +31,7 @@ static const struct flavour CONSUL = {
             [RIGHT_SLOT] = SLOT_RULE,
             [RIGHT_SNAPSHOT] = "acl = \"write\"",
         },
+    .agent_right_is_per_node = true,
     .read_self = consul_read_self,
     .read_value = consul_read_value,
 };
@@ -135,6 +136,7 @@ const struct backend_ops BACKEND_CONSUL = {
             .probe_ms = SECONDS(6),    /* two of autopilot's rounds, each with a peer timing out */
             .transfer_ms = SECONDS(6), /* raft gives up after an election timeout */
             .election_ms = SECONDS(20),
+            .relay_ms = 500, /* it tries again within a 16th of rpc_hold_timeout */
             .promotes_non_voters = true,
             .readmits_running = true,
             .states_are_hearsay = true,
@@ -150,6 +152,7 @@ const struct backend_ops BACKEND_CONSUL = {
     .key_read = autopilot_key_read,
     .key_write = consul_key_write,
     .key_delete = consul_key_delete,
+    .key_watch = autopilot_key_watch,
     .barrier = consul_barrier,
     .probe = autopilot_probe,
     .transfer = autopilot_transfer,

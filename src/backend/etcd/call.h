@@ -18,6 +18,7 @@ struct etcd {
     struct etcd_roster roster; /* the last that was read */
     bool auth_off;             /* a login was answered with "there are none" */
     char token[ETCD_TOKEN_MAX];
+    struct grpc_stream watch; /* of the one key that is watched */
 };
 
 struct etcd_call {

@@ -21,8 +21,10 @@ static struct backend *etcd_open(const struct backend_config *config, struct err
 
 static void etcd_close(struct backend *backend)
 {
-    if (backend)
-        text_wipe(etcd_of(backend)->token, ETCD_TOKEN_MAX);
+    if (!backend)
+        return;
+    text_wipe(etcd_of(backend)->token, ETCD_TOKEN_MAX);
+    grpc_stream_close(&etcd_of(backend)->watch);
     free(backend);
 }
 
@@ -103,6 +105,7 @@ const struct backend_ops BACKEND_ETCD = {
     .key_read = etcd_key_read,
     .key_write = etcd_key_write,
     .key_delete = etcd_key_delete,
+    .key_watch = etcd_key_watch,
     .barrier = etcd_barrier,
     .probe = etcd_probe,
     .transfer = etcd_transfer,

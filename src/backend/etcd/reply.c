@@ -181,6 +181,14 @@ bool etcd_read_range(const unsigned char *data, size_t size, struct stored_value
     return sound || malformed(err, "key");
 }
 
+bool etcd_watch_has_begun(const unsigned char *data, size_t size)
+{
+    Pb__WatchReply *reply = pb__watch_reply__unpack(NULL, size, data);
+    bool begun = reply && reply->created && !reply->canceled;
+    pb__watch_reply__free_unpacked(reply, NULL);
+    return begun;
+}
+
 bool etcd_read_txn(const unsigned char *data, size_t size, uint64_t *revision, struct error *err)
 {
     if (!is_small(size, err))

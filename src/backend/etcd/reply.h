@@ -55,6 +55,9 @@ bool etcd_read_token(const unsigned char *data, size_t size, char token[ETCD_TOK
 bool etcd_read_range(const unsigned char *data, size_t size, struct stored_value *stored,
                      struct error *err);
 
+/* Is this the message with which a watch is accepted? */
+bool etcd_watch_has_begun(const unsigned char *data, size_t size);
+
 /* ERR_CONFLICT if the comparison was false. */
 bool etcd_read_txn(const unsigned char *data, size_t size, uint64_t *revision, struct error *err);
 

@@ -120,6 +120,34 @@ bool etcd_key_delete(struct backend *backend, const char *name, int64_t deadline
     return done;
 }
 
+/* The first message says that the watch has begun. Any other is a change, or the watch's end. */
+static bool take_watch_message(void *context, const unsigned char *message, size_t size,
+                               struct error *err)
+{
+    (void)context;
+    return etcd_watch_has_begun(message, size) ||
+           error_set(err, ERR_CONFLICT, "the key may have changed");
+}
+
+/* From now on, since the revision itself may have been compacted away. */
+struct http_call *etcd_key_watch(struct backend *backend, const char *name, uint64_t revision)
+{
+    (void)revision;
+    struct etcd *etcd = etcd_of(backend);
+    Pb__Key key = PB__KEY__INIT;
+    Pb__Watch watch = PB__WATCH__INIT;
+    struct path path = path_of(name);
+    struct error ignored;
+    key.key = path.text;
+    watch.create = &key;
+    grpc_stream_close(&etcd->watch);
+    etcd->watch = (struct grpc_stream){.take = take_watch_message};
+    struct etcd_call call = {
+        .method = "Watch/Watch", .request = &watch, .needs_leader = true, .stream = &etcd->watch};
+    etcd_call_start(etcd, &etcd->config.endpoint, &call, NEVER, &ignored);
+    return call.http;
+}
+
 /* Deleting an absent key adds to the log and not to the store, and works even when that is full or
  * corrupt. */
 static bool add_entry(struct etcd *etcd, int64_t deadline, struct error *err)
