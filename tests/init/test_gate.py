@@ -10,7 +10,7 @@ GATE = "bowout-gate.service"
 UNITS = "/etc/systemd/system"
 HELD = "--wait=1s"
 
-# This systemd has no soft-reboot. As upstream's does, the stand-in stops everything by way of
+# For a systemd that has no soft-reboot. As the real one does, it stops everything by way of
 # final.target and starts it all again, with the same /run and the same boot id.
 SOFT_REBOOT = {
     "soft-reboot.target": "[Unit]\nDefaultDependencies=no\nRequires=again.service\n"
@@ -215,8 +215,9 @@ def test_guard_keeps_the_slot_for_a_reboot_that_logind_is_delaying(shared_unit):
 def test_a_soft_reboot_is_held_and_ends_a_drain(new_unit):
     etcd = new_unit("etcd")
     machine, other = etcd.machine, etcd.cluster[1]
-    for name, text in SOFT_REBOOT.items():
-        machine.write(f"/lib/systemd/system/{name}", text)
+    if not machine.read("/lib/systemd/system/soft-reboot.target"):
+        for name, text in SOFT_REBOOT.items():
+            machine.write(f"/lib/systemd/system/{name}", text)
     etcd.set_up("hook", HELD)
     assert machine.show("soft-reboot.target", "JobTimeoutUSec").startswith("14h")
     boot, pid = machine.boot_id(), etcd.pid
