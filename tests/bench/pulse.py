@@ -13,6 +13,7 @@ from lab import wait_for
 
 BEAT = 0.005
 PATIENCE = 1
+STALL_MS = 50
 
 WRITES = {
     "etcd": ("POST /v3/kv/put", '{"key":"cHVsc2U=","value":"%08d"}'),
@@ -91,3 +92,6 @@ class Pulse:
     def gaps_ms(self):
         marks = [t for t in self.acknowledged if self.began < t < self.ended]
         return [1000 * (b - a) for a, b in itertools.pairwise([self.began, *marks, self.ended])]
+
+    def time_without_writes_ms(self):
+        return sum(gap for gap in self.gaps_ms() if gap > STALL_MS)

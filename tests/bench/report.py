@@ -1,16 +1,31 @@
-"""The benchmark's figures as a Markdown table and an SVG chart."""
+"""The benchmark's figures as Markdown tables and an SVG chart."""
 import contextlib
 import os
 import re
-import statistics
 from html import escape
 from pathlib import Path
 
 from lab import Missing, server_version
 
 BEGIN, END = "<!-- figures: written by tests/bench/run -->", "<!-- end of figures -->"
+PAGE = "docs/performance.md"
+# The rows that the README repeats, and what it calls them.
+HEADLINES = {
+    "Reboot of three etcd machines at once: time without writes":
+        "Time without writes: three etcd machines reboot at once",
+    "Write gap, Consul 1.16 leader, default timers": "Pause in writes: Consul 1.16's leader stops",
+    "Write gap, Nomad leader": "Pause in writes: Nomad's leader stops",
+    "Write gap, healthy etcd": "Pause in writes: etcd's leader stops",
+    "Write gap, etcd's own choice of successor frozen": "The same, with one follower frozen",
+    "Failed or slow requests, kube-apiserver: against a serial loop":
+        "Failed or slow requests: kube-apiserver",
+    "Failed or slow requests, Consul 1.16: against a serial loop":
+        "Failed or slow requests: Consul 1.16",
+    "Failed or slow requests, Nomad: against a serial loop": "Failed or slow requests: Nomad",
+    "Drain of an etcd leader: time": "Draining an etcd leader",
+}
 OURS, BASELINE, INK = "#1f6fd0", "#a9b1bb", "#1f2328"
-SPREAD = re.compile(r"(?:(?P<name>.+): )?(?P<text>(?P<median>\S+)(?: \S+)?) "
+SPREAD = re.compile(r"(?:(?P<name>.+): )?(?P<text>(?P<median>\S+)[^(]*) "
                     r"\((?P<low>\S+) to (?P<high>\S+)\)")
 
 
@@ -20,21 +35,21 @@ def number(value):
     return f"{value:.3g}" if value >= 1 else f"{value:.2g}"
 
 
-def spread(samples, unit):
-    median = f"{number(statistics.median(samples))} {unit}".strip()
-    return f"{median} ({number(min(samples))} to {number(max(samples))})"
+def spread(figure, samples):
+    average = f"{number(figure.average(samples))} {figure.unit}".strip()
+    return f"{average} ({number(min(samples))} to {number(max(samples))})"
 
 
 def target(figure):
     if figure.target is None:
-        return "none"
+        return ""
     unit = f" {figure.unit}" if figure.unit and not figure.baseline else ""
     return f"{figure.target:g}{unit}: {'met' if figure.met else '**missed**'}"
 
 
 def row(figure):
-    baseline = figure.baseline and f"{figure.baseline_name}: {spread(figure.baseline, figure.unit)}"
-    cells = [figure.title, spread(figure.ours, figure.unit), baseline or "",
+    baseline = figure.baseline and f"{figure.baseline_name}: {spread(figure, figure.baseline)}"
+    cells = [figure.title, spread(figure, figure.ours), baseline or "",
              number(figure.score) if baseline else "", target(figure), len(figure.ours)]
     return "| " + " | ".join(map(str, cells)) + " |"
 
@@ -76,7 +91,7 @@ def chart(rows):
         if not baseline:
             continue
         ours, baseline = SPREAD.fullmatch(ours), SPREAD.fullmatch(baseline)
-        scale = 500 / max(float(ours["high"]), float(baseline["high"]))
+        scale = 500 / max(float(ours["high"]), float(baseline["high"]), 0.001)
         parts += [f'<text x="20" y="{y}" font-weight="bold">{escape(title)}</text>',
                   bar(ours, OURS, y + 7, scale), bar(baseline, BASELINE, y + 24, scale)]
         y += 64
@@ -103,15 +118,37 @@ def merged(rows, figures):
     return rows
 
 
-def write(figures, template, folder, whole):
-    """Put the figures into the table of a copy of the page `template`, and the chart beside it.
-    Only a `whole` run rewrites the line that says what it was measured on."""
-    before, old, after = re.split(f"{BEGIN}|{END}", template.read_text())
-    rows = merged(re.findall(r"^\| .*", old, re.M)[1:], figures)
-    note = (f"Medians, with ranges. {machine()}, unless a row names another release." if whole
-            else re.search("^Medians.*", old, re.M)[0])
-    section = "\n".join([BEGIN, "", "![bowout against each baseline](performance.svg)", "", HEADER,
-                         *rows, "", note, "", END])
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "performance.md").write_text(before + section + after)
-    (folder / "performance.svg").write_text(chart(rows))
+def headlines(rows):
+    table = ["| Measure | bowout | Without it |", "|---|---|---|"]
+    by_title = {cells[0]: cells[1:3] for cells in map(cells_of, rows)}
+    for title, label in HEADLINES.items():
+        if title in by_title:
+            ours, baseline = map(SPREAD.fullmatch, by_title[title])
+            name = "" if baseline["name"] == "no bowout" else f" with {baseline['name']}"
+            table.append(f"| {label} | {ours['text']} | {baseline['text']}{name} |")
+    return table
+
+
+def section_of(page):
+    return re.split(f"{BEGIN}|{END}", page.read_text())[1]
+
+
+def with_section(page, lines):
+    return page.read_text().replace(section_of(page), "\n".join(["", "", *lines, "", ""]))
+
+
+def write(figures, source, target, whole):
+    """Write docs/performance.md, its chart and README.md under `target`, from those under `source`.
+    Unless it is a `whole` run, the other rows stay, and so does what they were measured on."""
+    page = source / PAGE
+    old = section_of(page)
+    rows = [*map(row, figures)] if whole else merged(re.findall(r"^\| .*", old, re.M)[1:], figures)
+    note = (f"{machine()}, unless a row names another release." if whole
+            else re.search("^Measured on .*", old, re.M)[0])
+    picture = "![bowout against each baseline](performance.svg)"
+    texts = {PAGE: with_section(page, [HEADER, *rows, "", note, "", picture]),
+             "docs/performance.svg": chart(rows),
+             "README.md": with_section(source / "README.md", headlines(rows))}
+    (target / "docs").mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        (target / name).write_text(text)

@@ -5,7 +5,6 @@ The kubelets stand alone, and the one API server is on a host of its own, as a c
 import contextlib
 import functools
 import hashlib
-import http.client
 import io
 import json
 import platform
@@ -17,9 +16,10 @@ import types
 from pathlib import Path
 
 from fleet import DOWN, ELECTION, SLOW_ELECTIONS, Fleet, FleetMachine, FleetMember
-from lab import ServerError, Writers, in_parallel, server_program, server_version, wait_for
+from lab import Writers, in_parallel, server_program, server_version, wait_for
+from lab.apiserver import KUBERNETES, ApiServer
 
-KUBERNETES, CONTAINERD = "kubelet-1.34", "containerd-1.6"
+CONTAINERD = "containerd-1.6"
 PAUSE_IMAGE = "example.invalid/pause:1"
 MANIFEST, PKI = "/etc/kubernetes/manifests/etcd.yaml", "/etc/kubernetes/pki"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
@@ -347,49 +347,17 @@ def kubeadm_fleet(make_cluster, boot, **first_kubelet):
     return fleet
 
 
-class ApiServer:
-    """A kube-apiserver on the etcd of a kubeadm_fleet(). It ends with its host. To Writers it is a
-    member, whose keys are the names of ConfigMaps."""
-    MAPS = "/api/v1/namespaces/default/configmaps"
+class KubeadmApiServer(ApiServer):
+    """On the etcd of a kubeadm_fleet(), with kubeadm's certificates."""
 
     def __init__(self, host, etcd):
-        self.host, self.cluster, pki = host, self, etcd.ca.folder
-        self.tls = ssl.create_default_context(cafile=pki / "ca.crt")
-        self.tls.load_cert_chain(pki / "apiserver-kubelet-client.crt",
-                                 pki / "apiserver-kubelet-client.key")
-        self.tls.check_hostname = False  # its certificate is the first node's
+        pki = etcd.ca.folder
         files = {"etcd-cafile": "etcd/ca.crt", "etcd-certfile": "apiserver-etcd-client.crt",
                  "etcd-keyfile": "apiserver-etcd-client.key", "client-ca-file": "ca.crt",
                  "tls-cert-file": "apiserver.crt", "tls-private-key-file": "apiserver.key",
                  "service-account-key-file": "sa.pub", "service-account-signing-key-file": "sa.key"}
-        with open(etcd.dir / "apiserver.log", "w") as log:
-            process = host.spawn([
-                server_program(KUBERNETES, "kube-apiserver"), f"--advertise-address={host}",
-                "--etcd-servers=" + ",".join(member.url for member in etcd),
-                "--service-account-issuer=https://example.invalid",
-                *(f"--{flag}={pki / name}" for flag, name in files.items())],
-                stdout=log, stderr=log)
-
-        def ready():
-            assert process.returncode is None, Path(log.name).read_text()[-2000:]
-            return self.call("GET", "/readyz") and self.call("GET", "/api/v1/namespaces/default")
-        wait_for(ready, "the API server to be ready", timeout=180, every=0.5)
-
-    def call(self, method, path, body=None, timeout=10):
-        connection = http.client.HTTPSConnection(self.host.address, 6443, timeout=timeout,
-                                                 context=self.tls)
-        try:
-            connection.request(method, path, body and json.dumps(body),
-                               {"Content-Type": "application/json"})
-            reply = connection.getresponse()
-            text = reply.read()
-        except (OSError, http.client.HTTPException) as error:
-            raise ServerError(f"the API server: {method} {path}: {error!r}") from None
-        finally:
-            connection.close()
-        if reply.status not in (200, 201):
-            raise ServerError(f"the API server: {method} {path}: {reply.status} {text[:300]!r}")
-        return text
+        super().__init__(host, etcd, {flag: pki / name for flag, name in files.items()},
+                         [pki / f"apiserver-kubelet-client.{part}" for part in ("crt", "key")])
 
     @contextlib.contextmanager
     def in_use(self):
@@ -401,12 +369,3 @@ class ApiServer:
         print(f"longest pause of the API server: {writers.longest_gap():.2f} s, in "
               f"{len(writers.acknowledged)} writes, of which {len(writers.failures)} more failed")
         assert writers.longest_gap() < DOWN and not writers.lost()
-
-    def put(self, key, value, timeout):
-        self.call("POST", self.MAPS,
-                  {"metadata": {"name": key.replace("/", ".")}, "data": {"value": value}}, timeout)
-
-    def keys(self, prefix):
-        items = json.loads(self.call("GET", self.MAPS, timeout=60))["items"]
-        names = {item["metadata"]["name"].replace(".", "/") for item in items}
-        return {name for name in names if name.startswith(prefix)}

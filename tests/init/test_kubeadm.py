@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fleet import WAIT
-from kube import MANIFEST, PATCHES, PAUSE_IMAGE, ApiServer, kubeadm_fleet
+from kube import MANIFEST, PATCHES, PAUSE_IMAGE, KubeadmApiServer, kubeadm_fleet
 from lab import Host, holds_for, wait_for
 
 pytestmark = pytest.mark.slow
@@ -20,7 +20,7 @@ def new_control_plane(_bridge, make_cluster, boot):
     with Host() as host:
         def make(**settings):
             fleet = kubeadm_fleet(make_cluster, boot, **settings)
-            return fleet, ApiServer(host, fleet.cluster)
+            return fleet, KubeadmApiServer(host, fleet.cluster)
         yield make
 
 

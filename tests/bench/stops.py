@@ -1,50 +1,21 @@
-"""What the benchmark measures. Each scenario takes its baseline's samples in turn with bowout's."""
+"""Scenarios of one member. Each takes its baseline's samples in turn with bowout's."""
 import json
 import os
 import re
 import signal
-import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from figure import Figure, scenario
 from lab import (BOWOUT, in_parallel, need_program, new_cluster, product_env, server_version,
                  wait_for)
 from lab.consul import TRANSFER_SINCE
 from pulse import Pulse
 
-SCENARIOS = {}
-STALL_MS = 50
 AUTOPILOT_PERIOD = 2
-
-
-@dataclass
-class Figure:
-    """`target` bounds the ratio of the medians or, with no baseline, bowout's own median."""
-    title: str
-    unit: str
-    baseline_name: str = None
-    target: float = None
-    ours: list = field(default_factory=list)
-    baseline: list = field(default_factory=list)
-
-    @property
-    def score(self):
-        ours = statistics.median(self.ours)
-        return ours / statistics.median(self.baseline) if self.baseline else ours
-
-    @property
-    def met(self):
-        return self.score <= self.target
-
-
-def scenario(name, repeats):
-    def register(function):
-        SCENARIOS[name] = (function, repeats)
-        return function
-    return register
+HOLD_SETTLES = 60  # by then a held stop has slowed to the pace that it keeps
 
 
 def timed(member, argv, check=True):
@@ -81,14 +52,19 @@ def time_etcdctl(leader):
 
 @scenario("drain", repeats=15)
 def drain(repeats):
-    times = Figure("Drain of an etcd leader: time", "ms", "etcdctl", 0.33)
+    times = Figure("Drain of an etcd leader: time", "ms", "etcdctl", 0.20)
     peaks = Figure("Drain of an etcd leader: peak memory", "MB", "etcdctl", 0.60)
+    start = Figure("Start of the program alone: time", "ms", "etcdctl", baseline=times.baseline)
+    size = Figure("Start of the program alone: peak memory", "MB", "etcdctl",
+                  baseline=peaks.baseline)
+    methods = [(time_etcdctl, times.baseline, peaks.baseline), (time_drain, times.ours, peaks.ours),
+               (lambda member: timed(member, [BOWOUT, "--version"]), start.ours, size.ours)]
     with new_cluster("etcd").start() as cluster:
         for _ in range(repeats):
-            for method, side in ((time_etcdctl, "baseline"), (time_drain, "ours")):
-                for figure, value in zip((times, peaks), method(cluster.leader())):
-                    getattr(figure, side).append(value)
-    return [times, peaks]
+            for method, *series in methods:
+                for samples, value in zip(series, method(cluster.leader())):
+                    samples.append(value)
+    return [times, peaks, start, size]
 
 
 @scenario("drain-frozen", repeats=3)
@@ -155,7 +131,7 @@ def stop_gaps(kind, figure, repeats, **options):
 
 @scenario("gap-healthy", repeats=21)
 def gap_healthy(repeats):
-    return stop_gaps("etcd", Figure("Write gap, healthy etcd", "ms", "SIGTERM", 1), repeats)
+    return stop_gaps("etcd", Figure("Write gap, healthy etcd", "ms", "SIGTERM"), repeats)
 
 
 @scenario("gap-leave", repeats=5)
@@ -191,25 +167,6 @@ def gap_consul(repeats):
     return stop_gaps("consul", figure, repeats, fast=False)
 
 
-@scenario("roll", repeats=5)
-def roll(repeats):
-    def guard(member):
-        member.bowout("guard", "--", *member.restart_command()).expect(0)
-
-    stall = Figure("Restart of all etcd members at once: time without writes", "ms",
-                   "no bowout", 0.05)
-    changes = Figure("Restart of all etcd members at once: changes of leader", "", target=1)
-    with new_cluster("etcd").start() as cluster:
-        for _ in range(repeats):
-            for action, samples in ((lambda m: m.restart(), stall.baseline), (guard, stall.ours)):
-                term = cluster.wait_healthy().term()
-                with Pulse(cluster) as pulse:
-                    in_parallel(action, cluster)
-                samples.append(sum(gap for gap in pulse.gaps_ms() if gap > STALL_MS))
-            changes.ours.append(cluster.term() - term)
-    return [stall, changes]
-
-
 def cpu_seconds(pid):
     return sum(int(path.read_text().split()[0])
                for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
@@ -220,22 +177,38 @@ def private_mb(pid):
     return int(re.search(r"Anonymous: +(\d+) kB", memory)[1]) * 1024 / 1e6
 
 
+def footprint(title, running, repeats):
+    window, pid = 10, running.process.pid
+    memory = Figure(f"{title}: private memory", "MB", target=3)
+    cpu = Figure(f"{title}: share of a core", "%", target=0.1)
+    for _ in range(repeats):
+        before = cpu_seconds(pid)
+        time.sleep(window)
+        assert running.alive(), running.wait()
+        cpu.ours.append(100 * (cpu_seconds(pid) - before) / window)
+        memory.ours.append(private_mb(pid))
+    running.kill()
+    return [memory, cpu]
+
+
 @scenario("idle", repeats=3)
 def idle(repeats):
-    window = 10
-    memory = Figure("Idle daemon: private memory", "MB", target=3)
-    cpu = Figure("Idle daemon: share of a core", "%", target=0.1)
     with new_cluster("etcd").start() as cluster:
         daemon = cluster[0].start_bowout("daemon")
         time.sleep(2)
-        for _ in range(repeats):
-            before = cpu_seconds(daemon.process.pid)
-            time.sleep(window)
-            assert daemon.alive(), daemon.wait()
-            cpu.ours.append(100 * (cpu_seconds(daemon.process.pid) - before) / window)
-            memory.ours.append(private_mb(daemon.process.pid))
-        daemon.kill()
-    return [memory, cpu]
+        return footprint("Idle daemon", daemon, repeats)
+
+
+@scenario("held", repeats=3)
+def held(repeats):
+    with new_cluster("etcd").start() as cluster:
+        holder, member = cluster.followers()
+        holder.bowout("drain").expect(0)
+        hook = member.start_bowout("hook stop", "--wait=1s", "--hold=1h",
+                                   env={"MAINPID": member.pid})
+        hook.wait_log("is held")
+        time.sleep(HOLD_SETTLES)
+        return footprint("Held stop", hook, repeats)
 
 
 @scenario("scale-members", repeats=15)
