@@ -218,6 +218,8 @@ def test_a_soft_reboot_is_held_and_ends_a_drain(new_unit):
     if not machine.read("/lib/systemd/system/soft-reboot.target"):
         for name, text in SOFT_REBOOT.items():
             machine.write(f"/lib/systemd/system/{name}", text)
+    # Nothing in the machine could mount the server's program again.
+    machine.write(f"{UNITS}/opt-etcd.mount.d/stay.conf", "[Unit]\nDefaultDependencies=no\n")
     etcd.set_up("hook", HELD)
     assert machine.show("soft-reboot.target", "JobTimeoutUSec").startswith("14h")
     boot, pid = machine.boot_id(), etcd.pid
@@ -227,7 +229,9 @@ def test_a_soft_reboot_is_held_and_ends_a_drain(new_unit):
     wait_held(machine)
     holds_for(etcd.listening, 2, "the server to run past its wait")
     other.bowout("resume").expect(0)
-    wait_for(lambda: etcd.pid not in (0, pid), "the server to start again")
+    wait_for(lambda: machine.run("systemctl", "show", "--value", "--property=MainPID", etcd.unit,
+                                 quiet=True).out.strip() not in ("", "0", str(pid)),
+             "systemd to answer, and the server to start again")
     etcd.wait_back()
 
     machine.bowout("drain").expect(0)
