@@ -26,15 +26,15 @@ def run(folder, *argv, **env):
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
-    """The build folder of a clone of what is committed."""
+    """The build folder of a clone of what is committed, configured as its README says."""
     if not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
     folder = tmp_path_factory.mktemp("clone")
     run(ROOT, need_program("git"), "clone", "--quiet", ".", folder)
-    run(folder, "autoreconf", "-i")
+    [line] = [line for line in (folder / "README.md").read_text().splitlines()
+              if line.startswith("    autoreconf")]
+    run(folder, "sh", "-c", line, enable_dependency_tracking="no")
     build = folder / "build"
-    build.mkdir()
-    run(build, "../configure", "--disable-dependency-tracking")
     run(build, "make", f"-j{JOBS}")
     return build
 
@@ -65,6 +65,11 @@ def test_build_from_a_git_clone_drains_a_leader(clone, make_cluster):
     run(clone, "src/bowout", "drain", *leader.bowout_options())
     assert cluster.leader() is not leader
     assert cluster.slot()["holder"]["name"] == leader.name
+
+
+def test_the_readmes_build_leaves_room_for_those_of_the_demo_and_the_tests(clone, tmp_path):
+    run(tmp_path, clone.parent / "configure", "--disable-dependency-tracking")
+    assert (tmp_path / "Makefile").exists()
 
 
 def test_the_sources_compile_against_musl(tarball, tmp_path):

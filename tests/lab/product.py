@@ -13,7 +13,7 @@ from pathlib import Path
 from .programs import ROOT, clean_env, is_running, spawn
 from .waiting import wait_for
 
-BOWOUT = str(Path(os.environ.get("BOWOUT_BIN") or ROOT / "src/bowout").resolve())
+BOWOUT = str(Path(os.environ.get("BOWOUT_BIN") or ROOT / "build/src/bowout").resolve())
 SANITIZER_EXIT = 97
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|:\d+:\d+: runtime error: ")
 
