@@ -33,6 +33,7 @@ def test_an_operator_logs_in_to_a_held_reboot_and_lets_it_go(new_fleet, kind):
         for status in (machine.ssh("sudo bowout status"), machine.ssh("bowout status", "root")):
             assert "bowout proceed" in status.out and "n2" in status.out
         assert "new disks); " in machine.ssh("systemctl --no-pager -n0 status bowout-gate").out
+        machine.run("rm", "-f", "/run/utmp").expect(0)  # as on Debian 13
         wait_for(lambda: "Message from bowout: the stop of n1" in machine.ssh("sleep 3").out,
                  "a login to be told without asking")
         assert machine.listening() and machine.boot_id() == boot

@@ -1,4 +1,5 @@
-/* Logins are in utmp, or known to logind, or both: newer systems have dropped the first. */
+/* No one list has all logins. Newer systems have dropped utmp. logind may not know the terminal of
+ * a login over ssh, and during a shutdown it takes no new session at all. */
 #include "config.h"
 
 #include "os/terminals.h"
@@ -7,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 #include <utmpx.h>
 #ifdef HAVE_SYSTEMD
@@ -14,11 +16,15 @@
 #endif
 
 #include "os/file.h"
+#include "os/inspect.h"
+#include "os/posix/inspect_paths.h"
 #include "os/posix/posix.h"
 #include "util/log.h"
 
 #define UTMP_FILE "/var/run/utmp"
 #define UTMP_MAX ((size_t)4 << 20)
+#define PTS_FOLDER "/dev/pts"
+#define LOGGING_IN_S 30
 
 /* To open some devices is to set them off, so a damaged record must not name one. */
 static bool is_terminal_name(const char *name)
@@ -87,6 +93,48 @@ static void tell_sessions(const char *text, struct buffer *told)
 #endif
 }
 
+struct search {
+    const char *text;
+    struct buffer *told;
+    bool is_due;
+};
+
+/* To go through all processes costs too much to do it for terminals that were there before. */
+static bool look_for_a_new_terminal(void *context, const char *name)
+{
+    struct search *search = context;
+    char path[64];
+    struct stat device;
+    search->is_due = !text_equal(name, "ptmx") &&
+                     text_format(path, sizeof path, PTS_FOLDER "/%s", name) &&
+                     lstat(path, &device) == 0 &&
+                     (!search->told->length || device.st_ctim.tv_sec + LOGGING_IN_S > time(NULL));
+    return !search->is_due;
+}
+
+/* Not every pseudo-terminal, since one may be a serial line or a virtual machine's console. */
+static void tell_child_of_sshd(void *context, const struct os_listed *process)
+{
+    const struct search *search = context;
+    struct proc_path input = posix_proc_path(process->pid, "fd/0");
+    char path[64] = "";
+    struct posix_stat parent;
+    if (readlink(input.text, path, sizeof path - 1) > 0 && text_starts_with(path, PTS_FOLDER "/") &&
+        posix_stat_read((pid_t)process->parent, &parent) && text_starts_with(parent.name, "sshd") &&
+        posix_same_file(input.text, path))
+        tell(path + strlen("/dev/"), search->text, search->told);
+}
+
+static void tell_ssh_logins(const char *text, struct buffer *told)
+{
+    struct search search = {.text = text, .told = told};
+    struct error ignored;
+    if (os_folder_list(PTS_FOLDER, look_for_a_new_terminal, &search, &ignored) && search.is_due)
+        (void)os_inspect_list(tell_child_of_sshd, &search, &ignored);
+    if (!told->length)
+        (void)buffer_append_text(told, "<>"); /* we have looked */
+}
+
 void os_terminals_tell(const char *line, struct buffer *told)
 {
     char printable[LOG_LINE_MAX];
@@ -94,6 +142,7 @@ void os_terminals_tell(const char *line, struct buffer *told)
     text_copy(printable, sizeof printable, line);
     text_make_printable(printable);
     text_format(text, sizeof text, "\r\nMessage from bowout: %s\r\n", printable);
+    tell_ssh_logins(text, told);
     tell_utmp(text, told);
     tell_sessions(text, told);
 }
