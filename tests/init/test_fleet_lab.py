@@ -16,6 +16,7 @@ def test_an_election_counts_as_a_pause(new_fleet, kind):
 
 def test_without_bowout_machines_are_down_together_and_stay_silent_for_their_time(new_fleet):
     fleet = new_fleet("etcd", machines=2)
+    fleet.cluster.make_leader(fleet.cluster[2])  # a leader whose successor stops lingers for 7 s
     with pytest.raises(AssertionError, match="down at the same time"), fleet.in_use():
         began = time.monotonic()
         for machine in fleet:
