@@ -155,12 +155,13 @@ def test_the_limits_are_the_sums_for_the_host_and_the_last_uninstall_removes_all
     machine = etcd.machine
     machine.write("/run/systemd/system/other.service", "[Service]\nExecStart=sleep 1d\n")
     stock = machine.run("find", UNITS).out
+    limited = machine.show("kexec.target", "JobTimeoutUSec") != "infinity"  # by a later systemd
 
     def limits():
         assert machine.show("poweroff.target", "JobTimeoutUSec") == "30min"
-        assert machine.show("kexec.target", "JobTimeoutUSec") == "infinity"  # as it was
-        return (machine.show(GATE, "TimeoutStopUSec"),
-                machine.show("reboot.target", "JobTimeoutUSec"))
+        reboot = machine.show("reboot.target", "JobTimeoutUSec")
+        assert machine.show("kexec.target", "JobTimeoutUSec") == (reboot if limited else "infinity")
+        return machine.show(GATE, "TimeoutStopUSec"), reboot
 
     etcd.install("--wait=25s").expect(0, "reboot.target after 30 min", "raised to 14 h 31 min")
     assert limits() == ("1min 15s", "14h 31min")

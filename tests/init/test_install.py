@@ -21,6 +21,7 @@ def picture(member):
 @pytest.mark.parametrize("mode", MODES)
 def test_install_is_repeatable_and_uninstall_restores_the_unit(shared_unit, mode):
     consul = shared_unit("consul")
+    consul.machine.systemctl("daemon-reload")  # a later systemd asks for one after `enable`
     machine, stock, pid = consul.machine, picture(consul), consul.pid
 
     planned = consul.install("--mode", mode, "--dry-run").expect(0, "would write", DROP_IN)
