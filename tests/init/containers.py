@@ -32,8 +32,8 @@ runtime = "runc"
 [network]
 network_backend = "netavark"
 """
-DOCKER_CONFIG = """{"oom-score-adjust": 0,
-"default-ulimits": {"nofile": {"Name": "nofile", "Soft": 16384, "Hard": 16384}}}"""
+DOCKER_CONFIG = """{"default-ulimits":
+{"nofile": {"Name": "nofile", "Soft": 16384, "Hard": 16384}}}"""
 NO_LIMITS = "[Service]\nLimitNOFILE=16384\nOOMScoreAdjust=0\n"
 
 # Of the kernel's settings, only those of the machine's own network become writable.

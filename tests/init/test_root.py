@@ -67,7 +67,7 @@ def test_root_obeys_no_variable_of_the_servers_file(unit, kind, mode):
                 LD_DEBUG="libs", LD_DEBUG_OUTPUT=f"{MARKS}/loader")
     assert_drained_stop(member)
     assert marks(member) == []
-    assert "ignoring $LD_PRELOAD" in member.journal()
+    assert "warning: ignoring $LD_PRELOAD" in member.journal()
     assert "ignoring $BOWOUT_LOG_FILE" in member.journal()
     assert "ignoring $MAINPID" not in member.journal()
 
@@ -123,7 +123,7 @@ def test_nothing_is_ignored_where_all_files_are_roots(unit):
     etcd.override(f"EnvironmentFile={ROOTS_FILE}", "EnvironmentFile=-/etc/default/none-*")
     assert_drained_stop(etcd.set_up("hook"))
     assert etcd.cluster.slot()["reason"] == "mine"
-    assert "ignoring" not in etcd.journal()
+    assert "warning: ignoring" not in etcd.journal()
 
 
 @pytest.mark.parametrize("setting, script", [
