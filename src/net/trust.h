@@ -10,7 +10,7 @@
  * `err` is left as it is if libcurl turns an option down. */
 bool trust_only(CURL *easy, const char *path, struct error *err);
 
-/* Has the handle trust no CA, as far as its libcurl allows, and so spares it reading the system's. */
+/* Has the handle trust no CA, as far as libcurl allows, which spares it reading the system's. */
 void trust_nobody(CURL *easy);
 
 #endif

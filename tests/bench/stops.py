@@ -261,7 +261,7 @@ def scale_catalogue(repeats):
             member = cluster.wait_autopilot().followers()[0]
             time_drain(member)
             for repeat in range(repeats):
-                # A drain may wait for autopilot's next look: start at evenly spread points before it.
+                # A drain may wait for autopilot's next look: spread the starts over its period.
                 time.sleep(AUTOPILOT_PERIOD * (repeat + 0.5) / repeats)
                 samples.append(time_drain(member)[0])
     return [figure]
