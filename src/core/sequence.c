@@ -44,6 +44,8 @@ static const struct {
                            INTERRUPTIBLE | EARLY | ONCE},
     [STATE_GRACE] = {"grace", site_on_grace, ACTION_GRACE, INTERRUPTIBLE | EARLY | ONCE},
     [STATE_MAINTENANCE] = {"maintenance", handoff_on_maintenance, ACTION_MAINTENANCE, EARLY},
+    [STATE_STEP_DOWN_READ] = {"step-down-read", hold_on_step_down_read, ACTION_SLOT_READ,
+                              INTERRUPTIBLE | EARLY},
     [STATE_LEADER] = {"leader", handoff_on_leader, ACTION_LEADER, INTERRUPTIBLE | EARLY},
     [STATE_TRANSFER] = {"transfer", handoff_on_transfer, ACTION_TRANSFER, EARLY},
     [STATE_TRANSFER_CANCEL] = {"transfer-cancel", handoff_on_cancel, ACTION_TRANSFER_CANCEL, EARLY},

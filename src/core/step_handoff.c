@@ -124,7 +124,7 @@ static void check_leader(struct sequence *seq)
         seq->outcome.handoff = HANDOFF_NOT_LEADER; /* it is no member, and may never hear of one */
         go_on(seq);
     } else if (due) {
-        step_go(seq, STATE_LEADER);
+        step_go(seq, hold_is_stepping_down(seq) ? STATE_STEP_DOWN_READ : STATE_LEADER);
     } else {
         go_on(seq);
     }

@@ -137,6 +137,23 @@ static bool steps_down(struct sequence *seq)
     return true;
 }
 
+bool hold_is_stepping_down(const struct sequence *seq)
+{
+    return seq->hold.errand == ERRAND_STEP_DOWN;
+}
+
+/* The proof may have waited for the holder to come back, which is just when the next member takes
+ * the slot and stops. A hand-over to that one would stall all writes until it timed out. */
+void hold_on_step_down_read(struct sequence *seq, const struct event *event)
+{
+    if (step_failed(event) || text_equal(slot_tenure(event->slot), seq->hold.tenure)) {
+        step_go(seq, STATE_LEADER);
+        return;
+    }
+    seq->hold.step_down_at = seq->now + 1; /* after the next look */
+    step_done(seq, "superseded", "the slot has changed hands, so %s leads for now", step_name(seq));
+}
+
 static void look_again(struct sequence *seq, enum state state, int64_t pause_ms)
 {
     step_waiting(seq, hold_due(seq), "%s", seq->hold.why);

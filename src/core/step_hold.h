@@ -63,6 +63,10 @@ bool hold_tries_first(struct sequence *seq);
 /* When the server does not say who it is, as the run starts over. */
 bool hold_outwaits(struct sequence *seq, const struct event *event);
 
+/* Is a held leader handing over, which it does without the slot? */
+bool hold_is_stepping_down(const struct sequence *seq);
+step_handler hold_on_step_down_read;
+
 /* For the sequence, when a step has finished the run. That may have been only an errand. */
 void hold_end_errand(struct sequence *seq);
 

@@ -150,6 +150,34 @@ static void test_a_held_leader_that_could_not_hand_over_tries_again(void **state
     assert_non_null(strstr(scene->story, "could not hand leadership over"));
 }
 
+/* n3 is back just as the leader probes, and n2 takes the slot. */
+static void pass_the_slot_on_during_the_probe(struct scene *scene)
+{
+    const char *state = sequence_state_name(&scene->seq);
+    if (text_equal(state, "probe") && slot_held_by(&scene->slot, "n3")) {
+        scene->view.members[2].state = MEMBER_UP;
+        scene->slot = draw_slot("n2", SLOT_STOP);
+        text_copy(scene->slot.record.tenure, sizeof scene->slot.record.tenure, "later-1");
+    }
+    if (text_equal(state, "transfer"))
+        assert_string_equal(scene->seq.action.member, "n3");
+    if (scene->now > WAIT_MS + SECONDS(2) && slot_held_by(&scene->slot, "n2")) {
+        assert_string_equal(scene->view.leader, "n3");
+        scene->slot = (struct slot){.state = SLOT_FREE};
+    }
+}
+
+static void test_a_held_leader_does_not_hand_over_to_whoever_has_just_taken_the_slot(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUD");
+    text_copy(scene->view.leader, sizeof scene->view.leader, "n1");
+    scene->slot = draw_slot("n3", SLOT_STOP);
+    scene->meanwhile = pass_the_slot_on_during_the_probe;
+    assert_int_equal(scene_play(scene)->skipped, 0);
+    assert_non_null(strstr(scene->story, "handed leadership to n3"));
+}
+
 static void test_when_its_time_is_up_it_borrows_from_a_holder_that_is_up(void **state)
 {
     (void)state;
@@ -211,6 +239,7 @@ int main(void)
         cmocka_unit_test(test_a_limit_that_cannot_be_extended_ends_the_hold),
         cmocka_unit_test(test_a_held_leader_hands_over_even_at_the_gate),
         cmocka_unit_test(test_a_held_leader_that_could_not_hand_over_tries_again),
+        cmocka_unit_test(test_a_held_leader_does_not_hand_over_to_whoever_has_just_taken_the_slot),
         cmocka_unit_test(test_when_its_time_is_up_it_borrows_from_a_holder_that_is_up),
         cmocka_unit_test(test_it_does_not_borrow_from_a_holder_that_is_down),
         cmocka_unit_test(test_a_command_does_not_take_a_borrowed_slot_for_its_turn),
