@@ -10,6 +10,15 @@ static bool leaves_for_good(const struct sequence *seq)
            (seq->request.goal == GOAL_LEAVE || seq->request.policy == POLICY_LEAVE_ON_POWEROFF);
 }
 
+/* Has no other run recorded a proof in this tenure? Its taker may have died before it could. */
+static bool has_no_other_proof(const struct sequence *seq, const struct slot_record *record)
+{
+    const struct slot_record *entered = turn_entered(seq);
+    if (text_equal(entered->tenure, record->tenure))
+        return text_equal(entered->nonce, entered->tenure);
+    return turn_is_our_nonce(seq, record->tenure);
+}
+
 static void write_renewal(struct sequence *seq)
 {
     const struct request *request = &seq->request;
@@ -35,12 +44,10 @@ static void write_renewal(struct sequence *seq)
         record.mark = seq->process.mark;
     /* The count at the taking may include the last holder, which has left since. Too high a count
      * would never be reached again if this member were lost. */
-    bool sole_writer = turn_is_our_nonce(seq, record.tenure) &&
-                       !text_equal(turn_entered(seq)->tenure, record.tenure);
     size_t voters = view_voters(&seq->view);
     if (proof_has_passed(seq) && voters > record.voters)
         record.voters = voters;
-    else if (proof_has_passed(seq) && sole_writer && voters < record.voters)
+    else if (proof_has_passed(seq) && voters < record.voters && has_no_other_proof(seq, &record))
         record.voters = voters + (!self && record.holder_voter); /* dropped, it still counts */
     record.pinned = record.kind == SLOT_STOP && (record.pinned || request->site.after_start_ms > 0);
     record.holder_voter |= self && self->voter;

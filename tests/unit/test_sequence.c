@@ -232,6 +232,21 @@ static void test_the_record_counts_the_voters_of_the_proof_after_a_failed_entry_
     assert_int_equal(scene->slot.record.voters, 4);
 }
 
+static void test_a_later_run_lowers_the_count_only_if_no_proof_was_recorded(void **state)
+{
+    (void)state;
+    for (int renewed = 0; renewed < 2; renewed++) {
+        struct scene *scene = follower(GOAL_STOP, "UUUU");
+        struct slot_record *record = &scene->slot.record;
+        scene->slot = draw_slot("n1", SLOT_STOP);
+        record->voters = 5;
+        if (!renewed)
+            text_copy(record->nonce, sizeof record->nonce, record->tenure);
+        expect(scene, EXIT_DONE, "stopped", NULL);
+        assert_int_equal(record->voters, renewed ? 5 : 4);
+    }
+}
+
 static size_t voters_at_the_taking;
 
 static void finish_the_leave_of_n5_before_a_read(struct scene *scene)
@@ -570,6 +585,7 @@ int main(void)
         cmocka_unit_test(test_the_record_counts_the_voters_of_the_proof_after_a_failed_entry_too),
         cmocka_unit_test(test_after_a_leave_the_members_are_listed_again_before_the_taking),
         cmocka_unit_test(test_the_record_counts_a_holder_that_was_dropped_but_no_other),
+        cmocka_unit_test(test_a_later_run_lowers_the_count_only_if_no_proof_was_recorded),
         cmocka_unit_test(test_beside_one_voter_a_promotable_member_leaves_only_by_a_call),
         cmocka_unit_test(test_a_stop_leaves_a_drain_a_drain_and_a_leave_a_leave),
         cmocka_unit_test(test_a_stop_event_whose_wait_runs_out_still_hands_over),
