@@ -1,4 +1,4 @@
-"""Client agents whose leave nobody hears, or whose certificate we cannot verify."""
+"""Client agents whose leave is hard to confirm, or whose certificate we cannot verify."""
 import pytest
 
 from lab import in_parallel, need_program, wait_for
@@ -29,6 +29,15 @@ def test_a_leave_that_no_server_hears_is_unconfirmed(make_cluster):
 
     assert in_parallel(leave, jobs) == 3 * [("leave-failed", [])] + [("stopped", ["leave"])]
     assert all(server.gossip()[job[0].name] != "left" for job in jobs)
+
+
+def test_a_leave_is_confirmed_though_the_name_begins_another_node_s_id(make_cluster):
+    consul = make_cluster("consul", 1, start=False)
+    server = consul[0]
+    server.id = "c1" + server.id[2:]
+    client = consul.start().add_client()
+    assert client.bowout("leave", "--json").expect(0).json["left"]
+    assert server.api("GET", f"/v1/catalog/node/{client.name}")["Node"]["Node"] == server.name
 
 
 def test_a_token_that_is_shown_no_node_confirms_nothing(make_cluster):

@@ -23,6 +23,13 @@ static bool may_read_node(struct autopilot *pilot, int64_t deadline, struct erro
         err);
 }
 
+/* Asked for a name that no node has, Consul answers with the node whose id begins like it. */
+static bool shows_node(const json_t *reply, const char *name)
+{
+    const char *shown = reply_text(json_object_get(reply, "Node"), "Node");
+    return !json_is_null(reply) && (!shown[0] || text_equal_nocase(shown, name));
+}
+
 /* `was_listed` says whether the servers have shown us the node. */
 static bool is_out(struct autopilot *pilot, int64_t deadline, bool *was_listed, struct error *err)
 {
@@ -34,7 +41,7 @@ static bool is_out(struct autopilot *pilot, int64_t deadline, bool *was_listed, 
     buffer_free(&path);
     if (!answered)
         return false;
-    bool listed = !json_is_null(answer.json);
+    bool listed = shows_node(answer.json, pilot->self.identity.name);
     *was_listed |= listed;
     (void)answer_close(&answer, true, err);
     return !listed ? *was_listed || may_read_node(pilot, deadline, err)
