@@ -66,7 +66,7 @@ static bool await_command(struct site_runner *runner, struct os_process *child, 
         going = now < deadline - last_words
                     ? runner->sleep(runner->context, now + LOOK_EVERY_MS, err)
                     : error_set(err, ERR_REFUSED, "%s did not finish within %s, and was ended",
-                                title, duration_show((deadline - began + 50) / 100 * 100).text);
+                                title, duration_show(deadline - runner->seq->now).text);
     }
     if (!going) {
         end_command(child, os_clock_ms() + last_words);

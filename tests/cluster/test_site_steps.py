@@ -76,8 +76,8 @@ def test_a_missing_or_hanging_command_is_named_and_ended_with_its_children(clust
     with unchanged(cluster):
         member.bowout("drain", "--before-stop=/no/such").expect(3, "cannot run /no/such")
         member.bowout("drain", "--before-stop=sh 'open").expect(2, "quote is not closed")
-        result = member.bowout("drain", "--step-timeout=1s", hanging)
-        result.expect(3, "--before-stop (sh) did not finish within 1 s")
+        result = member.bowout("drain", "--step-timeout=960ms", hanging)
+        result.expect(3, "--before-stop (sh) did not finish within 960 ms")
         interrupted = member.start_bowout("drain", hanging)
         wait_for(lambda: member.host.run("pgrep", "-fx", "sleep 987").code == 0, "the step")
         interrupted.signal(signal.SIGINT)
