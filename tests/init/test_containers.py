@@ -12,6 +12,8 @@ SHAPES = {"quadlet": QUADLET, "podman-published": PODMAN._replace(published=True
           "kubespray": KUBESPRAY, "docker-start-published": DOCKER_START._replace(published=True),
           "ctr": CTR}
 
+# etcd sets aside 128 MB for its log, and a container's /dev/shm has half of that.
+ROOM = "--shm-size=256m"
 STRAY = ("/bin/etcd --data-dir=/dev/shm/x --listen-client-urls=http://127.0.0.1:22379 "
          "--advertise-client-urls=http://127.0.0.1:22379 --listen-peer-urls=http://127.0.0.1:0")
 
@@ -112,13 +114,13 @@ def test_root_may_start_it_by_hand_or_on_a_bridge_and_nobody_else_is_trusted(con
     etcd.systemctl("stop")
 
     # In root's container, but started beside its first process by an account that logged in.
-    is_passed_over(machine, "podman", "run", "--rm", "--network=host", IMAGE, "sh", "-c",
+    is_passed_over(machine, "podman", "run", "--rm", ROOM, "--network=host", IMAGE, "sh", "-c",
                    f"busybox sleep 600 & /bin/entry-point {STRAY}; true")
     machine.run("sh", "-ec", "cd /srv; mkdir home; cp -a image home; chown -R server home"
                 ).expect(0)
     is_passed_over(machine, "--uid=server", "--setenv=HOME=/srv/home",
                    "--setenv=XDG_RUNTIME_DIR=/srv/home", "podman", "--storage-driver=vfs",
-                   "--cgroup-manager=cgroupfs", "run", "--rm", "--network=host", "--pid=host",
+                   "--cgroup-manager=cgroupfs", "run", "--rm", ROOM, "--network=host", "--pid=host",
                    "--rootfs", "/srv/home/image", *STRAY.split())
 
     machine.run("sh", "-c", f"podman run -d --name byhand {etcd.container()}").expect(0)
@@ -129,7 +131,7 @@ def test_root_may_start_it_by_hand_or_on_a_bridge_and_nobody_else_is_trusted(con
 
     inner = "--listen-client-urls=http://0.0.0.0:2379 --advertise-client-urls=http://alone:2379"
     machine.write("/etc/systemd/system/alone.service", "[Service]\nExecStart=podman run --rm "
-                  f"--user 1001 {IMAGE} etcd --data-dir=/dev/shm/x {inner}\n")
+                  f"{ROOM} --user 1001 {IMAGE} etcd --data-dir=/dev/shm/x {inner}\n")
     machine.systemctl("start", "alone")
     wait_for(lambda: machine.bowout("status", "--server=default").code == 0, "the other etcd")
     target = machine.bowout("check", "--unit=alone", "--json").json["target"]
