@@ -19,7 +19,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/agreement.c %D%/etcd/agreement.h \
 	%D%/etcd/call.c %D%/etcd/call.h \
 	%D%/etcd/etcd.c \
-	%D%/etcd/hearing.c %D%/etcd/hearing.h \
+	%D%/etcd/last_contact.c %D%/etcd/last_contact.h \
 	%D%/etcd/inspect.c \
 	%D%/etcd/membership.c %D%/etcd/membership.h \
 	%D%/etcd/operations.h \
@@ -35,7 +35,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/wal.c %D%/etcd/wal.h \
 	%D%/nomad/nomad.c %D%/nomad/nomad.h \
 	%D%/nomad/replies.c \
-	%D%/pulse.c %D%/pulse.h \
+	%D%/peer_probe.c %D%/peer_probe.h \
 	%D%/table.c
 
 ETCD_GENERATED = src/backend/etcd/etcd.pb-c.c src/backend/etcd/etcd.pb-c.h

@@ -9,7 +9,7 @@
 #include "check/check_site.h"
 #include "run/stop_event.h"
 #include "server/ask.h"
-#include "server/comeback.h"
+#include "server/preflight.h"
 #include "util/duration.h"
 
 static void check_process(struct check *check, struct server *server, const struct os_unit *unit)
@@ -118,20 +118,20 @@ static bool is_reported(const struct check *check, const char *detail, enum find
     return false;
 }
 
-static void check_comeback(struct check *check, struct server *server)
+static void check_preflight(struct check *check, struct server *server)
 {
-    static const enum finding_level LEVELS[] = {[NEED_MET] = FINDING_OK,
-                                                [NEED_ENDING] = FINDING_WARN,
-                                                [NEED_DOUBTFUL] = FINDING_WARN,
-                                                [NEED_UNMET] = FINDING_FAIL};
-    struct needs needs;
+    static const enum finding_level LEVELS[] = {[PREFLIGHT_MET] = FINDING_OK,
+                                                [PREFLIGHT_ENDING] = FINDING_WARN,
+                                                [PREFLIGHT_DOUBTFUL] = FINDING_WARN,
+                                                [PREFLIGHT_UNMET] = FINDING_FAIL};
+    struct preflight preflight;
     bool has_configuration = false;
-    server_needs(server, &needs);
-    for (size_t i = 0; i < needs.count; i++) {
-        const struct need *need = &needs.items[i];
-        has_configuration |= need->is_configuration;
-        if (!is_reported(check, need->detail, LEVELS[need->state]))
-            check_add(check, need->name, LEVELS[need->state], need->fix, "%s", need->detail);
+    server_preflight(server, &preflight);
+    for (size_t i = 0; i < preflight.count; i++) {
+        const struct preflight_item *item = &preflight.items[i];
+        has_configuration |= item->is_configuration;
+        if (!is_reported(check, item->detail, LEVELS[item->state]))
+            check_add(check, item->name, LEVELS[item->state], item->fix, "%s", item->detail);
     }
     if (!has_configuration && server->target.unreadable.kind != ERR_NONE)
         check_add(check, "discovery", FINDING_WARN,
@@ -152,7 +152,7 @@ struct check *check_run(struct server *server)
     target_forget(&check->target);
     check_discovery(check, server);
     check_files(check, (int64_t)time(NULL));
-    check_comeback(check, server);
+    check_preflight(check, server);
     if (!sound)
         return check;
     if (server_has_cluster(server)) {

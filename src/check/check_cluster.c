@@ -173,7 +173,7 @@ static void check_slot(struct check *check, struct server *server, const struct 
     slot_describe(&slot, detail, sizeof detail);
     char boot[BOOT_ID_MAX];
     os_boot_id(boot, sizeof boot);
-    if (slot_held_by(&slot, self->id) && slot.record.kind == SLOT_DRAIN && boot[0] &&
+    if (slot_owned_by(&slot, self->id) && slot.record.kind == SLOT_DRAIN && boot[0] &&
         slot.record.boot[0] && !text_equal(slot.record.boot, boot)) {
         check_add(check, "slot", FINDING_FAIL,
                   "run `bowout resume`; `bowout install` has that done after every reboot",
@@ -182,7 +182,7 @@ static void check_slot(struct check *check, struct server *server, const struct 
         return;
     }
     slot_describe_fix(&slot, view, fix, sizeof fix);
-    check_add(check, "slot", slot.state == SLOT_HELD ? FINDING_WARN : FINDING_FAIL, fix, "%s",
+    check_add(check, "slot", slot.state == SLOT_OWNED ? FINDING_WARN : FINDING_FAIL, fix, "%s",
               detail);
 }
 

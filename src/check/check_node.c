@@ -4,8 +4,8 @@
 #include "os/install.h"
 #include "os/kubelet.h"
 #include "run/stop_event.h"
-#include "server/knock.h"
 #include "server/node.h"
+#include "server/tls_probe.h"
 #include "util/duration.h"
 
 #define FINDING "graceful-shutdown"
@@ -49,7 +49,7 @@ static bool hook_is_answered(struct server *server)
     struct error ignored;
     return endpoint_parse("http://" OS_KUBELET_HOOK_HOST ":" OS_KUBELET_HOOK_PORT, &endpoint,
                           &ignored) &&
-           knock(server->net, &endpoint, server_call_deadline(server)) == KNOCK_PLAIN;
+           tls_probe(server->net, &endpoint, server_call_deadline(server)) == TLS_PROBE_PLAIN;
 }
 
 static void check_shutdown(struct check *check, struct server *server, const struct node_kind *kind,

@@ -6,7 +6,7 @@
 #include "os/socket.h"
 #include "os/system.h"
 #include "server/ask.h"
-#include "server/comeback.h"
+#include "server/preflight.h"
 #include "server/records.h"
 #include "util/duration.h"
 
@@ -82,12 +82,12 @@ static void judge(struct server *server, struct status *status, const struct err
 {
     const char *client_refusal = server->capabilities.client_refusal;
     struct stop_question question = make_question(server, status);
-    struct lookout lookout = {0};
-    question.obstacle = server_obstacle(server, false, &lookout);
+    struct preflight_cache preflight_cache = {0};
+    question.preflight = server_preflight_result(server, false, &preflight_cache);
     struct verdict verdict = judge_stop(&question);
     const struct probe_goal *goal = &question.goal;
     char *why = status->why;
-    if (status->self.client && judge_obstacle(question.obstacle).safe) {
+    if (status->self.client && judge_preflight(question.preflight).safe) {
         status->safe_to_stop = !client_refusal;
         text_copy(why, ERROR_TEXT_MAX,
                   client_refusal ? client_refusal : "a client agent has no part in quorum");

@@ -8,8 +8,8 @@ static json_t *report_slot(const struct status *status)
     const struct slot *slot = &status->slot;
     if (!status->slot_known || slot->state == SLOT_FREE)
         return json_null();
-    bool held = slot->state == SLOT_HELD;
-    return json_pack("{s:o, s:s, s:o, s:o}", "holder", report_string(slot->record.holder_name),
+    bool held = slot->state == SLOT_OWNED;
+    return json_pack("{s:o, s:s, s:o, s:o}", "holder", report_string(slot->record.owner_name),
                      "kind", held ? slot_kind_word(slot->record.kind) : "unreadable", "reason",
                      report_string(held ? slot->record.reason : slot->why), "since",
                      report_string(slot->record.since));

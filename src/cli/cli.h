@@ -72,7 +72,7 @@ int cli_finish(const struct invocation *invocation, const struct outcome *outcom
 int cli_fail(const struct invocation *invocation, const struct error *err);
 
 /* Writes each server's --textfile. */
-void cli_write_textfiles(const struct roster *roster);
+void cli_write_textfiles(const struct local_servers *local_servers);
 
 /* As cli_finish(), for all of a host's servers. */
 int cli_finish_host(const struct invocation *invocation, const struct host *host);

@@ -99,29 +99,29 @@ static void merge_report(json_t *all, json_t *one, const char *server)
 
 int cmd_check(struct invocation *invocation)
 {
-    struct roster roster;
+    struct local_servers local_servers;
     struct error err;
-    if (!roster_open(&invocation->choice, &roster, &err)) {
-        roster_close(&roster);
+    if (!local_servers_open(&invocation->choice, &local_servers, &err)) {
+        local_servers_close(&local_servers);
         return cli_fail(invocation, &err);
     }
     bool as_json = invocation->settings.json;
-    json_t *all = as_json && roster.count > 1
+    json_t *all = as_json && local_servers.count > 1
                       ? json_pack("{s:n, s:[], s:[]}", "target", "checks", "servers")
                       : NULL;
     bool passed = true;
-    for (size_t i = 0; i < roster.count; i++) {
+    for (size_t i = 0; i < local_servers.count; i++) {
         json_t *one = NULL;
         if (!as_json && i > 0)
             cli_print(COLOUR_NONE, "\n");
-        passed = cmd_check_server(roster.servers[i], as_json ? &one : NULL) && passed;
+        passed = cmd_check_server(local_servers.servers[i], as_json ? &one : NULL) && passed;
         if (all)
-            merge_report(all, one, server_name(roster.servers[i]));
+            merge_report(all, one, server_name(local_servers.servers[i]));
         else if (as_json)
             cli_print_json(one);
     }
     if (all)
         cli_print_json(all);
-    roster_close(&roster);
+    local_servers_close(&local_servers);
     return passed ? EXIT_DONE : EXIT_FAILED;
 }

@@ -11,8 +11,8 @@ static bool is_looked_after(struct server *server)
 
 void cli_warn_of_no_resume(struct host *host)
 {
-    for (size_t i = 0; i < host->roster.count; i++) {
-        struct server *server = host->roster.servers[i];
+    for (size_t i = 0; i < host->local_servers.count; i++) {
+        struct server *server = host->local_servers.servers[i];
         const struct outcome *outcome = &host->outcomes[i];
         bool holds_slot = outcome->drained && !server->state.self.client &&
                           !(outcome->skipped & STEP_SLOT) && !server->settings.dry_run;

@@ -10,13 +10,14 @@ int cmd_evict(struct invocation *invocation)
         error_set(&error, ERR_USAGE, "evict takes either a member's name or id, or --dead");
         return cli_fail(invocation, &error);
     }
-    struct roster roster;
+    struct local_servers local_servers;
     struct outcome outcome;
-    struct server *server = roster_open_one(&invocation->choice, false, &roster, &error);
+    struct server *server =
+        local_servers_open_one(&invocation->choice, false, &local_servers, &error);
     if (server && server_find_way_in(server, &error))
         evict_run(server, member, &outcome);
     else
         outcome_from_error(&outcome, &error);
-    roster_close(&roster);
+    local_servers_close(&local_servers);
     return cli_finish(invocation, &outcome);
 }

@@ -72,14 +72,14 @@ static int guard(const struct invocation *invocation, struct host *host)
 {
     const char *program = invocation->child[0];
     char label[SLOT_REASON_MAX];
-    guard_turn_label(host->roster.servers[0], invocation->child, label, sizeof label);
+    guard_turn_label(host->local_servers.servers[0], invocation->child, label, sizeof label);
     if (!guard_turn_take(host, label))
         return cli_finish_host(invocation, host);
     if (invocation->settings.dry_run) {
         log_info("dry run: would then run %s, and resume", program);
         return cli_finish_host(invocation, host);
     }
-    cli_write_textfiles(&host->roster);
+    cli_write_textfiles(&host->local_servers);
     struct os_spawn spawn = {.argv = invocation->child,
                              .output_to_stderr = invocation->settings.json};
     struct os_process *child = NULL;

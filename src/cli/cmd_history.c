@@ -92,18 +92,19 @@ static json_t *show(const struct settings *settings, struct server *server, stru
     return report_outcome(&outcome);
 }
 
-static int show_all(const struct settings *settings, struct roster *roster, struct history *history)
+static int show_all(const struct settings *settings, struct local_servers *local_servers,
+                    struct history *history)
 {
     int status = EXIT_DONE;
     json_t *whole = NULL;
-    roster_drop_clients(roster);
-    for (size_t i = 0; i < roster->count; i++) {
+    local_servers_drop_clients(local_servers);
+    for (size_t i = 0; i < local_servers->count; i++) {
         cli_print(COLOUR_NONE, "%s", i > 0 && !settings->json ? "\n" : "");
-        json_t *part = show(settings, roster->servers[i], history, &status);
+        json_t *part = show(settings, local_servers->servers[i], history, &status);
         if (i == 0)
             whole = json_copy(part);
-        if (roster->count > 1)
-            cli_add_server_json(whole, server_name(roster->servers[i]), json_incref(part));
+        if (local_servers->count > 1)
+            cli_add_server_json(whole, server_name(local_servers->servers[i]), json_incref(part));
         json_decref(part);
     }
     if (settings->json)
@@ -114,16 +115,16 @@ static int show_all(const struct settings *settings, struct roster *roster, stru
 
 int cmd_history(struct invocation *invocation)
 {
-    struct roster roster;
+    struct local_servers local_servers;
     struct error error;
     struct history *history = NULL;
-    if (roster_open(&invocation->choice, &roster, &error)) {
+    if (local_servers_open(&invocation->choice, &local_servers, &error)) {
         history = malloc(sizeof *history);
         error_set(&error, ERR_SYSTEM, "out of memory");
     }
-    int status =
-        history ? show_all(&invocation->settings, &roster, history) : cli_fail(invocation, &error);
+    int status = history ? show_all(&invocation->settings, &local_servers, history)
+                         : cli_fail(invocation, &error);
     free(history);
-    roster_close(&roster);
+    local_servers_close(&local_servers);
     return status;
 }

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "cli/cmd_check.h"
 #include "os/install.h"
-#include "run/beacon.h"
+#include "run/registration.h"
 #include "run/site_steps.h"
 #include "run/stop_event.h"
 #include "server/coverage.h"
@@ -184,7 +184,8 @@ static void report_installed(struct invocation *invocation)
     sources_read_installed(&fresh, true);
     choice.sources = &fresh;
     struct server *server = server_open(&choice, &err);
-    if (server && server->installation && !beacon_report(server, beacon_set_up(server), &err))
+    if (server && server->installation &&
+        !registration_report(server, registration_set_up(server), &err))
         log_warning("could not tell the cluster that this member is protected: %s", err.text);
     server_close(server);
     sources_free_installed(&fresh);
@@ -199,7 +200,7 @@ static void report_uninstalled(const struct invocation *invocation, const char *
     text_copy(choice.unit, sizeof choice.unit, was && was->unit[0] ? was->unit : name);
     struct server *server = server_open(&choice, &err);
     bool is_known = server && (server->process || (was && server->state.self.id[0]));
-    if (is_known && !beacon_report(server, "", &err) && was)
+    if (is_known && !registration_report(server, "", &err) && was)
         log_warning("could not tell the cluster that this member is no longer protected (%s): "
                     "repeat this command once the server runs",
                     err.text);

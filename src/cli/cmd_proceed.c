@@ -21,12 +21,12 @@ static bool names_server(const struct sources *sources)
     return false;
 }
 
-static bool is_meant(const struct hold_note *note, const struct roster *roster)
+static bool is_meant(const struct hold_note *note, const struct local_servers *local_servers)
 {
-    for (size_t i = 0; i < roster->count; i++)
-        if (hold_note_is_about(note, roster->servers[i]) ||
-            (roster->servers[i]->settings.server &&
-             text_equal(roster->servers[i]->settings.server, note->server)))
+    for (size_t i = 0; i < local_servers->count; i++)
+        if (hold_note_is_about(note, local_servers->servers[i]) ||
+            (local_servers->servers[i]->settings.server &&
+             text_equal(local_servers->servers[i]->settings.server, note->server)))
             return true;
     return false;
 }
@@ -34,30 +34,30 @@ static bool is_meant(const struct hold_note *note, const struct roster *roster)
 /* No server is asked anything, and unless one is named none has to be found. */
 static bool find(const struct invocation *invocation, struct hold_notes *found, struct error *err)
 {
-    struct roster roster;
-    bool ok = roster_open(&invocation->choice, &roster, err);
+    struct local_servers local_servers;
+    bool ok = local_servers_open(&invocation->choice, &local_servers, err);
     hold_notes_gather(found, NULL);
-    for (size_t i = 0; i < roster.count; i++)
-        hold_notes_gather(found, &roster.servers[i]->store);
+    for (size_t i = 0; i < local_servers.count; i++)
+        hold_notes_gather(found, &local_servers.servers[i]->store);
     if (names_server(&invocation->sources)) {
         size_t kept = 0;
         for (size_t i = 0; i < found->count; i++) {
-            if (!is_meant(&found->notes[i], &roster))
+            if (!is_meant(&found->notes[i], &local_servers))
                 continue;
             found->notes[kept] = found->notes[i];
             found->places[kept++] = found->places[i];
         }
         found->count = kept;
-        ok = ok && roster_check(&roster, err);
+        ok = ok && local_servers_check(&local_servers, err);
     }
-    roster_close(&roster);
+    local_servers_close(&local_servers);
     return ok || found->count > 0;
 }
 
 static bool await_answer(const struct hold_note *note, const struct state_store *place,
                          int64_t deadline, struct error *err)
 {
-    while (hold_note_leave(place) != HOLD_LEAVE_NONE && ownership_mark_runs(&note->writer)) {
+    while (hold_note_permit(place) != PERMIT_NONE && ownership_mark_runs(&note->writer)) {
         if (os_events_poll() > 0 || os_clock_ms() >= deadline)
             return error_set(err, os_events_poll() > 0 ? ERR_INTERRUPTED : ERR_SYSTEM,
                              "the stop of %s is told to go, but bowout (pid %ld) has not answered",
@@ -81,13 +81,12 @@ static void let_go(const struct invocation *invocation, const struct hold_notes 
                    struct outcome *outcome, json_t *gone)
 {
     const struct settings *settings = &invocation->settings;
-    enum hold_leave leave =
-        names_server(&invocation->sources) ? HOLD_LEAVE_SERVER : HOLD_LEAVE_HOST;
+    enum permit permit = names_server(&invocation->sources) ? PERMIT_SERVER : PERMIT_HOST;
     int64_t deadline = os_clock_ms() + settings->timeout_ms;
     bool told[HOLD_NOTES_MAX] = {false};
     struct error error;
     for (size_t i = 0; i < found->count; i++) {
-        told[i] = settings->dry_run || hold_note_give_leave(&found->places[i], leave, &error);
+        told[i] = settings->dry_run || hold_note_give_permit(&found->places[i], permit, &error);
         outcome->changed |= told[i] && !settings->dry_run;
         if (told[i])
             continue;

@@ -75,7 +75,7 @@ static void fill_protection(const void *context, size_t index, struct table_row 
     if (entry->confirmed)
         calendar_format(entry->confirmed, row->cells[CONFIRMED], ERROR_TEXT_MAX);
     calendar_format(entry->waiting_since, since, sizeof since);
-    if (slot_held_by(&status->slot, member->id))
+    if (slot_owned_by(&status->slot, member->id))
         text_copy(row->cells[TURN], ERROR_TEXT_MAX, "holds the slot");
     else if (entry->waiting_since)
         text_format(row->cells[TURN], ERROR_TEXT_MAX, "waiting since %s (%s)", since,
@@ -157,31 +157,33 @@ static size_t find_worst(const struct reading *readings, size_t count)
     return 0;
 }
 
-static void print_json(const struct roster *roster, const struct reading *readings)
+static void print_json(const struct local_servers *local_servers, const struct reading *readings)
 {
-    json_t *json = reading_json(&readings[find_worst(readings, roster->count)]);
-    for (size_t i = roster->count; i-- > 0;)
+    json_t *json = reading_json(&readings[find_worst(readings, local_servers->count)]);
+    for (size_t i = local_servers->count; i-- > 0;)
         if (readings[i].waiting.writer.pid)
             json_object_set_new(json, "waiting", hold_note_report(&readings[i].waiting));
-    for (size_t i = 0; roster->count > 1 && i < roster->count; i++)
-        cli_add_server_json(json, server_name(roster->servers[i]), reading_json(&readings[i]));
+    for (size_t i = 0; local_servers->count > 1 && i < local_servers->count; i++)
+        cli_add_server_json(json, server_name(local_servers->servers[i]),
+                            reading_json(&readings[i]));
     cli_print_json(json);
 }
 
-static int report(const struct settings *settings, struct roster *roster, struct reading *readings)
+static int report(const struct settings *settings, struct local_servers *local_servers,
+                  struct reading *readings)
 {
-    for (size_t i = 0; i < roster->count; i++) {
+    for (size_t i = 0; i < local_servers->count; i++) {
         struct reading *reading = &readings[i];
-        roster->servers[i]->read_only = true;
-        reading->ok = status_gather(roster->servers[i], &reading->status, &reading->error);
-        hold_note_of(roster->servers[i], &reading->waiting);
-        metrics_write_textfile(roster->servers[i], reading->ok ? &reading->status : NULL);
+        local_servers->servers[i]->read_only = true;
+        reading->ok = status_gather(local_servers->servers[i], &reading->status, &reading->error);
+        hold_note_of(local_servers->servers[i], &reading->waiting);
+        metrics_write_textfile(local_servers->servers[i], reading->ok ? &reading->status : NULL);
     }
     if (settings->watch && os_events_poll() > 0)
         return EXIT_DONE;
     if (settings->watch && !settings->json)
         (void)fputs(os_console_columns(OS_STDOUT) ? "\033[H\033[2J" : "\n", stdout);
-    for (size_t i = 0; i < roster->count; i++) {
+    for (size_t i = 0; i < local_servers->count; i++) {
         (void)fflush(stdout);
         if (!readings[i].ok)
             log_error("%s", readings[i].error.text);
@@ -193,22 +195,23 @@ static int report(const struct settings *settings, struct roster *roster, struct
             print_waiting(&readings[i].waiting);
     }
     if (settings->json)
-        print_json(roster, readings);
-    const struct reading *worst = &readings[find_worst(readings, roster->count)];
+        print_json(local_servers, readings);
+    const struct reading *worst = &readings[find_worst(readings, local_servers->count)];
     return worst->ok ? EXIT_DONE : (int)error_exit_code(worst->error.kind);
 }
 
-static int watch(const struct settings *settings, struct roster *roster, struct reading *readings)
+static int watch(const struct settings *settings, struct local_servers *local_servers,
+                 struct reading *readings)
 {
     while (os_events_poll() == 0) {
         int64_t next = os_clock_ms() + WATCH_EVERY_MS;
-        int status = report(settings, roster, readings);
+        int status = report(settings, local_servers, readings);
         if (status == EXIT_USAGE || fflush(stdout) != 0 || ferror(stdout))
             return status;
         while (os_events_poll() == 0 && os_clock_ms() < next)
             os_events_wait(next);
-        for (size_t i = 0; i < roster->count; i++) {
-            struct server *server = roster->servers[i];
+        for (size_t i = 0; i < local_servers->count; i++) {
+            struct server *server = local_servers->servers[i];
             if (server->process ? !os_process_running(server->process) : server->target.vacant)
                 server_follow(server);
         }
@@ -219,21 +222,21 @@ static int watch(const struct settings *settings, struct roster *roster, struct 
 int cmd_status(struct invocation *invocation)
 {
     const struct settings *settings = &invocation->settings;
-    struct roster roster;
+    struct local_servers local_servers;
     struct error error;
     struct reading *readings = NULL;
-    if (roster_open(&invocation->choice, &roster, &error)) {
-        readings = calloc(roster.count, sizeof *readings);
+    if (local_servers_open(&invocation->choice, &local_servers, &error)) {
+        readings = calloc(local_servers.count, sizeof *readings);
         error_set(&error, ERR_SYSTEM, "out of memory");
     }
     int status = EXIT_DONE;
     if (!readings)
         status = cli_fail(invocation, &error);
     else if (settings->watch)
-        status = watch(settings, &roster, readings);
+        status = watch(settings, &local_servers, readings);
     else
-        status = report(settings, &roster, readings);
+        status = report(settings, &local_servers, readings);
     free(readings);
-    roster_close(&roster);
+    local_servers_close(&local_servers);
     return status;
 }

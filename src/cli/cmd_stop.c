@@ -3,19 +3,20 @@
 
 static int act(struct invocation *invocation, enum goal goal)
 {
-    struct roster roster;
+    struct local_servers local_servers;
     struct outcome outcome;
     struct error error;
-    struct server *server = roster_open_one(&invocation->choice, false, &roster, &error);
+    struct server *server =
+        local_servers_open_one(&invocation->choice, false, &local_servers, &error);
     if (server) {
         struct request request;
         run_request(server, goal, OCCASION_COMMAND, &request);
         run_sequence(server, &request, &outcome);
-        cli_write_textfiles(&roster);
+        cli_write_textfiles(&local_servers);
     } else {
         outcome_from_error(&outcome, &error);
     }
-    roster_close(&roster);
+    local_servers_close(&local_servers);
     return cli_finish(invocation, &outcome);
 }
 

@@ -121,22 +121,22 @@ void cli_add_server_json(json_t *whole, const char *name, json_t *part)
     json_array_append_new(json_object_get(whole, "servers"), part);
 }
 
-void cli_write_textfiles(const struct roster *roster)
+void cli_write_textfiles(const struct local_servers *local_servers)
 {
-    for (size_t i = 0; i < roster->count; i++)
-        if (!roster->servers[i]->settings.dry_run)
-            metrics_write_textfile(roster->servers[i], NULL);
+    for (size_t i = 0; i < local_servers->count; i++)
+        if (!local_servers->servers[i]->settings.dry_run)
+            metrics_write_textfile(local_servers->servers[i], NULL);
 }
 
 int cli_finish_host(const struct invocation *invocation, const struct host *host)
 {
-    const struct roster *roster = &host->roster;
-    cli_write_textfiles(roster);
+    const struct local_servers *local_servers = &host->local_servers;
+    cli_write_textfiles(local_servers);
     run_log_outcome(&host->outcome);
     if (invocation->settings.json) {
         json_t *json = report_outcome(&host->outcome);
-        for (size_t i = 0; roster->count > 1 && i < roster->count; i++)
-            cli_add_server_json(json, server_name(roster->servers[i]),
+        for (size_t i = 0; local_servers->count > 1 && i < local_servers->count; i++)
+            cli_add_server_json(json, server_name(local_servers->servers[i]),
                                 report_outcome(&host->outcomes[i]));
         cli_print_json(json);
     }

@@ -76,7 +76,7 @@ struct process_report {
 };
 
 /* The gravest thing in the way of the server's next start. */
-struct obstacle {
+struct preflight_result {
     char why[ERROR_TEXT_MAX]; /* "" if there is none */
     const char *fix;          /* static */
     bool certain;
@@ -84,7 +84,7 @@ struct obstacle {
     bool allowed;          /* by --allow-no-return, also that of the drain that is in force */
     const char *neighbour; /* unless NULL, it is this other server's, which goes down with ours */
 };
-#define OBSTACLE_FRESH_MS 1000 /* for so long, one look stands for the next */
+#define PREFLIGHT_FRESH_MS 1000 /* for so long, one look stands for the next */
 
 /* The result of an action. Pointers need only last for the call. */
 struct event {
@@ -99,8 +99,10 @@ struct event {
     bool named_peers;    /* and the operator gave it */
     bool in_maintenance; /* for a resume: it says that it is, and that we turned that on */
 
-    const struct obstacle *obstacle; /* ACTION_IDENTIFY, ACTION_VIEW; NULL if not looked for */
-    const struct veterans *veterans; /* with any event, if a successor is soon to be chosen */
+    const struct preflight_result
+        *preflight; /* ACTION_IDENTIFY, ACTION_VIEW; NULL if not looked for */
+    const struct restarted_members
+        *restarted;                  /* with any event, if a successor is soon to be chosen */
     const struct cluster_view *view; /* ACTION_VIEW, ACTION_PROBE */
     const struct slot *slot;         /* ACTION_SLOT_READ */
     bool mark_running;               /* ACTION_SLOT_READ */

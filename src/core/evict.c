@@ -75,8 +75,8 @@ static bool choose_dead(const struct evict_question *question, struct evict_plan
 {
     const struct cluster_view *view = question->view;
     const struct slot *slot = question->slot;
-    char holder[ERROR_TEXT_MAX];
-    slot_describe(slot, holder, sizeof holder);
+    char owner[ERROR_TEXT_MAX];
+    slot_describe(slot, owner, sizeof owner);
     for (size_t i = 0; i < view->count; i++) {
         const struct member *member = &view->members[i];
         if (is_in_doubt(question, member)) {
@@ -91,8 +91,8 @@ static bool choose_dead(const struct evict_question *question, struct evict_plan
             continue;
         if (slot->state == SLOT_UNREADABLE || slot_is_kind(slot, SLOT_SHUTDOWN))
             return refuse(plan, "slot-held", "name each member that is gone for good",
-                          "%s may only be restarting: %s", member->name, holder);
-        if (RULE(EVICT_SPARES_HOLDER) && slot_held_by(slot, member->id) &&
+                          "%s may only be restarting: %s", member->name, owner);
+        if (RULE(EVICT_SPARES_OWNER) && slot_owned_by(slot, member->id) &&
             slot->record.kind != SLOT_LEAVE)
             plan->spared = member;
         else
@@ -100,7 +100,7 @@ static bool choose_dead(const struct evict_question *question, struct evict_plan
     }
     if (plan->count > 0 || !plan->spared)
         return true;
-    refuse(plan, "slot-held", "", "%s may only be restarting: %s", plan->spared->name, holder);
+    refuse(plan, "slot-held", "", "%s may only be restarting: %s", plan->spared->name, owner);
     text_format(plan->verdict.fix, sizeof plan->verdict.fix,
                 "if it is gone for good, name it: `bowout evict %s`", plan->spared->name);
     return false;
@@ -137,12 +137,12 @@ static bool check_remainder(const struct evict_question *question, struct evict_
         return refuse(plan, "no-quorum", "bring more members back first",
                       "without %s only %zu of the %zu voters needed would be caught up", names,
                       caught_up, after / 2 + 1);
-    /* One that is only silent towards us may be what the holder's proof rests on. */
-    if (silent && slot->state == SLOT_HELD &&
-        quorum_count(view, question->barrier, slot->record.holder_id) < after / 2 + 1)
+    /* One that is only silent towards us may be what the owner's proof rests on. */
+    if (silent && slot->state == SLOT_OWNED &&
+        quorum_count(view, question->barrier, slot->record.owner_id) < after / 2 + 1)
         return refuse(plan, "slot-held", "try again after `bowout resume` on that member",
                       "%s holds the slot and may stop, and %s may be up, and needed for quorum",
-                      slot->record.holder_name, names);
+                      slot->record.owner_name, names);
     return true;
 }
 
@@ -166,5 +166,5 @@ void evict_decide(const struct evict_question *question, struct evict_plan *plan
 
 bool evict_frees_slot(const struct slot *slot, const char *id)
 {
-    return RULE(EVICT_FREES_SLOT) && slot_held_by(slot, id) && slot->record.kind != SLOT_SHUTDOWN;
+    return RULE(EVICT_FREES_SLOT) && slot_owned_by(slot, id) && slot->record.kind != SLOT_SHUTDOWN;
 }

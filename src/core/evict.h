@@ -21,7 +21,7 @@ struct evict_plan {
     struct verdict verdict;
     size_t count;
     size_t members[VIEW_MEMBERS_MAX]; /* indexes into the view; all go, or none */
-    const struct member *spared;      /* down, but it holds the slot for a restart; or NULL */
+    const struct member *spared;      /* down, but it owns the slot for a restart; or NULL */
 };
 
 void evict_decide(const struct evict_question *question, struct evict_plan *plan);

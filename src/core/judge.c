@@ -2,13 +2,13 @@
 
 static const struct verdict NO_OBJECTION = {.safe = true, .code = "ok"};
 
-struct verdict judge_obstacle(const struct obstacle *obstacle)
+struct verdict judge_preflight(const struct preflight_result *preflight)
 {
-    if (!obstacle || !obstacle->certain || obstacle->allowed)
+    if (!preflight || !preflight->certain || preflight->allowed)
         return NO_OBJECTION;
     struct verdict verdict = {.code = "no-return"};
-    text_format(verdict.why, sizeof verdict.why, "it would not come back: %s", obstacle->why);
-    text_format(verdict.fix, sizeof verdict.fix, "%s, or pass --allow-no-return", obstacle->fix);
+    text_format(verdict.why, sizeof verdict.why, "it would not come back: %s", preflight->why);
+    text_format(verdict.fix, sizeof verdict.fix, "%s, or pass --allow-no-return", preflight->fix);
     return verdict;
 }
 
@@ -42,10 +42,10 @@ struct verdict judge_busy(const struct member *self)
 static struct verdict judge_slot(const struct stop_question *question)
 {
     const struct slot *slot = question->slot;
-    bool holder_has_left =
-        slot_is_kind(slot, SLOT_LEAVE) && !view_find(question->view, slot->record.holder_id);
+    bool owner_has_left =
+        slot_is_kind(slot, SLOT_LEAVE) && !view_find(question->view, slot->record.owner_id);
     if (slot->state == SLOT_FREE || slot_admits(slot, question->goal.self) ||
-        (holder_has_left && !slot_is_frozen(slot)))
+        (owner_has_left && !slot_is_frozen(slot)))
         return NO_OBJECTION;
     struct verdict verdict = {.code = slot_refusal_code(slot)};
     slot_describe(slot, verdict.why, sizeof verdict.why);
@@ -65,14 +65,14 @@ static struct verdict judge_way_to_proof(const struct stop_question *question)
 
 struct verdict judge_stop(const struct stop_question *question)
 {
-    struct verdict verdict = judge_obstacle(question->obstacle);
+    struct verdict verdict = judge_preflight(question->preflight);
     if (verdict.safe && !question->past_gate)
         verdict = quorum_check_cluster(question->view, question->expect_voters);
     if (verdict.safe && question->slot && slot_is_kind(question->slot, SLOT_SHUTDOWN)) {
         verdict.code = "shutdown";
         text_format(verdict.why, sizeof verdict.why,
                     "%s announced that the whole cluster is going down",
-                    question->slot->record.holder_name);
+                    question->slot->record.owner_name);
         return verdict;
     }
     if (verdict.safe && question->forecast)

@@ -13,14 +13,14 @@ struct stop_question {
     /* Nothing has been tried, so what a command would run into on its way to the proof counts too:
      * an alarm, a local server that does not answer and, unless NULL, these two. */
     bool forecast;
-    const struct obstacle *obstacle;
+    const struct preflight_result *preflight;
     const struct slot *slot;
 };
 
 struct verdict judge_stop(const struct stop_question *question);
 
 /* The refusal for a server that is sure not to come back. It is safe if it may. */
-struct verdict judge_obstacle(const struct obstacle *obstacle);
+struct verdict judge_preflight(const struct preflight_result *preflight);
 
 /* The refusal for a write that failed so. It is safe if the cause is no alarm. */
 struct verdict judge_failed_write(const struct cluster_view *view, const struct error *error);

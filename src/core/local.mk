@@ -7,14 +7,14 @@ CORE_SOURCES = \
 	src/core/request.c src/core/request.h \
 	src/core/rules.h \
 	src/core/sequence.c src/core/sequence.h \
-	src/core/signs.c src/core/signs.h \
+	src/core/liveness.c src/core/liveness.h \
 	src/core/slot.c src/core/slot.h \
-	src/core/spell.h \
+	src/core/timer.h \
 	src/core/step_borrow.c src/core/step_borrow.h \
-	src/core/step_comeback.c src/core/step_comeback.h \
+	src/core/step_preflight.c src/core/step_preflight.h \
 	src/core/step_evict.c src/core/step_evict.h \
 	src/core/step_freeze.c src/core/step_freeze.h \
-	src/core/step_handoff.c src/core/step_handoff.h \
+	src/core/step_transfer.c src/core/step_transfer.h \
 	src/core/step_hold.c src/core/step_hold.h \
 	src/core/step_identify.c src/core/step_identify.h \
 	src/core/step_leave.c src/core/step_leave.h \

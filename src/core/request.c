@@ -45,14 +45,14 @@ const char *outcome_word(const struct outcome *outcome)
     return outcome->exit_code == EXIT_REFUSED ? "refused" : "failed";
 }
 
-const char *outcome_handoff_word(enum handoff handoff)
+const char *outcome_transfer_word(enum transfer transfer)
 {
     static const char *const WORDS[] = {
-        [HANDOFF_SKIPPED] = "skipped",       [HANDOFF_DONE] = "done",
-        [HANDOFF_NOT_LEADER] = "not-leader", [HANDOFF_UNSUPPORTED] = "unsupported",
-        [HANDOFF_FAILED] = "failed",
+        [TRANSFER_SKIPPED] = "skipped",       [TRANSFER_DONE] = "done",
+        [TRANSFER_NOT_LEADER] = "not-leader", [TRANSFER_UNSUPPORTED] = "unsupported",
+        [TRANSFER_FAILED] = "failed",
     };
-    return WORDS[handoff];
+    return WORDS[transfer];
 }
 
 const char *outcome_step_word(enum step step)
@@ -64,7 +64,7 @@ const char *outcome_step_word(enum step step)
         return "slot";
     case STEP_PROOF:
         return "proof";
-    case STEP_HANDOFF:
+    case STEP_TRANSFER:
         return "handoff";
     case STEP_MAINTENANCE:
         return "maintenance";

@@ -11,7 +11,7 @@ enum goal {
     GOAL_SHUTDOWN, /* drain --cluster */
     GOAL_RESUME,
     GOAL_UNLOCK,
-    GOAL_STEP_DOWN, /* only the hand-over, for a drained member that leadership came back to */
+    GOAL_STEP_DOWN, /* only the transfer, for a drained member that leadership came back to */
     GOAL_EVICT,     /* of other members, whether or not the local server answers */
     GOAL_FREEZE,
     GOAL_THAW,
@@ -34,11 +34,11 @@ enum stop_signal {
 #define WAIVED_ALWAYS "*"
 
 /* What follows if the server is sure not to start again or rejoin. */
-enum comeback {
-    COMEBACK_IGNORE, /* it is not looked into */
-    COMEBACK_WARN,
-    COMEBACK_ALLOW,  /* the same, and the stop event that follows this drain only warns too */
-    COMEBACK_INSIST, /* a command refuses, and a stop event holds if it may */
+enum preflight_mode {
+    PREFLIGHT_IGNORE, /* it is not looked into */
+    PREFLIGHT_WARN,
+    PREFLIGHT_ALLOW,  /* the same, and the stop event that follows this drain only warns too */
+    PREFLIGHT_INSIST, /* a command refuses, and a stop event holds if it may */
 };
 
 /* The time that each of the site's own steps may take; 0 where it has no such step. */
@@ -67,7 +67,7 @@ struct request {
     bool known_client;   /* the server's configuration says so, should it not answer us */
     bool evicted_before; /* by this host's record, so that `evictee` is no misspelt name */
     bool was_drained;    /* by this host's record, so that a resume ends a turn, slot or not */
-    enum comeback comeback;
+    enum preflight_mode preflight;
     enum policy policy;
     enum stop_signal stop_signal; /* what the server would get if we were not there */
     size_t min_voters;
@@ -85,9 +85,10 @@ struct request {
     char evictee[MEMBER_NAME_MAX]; /* a name or an id; "" for every member that is down */
     char reason[SLOT_REASON_MAX];
     char run_id[SLOT_NONCE_MAX / 2]; /* random, and new for each run */
-    /* Unless "", a stop event does not wait while slot_tenure() is this, or WAIVED_ALWAYS. */
+    /* Unless "", a stop event does not wait while slot_epoch() is this, or WAIVED_ALWAYS. */
     char waived[SLOT_NONCE_MAX];
-    int64_t epoch_ms; /* the time of day, since 1970, less the time on the sequence's clock */
+    int64_t
+        clock_offset_ms; /* the time of day, since 1970, less the time on the sequence's clock */
     char boot[BOOT_ID_MAX];
 };
 
@@ -105,12 +106,12 @@ int64_t request_site_ms(const struct request *request);
 /* How long a stop may take once it has its turn: its budget, less the wait. */
 int64_t request_allowance_ms(const struct request *request);
 
-enum handoff {
-    HANDOFF_SKIPPED,
-    HANDOFF_DONE,
-    HANDOFF_NOT_LEADER,
-    HANDOFF_UNSUPPORTED,
-    HANDOFF_FAILED,
+enum transfer {
+    TRANSFER_SKIPPED,
+    TRANSFER_DONE,
+    TRANSFER_NOT_LEADER,
+    TRANSFER_UNSUPPORTED,
+    TRANSFER_FAILED,
 };
 
 /* Steps that were due and were not done, as bits. */
@@ -118,7 +119,7 @@ enum step {
     STEP_IDENTIFY = 1 << 0,
     STEP_SLOT = 1 << 1,
     STEP_PROOF = 1 << 2,
-    STEP_HANDOFF = 1 << 3,
+    STEP_TRANSFER = 1 << 3,
     STEP_MAINTENANCE = 1 << 4,
     STEP_LEAVE = 1 << 5,
     STEP_BEFORE_STOP = 1 << 6,
@@ -139,8 +140,8 @@ struct outcome {
     bool left;
     bool killed;
     bool out_of_time; /* a stop event's wait and hold ran out, or were cut short */
-    enum handoff handoff;
-    int64_t handoff_ms;
+    enum transfer transfer;
+    int64_t transfer_ms;
     int64_t queued_ms;
     unsigned skipped;
     unsigned moot; /* those of them that no stop of this member could do */
@@ -148,7 +149,7 @@ struct outcome {
 
 /* The words of JSON output. */
 const char *outcome_word(const struct outcome *outcome); /* "done", "refused" or "failed" */
-const char *outcome_handoff_word(enum handoff handoff);
+const char *outcome_transfer_word(enum transfer transfer);
 const char *outcome_step_word(enum step step);
 /* "slot, proof" */
 void outcome_list_steps(unsigned steps, char *out, size_t size);

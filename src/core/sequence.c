@@ -29,10 +29,10 @@ static const struct {
     [STATE_VIEW] = {"view", survey_on_view, ACTION_VIEW, INTERRUPTIBLE | EARLY},
     [STATE_SNAPSHOT] = {"snapshot", survey_on_snapshot, ACTION_SNAPSHOT, INTERRUPTIBLE | EARLY},
     [STATE_QUEUE_READ] = {"queue-read", queue_on_read, ACTION_SLOT_READ, INTERRUPTIBLE | EARLY},
-    [STATE_HOLDER_BARRIER] = {"holder-barrier", queue_on_holder_barrier, ACTION_BARRIER,
-                              INTERRUPTIBLE | EARLY},
-    [STATE_HOLDER_PROBE] = {"holder-probe", queue_on_holder_probe, ACTION_PROBE,
-                            INTERRUPTIBLE | EARLY},
+    [STATE_OWNER_BARRIER] = {"holder-barrier", queue_on_owner_barrier, ACTION_BARRIER,
+                             INTERRUPTIBLE | EARLY},
+    [STATE_OWNER_PROBE] = {"holder-probe", queue_on_owner_probe, ACTION_PROBE,
+                           INTERRUPTIBLE | EARLY},
     [STATE_TRIAL_BARRIER] = {"trial-barrier", trial_on_barrier, ACTION_BARRIER,
                              INTERRUPTIBLE | EARLY},
     [STATE_TRIAL_PROBE] = {"trial-probe", trial_on_probe, ACTION_PROBE, INTERRUPTIBLE | EARLY},
@@ -43,13 +43,14 @@ static const struct {
     [STATE_BEFORE_STOP] = {"before-stop", site_on_before_stop, ACTION_BEFORE_STOP,
                            INTERRUPTIBLE | EARLY | ONCE},
     [STATE_GRACE] = {"grace", site_on_grace, ACTION_GRACE, INTERRUPTIBLE | EARLY | ONCE},
-    [STATE_MAINTENANCE] = {"maintenance", handoff_on_maintenance, ACTION_MAINTENANCE, EARLY},
+    [STATE_MAINTENANCE] = {"maintenance", transfer_on_maintenance, ACTION_MAINTENANCE, EARLY},
     [STATE_STEP_DOWN_READ] = {"step-down-read", hold_on_step_down_read, ACTION_SLOT_READ,
                               INTERRUPTIBLE | EARLY},
-    [STATE_LEADER] = {"leader", handoff_on_leader, ACTION_LEADER, INTERRUPTIBLE | EARLY},
-    [STATE_TRANSFER] = {"transfer", handoff_on_transfer, ACTION_TRANSFER, EARLY},
-    [STATE_TRANSFER_CANCEL] = {"transfer-cancel", handoff_on_cancel, ACTION_TRANSFER_CANCEL, EARLY},
-    [STATE_TAKE_BACK] = {"take-back", handoff_on_take_back, ACTION_TRANSFER, EARLY},
+    [STATE_LEADER] = {"leader", transfer_on_leader, ACTION_LEADER, INTERRUPTIBLE | EARLY},
+    [STATE_TRANSFER] = {"transfer", transfer_on_transfer, ACTION_TRANSFER, EARLY},
+    [STATE_TRANSFER_CANCEL] = {"transfer-cancel", transfer_on_cancel, ACTION_TRANSFER_CANCEL,
+                               EARLY},
+    [STATE_TAKE_BACK] = {"take-back", transfer_on_take_back, ACTION_TRANSFER, EARLY},
     [STATE_RENEW] = {"renew", renew_on_write, ACTION_SLOT_WRITE, EARLY},
     [STATE_RENEW_READ] = {"renew-read", renew_on_read, ACTION_SLOT_READ, INTERRUPTIBLE | EARLY},
     [STATE_LEAVE] = {"leave", leave_on_result, ACTION_LEAVE, 0},
@@ -166,10 +167,10 @@ void step_transfer(struct sequence *seq, enum state state, const char *to, bool 
     step_go(seq, state);
 }
 
-bool step_outwaits(struct sequence *seq, struct spell *trouble, enum state state,
+bool step_outwaits(struct sequence *seq, struct timer *trouble, enum state state,
                    const struct error *error)
 {
-    spell_note(trouble, seq->action.not_before);
+    timer_start(trouble, seq->action.not_before);
     int64_t end =
         trouble->since + duration_min(seq->request.timeout_ms, seq->capabilities->election_ms);
     if ((!error_is_transient(error->kind) && error->kind != ERR_CONFLICT) || seq->now >= end)
@@ -284,9 +285,9 @@ bool step_leads(const struct sequence *seq)
 struct successor_wishes step_wishes(const struct sequence *seq, const char *leader)
 {
     return (struct successor_wishes){.prefer = seq->request.prefer,
-                                     .veterans = &seq->veterans,
+                                     .restarted = &seq->restarted,
                                      .leader = leader,
-                                     .holder = seq->slot.seen.record.holder_id};
+                                     .owner = seq->slot.seen.record.owner_id};
 }
 
 size_t step_voters_needed(const struct sequence *seq)
@@ -445,8 +446,8 @@ void sequence_step(struct sequence *seq, const struct event *event)
     if (seq->state == STATE_FINISHED)
         return;
     seq->now = event->now;
-    if (event->veterans)
-        seq->veterans = *event->veterans;
+    if (event->restarted)
+        seq->restarted = *event->restarted;
     if (died_early(seq, event)) {
         seq->outcome.drained = turn_was_asked(seq);
         step_done(seq, "already-stopped", "%s exited before it was asked to", step_name(seq));

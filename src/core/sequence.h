@@ -10,14 +10,13 @@
 #define BOWOUT_CORE_SEQUENCE_H
 
 #include "core/step_borrow.h"
-#include "core/step_comeback.h"
 #include "core/step_evict.h"
 #include "core/step_freeze.h"
-#include "core/step_handoff.h"
 #include "core/step_hold.h"
 #include "core/step_identify.h"
 #include "core/step_leave.h"
 #include "core/step_move.h"
+#include "core/step_preflight.h"
 #include "core/step_proof.h"
 #include "core/step_queue.h"
 #include "core/step_renew.h"
@@ -26,6 +25,7 @@
 #include "core/step_site.h"
 #include "core/step_stop.h"
 #include "core/step_survey.h"
+#include "core/step_transfer.h"
 #include "core/step_trial.h"
 #include "core/step_undo.h"
 #include "core/step_unlock.h"
@@ -60,14 +60,14 @@ struct sequence {
     struct process_report process;
     struct error silence; /* why the local server did not say who it is */
     struct cluster_view view;
-    struct veterans veterans;
+    struct restarted_members restarted;
     uint64_t barrier; /* the last, which a probe is held against */
 
     /* Each of the rest belongs to one file, and the others go through that file's header. It
      * starts zeroed. */
     struct turn slot;
     struct identify_step identify;
-    struct comeback_step comeback;
+    struct preflight_step preflight;
     struct survey_step survey;
     struct queue_step queue;
     struct hold_step hold;
@@ -76,7 +76,7 @@ struct sequence {
     struct trial_step trial;
     struct proof_step proof;
     struct site_step site;
-    struct handoff_step handoff;
+    struct transfer_step transfer;
     struct renew_step renew;
     struct leave_step leave;
     struct stop_step stop;

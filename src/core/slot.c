@@ -25,19 +25,19 @@ bool slot_kind_parse(const char *word, enum slot_kind *kind)
     return false;
 }
 
-bool slot_held_by(const struct slot *slot, const char *id)
+bool slot_owned_by(const struct slot *slot, const char *id)
 {
-    return slot->state == SLOT_HELD && text_equal(slot->record.holder_id, id);
+    return slot->state == SLOT_OWNED && text_equal(slot->record.owner_id, id);
 }
 
 bool slot_is_kind(const struct slot *slot, enum slot_kind kind)
 {
-    return slot->state == SLOT_HELD && slot->record.kind == kind;
+    return slot->state == SLOT_OWNED && slot->record.kind == kind;
 }
 
 bool slot_is_lent(const struct slot *slot)
 {
-    return slot->state == SLOT_HELD && slot->lender.holder_id[0];
+    return slot->state == SLOT_OWNED && slot->lender.owner_id[0];
 }
 
 bool slot_is_frozen(const struct slot *slot)
@@ -48,13 +48,13 @@ bool slot_is_frozen(const struct slot *slot)
 bool slot_admits(const struct slot *slot, const char *id)
 {
     /* What is left of an earlier stop is no turn under way. */
-    return slot_held_by(slot, id) && !(slot_is_frozen(slot) && slot->record.kind == SLOT_STOP);
+    return slot_owned_by(slot, id) && !(slot_is_frozen(slot) && slot->record.kind == SLOT_STOP);
 }
 
 struct slot_record slot_record_of_freeze(const struct freeze *freeze)
 {
-    struct slot_record record = {.holder_id = SLOT_FREEZE_ID, .kind = SLOT_FREEZE};
-    text_format(record.holder_name, sizeof record.holder_name, "a freeze by %s", freeze->user);
+    struct slot_record record = {.owner_id = SLOT_FREEZE_ID, .kind = SLOT_FREEZE};
+    text_format(record.owner_name, sizeof record.owner_name, "a freeze by %s", freeze->user);
     text_copy(record.reason, sizeof record.reason, freeze->reason);
     text_copy(record.since, sizeof record.since, freeze->since);
     return record;
@@ -75,10 +75,10 @@ void slot_expire(struct slot *slot, int64_t now)
         slot_thaw(slot);
 }
 
-const char *slot_tenure(const struct slot *slot)
+const char *slot_epoch(const struct slot *slot)
 {
-    if (slot->state == SLOT_HELD)
-        return slot->record.tenure;
+    if (slot->state == SLOT_OWNED)
+        return slot->record.epoch;
     return slot->state == SLOT_FREE ? "free" : "unreadable";
 }
 
@@ -95,7 +95,7 @@ const char *slot_refusal_code(const struct slot *slot)
 {
     if (slot_is_frozen(slot))
         return "frozen";
-    return slot->state == SLOT_HELD ? "slot-held" : "slot-unreadable";
+    return slot->state == SLOT_OWNED ? "slot-held" : "slot-unreadable";
 }
 
 void slot_describe(const struct slot *slot, char *out, size_t size)
@@ -105,7 +105,7 @@ void slot_describe(const struct slot *slot, char *out, size_t size)
         slot_describe_freeze(&slot->freeze, out, size);
         if (record->kind != SLOT_FREEZE)
             text_append(out, size, "; %s still holds the slot (%s since %s: %s)",
-                        record->holder_name, slot_kind_word(record->kind), record->since,
+                        record->owner_name, slot_kind_word(record->kind), record->since,
                         record->reason);
         return;
     }
@@ -114,59 +114,59 @@ void slot_describe(const struct slot *slot, char *out, size_t size)
     else if (slot->state == SLOT_UNREADABLE)
         text_format(out, size, "the slot is unreadable, so it counts as held (%s)", slot->why);
     else
-        text_format(out, size, "%s holds the slot (%s since %s: %s)", record->holder_name,
+        text_format(out, size, "%s holds the slot (%s since %s: %s)", record->owner_name,
                     slot_kind_word(record->kind), record->since, record->reason);
     if (slot_is_lent(slot))
-        text_append(out, size, ", borrowed from %s", slot->lender.holder_name);
+        text_append(out, size, ", borrowed from %s", slot->lender.owner_name);
 }
 
 void slot_describe_fix(const struct slot *slot, const struct cluster_view *view, char *out,
                        size_t size)
 {
-    const char *holder = slot->record.holder_name;
+    const char *owner = slot->record.owner_name;
     if (slot_is_frozen(slot))
         text_format(out, size, "agree it with %s, then run `bowout thaw`", slot->freeze.user);
-    else if (slot->state != SLOT_HELD)
+    else if (slot->state != SLOT_OWNED)
         text_copy(out, size, "make sure that no member is being stopped, then run `bowout unlock`");
     else if (slot->record.kind == SLOT_SHUTDOWN)
         text_copy(out, size, "run `bowout resume` on any member to call the shutdown off");
-    else if (view_find(view, slot->record.holder_id))
+    else if (view_find(view, slot->record.owner_id))
         text_format(out, size, "run `bowout resume` on %s once it is back, or queue with --wait",
-                    holder);
+                    owner);
     else
         text_format(out, size,
                     "%s is no member now: bring it back and run `bowout resume` there, replace it "
                     "so that %zu voters are up, or run `bowout unlock` if it is gone for good",
-                    holder, slot->record.voters);
+                    owner, slot->record.voters);
 }
 
-/* For a holder that is no member. That alone proves nothing: a server that is merely rebooting may
+/* For an owner that is no member. That alone proves nothing: a server that is merely rebooting may
  * have been removed. */
 static bool is_vacated(const struct slot_record *record, size_t voters)
 {
     return record->kind == SLOT_LEAVE || !RULE(ABSENCE_PROVES_NOTHING) ||
-           (RULE(REPLACED_HOLDER_LAPSES) && voters >= record->voters);
+           (RULE(REPLACED_OWNER_LAPSES) && voters >= record->voters);
 }
 
 bool slot_may_lapse(const struct slot *slot, const struct cluster_view *view)
 {
-    if (slot->state != SLOT_HELD || slot->record.kind == SLOT_SHUTDOWN ||
+    if (slot->state != SLOT_OWNED || slot->record.kind == SLOT_SHUTDOWN ||
         (RULE(FREEZE_BARS_TAKEOVER) && slot_is_frozen(slot)))
         return false;
-    if (view_find(view, slot->record.holder_id) && slot->record.pinned)
+    if (view_find(view, slot->record.owner_id) && slot->record.pinned)
         return !RULE(AFTER_START_PINS_SLOT);
-    if (view_find(view, slot->record.holder_id))
+    if (view_find(view, slot->record.owner_id))
         return slot->record.kind == SLOT_DRAIN ? !RULE(DRAIN_NEVER_LAPSES) : RULE(IDLE_STOP_LAPSES);
     return is_vacated(&slot->record, view_voters(view));
 }
 
 /* Autopilot may have given its vote to a standby, and then it is not going to get it back. */
-bool slot_holder_is_back(const struct slot_record *record, const struct cluster_view *view,
-                         uint64_t barrier)
+bool slot_owner_is_back(const struct slot_record *record, const struct cluster_view *view,
+                        uint64_t barrier)
 {
-    const struct member *holder = view_find(view, record->holder_id);
-    return holder && quorum_caught_up(holder, barrier) &&
-           (holder->voter || !record->holder_voter ||
+    const struct member *owner = view_find(view, record->owner_id);
+    return owner && quorum_caught_up(owner, barrier) &&
+           (owner->voter || !record->owner_voter ||
             quorum_count(view, barrier, NULL) >= record->voters);
 }
 
@@ -176,13 +176,13 @@ enum takeover slot_may_take_over(const struct slot *slot, const struct cluster_v
     const struct slot_record *record = &slot->record;
     if (!slot_may_lapse(slot, view))
         return TAKEOVER_NEVER;
-    const struct member *holder = view_find(view, record->holder_id);
-    if (!holder)
+    const struct member *owner = view_find(view, record->owner_id);
+    if (!owner)
         return is_vacated(record, quorum_count(view, barrier, NULL)) ? TAKEOVER_NOW
                                                                      : TAKEOVER_NOT_NOW;
-    if (RULE(HOLDER_IS_CAUGHT_UP) && !slot_holder_is_back(record, view, barrier))
+    if (RULE(OWNER_IS_CAUGHT_UP) && !slot_owner_is_back(record, view, barrier))
         return TAKEOVER_NOT_NOW;
-    /* A holder signals and kills within its allowance of its last write. One that is caught up
+    /* An owner signals and kills within its allowance of its last write. One that is caught up
      * after that has come back, or was never stopped. */
     return RULE(WATCH_FOR_ALLOWANCE) && watched_ms < record->allowance_ms ? TAKEOVER_WATCHING
                                                                           : TAKEOVER_NOW;
@@ -191,7 +191,7 @@ enum takeover slot_may_take_over(const struct slot *slot, const struct cluster_v
 static bool is_same_drain(const struct slot *a, const struct slot *b)
 {
     return slot_is_kind(a, SLOT_DRAIN) && slot_is_kind(b, SLOT_DRAIN) &&
-           text_equal(a->record.tenure, b->record.tenure) &&
+           text_equal(a->record.epoch, b->record.epoch) &&
            text_equal(a->record.reason, b->record.reason);
 }
 
@@ -200,7 +200,7 @@ enum release slot_release_rule(const struct slot *slot, const struct resumer *re
     const struct slot_record *record = &slot->record;
     if (slot_is_kind(slot, SLOT_SHUTDOWN) && !resumer->automatic)
         return RELEASE_FREE;
-    if (!slot_held_by(slot, resumer->id))
+    if (!slot_owned_by(slot, resumer->id))
         return RELEASE_NOTHING;
     /* Whoever drained it may restart it several times before they are done. */
     if (RULE(DRAIN_OUTLASTS_RESTART) && record->kind == SLOT_DRAIN && resumer->automatic &&

@@ -10,7 +10,7 @@
 #define SLOT_SINCE_MAX 40
 #define BOOT_ID_MAX 64
 #define USER_NAME_MAX 48
-/* Stands for the holder's id while nobody has the slot but a freeze. */
+/* Stands for the owner's id while nobody has the slot but a freeze. */
 #define SLOT_FREEZE_ID "freeze"
 
 enum slot_kind {
@@ -29,15 +29,15 @@ struct mark {
 };
 
 struct slot_record {
-    char holder_id[MEMBER_ID_MAX];
-    char holder_name[MEMBER_NAME_MAX];
-    bool holder_voter;
-    char nonce[SLOT_NONCE_MAX];  /* "RUN-N": new with every write, and says which run wrote */
-    char tenure[SLOT_NONCE_MAX]; /* the nonce of the first taking, kept by every later write */
+    char owner_id[MEMBER_ID_MAX];
+    char owner_name[MEMBER_NAME_MAX];
+    bool owner_voter;
+    char nonce[SLOT_NONCE_MAX]; /* "RUN-N": new with every write, and says which run wrote */
+    char epoch[SLOT_NONCE_MAX]; /* the nonce of the first taking, kept by every later write */
     enum slot_kind kind;
     char reason[SLOT_REASON_MAX];
     char since[SLOT_SINCE_MAX]; /* for display only: clocks disagree */
-    char boot[BOOT_ID_MAX];     /* the holder's boot when it became a drain */
+    char boot[BOOT_ID_MAX];     /* the owner's boot when it became a drain */
     size_t voters;
     int64_t allowance_ms; /* see request_allowance_ms() */
     struct mark mark;     /* the process about to be stopped */
@@ -56,7 +56,7 @@ struct freeze {
 
 enum slot_state {
     SLOT_FREE,
-    SLOT_HELD,
+    SLOT_OWNED,
     SLOT_UNREADABLE, /* counts as held */
 };
 
@@ -75,22 +75,22 @@ struct slot {
 const char *slot_kind_word(enum slot_kind kind);
 bool slot_kind_parse(const char *word, enum slot_kind *kind);
 
-bool slot_held_by(const struct slot *slot, const char *id);
+bool slot_owned_by(const struct slot *slot, const char *id);
 bool slot_is_kind(const struct slot *slot, enum slot_kind kind);
 bool slot_is_lent(const struct slot *slot);
 bool slot_is_frozen(const struct slot *slot);
 /* Is it that member's, for a turn that a command may go on with? */
 bool slot_admits(const struct slot *slot, const char *id);
-/* The record under which a freeze holds the slot, but for its nonce and tenure. */
+/* The record under which a freeze owns the slot, but for its nonce and epoch. */
 struct slot_record slot_record_of_freeze(const struct freeze *freeze);
 /* Takes the freeze out of a reading. The slot is free if nobody else has it. */
 void slot_thaw(struct slot *slot);
 /* The same if it has run out by `now`, in seconds since 1970. */
 void slot_expire(struct slot *slot, int64_t now);
 /* A word that changes whenever the slot changes hands, or is freed. */
-const char *slot_tenure(const struct slot *slot);
+const char *slot_epoch(const struct slot *slot);
 
-/* "n2 holds the slot (drain since TIME: REASON)" */
+/* "n2 owns the slot (drain since TIME: REASON)" */
 void slot_describe(const struct slot *slot, char *out, size_t size);
 /* "alice froze the cluster at TIME: REASON" */
 void slot_describe_freeze(const struct freeze *freeze, char *out, size_t size);
@@ -100,15 +100,15 @@ const char *slot_refusal_code(const struct slot *slot);
 void slot_describe_fix(const struct slot *slot, const struct cluster_view *view, char *out,
                        size_t size);
 
-/* Is the holder caught up, and has the cluster the vote back that went down with it? `view` is a
+/* Is the owner caught up, and has the cluster the vote back that went down with it? `view` is a
  * probe against `barrier`. */
-bool slot_holder_is_back(const struct slot_record *record, const struct cluster_view *view,
-                         uint64_t barrier);
+bool slot_owner_is_back(const struct slot_record *record, const struct cluster_view *view,
+                        uint64_t barrier);
 
 enum takeover {
-    TAKEOVER_NEVER,    /* only its holder or `unlock` frees it */
-    TAKEOVER_NOT_NOW,  /* its holder is down, or has not been replaced */
-    TAKEOVER_WATCHING, /* once it has stayed unchanged for the holder's allowance */
+    TAKEOVER_NEVER,    /* only its owner or `unlock` frees it */
+    TAKEOVER_NOT_NOW,  /* its owner is down, or has not been replaced */
+    TAKEOVER_WATCHING, /* once it has stayed unchanged for the owner's allowance */
     TAKEOVER_NOW,
 };
 

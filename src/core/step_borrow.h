@@ -1,4 +1,4 @@
-/* A stop event whose time has run out goes while the slot is another's. If that holder is up, it
+/* A stop event whose time has run out goes while the slot is another's. If that owner is up, it
  * borrows the slot, so that the next one whose time runs out does not go with it. The slot goes
  * back to its lender wherever it would have been freed. */
 #ifndef BOWOUT_CORE_STEP_BORROW_H

@@ -158,7 +158,7 @@ void evict_on_probe(struct sequence *seq, const struct event *event)
     step_go(seq, STATE_EVICT_READ);
 }
 
-/* A name that no member has may be that of the slot's holder, or of one that we evicted before. */
+/* A name that no member has may be that of the slot's owner, or of one that we evicted before. */
 static bool find_absent(struct sequence *seq, struct error *err)
 {
     const struct slot *slot = &seq->slot.seen;
@@ -166,9 +166,9 @@ static bool find_absent(struct sequence *seq, struct error *err)
     const char *name = seq->request.evictee;
     if (view_lookup(&seq->view, name, err))
         return error_set(err, ERR_UNAVAILABLE, "%s has only just been listed", name);
-    if (slot->state == SLOT_HELD && !view_find(&seq->view, record->holder_id) &&
-        (text_equal(record->holder_id, name) || text_equal(record->holder_name, name)))
-        return text_copy(seq->evict.id, sizeof seq->evict.id, record->holder_id);
+    if (slot->state == SLOT_OWNED && !view_find(&seq->view, record->owner_id) &&
+        (text_equal(record->owner_id, name) || text_equal(record->owner_name, name)))
+        return text_copy(seq->evict.id, sizeof seq->evict.id, record->owner_id);
     err->kind = ERR_USAGE;
     return seq->request.evicted_before;
 }
@@ -217,7 +217,7 @@ void evict_on_free(struct sequence *seq, const struct event *event)
         return;
     }
     step_say(seq, LOG_LEVEL_INFO, "freed the slot, which %s held",
-             seq->slot.seen.record.holder_name);
+             seq->slot.seen.record.owner_name);
     seq->outcome.changed = true;
     turn_see(seq, &NO_SLOT);
     remove_next(seq);
@@ -232,7 +232,7 @@ void evict_on_free_read(struct sequence *seq, const struct event *event)
     }
     /* A server that has come back may have taken the slot anew, for a stop that relies on it. */
     struct slot_record evicted = seq->slot.seen.record;
-    bool same = text_equal(event->slot->record.tenure, evicted.tenure);
+    bool same = text_equal(event->slot->record.epoch, evicted.epoch);
     turn_see(seq, same ? event->slot : &NO_SLOT);
-    free_slot_of(seq, evicted.holder_id);
+    free_slot_of(seq, evicted.owner_id);
 }

@@ -41,7 +41,7 @@ static struct freeze make_freeze(const struct sequence *seq)
 {
     const struct request *request = &seq->request;
     struct freeze freeze = {0};
-    int64_t now_ms = request->epoch_ms + seq->now;
+    int64_t now_ms = request->clock_offset_ms + seq->now;
     text_copy(freeze.id, sizeof freeze.id, request->run_id);
     text_copy(freeze.user, sizeof freeze.user, request->user);
     text_copy(freeze.reason, sizeof freeze.reason, request->reason);
@@ -73,9 +73,9 @@ static void finish_freeze(struct sequence *seq, const struct freeze *freeze)
         slot_describe_freeze(&seq->freeze.found, text, sizeof text);
         step_say(seq, LOG_LEVEL_WARNING, "this takes the place of another freeze (%s)", text);
     }
-    if (seen->state == SLOT_HELD && seen->record.kind != SLOT_FREEZE)
+    if (seen->state == SLOT_OWNED && seen->record.kind != SLOT_FREEZE)
         step_say(seq, LOG_LEVEL_WARNING, "%s has its turn already (%s), and may finish it",
-                 seen->record.holder_name, seen->record.reason);
+                 seen->record.owner_name, seen->record.reason);
     if (freeze->until)
         calendar_format(freeze->until, until, sizeof until);
     seq->outcome.changed = !seq->request.dry_run;
@@ -106,7 +106,7 @@ static void thaw(struct sequence *seq)
         write_freeze(seq, &(struct freeze){0});
 }
 
-static void wait_for_holder(struct sequence *seq)
+static void wait_for_owner(struct sequence *seq)
 {
     char why[ERROR_TEXT_MAX];
     slot_describe(&seq->slot.seen, why, sizeof why);
@@ -136,8 +136,8 @@ void freeze_on_read(struct sequence *seq, const struct event *event)
     } else if (seen->state == SLOT_UNREADABLE) {
         step_refuse_for_slot(seq);
     } else if (seen->drops_freeze) {
-        spell_end(&seq->freeze.trouble);
-        wait_for_holder(seq);
+        timer_stop(&seq->freeze.trouble);
+        wait_for_owner(seq);
     } else {
         seq->freeze.found = seen->freeze;
         if (seq->request.dry_run)

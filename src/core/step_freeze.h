@@ -3,10 +3,10 @@
 #define BOWOUT_CORE_STEP_FREEZE_H
 
 #include "core/action.h"
-#include "core/spell.h"
+#include "core/timer.h"
 
 struct freeze_step {
-    struct spell trouble; /* the cluster does not serve us */
+    struct timer trouble; /* the cluster does not serve us */
     struct freeze found;  /* that the last write was to end or replace */
 };
 

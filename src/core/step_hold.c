@@ -9,7 +9,7 @@
 #define TURN_PAUSE_MOST_MS SECONDS(3)
 /* Each trial adds an entry to the cluster's log. */
 #define TRIAL_PAUSE_MOST_MS SECONDS(5)
-/* A hand-over that fails may stall the clients for a moment. */
+/* A transfer that fails may stall the clients for a moment. */
 #define STEP_DOWN_PAUSE_LEAST_MS SECONDS(5)
 
 static int64_t wait_due(const struct sequence *seq)
@@ -50,16 +50,17 @@ void hold_end(struct sequence *seq)
 void hold_see_slot(struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
-    const char *tenure = slot_tenure(seen);
-    if (text_equal(seq->request.waived, tenure))
+    const char *epoch = slot_epoch(seen);
+    if (text_equal(seq->request.waived, epoch))
         hold_end(seq);
-    if (RULE(HOLD_RUNS_FROM_LAST_TURN) && seq->hold.tenure[0] &&
-        !text_equal(seq->hold.tenure, tenure) && !turn_is_our_nonce(seq, tenure) &&
-        !turn_is_our_nonce(seq, seq->hold.tenure))
+    if (RULE(HOLD_RUNS_FROM_LAST_TURN) && seq->hold.epoch[0] &&
+        !text_equal(seq->hold.epoch, epoch) && !turn_is_our_nonce(seq, epoch) &&
+        !turn_is_our_nonce(seq, seq->hold.epoch))
         seq->hold.changed_hands = seq->now;
-    text_copy(seq->hold.tenure, sizeof seq->hold.tenure, tenure);
+    text_copy(seq->hold.epoch, sizeof seq->hold.epoch, epoch);
     size_t voters = view_voters(&seq->view);
-    if (seen->state == SLOT_HELD && seen->record.kind != SLOT_LEAVE && seen->record.voters > voters)
+    if (seen->state == SLOT_OWNED && seen->record.kind != SLOT_LEAVE &&
+        seen->record.voters > voters)
         voters = seen->record.voters;
     if (voters > seq->hold.voters)
         seq->hold.voters = voters;
@@ -125,7 +126,7 @@ static bool steps_down(struct sequence *seq)
     if (!seq->action.held || seq->now < seq->hold.step_down_at)
         return false;
     seq->hold.step_down_at = NEVER;
-    if (!RULE(HELD_LEADER_STEPS_DOWN) || !step_leads(seq) || handoff_is_needed(seq) ||
+    if (!RULE(HELD_LEADER_STEPS_DOWN) || !step_leads(seq) || transfer_is_needed(seq) ||
         view_voters(&seq->view) == 1)
         return false;
     step_say(seq, LOG_LEVEL_INFO, "%s is held, and need not lead meanwhile", step_name(seq));
@@ -142,11 +143,11 @@ bool hold_is_stepping_down(const struct sequence *seq)
     return seq->hold.errand == ERRAND_STEP_DOWN;
 }
 
-/* The proof may have waited for the holder to come back, which is just when the next member takes
- * the slot and stops. A hand-over to that one would stall all writes until it timed out. */
+/* The proof may have waited for the owner to come back, which is just when the next member takes
+ * the slot and stops. A transfer to that one would stall all writes until it timed out. */
 void hold_on_step_down_read(struct sequence *seq, const struct event *event)
 {
-    if (step_failed(event) || text_equal(slot_tenure(event->slot), seq->hold.tenure)) {
+    if (step_failed(event) || text_equal(slot_epoch(event->slot), seq->hold.epoch)) {
         step_go(seq, STATE_LEADER);
         return;
     }

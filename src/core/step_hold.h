@@ -16,9 +16,9 @@ enum errand {
 };
 
 struct hold_step {
-    int64_t changed_hands;       /* when the slot last did */
-    char tenure[SLOT_NONCE_MAX]; /* of the last reading; "" before the first */
-    size_t voters;               /* the most that the cluster is known to have had */
+    int64_t changed_hands;      /* when the slot last did */
+    char epoch[SLOT_NONCE_MAX]; /* of the last reading; "" before the first */
+    size_t voters;              /* the most that the cluster is known to have had */
     bool over;
     bool in_doubt; /* the slot is not asked for again before a trial has passed */
     bool renewed;

@@ -2,7 +2,7 @@
 
 #include "core/steps.h"
 
-#define CLUSTER_STEPS (STEP_SLOT | STEP_PROOF | STEP_HANDOFF)
+#define CLUSTER_STEPS (STEP_SLOT | STEP_PROOF | STEP_TRANSFER)
 
 bool identify_has_named_peers(const struct sequence *seq)
 {
@@ -60,11 +60,11 @@ static void begin_client(struct sequence *seq)
         step_done(seq, "client", "%s is a client agent, and never leads", step_name(seq));
     } else if (refusal && !step_fails_open(seq)) {
         step_refuse(seq, "client", refusal, "");
-    } else if (!comeback_holds(seq)) {
+    } else if (!preflight_holds(seq)) {
         step_say(seq, LOG_LEVEL_INFO, "%s is a client agent: it has no part in quorum",
                  step_name(seq));
-        seq->outcome.handoff = HANDOFF_NOT_LEADER;
-        handoff_begin(seq);
+        seq->outcome.transfer = TRANSFER_NOT_LEADER;
+        transfer_begin(seq);
     }
 }
 
@@ -113,7 +113,7 @@ static void begin_silent(struct sequence *seq, bool has_peers)
                              (goal == GOAL_LEAVE && process != PROCESS_FOREIGN))) {
         step_say(seq, LOG_LEVEL_INFO, "%s; asking its peers", seq->silence.text);
         step_go(seq, STATE_HUNG_VIEW);
-    } else if (error_is_transient(kind) || !comeback_holds(seq)) {
+    } else if (error_is_transient(kind) || !preflight_holds(seq)) {
         /* It holds where the certificate that would keep the server out shuts us out too. */
         give_up_on_silence(seq);
     }
@@ -151,7 +151,7 @@ void identify_on_answer(struct sequence *seq, const struct event *event)
             .client = true, .leaves_on_terminate = true, .leaves_on_interrupt = true};
     seq->request.maintenance |= event->in_maintenance;
     leave_decide(seq);
-    if (!(request->stop_event && seq->process.prepared) && comeback_steps_in(seq, event))
+    if (!(request->stop_event && seq->process.prepared) && preflight_steps_in(seq, event))
         return;
 
     if (!seq->capabilities) {
@@ -263,7 +263,7 @@ void identify_on_hung_probe(struct sequence *seq, const struct event *event)
                   "slot",
                   step_name(seq));
         leave_call_off(seq);
-        seq->outcome.handoff = HANDOFF_NOT_LEADER;
+        seq->outcome.transfer = TRANSFER_NOT_LEADER;
         stop_begin(seq);
     } else if ((down || seq->request.stop_event) && !seq->identify.guessed) {
         step_go(seq, STATE_VIEW); /* the whole sequence, through its peers */

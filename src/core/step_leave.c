@@ -273,7 +273,7 @@ void leave_on_free_read(struct sequence *seq, const struct event *event)
         return;
     }
     turn_see(seq, event->slot);
-    if (slot_held_by(event->slot, seq->self.id) && !slot_is_kind(event->slot, SLOT_SHUTDOWN))
+    if (slot_owned_by(event->slot, seq->self.id) && !slot_is_kind(event->slot, SLOT_SHUTDOWN))
         free_slot(seq);
     else
         stop_after_leave(seq);

@@ -38,7 +38,7 @@ static const char *objection(const struct sequence *seq, const struct member *me
         return "it is not a voter";
     if (!quorum_caught_up(member, seq->barrier))
         return quorum_why_not(member);
-    if (slot_held_by(&seq->slot.seen, member->id) && !seq->request.force)
+    if (slot_owned_by(&seq->slot.seen, member->id) && !seq->request.force)
         return "it holds the slot, and may stop at any moment";
     return NULL;
 }
@@ -57,7 +57,7 @@ static void hand_over(struct sequence *seq, const struct member *to)
     } else {
         seq->move.began = seq->now;
         step_transfer(seq, STATE_MOVE_TRANSFER, to->id, step_leads(seq));
-        /* By then raft has given up a hand-over that is stuck, so none is left to cancel. */
+        /* By then raft has given up a transfer that is stuck, so none is left to cancel. */
         seq->action.deadline += seq->capabilities->call_ms;
         step_waiting(seq, seq->action.deadline, "%s to take over leadership", to->name);
     }
@@ -104,14 +104,14 @@ void move_on_transfer(struct sequence *seq, const struct event *event)
                   outcome->leader[0] ? outcome->leader : "nobody");
     }
     if (!step_failed(event) && text_equal(event->leader, seq->action.member)) {
-        outcome->handoff = HANDOFF_DONE;
-        outcome->handoff_ms = seq->now - seq->move.began;
+        outcome->transfer = TRANSFER_DONE;
+        outcome->transfer_ms = seq->now - seq->move.began;
         step_done(seq, "handed-over", "handed leadership from %s to %s in %s", from,
-                  outcome->leader, duration_show(outcome->handoff_ms).text);
+                  outcome->leader, duration_show(outcome->transfer_ms).text);
         return;
     }
     bool has_own_code = error.kind == ERR_UNSUPPORTED || error.kind == ERR_DENIED;
-    outcome->handoff = error.kind == ERR_UNSUPPORTED ? HANDOFF_UNSUPPORTED : HANDOFF_FAILED;
+    outcome->transfer = error.kind == ERR_UNSUPPORTED ? TRANSFER_UNSUPPORTED : TRANSFER_FAILED;
     if (!has_own_code)
         error.kind = ERR_UNAVAILABLE;
     error_wrap(&error, "could not hand leadership over from %s", from);

@@ -3,10 +3,10 @@
 #define BOWOUT_CORE_STEP_MOVE_H
 
 #include "core/action.h"
-#include "core/spell.h"
+#include "core/timer.h"
 
 struct move_step {
-    struct spell trouble; /* the cluster does not serve us */
+    struct timer trouble; /* the cluster does not serve us */
     int64_t began;
 };
 

@@ -4,8 +4,8 @@
 
 #define PROOF_RETRY_MS 500
 
-/* A stop event keeps the last third of its time for the hand-over, the leave and the renewal. A
- * second proof is part of the hand-over. */
+/* A stop event keeps the last third of its time for the transfer, the leave and the renewal. A
+ * second proof is part of the transfer. */
 static int64_t proof_end(const struct sequence *seq)
 {
     int64_t end = duration_min(seq->phase_end, seq->hard_end);
@@ -52,7 +52,7 @@ void proof_begin(struct sequence *seq)
     seq->phase_end = seq->now + seq->request.timeout_ms;
     seq->proof.passed = seq->proof.again = false;
     seq->proof.count = 0;
-    spell_end(&seq->proof.trouble);
+    timer_stop(&seq->proof.trouble);
     seq->barrier = 0;
     if (seq->request.dry_run)
         probe(seq);
@@ -69,9 +69,9 @@ bool proof_begin_again(struct sequence *seq)
         return false;
     seq->proof.passed = false;
     seq->proof.again = true;
-    spell_end(&seq->proof.trouble);
-    /* Requests that met the hand-over are still with us, and would fail if we stopped now. */
-    bool relays = seq->outcome.handoff == HANDOFF_DONE && seq->request.goal != GOAL_STEP_DOWN;
+    timer_stop(&seq->proof.trouble);
+    /* Requests that met the transfer are still with us, and would fail if we stopped now. */
+    bool relays = seq->outcome.transfer == TRANSFER_DONE && seq->request.goal != GOAL_STEP_DOWN;
     int64_t pause_ms = duration_min(seq->capabilities->relay_ms, (proof_end(seq) - seq->now) / 4);
     step_go_after(seq, STATE_BARRIER, relays ? duration_max(pause_ms, 0) : 0);
     return true;
@@ -107,8 +107,8 @@ static bool may_retry(const struct sequence *seq)
  * take leadership back, since a member may be without a leader until it does. */
 static bool may_wait_for_election(struct sequence *seq)
 {
-    bool persists = seq->request.stop_event && !(seq->proof.again && handoff_may_take_back(seq));
-    spell_note(&seq->proof.trouble, seq->action.not_before);
+    bool persists = seq->request.stop_event && !(seq->proof.again && transfer_may_take_back(seq));
+    timer_start(&seq->proof.trouble, seq->action.not_before);
     return may_retry(seq) &&
            (persists || seq->now - seq->proof.trouble.since < seq->capabilities->election_ms);
 }
@@ -134,9 +134,9 @@ static void go_on(struct sequence *seq)
     if (!leave_check(seq))
         return;
     if (seq->proof.again)
-        handoff_go_on(seq);
+        transfer_go_on(seq);
     else
-        handoff_begin(seq);
+        transfer_begin(seq);
 }
 
 static void handle_error(struct sequence *seq, const struct error *error)
@@ -146,7 +146,7 @@ static void handle_error(struct sequence *seq, const struct error *error)
     } else if (error_is_transient(error->kind) && may_wait_for_election(seq)) {
         step_waiting(seq, proof_end(seq), "the cluster to answer (%s)", error->text);
         step_go_after(seq, STATE_BARRIER, RETRY_MS);
-    } else if (seq->proof.again && handoff_take_back(seq, error->text)) {
+    } else if (seq->proof.again && transfer_take_back(seq, error->text)) {
         return;
     } else if (step_fails_open(seq)) {
         if (hold_for_answer(seq, error))
@@ -171,7 +171,7 @@ void proof_on_barrier(struct sequence *seq, const struct event *event)
 static void handle_no(struct sequence *seq, const struct verdict *verdict, bool inconclusive)
 {
     if (seq->proof.again && !(inconclusive && may_wait_for_election(seq)) &&
-        handoff_take_back(seq, verdict->why))
+        transfer_take_back(seq, verdict->why))
         return;
     bool insists = seq->request.stop_event && seq->request.goal != GOAL_STEP_DOWN;
     bool retry = insists ? may_retry(seq) : inconclusive && may_wait_for_election(seq);

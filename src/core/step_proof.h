@@ -4,10 +4,10 @@
 #define BOWOUT_CORE_STEP_PROOF_H
 
 #include "core/action.h"
-#include "core/spell.h"
+#include "core/timer.h"
 
 struct proof_step {
-    struct spell trouble; /* the cluster does not serve us */
+    struct timer trouble; /* the cluster does not serve us */
     bool passed;
     bool again;                 /* another member has come to lead since it first passed */
     char leader[MEMBER_ID_MAX]; /* under whom it last passed */

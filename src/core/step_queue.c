@@ -6,20 +6,20 @@
 #define POLL_MS 250
 /* A leader leaves a free slot alone for longer than a queueing follower takes to see it. */
 #define LEADER_YIELD_MS 1200
-#define HOLDER_PROBE_EVERY_MS SECONDS(1)
-/* Past --wait, a command starts its watch afresh only this often: a holder enters and renews. */
+#define OWNER_PROBE_EVERY_MS SECONDS(1)
+/* Past --wait, a command starts its watch afresh only this often: an owner enters and renews. */
 #define OVERTIME_CHANGES_MAX 4
 
 void queue_rejoin(struct sequence *seq)
 {
-    spell_end(&seq->queue.trouble);
-    spell_end(&seq->queue.vacancy);
+    timer_stop(&seq->queue.trouble);
+    timer_stop(&seq->queue.vacancy);
     step_go(seq, STATE_VIEW);
 }
 
-bool queue_has_met_holder(const struct sequence *seq)
+bool queue_has_met_owner(const struct sequence *seq)
 {
-    return seq->queue.met_holder;
+    return seq->queue.met_owner;
 }
 
 static void look_again(struct sequence *seq, int64_t pause_ms)
@@ -46,10 +46,10 @@ void queue_go_without_slot(struct sequence *seq, const char *why)
 static void go_without_cluster(struct sequence *seq, const char *why)
 {
     end_queue(seq);
-    step_skip(seq, STEP_SLOT | STEP_PROOF | STEP_HANDOFF,
+    step_skip(seq, STEP_SLOT | STEP_PROOF | STEP_TRANSFER,
               "going on without the slot, a proof or a hand-over: %s", why);
     if (leave_check(seq))
-        handoff_begin(seq);
+        transfer_begin(seq);
 }
 
 static bool worth_waiting_out(const struct sequence *seq)
@@ -59,8 +59,8 @@ static bool worth_waiting_out(const struct sequence *seq)
         survey_has_listed(seq) && (quorum_is_lost(&seq->view) || view_voters(&seq->view) == 0);
     if (seq->now >= seq->hard_end || seq->interrupts > 0)
         return false;
-    /* The holder may have been the leader, and its stop the cause. */
-    if ((seq->queue.met_holder || hold_was_renewed(seq)) && seq->now < seq->wait_end &&
+    /* The owner may have been the leader, and its stop the cause. */
+    if ((seq->queue.met_owner || hold_was_renewed(seq)) && seq->now < seq->wait_end &&
         !(lost && request->stop_event))
         return true;
     int64_t patience = request->timeout_ms;
@@ -71,13 +71,13 @@ static bool worth_waiting_out(const struct sequence *seq)
 
 void queue_end_trouble(struct sequence *seq)
 {
-    spell_end(&seq->queue.trouble);
+    timer_stop(&seq->queue.trouble);
 }
 
 void queue_meet_trouble(struct sequence *seq, const struct error *error)
 {
-    spell_end(&seq->queue.vacancy);
-    spell_note(&seq->queue.trouble, seq->action.not_before);
+    timer_stop(&seq->queue.vacancy);
+    timer_start(&seq->queue.trouble, seq->action.not_before);
     if (error_is_transient(error->kind) && worth_waiting_out(seq)) {
         step_waiting(seq, NEVER, "the cluster to answer (%s)", error->text);
         look_again(seq, POLL_MS);
@@ -95,15 +95,16 @@ static struct slot_record make_record(const struct sequence *seq)
     const struct request *request = &seq->request;
     const struct member *self = view_find(&seq->view, seq->self.id);
     struct slot_record record = {
-        .holder_voter = self && self->voter,
+        .owner_voter = self && self->voter,
         .kind = request->goal == GOAL_SHUTDOWN ? SLOT_SHUTDOWN : SLOT_STOP,
         .voters = view_voters(&seq->view),
         .allowance_ms = request_allowance_ms(request),
     };
-    text_copy(record.holder_id, sizeof record.holder_id, seq->self.id);
-    text_copy(record.holder_name, sizeof record.holder_name, step_name(seq));
+    text_copy(record.owner_id, sizeof record.owner_id, seq->self.id);
+    text_copy(record.owner_name, sizeof record.owner_name, step_name(seq));
     text_copy(record.reason, sizeof record.reason, request->reason);
-    calendar_format((request->epoch_ms + seq->now) / 1000, record.since, sizeof record.since);
+    calendar_format((request->clock_offset_ms + seq->now) / 1000, record.since,
+                    sizeof record.since);
     if (RULE(STOP_SETS_MARK) && request->goal != GOAL_DRAIN)
         record.mark = seq->process.mark;
     return record;
@@ -116,9 +117,9 @@ static struct slot_record make_entry(const struct sequence *seq, const struct sl
     bool stronger =
         held->kind == SLOT_LEAVE || (RULE(STOP_KEEPS_DRAIN) && held->kind == SLOT_DRAIN);
     struct slot_record entry = stronger && ours.kind == SLOT_STOP ? *held : ours;
-    text_copy(entry.tenure, sizeof entry.tenure, held->tenure);
+    text_copy(entry.epoch, sizeof entry.epoch, held->epoch);
     text_copy(entry.since, sizeof entry.since, held->since);
-    entry.holder_voter = ours.holder_voter || held->holder_voter;
+    entry.owner_voter = ours.owner_voter || held->owner_voter;
     entry.voters = held->voters;
     entry.pinned = held->pinned;
     entry.allowance_ms = duration_max(ours.allowance_ms, held->allowance_ms);
@@ -137,7 +138,7 @@ static void take(struct sequence *seq)
         return;
     }
     struct slot_record record = make_record(seq);
-    if (slot_held_by(seen, seq->self.id)) {
+    if (slot_owned_by(seen, seq->self.id)) {
         turn_enter(seq);
         record = make_entry(seq, &seen->record);
     }
@@ -159,17 +160,17 @@ static void start_holding(struct sequence *seq)
     const struct slot_record *record = &seq->slot.seen.record;
     const struct slot_record *lender = &seq->slot.seen.lender;
     turn_begin(seq);
-    spell_end(&seq->queue.trouble);
-    seq->outcome.took_slot = turn_is_our_nonce(seq, record->tenure);
+    timer_stop(&seq->queue.trouble);
+    seq->outcome.took_slot = turn_is_our_nonce(seq, record->epoch);
     end_queue(seq);
     seq->outcome.out_of_time |= slot_is_lent(&seq->slot.seen);
     if (lender->kind == SLOT_FREEZE)
-        step_skip(seq, STEP_SLOT, "going on in spite of %s (since %s: %s)", lender->holder_name,
+        step_skip(seq, STEP_SLOT, "going on in spite of %s (since %s: %s)", lender->owner_name,
                   lender->since, lender->reason);
     else if (slot_is_lent(&seq->slot.seen))
         step_skip(seq, STEP_SLOT,
                   "going on out of turn: borrowed the slot from %s, which is up (%s since %s: %s)",
-                  lender->holder_name, slot_kind_word(lender->kind), lender->since, lender->reason);
+                  lender->owner_name, slot_kind_word(lender->kind), lender->since, lender->reason);
     else if (seq->outcome.took_slot)
         step_say(seq, LOG_LEVEL_INFO, "took the slot");
     else
@@ -197,11 +198,11 @@ void queue_on_return(struct sequence *seq, const struct event *event)
         step_go(seq, STATE_QUEUE_READ);
 }
 
-/* Was the holder evicted from a cluster that cannot spare another voter until it is replaced? */
+/* Was the owner evicted from a cluster that cannot spare another voter until it is replaced? */
 static bool awaits_replacement(const struct sequence *seq)
 {
     size_t voters = view_voters(&seq->view);
-    /* A leave does not wait: the holder may have been another leave, of which only one can win. */
+    /* A leave does not wait: the owner may have been another leave, of which only one can win. */
     bool comes_back = seq->request.goal == GOAL_DRAIN || seq->request.goal == GOAL_STOP;
     return comes_back && !step_fails_open(seq) && seq->now < seq->wait_end && voters <= 2 &&
            voters < seq->queue.met_voters;
@@ -209,8 +210,8 @@ static bool awaits_replacement(const struct sequence *seq)
 
 static bool has_gone_before(const struct sequence *seq, const char *id)
 {
-    for (size_t i = 0; i < seq->queue.holder_count; i++)
-        if (text_equal(seq->queue.holders[i], id))
+    for (size_t i = 0; i < seq->queue.owner_count; i++)
+        if (text_equal(seq->queue.owners[i], id))
             return true;
     return false;
 }
@@ -229,7 +230,7 @@ static bool may_a_follower_want_a_turn(const struct sequence *seq)
 /* A leader that goes last makes a whole roll cost one change of leader. */
 static void take_when_due(struct sequence *seq)
 {
-    spell_note(&seq->queue.vacancy, seq->now);
+    timer_start(&seq->queue.vacancy, seq->now);
     int64_t due = duration_min(seq->queue.vacancy.since + LEADER_YIELD_MS, seq->wait_end);
     if (seq->queue.met_leave) { /* or the record would count the member that has left */
         seq->queue.met_leave = false;
@@ -262,7 +263,7 @@ static void wait_or_give_up(struct sequence *seq)
         seq->action.awaits_slot = true;
     } else if (seq->queue.takeover == TAKEOVER_WATCHING && watches_past_wait(seq)) {
         step_waiting(seq, seq->queue.watched_since + seen->record.allowance_ms,
-                     "%s to stop or prove idle: %s", seen->record.holder_name, why);
+                     "%s to stop or prove idle: %s", seen->record.owner_name, why);
         look_again(seq, POLL_MS);
     } else if (!step_fails_open(seq)) {
         step_refuse_for_slot(seq);
@@ -274,38 +275,38 @@ static void wait_or_give_up(struct sequence *seq)
     }
 }
 
-static bool holder_probe_is_due(const struct sequence *seq)
+static bool owner_probe_is_due(const struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
-    if (seq->request.dry_run || slot_held_by(seen, seq->self.id) ||
+    if (seq->request.dry_run || slot_owned_by(seen, seq->self.id) ||
         seq->now < seq->queue.next_probe || !slot_may_lapse(seen, &seq->view))
         return false;
-    return !view_find(&seq->view, seen->record.holder_id) ||
+    return !view_find(&seq->view, seen->record.owner_id) ||
            seq->now - seq->queue.watched_since >= seen->record.allowance_ms ||
            (seq->now >= seq->wait_end && watches_past_wait(seq));
 }
 
-static void queue_behind_holder(struct sequence *seq)
+static void queue_behind_owner(struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
-    if (!seq->queue.met_holder && seq->now < seq->wait_end) {
-        char holder[ERROR_TEXT_MAX];
-        slot_describe(seen, holder, sizeof holder);
+    if (!seq->queue.met_owner && seq->now < seq->wait_end) {
+        char owner[ERROR_TEXT_MAX];
+        slot_describe(seen, owner, sizeof owner);
         if (seq->request.hold_ms > 0)
-            step_say(seq, LOG_LEVEL_INFO, "waiting for our turn: %s", holder);
+            step_say(seq, LOG_LEVEL_INFO, "waiting for our turn: %s", owner);
         else
             step_say(seq, LOG_LEVEL_INFO, "waiting up to %s for our turn: %s",
-                     duration_show(seq->wait_end - seq->now).text, holder);
+                     duration_show(seq->wait_end - seq->now).text, owner);
     }
-    seq->queue.met_holder = true;
-    if (seq->queue.holder_count < VIEW_MEMBERS_MAX && !has_gone_before(seq, seen->record.holder_id))
-        text_copy(seq->queue.holders[seq->queue.holder_count++], MEMBER_ID_MAX,
-                  seen->record.holder_id);
+    seq->queue.met_owner = true;
+    if (seq->queue.owner_count < VIEW_MEMBERS_MAX && !has_gone_before(seq, seen->record.owner_id))
+        text_copy(seq->queue.owners[seq->queue.owner_count++], MEMBER_ID_MAX,
+                  seen->record.owner_id);
     seq->queue.met_leave = slot_is_kind(seen, SLOT_LEAVE);
     seq->queue.met_voters =
-        seen->state == SLOT_HELD && seen->record.kind != SLOT_LEAVE ? seen->record.voters : 0;
-    spell_end(&seq->queue.vacancy);
-    spell_end(&seq->queue.trouble);
+        seen->state == SLOT_OWNED && seen->record.kind != SLOT_LEAVE ? seen->record.voters : 0;
+    timer_stop(&seq->queue.vacancy);
+    timer_stop(&seq->queue.trouble);
     if (seen->revision != seq->queue.watched_revision) {
         seq->queue.watched_revision = seen->revision;
         seq->queue.watched_since = seq->now;
@@ -313,33 +314,33 @@ static void queue_behind_holder(struct sequence *seq)
         seq->queue.takeover = TAKEOVER_NEVER;
         seq->queue.overtime_changes += seq->now >= seq->wait_end;
     }
-    if (!slot_may_lapse(seen, &seq->view)) /* its holder may have dropped out while we watched */
+    if (!slot_may_lapse(seen, &seq->view)) /* its owner may have dropped out while we watched */
         seq->queue.takeover = TAKEOVER_NEVER;
-    if (holder_probe_is_due(seq)) {
+    if (owner_probe_is_due(seq)) {
         seq->queue.watched_ms = seq->now - seq->queue.watched_since;
-        step_go(seq, STATE_HOLDER_BARRIER);
+        step_go(seq, STATE_OWNER_BARRIER);
     } else {
         wait_or_give_up(seq);
     }
 }
 
-void queue_on_holder_barrier(struct sequence *seq, const struct event *event)
+void queue_on_owner_barrier(struct sequence *seq, const struct event *event)
 {
     if (step_failed(event)) {
-        queue_on_holder_probe(seq, event);
+        queue_on_owner_probe(seq, event);
         return;
     }
-    const char *holder = seq->slot.seen.record.holder_id;
+    const char *owner = seq->slot.seen.record.owner_id;
     seq->barrier = event->number;
-    step_probe(seq, STATE_HOLDER_PROBE, holder,
-               view_find(&seq->view, holder) || slot_is_kind(&seq->slot.seen, SLOT_LEAVE)
+    step_probe(seq, STATE_OWNER_PROBE, owner,
+               view_find(&seq->view, owner) || slot_is_kind(&seq->slot.seen, SLOT_LEAVE)
                    ? quorum_settled_member
                    : quorum_settled_all);
     if (seq->request.stop_event) /* the time after the wait is for our own turn */
         seq->action.deadline = duration_min(seq->action.deadline, seq->wait_end);
 }
 
-void queue_on_holder_probe(struct sequence *seq, const struct event *event)
+void queue_on_owner_probe(struct sequence *seq, const struct event *event)
 {
     const struct slot *seen = &seq->slot.seen;
     seq->queue.takeover = TAKEOVER_NOT_NOW;
@@ -349,17 +350,17 @@ void queue_on_holder_probe(struct sequence *seq, const struct event *event)
             slot_may_take_over(seen, &seq->view, seq->barrier, seq->queue.watched_ms);
     }
     if (seq->queue.takeover != TAKEOVER_NOW) {
-        seq->queue.next_probe = seq->now + HOLDER_PROBE_EVERY_MS;
+        seq->queue.next_probe = seq->now + OWNER_PROBE_EVERY_MS;
         wait_or_give_up(seq);
         return;
     }
-    if (view_find(&seq->view, seen->record.holder_id))
+    if (view_find(&seq->view, seen->record.owner_id))
         step_say(seq, LOG_LEVEL_INFO,
                  "taking the slot over: %s is caught up, and has not touched it for %s",
-                 seen->record.holder_name, duration_show(seq->queue.watched_ms).text);
+                 seen->record.owner_name, duration_show(seq->queue.watched_ms).text);
     else
         step_say(seq, LOG_LEVEL_INFO, "taking the slot over: %s has left or been replaced",
-                 seen->record.holder_name);
+                 seen->record.owner_name);
     if (slot_is_lent(seen))
         step_release(seq, STATE_RETURN);
     else
@@ -372,7 +373,7 @@ static void meet_shutdown(struct sequence *seq)
     char fix[ERROR_TEXT_MAX];
     const struct slot_record *record = &seq->slot.seen.record;
     text_format(why, sizeof why, "%s announced that the whole cluster is going down (%s)",
-                record->holder_name, record->reason);
+                record->owner_name, record->reason);
     step_not_waiting(seq);
     if (seq->request.goal == GOAL_SHUTDOWN) {
         seq->outcome.changed = turn_is_our_nonce(seq, record->nonce);
@@ -393,7 +394,7 @@ static void meet_shutdown(struct sequence *seq)
 static bool may_enter(const struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
-    if (step_fails_open(seq) ? !slot_held_by(seen, seq->self.id)
+    if (step_fails_open(seq) ? !slot_owned_by(seen, seq->self.id)
                              : !slot_admits(seen, seq->self.id) || slot_is_lent(seen))
         return false;
     if (seq->request.goal != GOAL_DRAIN)
@@ -409,7 +410,7 @@ static bool is_frozen_out(const struct sequence *seq)
 {
     int64_t until = seq->slot.seen.freeze.until;
     return slot_is_frozen(&seq->slot.seen) && !step_fails_open(seq) &&
-           (!until || SECONDS(until) > seq->request.epoch_ms + seq->wait_end);
+           (!until || SECONDS(until) > seq->request.clock_offset_ms + seq->wait_end);
 }
 
 void queue_on_read(struct sequence *seq, const struct event *event)
@@ -420,7 +421,7 @@ void queue_on_read(struct sequence *seq, const struct event *event)
     }
     const struct slot *seen = &seq->slot.seen;
     turn_see(seq, event->slot);
-    bool ours = seen->state == SLOT_HELD && turn_is_our_nonce(seq, seen->record.nonce);
+    bool ours = seen->state == SLOT_OWNED && turn_is_our_nonce(seq, seen->record.nonce);
     if (ours)
         turn_confirm(seq);
     hold_see_slot(seq);
@@ -431,15 +432,15 @@ void queue_on_read(struct sequence *seq, const struct event *event)
     } else if (seen->stale) {
         struct error error;
         error_set(&error, ERR_UNAVAILABLE, "there is no leader");
-        seq->queue.met_holder |= seen->state != SLOT_FREE && !slot_held_by(seen, seq->self.id);
+        seq->queue.met_owner |= seen->state != SLOT_FREE && !slot_owned_by(seen, seq->self.id);
         queue_meet_trouble(seq, &error);
     } else if (ours) {
         if (!hold_tries_first(seq))
             start_holding(seq);
-    } else if (comeback_holds(seq)) {
-        spell_end(&seq->queue.trouble);
+    } else if (preflight_holds(seq)) {
+        timer_stop(&seq->queue.trouble);
     } else if (seen->state == SLOT_FREE && awaits_replacement(seq)) {
-        spell_end(&seq->queue.trouble);
+        timer_stop(&seq->queue.trouble);
         step_waiting(seq, seq->wait_end, "the last holder of the slot to be replaced");
         look_again(seq, POLL_MS);
     } else if (seen->state == SLOT_FREE) {
@@ -449,6 +450,6 @@ void queue_on_read(struct sequence *seq, const struct event *event)
     } else if (is_frozen_out(seq)) {
         step_refuse_for_slot(seq);
     } else {
-        queue_behind_holder(seq);
+        queue_behind_owner(seq);
     }
 }

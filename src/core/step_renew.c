@@ -10,13 +10,13 @@ static bool leaves_for_good(const struct sequence *seq)
            (seq->request.goal == GOAL_LEAVE || seq->request.policy == POLICY_LEAVE_ON_POWEROFF);
 }
 
-/* Has no other run recorded a proof in this tenure? Its taker may have died before it could. */
+/* Has no other run recorded a proof in this epoch? Its taker may have died before it could. */
 static bool has_no_other_proof(const struct sequence *seq, const struct slot_record *record)
 {
     const struct slot_record *entered = turn_entered(seq);
-    if (text_equal(entered->tenure, record->tenure))
-        return text_equal(entered->nonce, entered->tenure);
-    return turn_is_our_nonce(seq, record->tenure);
+    if (text_equal(entered->epoch, record->epoch))
+        return text_equal(entered->nonce, entered->epoch);
+    return turn_is_our_nonce(seq, record->epoch);
 }
 
 static void write_renewal(struct sequence *seq)
@@ -42,15 +42,15 @@ static void write_renewal(struct sequence *seq)
     }
     if (RULE(STOP_SETS_MARK) && request->goal != GOAL_DRAIN && seq->process.mark.pid)
         record.mark = seq->process.mark;
-    /* The count at the taking may include the last holder, which has left since. Too high a count
+    /* The count at the taking may include the last owner, which has left since. Too high a count
      * would never be reached again if this member were lost. */
     size_t voters = view_voters(&seq->view);
     if (proof_has_passed(seq) && voters > record.voters)
         record.voters = voters;
     else if (proof_has_passed(seq) && voters < record.voters && has_no_other_proof(seq, &record))
-        record.voters = voters + (!self && record.holder_voter); /* dropped, it still counts */
+        record.voters = voters + (!self && record.owner_voter); /* dropped, it still counts */
     record.pinned = record.kind == SLOT_STOP && (record.pinned || request->site.after_start_ms > 0);
-    record.holder_voter |= self && self->voter;
+    record.owner_voter |= self && self->voter;
     record.allowance_ms = duration_max(record.allowance_ms, request_allowance_ms(request));
     step_write(seq, STATE_RENEW, &record);
 }
@@ -141,7 +141,7 @@ void renew_on_read(struct sequence *seq, const struct event *event)
     }
     const struct slot *seen = &seq->slot.seen;
     turn_see(seq, event->slot);
-    if (!slot_held_by(seen, seq->self.id) || is_overruled(seq) || !turn_covers(seq, &seen->record))
+    if (!slot_owned_by(seen, seq->self.id) || is_overruled(seq) || !turn_covers(seq, &seen->record))
         start_over(seq);
     else if (turn_last_write_arrived(seq))
         go_on(seq);

@@ -12,7 +12,7 @@
 
 static void retry(struct sequence *seq, const struct error *cause)
 {
-    spell_note(&seq->resume.trouble, seq->now);
+    timer_start(&seq->resume.trouble, seq->now);
     int64_t waited = seq->now - seq->resume.trouble.since;
     bool passing = error_is_transient(cause->kind) || cause->kind == ERR_CONFLICT ||
                    (cause->kind == ERR_DENIED && waited < DENIED_PATIENCE_MS);
@@ -57,7 +57,7 @@ static bool has_lent(const struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
     return RULE(RESUME_ENDS_LOAN) && slot_is_lent(seen) && seen->record.kind != SLOT_SHUTDOWN &&
-           text_equal(seen->lender.holder_id, seq->self.id);
+           text_equal(seen->lender.owner_id, seq->self.id);
 }
 
 static void release_slot(struct sequence *seq)
@@ -79,8 +79,8 @@ static void release_slot(struct sequence *seq)
 static bool owes_after_start(const struct sequence *seq)
 {
     const struct resume_step *resume = &seq->resume;
-    bool ends_turn = seq->request.was_drained || slot_held_by(&resume->own, seq->self.id);
-    bool has_run = resume->vouched && (!slot_held_by(&resume->own, seq->self.id) ||
+    bool ends_turn = seq->request.was_drained || slot_owned_by(&resume->own, seq->self.id);
+    bool has_run = resume->vouched && (!slot_owned_by(&resume->own, seq->self.id) ||
                                        text_equal(resume->vouched_for, resume->own.record.nonce));
     return seq->request.site.after_start_ms > 0 && ends_turn && !has_run;
 }
@@ -96,7 +96,7 @@ static void end_turn(struct sequence *seq)
 static void retry_after_start(struct sequence *seq, const struct error *cause)
 {
     bool first = !seq->resume.failing.on;
-    spell_note(&seq->resume.failing, seq->now);
+    timer_start(&seq->resume.failing, seq->now);
     int64_t pause = duration_max((seq->now - seq->resume.failing.since) / 4, STEP_PAUSE_LEAST_MS);
     pause = duration_min(pause, STEP_PAUSE_MOST_MS);
     if (seq->now + pause >= seq->wait_end ||
@@ -190,8 +190,8 @@ void resume_on_read(struct sequence *seq, const struct event *event)
         .watched_ms = seq->now - seq->resume.watched_since,
     };
     seq->resume.release = slot_release_rule(own, &resumer);
-    if (!seq->self.name[0] && slot_held_by(own, seq->self.id))
-        text_copy(seq->self.name, sizeof seq->self.name, own->record.holder_name);
+    if (!seq->self.name[0] && slot_owned_by(own, seq->self.id))
+        text_copy(seq->self.name, sizeof seq->self.name, own->record.owner_name);
     if (seq->request.dry_run) {
         step_done(seq, "dry-run", "dry run: would wait until %s is caught up, and %s",
                   step_name(seq),
@@ -228,8 +228,8 @@ void resume_on_probe(struct sequence *seq, const struct event *event)
     }
     step_take_view(seq, event->view);
     const struct member *self = view_find(&seq->view, seq->self.id);
-    bool needs_no_vote = slot_held_by(&seq->resume.own, seq->self.id) &&
-                         slot_holder_is_back(&seq->resume.own.record, &seq->view, seq->barrier);
+    bool needs_no_vote = slot_owned_by(&seq->resume.own, seq->self.id) &&
+                         slot_owner_is_back(&seq->resume.own.record, &seq->view, seq->barrier);
     if (!self) {
         retry_because(seq, "it is not in the member list");
     } else if (!quorum_caught_up(self, seq->barrier)) {
@@ -284,13 +284,13 @@ void resume_on_write(struct sequence *seq, const struct event *event)
         seq->outcome.changed = true;
         if (has_lent(seq))
             step_done(seq, "resumed", "%s is back in service, and %s keeps the slot it borrowed",
-                      step_name(seq), seen->record.holder_name);
+                      step_name(seq), seen->record.owner_name);
         else if (slot_is_frozen(seen))
             step_done(seq, "resumed", "%s is back in service, and the cluster stays frozen",
                       step_name(seq));
         else if (slot_is_lent(seen))
             step_done(seq, "resumed", "gave the slot back to %s: %s is back in service",
-                      seen->lender.holder_name, step_name(seq));
+                      seen->lender.owner_name, step_name(seq));
         else
             step_done(seq, "resumed", "freed the slot: %s is back in service", step_name(seq));
     }

@@ -5,10 +5,10 @@
 #define BOWOUT_CORE_STEP_RESUME_H
 
 #include "core/action.h"
-#include "core/spell.h"
+#include "core/timer.h"
 
 struct resume_step {
-    struct spell trouble; /* the member is not back */
+    struct timer trouble; /* the member is not back */
     bool said_waiting;
     bool cleared_maintenance;
     enum release release;
@@ -16,7 +16,7 @@ struct resume_step {
     struct slot own;                  /* as last read; if we have lent it, as it would come back */
     struct slot first;                /* as it was when this resume first read it */
     int64_t watched_since;            /* when the slot was last seen to change */
-    struct spell failing;             /* --after-start is */
+    struct timer failing;             /* --after-start is */
     bool vouched;                     /* it has succeeded */
     char vouched_for[SLOT_NONCE_MAX]; /* the slot's nonce at that time */
 };

@@ -5,7 +5,7 @@
 #include "core/steps.h"
 
 /* A member's trial must begin and end in the first half of its shift. The second is for its
- * hand-over and its exit, and for clocks that disagree. */
+ * transfer and its exit, and for clocks that disagree. */
 #define SHIFT_MS SECONDS(8)
 #define POLL_MS SECONDS(1)
 
@@ -16,7 +16,7 @@ static int64_t into_shift(const struct sequence *seq)
     for (size_t i = 0; i < seq->view.count; i++)
         rank += strcmp(seq->view.members[i].id, seq->self.id) < 0;
     int64_t round = SHIFT_MS * duration_max((int64_t)seq->view.count, 1);
-    return (seq->request.epoch_ms + seq->now + round - rank * SHIFT_MS) % round;
+    return (seq->request.clock_offset_ms + seq->now + round - rank * SHIFT_MS) % round;
 }
 
 static bool is_our_shift(const struct sequence *seq)
@@ -65,7 +65,7 @@ bool rota_begin(struct sequence *seq, const struct error *cause)
     if (!seq->rota.waiting.on)
         step_say(seq, LOG_LEVEL_WARNING,
                  "the slot cannot be written, so members take turns by the clock: %s", cause->text);
-    spell_note(&seq->rota.waiting, seq->now);
+    timer_start(&seq->rota.waiting, seq->now);
     seq->rota.cause = *cause;
     if (is_our_shift(seq))
         trial_begin(seq, insists_on_all(seq), NEVER, after_trial);

@@ -5,10 +5,10 @@
 #define BOWOUT_CORE_STEP_ROTA_H
 
 #include "core/action.h"
-#include "core/spell.h"
+#include "core/timer.h"
 
 struct rota_step {
-    struct spell waiting;
+    struct timer waiting;
     struct error cause;
 };
 

@@ -83,7 +83,7 @@ bool site_calls_off(struct sequence *seq)
 static bool holds(struct sequence *seq, const struct error *error)
 {
     char why[ERROR_TEXT_MAX];
-    spell_note(&seq->site.failing, seq->now);
+    timer_start(&seq->site.failing, seq->now);
     int64_t failing_ms = seq->now - seq->site.failing.since;
     text_format(why, sizeof why, "the site's step to succeed: %s", error->text);
     return RULE(HOLD_FOR_SITE_STEP) && seq->silence.kind == ERR_NONE &&

@@ -5,7 +5,7 @@
 #define BOWOUT_CORE_STEP_SITE_H
 
 #include "core/action.h"
-#include "core/spell.h"
+#include "core/timer.h"
 
 typedef void site_sequel(struct sequence *seq);
 
@@ -14,7 +14,7 @@ struct site_step {
     bool acted; /* so there may be something to take back */
     bool withdrawn;
     site_sequel *sequel;
-    struct spell failing;
+    struct timer failing;
 };
 
 /* True if there were steps to take. Then the proof is made again after them or, if there was none,

@@ -30,7 +30,7 @@ static bool was_a_drain(const struct sequence *seq)
 static void finish_drain(struct sequence *seq)
 {
     seq->outcome.drained = true;
-    seq->outcome.changed |= turn_is_held(seq) ? !was_a_drain(seq) : handoff_sent_maintenance(seq);
+    seq->outcome.changed |= turn_is_held(seq) ? !was_a_drain(seq) : transfer_sent_maintenance(seq);
     if (seq->request.no_signal && !seq->request.ahead && !leave_is_on(seq) &&
         request_signal_leaves(seq->request.stop_signal, &seq->self))
         step_say(seq, LOG_LEVEL_WARNING,

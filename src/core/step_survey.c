@@ -94,18 +94,18 @@ static void pass_as_only_voter(struct sequence *seq)
 {
     if (seq->request.goal == GOAL_SHUTDOWN || seq->request.goal == GOAL_STEP_DOWN) {
         step_done(seq, "only-voter", "%s is the only voter: nothing to do", step_name(seq));
-    } else if (!comeback_holds(seq) && leave_check(seq)) {
-        seq->outcome.moot = (STEP_SLOT | STEP_PROOF | STEP_HANDOFF) & ~seq->outcome.skipped;
+    } else if (!preflight_holds(seq) && leave_check(seq)) {
+        seq->outcome.moot = (STEP_SLOT | STEP_PROOF | STEP_TRANSFER) & ~seq->outcome.skipped;
         step_skip(seq, seq->outcome.moot, "%s is the only voter: the cluster is down while it is",
                   step_name(seq));
-        handoff_begin(seq);
+        transfer_begin(seq);
     }
 }
 
 static void choose_path(struct sequence *seq)
 {
     const struct member *self = view_find(&seq->view, seq->self.id);
-    if (self && self->voter && view_voters(&seq->view) == 1 && !queue_has_met_holder(seq)) {
+    if (self && self->voter && view_voters(&seq->view) == 1 && !queue_has_met_owner(seq)) {
         pass_as_only_voter(seq);
     } else if (!self && !seq->capabilities->readmits_running && step_stops_process(seq)) {
         leave_found_done(seq); /* and nothing will bring it back in */
@@ -114,14 +114,14 @@ static void choose_path(struct sequence *seq)
     } else if (step_leads(seq)) {
         proof_begin(seq);
     } else {
-        seq->outcome.handoff = HANDOFF_NOT_LEADER;
+        seq->outcome.transfer = TRANSFER_NOT_LEADER;
         step_done(seq, "not-leader", "%s does not lead", step_name(seq));
     }
 }
 
 void survey_on_view(struct sequence *seq, const struct event *event)
 {
-    if (comeback_steps_in(seq, event))
+    if (preflight_steps_in(seq, event))
         return;
     seq->survey.error = event->error;
     if (step_failed(event)) {

@@ -23,7 +23,7 @@ static void undo_cluster(struct sequence *seq)
     step_not_waiting(seq);
     if (seq->capabilities)
         seq->phase_end = seq->now + seq->capabilities->election_ms + seq->capabilities->call_ms;
-    if (!seq->undo.waived && handoff_sent_maintenance(seq)) {
+    if (!seq->undo.waived && transfer_sent_maintenance(seq)) {
         seq->action.on = false;
         step_go(seq, STATE_UNDO_MAINTENANCE);
     } else {
@@ -93,13 +93,13 @@ void undo_on_read(struct sequence *seq, const struct event *event)
 
     /* If another run wrote last, it relies on the slot, and the slot is its concern. */
     bool ours =
-        turn_is_our_nonce(seq, RULE(UNDO_ONLY_IF_UNENTERED) ? record->nonce : record->tenure);
-    if (seq->slot.seen.state != SLOT_HELD || !ours) {
+        turn_is_our_nonce(seq, RULE(UNDO_ONLY_IF_UNENTERED) ? record->nonce : record->epoch);
+    if (seq->slot.seen.state != SLOT_OWNED || !ours) {
         finish(seq);
         return;
     }
     turn_confirm(seq);
-    if (RULE(UNDO_ONLY_IF_TAKEN) && text_equal(record->tenure, turn_entered(seq)->tenure))
+    if (RULE(UNDO_ONLY_IF_TAKEN) && text_equal(record->epoch, turn_entered(seq)->epoch))
         step_write(seq, STATE_UNDO_RESTORE, turn_entered(seq));
     else
         step_release(seq, STATE_UNDO_DELETE);

@@ -12,8 +12,8 @@ static void finish(struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
     char was[ERROR_TEXT_MAX];
-    if (seen->state == SLOT_HELD)
-        text_format(was, sizeof was, "%s held (%s since %s: %s)", seen->record.holder_name,
+    if (seen->state == SLOT_OWNED)
+        text_format(was, sizeof was, "%s held (%s since %s: %s)", seen->record.owner_name,
                     slot_kind_word(seen->record.kind), seen->record.since, seen->record.reason);
     else
         text_format(was, sizeof was, "was unreadable (%s)", seen->why);
@@ -32,11 +32,11 @@ void unlock_on_read(struct sequence *seq, const struct event *event)
         retry(seq, &error);
         return;
     }
-    /* After a delete whose reply was lost, a new holder's slot is not the one that we were asked
+    /* After a delete whose reply was lost, a new owner's slot is not the one that we were asked
      * to free. */
     bool retried = seq->slot.seen.state != SLOT_FREE;
     if (retried && (event->slot->state == SLOT_FREE ||
-                    !text_equal(event->slot->record.tenure, seq->slot.seen.record.tenure))) {
+                    !text_equal(event->slot->record.epoch, seq->slot.seen.record.epoch))) {
         finish(seq);
         return;
     }

@@ -3,10 +3,10 @@
 #define BOWOUT_CORE_STEP_UNLOCK_H
 
 #include "core/action.h"
-#include "core/spell.h"
+#include "core/timer.h"
 
 struct unlock_step {
-    struct spell trouble; /* the cluster does not serve us */
+    struct timer trouble; /* the cluster does not serve us */
 };
 
 step_handler unlock_on_read, unlock_on_delete;

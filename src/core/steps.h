@@ -22,8 +22,8 @@ enum state {
     STATE_VIEW,
     STATE_SNAPSHOT,
     STATE_QUEUE_READ,
-    STATE_HOLDER_BARRIER,
-    STATE_HOLDER_PROBE,
+    STATE_OWNER_BARRIER,
+    STATE_OWNER_PROBE,
     STATE_TRIAL_BARRIER,
     STATE_TRIAL_PROBE,
     STATE_RETURN,
@@ -92,7 +92,7 @@ void step_release(struct sequence *seq, enum state state);
 void step_transfer(struct sequence *seq, enum state state, const char *to, bool leads);
 /* For a command that takes no turn: enters the state again if the error may pass, and has not
  * outlasted an election. */
-bool step_outwaits(struct sequence *seq, struct spell *trouble, enum state state,
+bool step_outwaits(struct sequence *seq, struct timer *trouble, enum state state,
                    const struct error *error);
 /* Moves the end of a stop event's wait, and with it that of its budget. */
 void step_extend_wait(struct sequence *seq, int64_t until);

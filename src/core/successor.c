@@ -7,7 +7,7 @@
 
 /* Members whose answers are closer than this count as equals. */
 #define EQUAL_WITHIN_MS 100
-#define WISHED_MAX (VIEW_MEMBERS_MAX + VETERANS_MAX)
+#define WISHED_MAX (VIEW_MEMBERS_MAX + RESTARTED_MAX)
 
 const struct member *successor_lookup(const struct cluster_view *view, const char *name,
                                       struct error *err)
@@ -43,13 +43,13 @@ size_t successor_preferred(const struct cluster_view *view, const char *prefer,
     return count;
 }
 
-/* `slowest_ms` is the longest that a veteran may have taken to answer. */
+/* `slowest_ms` is the longest that a restarted member may have taken to answer. */
 static size_t list_wished(const struct cluster_view *view, const struct successor_wishes *wishes,
                           int64_t slowest_ms, const struct member *wished[WISHED_MAX])
 {
     size_t count = successor_preferred(view, wishes->prefer, wished);
-    for (size_t i = 0; RULE(VETERAN_SUCCEEDS) && i < wishes->veterans->count; i++) {
-        const struct member *member = view_find(view, wishes->veterans->ids[i]);
+    for (size_t i = 0; RULE(RESTARTED_SUCCEEDS) && i < wishes->restarted->count; i++) {
+        const struct member *member = view_find(view, wishes->restarted->ids[i]);
         if (member && member->voter && member->answer_ms <= slowest_ms)
             wished[count++] = member;
     }
@@ -62,8 +62,7 @@ const char *successor_favourite(const struct cluster_view *view,
     const struct member *wished[WISHED_MAX];
     size_t count = list_wished(view, wishes, INT64_MAX, wished);
     for (size_t i = 0; i < count; i++)
-        if (!text_equal(wished[i]->id, wishes->leader) &&
-            !text_equal(wished[i]->id, wishes->holder))
+        if (!text_equal(wished[i]->id, wishes->leader) && !text_equal(wished[i]->id, wishes->owner))
             return wished[i]->id;
     return "";
 }
@@ -95,16 +94,16 @@ size_t successor_rank(const struct cluster_view *view, uint64_t barrier,
     int64_t slowest_ms = view->members[ranked[0]].answer_ms + EQUAL_WITHIN_MS;
     for (size_t i = list_wished(view, wishes, slowest_ms, wished); i-- > 0;)
         move(view, wished[i], true, ranked, count);
-    move(view, view_find(view, wishes->holder), false, ranked, count);
+    move(view, view_find(view, wishes->owner), false, ranked, count);
     return count;
 }
 
-void successor_note_veteran(struct veterans *veterans, const char *id)
+void successor_note_restart(struct restarted_members *restarted, const char *id)
 {
-    struct veterans before = *veterans;
-    veterans->count = 1;
-    text_copy(veterans->ids[0], MEMBER_ID_MAX, id);
-    for (size_t i = 0; i < before.count && veterans->count < VETERANS_MAX; i++)
+    struct restarted_members before = *restarted;
+    restarted->count = 1;
+    text_copy(restarted->ids[0], MEMBER_ID_MAX, id);
+    for (size_t i = 0; i < before.count && restarted->count < RESTARTED_MAX; i++)
         if (!text_equal(before.ids[i], id))
-            text_copy(veterans->ids[veterans->count++], MEMBER_ID_MAX, before.ids[i]);
+            text_copy(restarted->ids[restarted->count++], MEMBER_ID_MAX, before.ids[i]);
 }

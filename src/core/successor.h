@@ -4,19 +4,19 @@
 
 #include "core/view.h"
 
-#define VETERANS_MAX 4
+#define RESTARTED_MAX 4
 
 /* The members that had the last turns, the latest first. A roll does not come to them again. */
-struct veterans {
+struct restarted_members {
     size_t count;
-    char ids[VETERANS_MAX][MEMBER_ID_MAX];
+    char ids[RESTARTED_MAX][MEMBER_ID_MAX];
 };
 
 struct successor_wishes {
     const char *prefer; /* as in a request */
-    const struct veterans *veterans;
+    const struct restarted_members *restarted;
     const char *leader; /* who is to be succeeded */
-    const char *holder; /* of the slot, who may stop at any moment; may be "" */
+    const char *owner;  /* of the slot, who may stop at any moment; may be "" */
 };
 
 /* As view_lookup(). "n1.global" also goes by "n1", so that one name serves all of a host's servers.
@@ -33,12 +33,12 @@ size_t successor_preferred(const struct cluster_view *view, const char *prefer,
 const char *successor_favourite(const struct cluster_view *view,
                                 const struct successor_wishes *wishes);
 
-/* As quorum_rank(), and then: the preferred first, the veterans next unless they are slow to
- * answer, and the holder last. */
+/* As quorum_rank(), and then: the preferred first, the restarted members next unless they are slow
+ * to answer, and the owner last. */
 size_t successor_rank(const struct cluster_view *view, uint64_t barrier,
                       const struct successor_wishes *wishes, size_t ranked[VIEW_MEMBERS_MAX]);
 
 /* Puts that member first. */
-void successor_note_veteran(struct veterans *veterans, const char *id);
+void successor_note_restart(struct restarted_members *restarted, const char *id);
 
 #endif

@@ -15,10 +15,10 @@ void turn_prepare_write(struct sequence *seq, const struct slot_record *record)
     struct slot_record *sent = &seq->slot.sent;
     *sent = *record;
     text_format(sent->nonce, sizeof sent->nonce, "%s-%u", seq->request.run_id, ++seq->slot.writes);
-    if (!sent->tenure[0])
-        text_copy(sent->tenure, sizeof sent->tenure, sent->nonce);
+    if (!sent->epoch[0])
+        text_copy(sent->epoch, sizeof sent->epoch, sent->nonce);
     seq->action.record = *sent;
-    if (text_equal(sent->tenure, seq->slot.seen.record.tenure))
+    if (text_equal(sent->epoch, seq->slot.seen.record.epoch))
         seq->action.lender = seq->slot.seen.lender;
     else
         seq->action.lender = (struct slot_record){0};
@@ -37,13 +37,13 @@ void turn_prepare_release(struct sequence *seq)
     action->freeze = seen->freeze;
     if (!returns && !frozen)
         return;
-    /* A new tenure, since any proof of the lender's is void. The nonce is no run's own. */
+    /* A new epoch, since any proof of the lender's is void. The nonce is no run's own. */
     returns = returns && seen->lender.kind != SLOT_FREEZE;
     action->record = returns ? seen->lender : slot_record_of_freeze(&seen->freeze);
     action->lender = (struct slot_record){0};
     text_format(action->record.nonce, sizeof action->record.nonce, "back-%s-%u",
                 seq->request.run_id, ++seq->slot.writes);
-    text_copy(action->record.tenure, sizeof action->record.tenure, action->record.nonce);
+    text_copy(action->record.epoch, sizeof action->record.epoch, action->record.nonce);
 }
 
 void turn_prepare_lender(struct sequence *seq, const struct slot_record *lender)
@@ -72,7 +72,7 @@ void turn_prepare_freeze(struct sequence *seq, const struct freeze *freeze)
 
 void turn_wrote(struct sequence *seq, uint64_t revision)
 {
-    seq->slot.seen = (struct slot){.state = SLOT_HELD, .revision = revision};
+    seq->slot.seen = (struct slot){.state = SLOT_OWNED, .revision = revision};
     seq->slot.seen.record = seq->action.record;
     seq->slot.seen.lender = seq->action.lender;
     seq->slot.seen.freeze = seq->action.freeze;
@@ -113,7 +113,7 @@ void turn_begin(struct sequence *seq)
 {
     seq->slot.holding = true;
     seq->slot.confirmed = true;
-    text_copy(seq->slot.tenure, sizeof seq->slot.tenure, seq->slot.seen.record.tenure);
+    text_copy(seq->slot.epoch, sizeof seq->slot.epoch, seq->slot.seen.record.epoch);
 }
 
 void turn_lose(struct sequence *seq)
@@ -126,14 +126,14 @@ bool turn_is_held(const struct sequence *seq)
     return seq->slot.holding;
 }
 
-const char *turn_tenure(const struct sequence *seq)
+const char *turn_epoch(const struct sequence *seq)
 {
-    return seq->slot.holding ? seq->slot.tenure : "";
+    return seq->slot.holding ? seq->slot.epoch : "";
 }
 
 bool turn_covers(const struct sequence *seq, const struct slot_record *record)
 {
-    return text_equal(record->tenure, seq->slot.tenure);
+    return text_equal(record->epoch, seq->slot.epoch);
 }
 
 void turn_enter(struct sequence *seq)

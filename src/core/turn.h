@@ -10,7 +10,7 @@ struct turn {
     bool asked;     /* a write to take it was sent, so there may be something to put back */
     bool confirmed; /* and we know that one arrived */
     unsigned writes;
-    char tenure[SLOT_NONCE_MAX]; /* under which we are holding it */
+    char epoch[SLOT_NONCE_MAX]; /* under which we are holding it */
     struct slot_record sent;
     struct slot_record entered; /* what another run of this member had written */
 };
@@ -19,13 +19,13 @@ struct turn {
 void turn_see(struct sequence *seq, const struct slot *slot);
 
 /* Each sets the action's part for a change to the slot as last seen, and keeps its freeze. */
-/* The record gets a new nonce. Within one tenure, the lender is kept. */
+/* The record gets a new nonce. Within one epoch, the lender is kept. */
 void turn_prepare_write(struct sequence *seq, const struct slot_record *record);
 /* Chooses the action too: a delete, or the write that gives it to a lender or a freeze. */
 void turn_prepare_release(struct sequence *seq);
 /* Leaves the borrower's record as it is. A zeroed `lender` ends the loan. */
 void turn_prepare_lender(struct sequence *seq, const struct slot_record *lender);
-/* Chooses the action too. A zeroed `freeze` is the thaw. A holder's record is left as it is. */
+/* Chooses the action too. A zeroed `freeze` is the thaw. An owner's record is left as it is. */
 void turn_prepare_freeze(struct sequence *seq, const struct freeze *freeze);
 /* Takes note that the last write arrived. */
 void turn_wrote(struct sequence *seq, uint64_t revision);
@@ -46,8 +46,8 @@ void turn_begin(struct sequence *seq);
 void turn_lose(struct sequence *seq);
 bool turn_is_held(const struct sequence *seq);
 /* "" unless it is held. */
-const char *turn_tenure(const struct sequence *seq);
-/* Is this record of the tenure under which our turn began? */
+const char *turn_epoch(const struct sequence *seq);
+/* Is this record of the epoch under which our turn began? */
 bool turn_covers(const struct sequence *seq, const struct slot_record *record);
 
 /* The slot as last seen is another run's of this member, and we are about to write over it. */

@@ -15,7 +15,7 @@ enum member_state {
     MEMBER_UNKNOWN,     /* not asked, or no answer: it may be up all the same */
     MEMBER_UP,          /* follows the view's leader in its term; `index` is how far it has come */
     MEMBER_UNSETTLED,   /* answers, but with another leader or term, or none */
-    MEMBER_DOWN,        /* shown to be so: see core/signs.h */
+    MEMBER_DOWN,        /* shown to be so: see core/liveness.h */
     MEMBER_UNCHECKABLE, /* cannot be asked from here however long we wait: a localhost address, a
                            rejected certificate, another member answering in its place */
     MEMBER_UNSOUND,     /* answers, but its data or its idea of the cluster is not the others' */
@@ -80,10 +80,10 @@ struct capabilities {
     int64_t pace_percent;    /* how far they have been stretched for it; 0 if not at all */
     int64_t call_ms;         /* the limit on one call */
     int64_t probe_ms;        /* by then every healthy member is seen past a barrier */
-    int64_t transfer_ms;     /* by then a hand-over that is going to work has worked */
+    int64_t transfer_ms;     /* by then a transfer that is going to work has worked */
     int64_t election_ms;     /* how long a command waits for a cluster that has no leader */
     int64_t relay_ms;        /* how long a former leader may keep requests that it has to pass on */
-    bool cancels_transfer;   /* a stuck hand-over blocks writes until it is cancelled */
+    bool cancels_transfer;   /* a stuck transfer blocks writes until it is cancelled */
     bool promotes_non_voters; /* a non-voter may become a voter with nobody asking */
     bool readmits_running;    /* a server that is out of the cluster, and runs, is let back in */
     bool states_are_hearsay;  /* members are not asked: their states are the cluster's report */

@@ -228,7 +228,7 @@ static bool is_clients_to_resume(struct server *server, const struct job *job,
         return false;
     }
     const struct slot_record *record = &slot.record;
-    if (slot.state != SLOT_HELD || text_equal(record->reason, job->reason) ||
+    if (slot.state != SLOT_OWNED || text_equal(record->reason, job->reason) ||
         (record->kind != SLOT_DRAIN && record->kind != SLOT_SHUTDOWN))
         return true;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-held"};
@@ -301,9 +301,9 @@ static void step_down(struct daemon *daemon)
     run_request(server, GOAL_STEP_DOWN, OCCASION_COMMAND, &request);
     run_sequence(server, &request, &outcome);
     close_after_work(daemon, server);
-    if (outcome.handoff == HANDOFF_UNSUPPORTED)
+    if (outcome.transfer == TRANSFER_UNSUPPORTED)
         daemon->step_down_at = NEVER;
-    else if (outcome.exit_code == EXIT_DONE && outcome.handoff != HANDOFF_FAILED)
+    else if (outcome.exit_code == EXIT_DONE && outcome.transfer != TRANSFER_FAILED)
         daemon->step_down_at = 0;
     else
         log_warning("%s", outcome.why);
@@ -321,8 +321,8 @@ static bool seems_restarted(struct daemon *daemon)
     if (!server || !server_identify(server, server_call_deadline(server), &self, &err))
         return !daemon_must_end(daemon);
     return !self.client && server_read_slot(server, server_call_deadline(server), &slot, &err) &&
-           slot_held_by(&slot, self.id) && slot.record.kind != SLOT_DRAIN && slot.record.mark.pid &&
-           !ownership_mark_runs(&slot.record.mark);
+           slot_owned_by(&slot, self.id) && slot.record.kind != SLOT_DRAIN &&
+           slot.record.mark.pid && !ownership_mark_runs(&slot.record.mark);
 }
 
 /* The slot has the last word: after an `unlock`, another member may be the drained one. */
@@ -343,7 +343,7 @@ static bool leads_while_drained(struct daemon *daemon)
                                         &err) &&
            text_equal(leader, self->id) &&
            server_read_slot(server, server_call_deadline(server), &slot, &err) &&
-           slot_held_by(&slot, self->id) && slot.record.kind == SLOT_DRAIN;
+           slot_owned_by(&slot, self->id) && slot.record.kind == SLOT_DRAIN;
 }
 
 static void tend(struct daemon *daemon)

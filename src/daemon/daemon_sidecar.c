@@ -3,8 +3,8 @@
 
 #include "os/events.h"
 #include "os/system.h"
-#include "run/beacon.h"
 #include "run/exit_note.h"
+#include "run/registration.h"
 #include "util/duration.h"
 #include "util/log.h"
 
@@ -65,9 +65,9 @@ static void exit_without_drain(struct daemon *daemon)
     struct error err;
     struct server *server = daemon_open_server(daemon, &err);
     log_info("exiting without a drain: the server is not being stopped");
-    if (server && text_equal(beacon_set_up(server), "sidecar")) {
+    if (server && text_equal(registration_set_up(server), "sidecar")) {
         server->interruption.stops_seen = os_events_poll();
-        if (!beacon_report(server, "", &err))
+        if (!registration_report(server, "", &err))
             log_debug("could not report that it is unprotected: %s", err.text);
     }
     server_close(server);

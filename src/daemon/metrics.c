@@ -70,7 +70,7 @@ static void gauge(struct page *page, const char *name, const char *help, uint64_
 bool metrics_drained(const struct local_state *state, const struct status *status)
 {
     return state->drained ||
-           (status && status->slot_known && slot_held_by(&status->slot, status->self.id));
+           (status && status->slot_known && slot_owned_by(&status->slot, status->self.id));
 }
 
 static void render_local(struct page *page, const struct local_state *state)
@@ -84,7 +84,7 @@ static void render_local(struct page *page, const struct local_state *state)
     sample(page, (const char *[]){"outcome", "refused", NULL}, counts->refused);
     sample(page, (const char *[]){"outcome", "failed", NULL}, counts->failed);
     family(page, "handoff_duration_seconds", "summary", "Time taken to hand over leadership.");
-    sample_seconds(page, "_sum", counts->handoff_ms);
+    sample_seconds(page, "_sum", counts->transfer_ms);
     series(page, "_count", NULL);
     buffer_format(page->out, "%" PRIu64 "\n", counts->handoffs);
     int64_t when = 0;
@@ -182,10 +182,10 @@ static void render_slot(struct page *page, const struct slot *slot)
     gauge(page, "slot_held", "Whether the cluster's slot is held.", held);
     if (!held)
         return;
-    bool readable = slot->state == SLOT_HELD;
+    bool readable = slot->state == SLOT_OWNED;
     family(page, "slot_info", "gauge", "Who holds the slot, and for what.");
     sample(page,
-           (const char *[]){"holder", readable ? slot->record.holder_name : "", "kind",
+           (const char *[]){"holder", readable ? slot->record.owner_name : "", "kind",
                             readable ? slot_kind_word(slot->record.kind) : "unreadable", NULL},
            1);
     int64_t since = 0;

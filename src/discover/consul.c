@@ -1,7 +1,7 @@
 /* Consul lays its files over each other in the order given, then its flags, then each -hcl. */
 #include <string.h>
 
-#include "discover/needs.h"
+#include "discover/preflight.h"
 #include "discover/profile.h"
 #include "os/textfile.h"
 
@@ -189,13 +189,13 @@ static bool read_consul(const struct source *source, struct profile *profile, st
 
 /* Consul loads a port's files at its start, whether or not that port uses them. */
 static void need_port(const struct source *source, const struct values *config, const char *port,
-                      struct tls_files files, struct needs *needs)
+                      struct tls_files files, struct preflight *preflight)
 {
     files.cert = port_value(config, port, "cert_file");
     files.key = port_value(config, port, "key_file");
     if (files.use == TLS_RPC || verifies_clients(config))
         files.authority = port_value(config, port, "ca_file");
-    needs_tls(needs, source, &files);
+    preflight_tls(preflight, source, &files);
 }
 
 /* Whether a client's certificate is asked for is up to the servers. Its own setting is the only
@@ -208,7 +208,8 @@ static bool rpc_verifies(const struct values *config)
            (rpc_flag(config, "verify_outgoing") || rpc_flag(config, "verify_server_hostname"));
 }
 
-static bool consul_needs(const struct source *source, struct needs *needs, struct error *err)
+static bool consul_preflight(const struct source *source, struct preflight *preflight,
+                             struct error *err)
 {
     struct values flags = {0};
     struct values config = {0};
@@ -217,9 +218,10 @@ static bool consul_needs(const struct source *source, struct needs *needs, struc
     if (ok) {
         bool serves = text_to_u64(values_text(&config, "ports.https", ""), 10, &https) && https > 0;
         need_port(source, &config, "internal_rpc",
-                  (struct tls_files){.use = TLS_RPC, .unverified = !rpc_verifies(&config)}, needs);
+                  (struct tls_files){.use = TLS_RPC, .unverified = !rpc_verifies(&config)},
+                  preflight);
         need_port(source, &config, "https",
-                  (struct tls_files){.use = TLS_API, .unverified = !serves}, needs);
+                  (struct tls_files){.use = TLS_API, .unverified = !serves}, preflight);
     }
     values_free(&flags);
     values_free(&config);
@@ -245,5 +247,5 @@ const struct product PRODUCT_CONSUL = {
             .token_file = "CONSUL_HTTP_TOKEN_FILE",
         },
     .read = read_consul,
-    .needs = consul_needs,
+    .preflight = consul_preflight,
 };

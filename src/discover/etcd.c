@@ -1,7 +1,7 @@
 /* etcd reads a flag, else its ETCD_* variable. With a configuration file it reads nothing else. */
 #include <string.h>
 
-#include "discover/needs.h"
+#include "discover/preflight.h"
 #include "discover/profile.h"
 
 #define SECURITY "client-transport-security."
@@ -202,36 +202,37 @@ static bool listens_with_tls(const struct values *config, const char *key)
 /* Raft's messages go both ways as long as either side can call the other. So dates are decisive
  * only where one certificate serves for both, and callers are verified too. */
 static void need_peer_port(const struct source *source, const struct values *config,
-                           struct needs *needs)
+                           struct preflight *preflight)
 {
     const struct value *authority = values_find(config, "peer-trusted-ca-file");
     const struct value *callers = values_find(config, "peer-client-cert-file");
     bool verifies = authority || values_flag(config, "peer-client-cert-auth", false);
-    needs_tls(needs, source,
-              &(struct tls_files){.use = TLS_PEER,
-                                  .cert = values_find(config, "peer-cert-file"),
-                                  .key = values_find(config, "peer-key-file"),
-                                  .unverified = callers || !verifies});
-    needs_tls(needs, source,
-              &(struct tls_files){.use = TLS_PEER,
-                                  .cert = callers,
-                                  .key = values_find(config, "peer-client-key-file"),
-                                  .unverified = true});
-    needs_tls(needs, source, &(struct tls_files){.use = TLS_PEER, .authority = authority});
+    preflight_tls(preflight, source,
+                  &(struct tls_files){.use = TLS_PEER,
+                                      .cert = values_find(config, "peer-cert-file"),
+                                      .key = values_find(config, "peer-key-file"),
+                                      .unverified = callers || !verifies});
+    preflight_tls(preflight, source,
+                  &(struct tls_files){.use = TLS_PEER,
+                                      .cert = callers,
+                                      .key = values_find(config, "peer-client-key-file"),
+                                      .unverified = true});
+    preflight_tls(preflight, source, &(struct tls_files){.use = TLS_PEER, .authority = authority});
 }
 
-static bool etcd_needs(const struct source *source, struct needs *needs, struct error *err)
+static bool etcd_preflight(const struct source *source, struct preflight *preflight,
+                           struct error *err)
 {
     struct values config = {0};
     bool ok = profile_load_etcd(source, &config, err);
     if (ok && listens_with_tls(&config, "listen-peer-urls"))
-        need_peer_port(source, &config, needs);
+        need_peer_port(source, &config, preflight);
     if (ok && listens_with_tls(&config, "listen-client-urls"))
-        needs_tls(needs, source,
-                  &(struct tls_files){.use = TLS_API,
-                                      .cert = values_find(&config, "cert-file"),
-                                      .key = values_find(&config, "key-file"),
-                                      .authority = values_find(&config, "trusted-ca-file")});
+        preflight_tls(preflight, source,
+                      &(struct tls_files){.use = TLS_API,
+                                          .cert = values_find(&config, "cert-file"),
+                                          .key = values_find(&config, "key-file"),
+                                          .authority = values_find(&config, "trusted-ca-file")});
     values_free(&config);
     return ok;
 }
@@ -252,5 +253,5 @@ const struct product PRODUCT_ETCD = {
             .password = "ETCDCTL_PASSWORD",
         },
     .read = read_etcd,
-    .needs = etcd_needs,
+    .preflight = etcd_preflight,
 };

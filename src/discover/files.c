@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "discover/needs.h"
 #include "discover/pod.h"
+#include "discover/preflight.h"
 #include "os/textfile.h"
 
 enum format {
@@ -249,13 +249,13 @@ bool files_discover(const char *path, const struct product *product, struct prof
 }
 
 /* Their format is our guess, so a failure to read them proves nothing. */
-void files_needs(const char *path, const struct product *product, struct needs *needs)
+void files_preflight(const char *path, const struct product *product, struct preflight *preflight)
 {
     struct gathering found = {.product = product};
     struct error err;
-    if (!gather(&found, path, &err) || !found.product->needs(&found.source, needs, &err)) {
+    if (!gather(&found, path, &err) || !found.product->preflight(&found.source, preflight, &err)) {
         err.kind = ERR_USAGE;
-        needs_add_configuration(needs, &err);
+        preflight_add_configuration(preflight, &err);
     }
     source_free(&found.source);
     values_free(&found.agent);

@@ -13,6 +13,6 @@ bool files_discover(const char *path, const struct product *product, struct prof
                     struct error *err);
 
 /* Adds what a start from those files needs. */
-void files_needs(const char *path, const struct product *product, struct needs *needs);
+void files_preflight(const char *path, const struct product *product, struct preflight *preflight);
 
 #endif

@@ -7,7 +7,7 @@ src_libbowout_a_SOURCES += \
 	%D%/files.c %D%/files.h \
 	%D%/k3s.c %D%/k3s.h \
 	%D%/kubelet.c %D%/kubelet.h \
-	%D%/needs.c %D%/needs.h \
+	%D%/preflight.c %D%/preflight.h \
 	%D%/next_start.c %D%/next_start.h \
 	%D%/nomad.c \
 	%D%/notes.c \

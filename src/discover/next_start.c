@@ -17,33 +17,34 @@ static bool can_start(const struct source *source, const char *program)
 }
 
 /* Nothing is said of a container's program, since the next start may be from another image. */
-static void need_program(const struct source *source, const char *program, struct needs *needs)
+static void need_program(const struct source *source, const char *program,
+                         struct preflight *preflight)
 {
     char root[OS_PATH_MAX];
     if (source->pid &&
         !(os_inspect_path(source->pid, "/", root, sizeof root) && os_next_start_sees(root)))
         return;
-    struct need need = {.name = "program", .state = NEED_MET};
+    struct preflight_item item = {.name = "program", .state = PREFLIGHT_MET};
     if (!can_start(source, program)) {
-        need.state = os_next_start_sees(program) ? NEED_UNMET : NEED_DOUBTFUL;
-        need.fix = "put the server's program back";
+        item.state = os_next_start_sees(program) ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL;
+        item.fix = "put the server's program back";
     }
-    text_format(need.detail, sizeof need.detail, "%s is %s", program,
-                need.fix ? "missing, or is not executable" : "there to be started");
-    needs_add(needs, &need);
+    text_format(item.detail, sizeof item.detail, "%s is %s", program,
+                item.fix ? "missing, or is not executable" : "there to be started");
+    preflight_add(preflight, &item);
 }
 
 /* It is started by the name that it was called, which may be a link that has been pointed at a new
  * release. A name that is not a whole path may have been found in ways that we cannot repeat. */
 static void need_own_program(const struct os_facts *facts, const struct source *source,
-                             struct needs *needs)
+                             struct preflight *preflight)
 {
     const char *called = buffer_text(&facts->arguments);
     bool may_be_title = strchr(called, ' '); /* written over its arguments */
     if ((source_is_absolute(called) && !may_be_title) || can_start(source, called))
-        need_program(source, called, needs);
+        need_program(source, called, preflight);
     else if (facts->program[0])
-        need_program(source, facts->program, needs);
+        need_program(source, facts->program, preflight);
 }
 
 /* As systemd does it: ${NAME} anywhere, and $$ for a dollar. */
@@ -117,56 +118,57 @@ static bool is_the_server(const char *command, const struct next_start *start,
 
 /* False if the configuration need not be looked at any further. */
 static bool follow_unit(const struct next_start *start, const struct os_next_start *unit,
-                        const struct os_facts *facts, struct source *source, struct needs *needs)
+                        const struct os_facts *facts, struct source *source,
+                        struct preflight *preflight)
 {
     static const struct source ON_THE_HOST = {0};
     struct error err;
     const char *command = server_command(&unit->words);
     if (unit->prepares)
-        needs->doubt = "its unit runs another command first, which may see to that";
+        preflight->doubt = "its unit runs another command first, which may see to that";
     if (unit->outdated)
-        needs->doubt = "its unit has been edited, and not yet reloaded";
-    need_program(start->contained ? &ON_THE_HOST : source, unit->program, needs);
+        preflight->doubt = "its unit has been edited, and not yet reloaded";
+    need_program(start->contained ? &ON_THE_HOST : source, unit->program, preflight);
     if (unit->missing.kind != ERR_NONE)
-        needs_add_configuration(needs, &unit->missing);
+        preflight_add_configuration(preflight, &unit->missing);
     if (start->contained) {
-        needs->doubt = "its unit starts a container, which may have other files and settings";
+        preflight->doubt = "its unit starts a container, which may have other files and settings";
         return true;
     }
     if (!command || strchr(command, '$') || !is_the_server(command, start, facts)) {
-        needs->doubt = "its unit starts it through another program, which may see to that";
+        preflight->doubt = "its unit starts it through another program, which may see to that";
         if (source->pid)
-            need_own_program(facts, source, needs);
+            need_own_program(facts, source, preflight);
         return true;
     }
     if (!take_unit(unit, command, start->unit, source, &err)) {
-        needs_add_configuration(needs, &err);
+        preflight_add_configuration(preflight, &err);
         return false;
     }
     if (command != unit->words.data)
-        need_program(source, command, needs);
+        need_program(source, command, preflight);
     return true;
 }
 
 static bool follow(const struct next_start *start, const struct os_facts *facts,
-                   struct source *source, struct needs *needs)
+                   struct source *source, struct preflight *preflight)
 {
     struct os_next_start unit = {0};
     struct error err = {.kind = ERR_UNSUPPORTED};
     bool going = true;
     if (start->unit && os_next_start_read(start->unit, &unit, &err)) {
-        going = follow_unit(start, &unit, facts, source, needs);
+        going = follow_unit(start, &unit, facts, source, preflight);
     } else {
         if (err.kind != ERR_UNSUPPORTED)
-            needs->doubt = "its unit, which may have changed, cannot be read";
+            preflight->doubt = "its unit, which may have changed, cannot be read";
         if (source->pid)
-            need_own_program(facts, source, needs);
+            need_own_program(facts, source, preflight);
     }
     os_next_start_free(&unit);
     return going;
 }
 
-void next_start_needs(const struct next_start *start, struct needs *needs)
+void next_start_preflight(const struct next_start *start, struct preflight *preflight)
 {
     struct os_facts facts = {0};
     struct source source = {.pid = start->pid};
@@ -175,12 +177,12 @@ void next_start_needs(const struct next_start *start, struct needs *needs)
     if (!start->pid || !os_inspect_process(start->pid, &facts, &err) || !facts.arguments.length ||
         !processes_fill_source(&facts, &source, &err))
         source.pid = 0;
-    bool going = follow(start, &facts, &source, needs);
+    bool going = follow(start, &facts, &source, preflight);
     if (going && start->files)
-        files_needs(start->files, start->product, needs);
-    else if (going && source.pid && !start->product->needs(&source, needs, &err))
-        needs_add_configuration(needs, &err);
-    needs->doubt = NULL;
+        files_preflight(start->files, start->product, preflight);
+    else if (going && source.pid && !start->product->preflight(&source, preflight, &err))
+        preflight_add_configuration(preflight, &err);
+    preflight->doubt = NULL;
     os_inspect_free(&facts);
     source_free(&source);
 }

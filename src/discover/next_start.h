@@ -3,7 +3,7 @@
 #ifndef BOWOUT_DISCOVER_NEXT_START_H
 #define BOWOUT_DISCOVER_NEXT_START_H
 
-#include "discover/needs.h"
+#include "discover/preflight.h"
 #include "discover/product.h"
 
 struct next_start {
@@ -15,6 +15,6 @@ struct next_start {
 };
 
 /* Adds what that start needs. */
-void next_start_needs(const struct next_start *start, struct needs *needs);
+void next_start_preflight(const struct next_start *start, struct preflight *preflight);
 
 #endif

@@ -1,6 +1,6 @@
 /* Nomad merges its files in the order given, then its flags. Its merge takes "false" and "" for
  * unset, so neither undoes what an earlier file said. */
-#include "discover/needs.h"
+#include "discover/preflight.h"
 #include "discover/profile.h"
 
 static const char *const FILE_FLAGS[] = {"config", NULL};
@@ -95,7 +95,8 @@ static bool read_nomad(const struct source *source, struct profile *profile, str
     return ok;
 }
 
-static bool nomad_needs(const struct source *source, struct needs *needs, struct error *err)
+static bool nomad_preflight(const struct source *source, struct preflight *preflight,
+                            struct error *err)
 {
     struct values flags = {0};
     struct values config = {0};
@@ -104,13 +105,14 @@ static bool nomad_needs(const struct source *source, struct needs *needs, struct
     bool rpc = values_flag(&config, "tls.rpc", false);
     bool verifies = rpc || values_flag(&config, "tls.verify_https_client", false);
     if (ok && (http || rpc))
-        needs_tls(needs, source,
-                  &(struct tls_files){
-                      .use = http ? TLS_API : TLS_RPC,
-                      .cert = values_find(&config, "tls.cert_file"),
-                      .key = values_find(&config, "tls.key_file"),
-                      .authority = verifies ? values_find(&config, "tls.ca_file") : NULL,
-                      .unverified = !http && values_flag(&config, "tls.rpc_upgrade_mode", false)});
+        preflight_tls(
+            preflight, source,
+            &(struct tls_files){.use = http ? TLS_API : TLS_RPC,
+                                .cert = values_find(&config, "tls.cert_file"),
+                                .key = values_find(&config, "tls.key_file"),
+                                .authority = verifies ? values_find(&config, "tls.ca_file") : NULL,
+                                .unverified =
+                                    !http && values_flag(&config, "tls.rpc_upgrade_mode", false)});
     values_free(&flags);
     values_free(&config);
     return ok;
@@ -134,5 +136,5 @@ const struct product PRODUCT_NOMAD = {
             .token = "NOMAD_TOKEN",
         },
     .read = read_nomad,
-    .needs = nomad_needs,
+    .preflight = nomad_preflight,
 };

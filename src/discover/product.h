@@ -6,7 +6,7 @@
 
 #define PRODUCT_PORTS_MAX 8
 
-struct needs;
+struct preflight;
 struct profile;
 struct source;
 
@@ -36,7 +36,7 @@ struct product {
     struct client_variables variables;
     bool (*read)(const struct source *source, struct profile *profile, struct error *err);
     /* Looks at the files that a start from `source` opens. Fails if its configuration does. */
-    bool (*needs)(const struct source *source, struct needs *needs, struct error *err);
+    bool (*preflight)(const struct source *source, struct preflight *preflight, struct error *err);
 };
 
 extern const struct product PRODUCT_ETCD;

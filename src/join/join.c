@@ -19,9 +19,9 @@ struct join {
     struct server *server; /* its target is the new member, and its backend the cluster to join */
     struct join_member member;
     struct cluster_view view;
-    const struct etcd_roster *roster; /* NULL if the cluster was not reached */
-    uint64_t id;                      /* ours in it; 0 while we have none */
-    struct buffer initial_cluster;    /* empty for a member that starts from its data */
+    const struct etcd_raft_config *raft_config; /* NULL if the cluster was not reached */
+    uint64_t id;                                /* ours in it; 0 while we have none */
+    struct buffer initial_cluster;              /* empty for a member that starts from its data */
     struct join_launch launch;
     bool changed;
     const char *code;
@@ -70,13 +70,13 @@ static bool accept_view(struct join *join, int64_t deadline, struct error *err)
     struct verdict whole = quorum_check_split(&join->view);
     if (!whole.safe)
         return error_set(err, ERR_REFUSED, "refusing to join: %s", whole.why);
-    join->roster = etcd_current_roster(join->server->backend, deadline, err);
-    return join->roster != NULL;
+    join->raft_config = etcd_current_raft_config(join->server->backend, deadline, err);
+    return join->raft_config != NULL;
 }
 
 static bool look(struct join *join, int64_t deadline, struct error *err)
 {
-    join->roster = NULL;
+    join->raft_config = NULL;
     return BACKEND_ETCD.view(join->server->backend, deadline, &join->view, err) &&
            accept_view(join, deadline, err);
 }
@@ -85,7 +85,7 @@ static bool look(struct join *join, int64_t deadline, struct error *err)
 static bool look_at_every_url(struct join *join, struct error *err)
 {
     const struct server *server = join->server;
-    join->roster = NULL;
+    join->raft_config = NULL;
     return etcd_view_patiently(server->backend, server_call_deadline(server), &join->view, err) &&
            accept_view(join, server_call_deadline(server), err);
 }
@@ -140,23 +140,23 @@ static bool replace(struct join *join, const struct etcd_member *old, struct err
 /* Sets join->id if the list has an entry that is waiting for this member to start. */
 static void find_own_entry(struct join *join)
 {
-    for (size_t i = 0; i < join->roster->count; i++) {
-        const struct etcd_member *listed = &join->roster->members[i];
+    for (size_t i = 0; i < join->raft_config->count; i++) {
+        const struct etcd_member *listed = &join->raft_config->members[i];
         if (!listed->started && join_member_is_at(&join->member, listed, true))
             join->id = listed->id;
     }
 }
 
 /* Every refusal comes before the first change. */
-static bool find_obstacle(struct join *join, const struct etcd_member **old, struct error *err)
+static bool find_worst(struct join *join, const struct etcd_member **old, struct error *err)
 {
     const struct join_member *member = &join->member;
     struct verdict gate =
         quorum_check_cluster(&join->view, (size_t)join->server->settings.expect_voters);
     if (!gate.safe)
         return error_set(err, ERR_REFUSED, "refusing to join: %s; %s", gate.why, gate.fix);
-    for (size_t i = 0; i < join->roster->count; i++) {
-        const struct etcd_member *listed = &join->roster->members[i];
+    for (size_t i = 0; i < join->raft_config->count; i++) {
+        const struct etcd_member *listed = &join->raft_config->members[i];
         if (listed->id == join->id)
             continue;
         if (join_member_is_at(member, listed, false))
@@ -239,7 +239,7 @@ static bool join_anew(struct join *join, const char *stale, struct error *err)
     /* A learner that was cut off in its very first start leaves an empty database, and no log. */
     if (join->member.data == JOIN_DATA_NO_LOG && join->id == 0)
         stale = "a database without its log";
-    if (!find_obstacle(join, &old, err) || (stale && !archive(join, stale, err)) ||
+    if (!find_worst(join, &old, err) || (stale && !archive(join, stale, err)) ||
         (old && !replace(join, old, err)))
         return false;
     if (join->server->settings.dry_run) {
@@ -251,8 +251,8 @@ static bool join_anew(struct join *join, const char *stale, struct error *err)
     else if (!add_learner(join, err))
         return false;
     conclude(join, "joined", "is ready to start, and its resume will promote it");
-    return join_write_initial_cluster(&join->member, join->roster, join->id, &join->initial_cluster,
-                                      err) &&
+    return join_write_initial_cluster(&join->member, join->raft_config, join->id,
+                                      &join->initial_cluster, err) &&
            let_all_hear(join, err);
 }
 
@@ -271,13 +271,13 @@ static bool start_from_data(struct join *join, struct error *err)
             log_info("cannot ask whether %s is still a member: %s", member->name, err->text);
         return err->kind != ERR_INTERRUPTED;
     }
-    if (join->roster->cluster_id != member->owner.cluster_id)
+    if (join->raft_config->cluster_id != member->owner.cluster_id)
         return error_set(err, ERR_REFUSED,
                          "%s holds data of another cluster (%s) than the one to join (%s): correct "
                          "--join, or move that folder away",
                          member->data_dir, etcd_id_show(member->owner.cluster_id).text,
-                         etcd_id_show(join->roster->cluster_id).text);
-    if (etcd_roster_find(join->roster, member->owner.member_id)) {
+                         etcd_id_show(join->raft_config->cluster_id).text);
+    if (etcd_raft_config_find(join->raft_config, member->owner.member_id)) {
         join->id = member->owner.member_id;
         return true;
     }
@@ -299,15 +299,16 @@ static void add_peer(struct local_state *state, const struct endpoint *peer)
 static void note_join(struct local_state *state, const void *context)
 {
     const struct join *join = context;
-    const struct etcd_member *own = join->roster ? etcd_roster_find(join->roster, join->id) : NULL;
+    const struct etcd_member *own =
+        join->raft_config ? etcd_raft_config_find(join->raft_config, join->id) : NULL;
     state->promote = !own || own->learner;
     if (join->initial_cluster.length > 0) {
         state->self = (struct identity){0};
         state->left = state->drained = false;
         state->peer_count = 0;
     }
-    for (size_t i = 0; join->roster && i < join->roster->count; i++) {
-        const struct etcd_member *listed = &join->roster->members[i];
+    for (size_t i = 0; join->raft_config && i < join->raft_config->count; i++) {
+        const struct etcd_member *listed = &join->raft_config->members[i];
         struct endpoint peer;
         struct error ignored;
         if (listed != own && !listed->local_only &&

@@ -17,20 +17,23 @@ static bool consists_of(const char *text, const char *characters)
 }
 
 /* etcd matches the others by their URLs, and needs of their names only that they differ. */
-static bool can_go_by_name(const struct join_member *member, const struct etcd_roster *roster,
+static bool can_go_by_name(const struct join_member *member,
+                           const struct etcd_raft_config *raft_config,
                            const struct etcd_member *listed)
 {
-    for (size_t i = 0; i < roster->count; i++)
-        if (&roster->members[i] != listed && text_equal(roster->members[i].name, listed->name))
+    for (size_t i = 0; i < raft_config->count; i++)
+        if (&raft_config->members[i] != listed &&
+            text_equal(raft_config->members[i].name, listed->name))
             return false;
     return consists_of(listed->name, NAME_CHARACTERS) && !text_equal(listed->name, member->name);
 }
 
-bool join_write_initial_cluster(const struct join_member *member, const struct etcd_roster *roster,
-                                uint64_t id, struct buffer *out, struct error *err)
+bool join_write_initial_cluster(const struct join_member *member,
+                                const struct etcd_raft_config *raft_config, uint64_t id,
+                                struct buffer *out, struct error *err)
 {
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct etcd_member *listed = &roster->members[i];
+    for (size_t i = 0; i < raft_config->count; i++) {
+        const struct etcd_member *listed = &raft_config->members[i];
         if (!consists_of(listed->peer_urls, NAME_CHARACTERS ":/[],%"))
             return error_set(err, ERR_REPLY, "the peer URLs of member %s hold an odd character",
                              etcd_id_show(listed->id).text);
@@ -39,7 +42,7 @@ bool join_write_initial_cluster(const struct join_member *member, const struct e
             buffer_append_text(out, out->length > 0 ? "," : "");
             if (listed->id == id)
                 http_escape(out, member->name); /* etcd reads this as a URL's query */
-            else if (can_go_by_name(member, roster, listed))
+            else if (can_go_by_name(member, raft_config, listed))
                 buffer_append_text(out, listed->name);
             else
                 buffer_append_text(out, etcd_id_show(listed->id).text);

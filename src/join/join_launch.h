@@ -6,8 +6,9 @@
 #include "state/store.h"
 
 /* Appends the value for etcd's initial-cluster. `id` is the member's own in the list. */
-bool join_write_initial_cluster(const struct join_member *member, const struct etcd_roster *roster,
-                                uint64_t id, struct buffer *out, struct error *err);
+bool join_write_initial_cluster(const struct join_member *member,
+                                const struct etcd_raft_config *raft_config, uint64_t id,
+                                struct buffer *out, struct error *err);
 
 /* Start it zeroed; join_launch_free() frees it. */
 struct join_launch {

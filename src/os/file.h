@@ -45,7 +45,7 @@ bool os_file_write(const char *path, const void *data, size_t size, unsigned mod
 bool os_file_write_like(const char *path, const void *data, size_t size, const char *model,
                         struct error *err);
 
-/* An exclusive lock that ends with its holder and that children do not inherit. Never waits:
+/* An exclusive lock that ends with its owner and that children do not inherit. Never waits:
  * ERR_CONFLICT if it is held. */
 struct os_lock;
 struct os_lock *os_lock_take(const char *path, struct error *err);
@@ -55,10 +55,10 @@ void os_lock_release(struct os_lock *lock);
  * account's rights until the drop: what we make is that account's, a link that it plants gains it
  * nothing, and a pipe is refused at once. Otherwise nothing changes. NULL if the rights cannot be
  * taken; dropping NULL does nothing. */
-struct os_guise;
-struct os_guise *os_guise_take(const char *folder, struct error *err);
+struct os_impersonation;
+struct os_impersonation *os_impersonate(const char *folder, struct error *err);
 /* The same for an account, by its name or number, whoever owns the files. */
-struct os_guise *os_guise_take_account(const char *account, struct error *err);
-void os_guise_drop(struct os_guise *guise);
+struct os_impersonation *os_impersonate_account(const char *account, struct error *err);
+void os_impersonation_end(struct os_impersonation *impersonation);
 
 #endif

@@ -2,14 +2,14 @@
 
 #include "os/system.h"
 #include "run/stop_event.h"
+#include "server/local_servers.h"
 #include "server/node.h"
-#include "server/roster.h"
 #include "util/duration.h"
 #include "util/log.h"
 
 struct gate {
     size_t count;
-    struct server *servers[ROSTER_MAX];
+    struct server *servers[LOCAL_SERVERS_MAX];
     bool out_of_time; /* for one server, and so for the host */
     int64_t deadline; /* at which the servers are stopped whatever we do, or NEVER */
     struct stop_watch watch;
@@ -56,13 +56,14 @@ static void take_turns(struct gate *gate)
         run_ahead(gate, gate->servers[i], false);
 }
 
-static void gather(struct gate *gate, const struct server_choice *choice, struct roster *roster)
+static void gather(struct gate *gate, const struct server_choice *choice,
+                   struct local_servers *local_servers)
 {
     struct error error;
-    if (!roster_open(choice, roster, &error))
+    if (!local_servers_open(choice, local_servers, &error))
         log_warning("going on in spite of this: %s", error.text);
-    for (size_t i = 0; i < roster->count; i++) {
-        struct server *server = roster->servers[i];
+    for (size_t i = 0; i < local_servers->count; i++) {
+        struct server *server = local_servers->servers[i];
         if (server->installation && server_has_cluster(server) && server->presence != PRESENCE_GONE)
             gate->servers[gate->count++] = server;
     }
@@ -111,12 +112,12 @@ void gate_pass_early(const struct server_choice *choice, enum os_stop_reason rea
                      int64_t deadline, struct outcome *outcome)
 {
     struct gate gate = {.deadline = deadline, .watch.reason = OS_STOP_REBOOT, .outcome = outcome};
-    struct roster roster;
+    struct local_servers local_servers;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
     text_copy(outcome->why, sizeof outcome->why, "the machine is not rebooting");
     if (reason != OS_STOP_REBOOT && reason != OS_STOP_POWEROFF && reason != OS_STOP_STOP)
         return;
-    gather(&gate, choice, &roster);
+    gather(&gate, choice, &local_servers);
     if (reason == OS_STOP_REBOOT) {
         take_turns(&gate);
         if (gate.watch.dropped)
@@ -130,5 +131,5 @@ void gate_pass_early(const struct server_choice *choice, enum os_stop_reason rea
     }
     if (reason != OS_STOP_NONE)
         see_containers_off(&gate, reason);
-    roster_close(&roster);
+    local_servers_close(&local_servers);
 }

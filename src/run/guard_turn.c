@@ -71,13 +71,13 @@ static bool is_kept_for_another(struct server *server, const char *label, char *
     text_make_printable(request.reason);
     if (!server->backend || !server->state.drained ||
         !server_read_slot(server, server_call_deadline(server), &slot, &ignored) ||
-        !slot_held_by(&slot, id) || slot.record.kind != SLOT_DRAIN ||
+        !slot_owned_by(&slot, id) || slot.record.kind != SLOT_DRAIN ||
         text_equal(slot.record.reason, request.reason))
         return false;
     text_format(advice, size,
                 "%s is still drained for another command: once it is well, run `bowout resume`. "
                 "If this one is to mend it or roll it back, take up that turn with --reason ",
-                slot.record.holder_name);
+                slot.record.owner_name);
     append_quoted(advice, size, slot.record.reason);
     return true;
 }
@@ -85,8 +85,8 @@ static bool is_kept_for_another(struct server *server, const char *label, char *
 bool guard_turn_take(struct host *host, const char *label)
 {
     char advice[ERROR_TEXT_MAX] = "";
-    for (size_t i = 0; i < host->roster.count && !advice[0]; i++) {
-        struct server *server = host->roster.servers[i];
+    for (size_t i = 0; i < host->local_servers.count && !advice[0]; i++) {
+        struct server *server = host->local_servers.servers[i];
         if (server->state.drained && is_kept_for_another(server, label, advice, sizeof advice) &&
             run_wait_ms(&server->settings, GOAL_DRAIN, OCCASION_GUARD) > 0)
             log_warning("%s", advice);

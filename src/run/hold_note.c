@@ -17,9 +17,9 @@
 #define NOTE_MAX ((size_t)16 << 10)
 
 static const char *const SUFFIXES[] = {
-    [HOLD_LEAVE_NONE] = ".waits",
-    [HOLD_LEAVE_SERVER] = ".go",
-    [HOLD_LEAVE_HOST] = ".go-all",
+    [PERMIT_NONE] = ".waits",
+    [PERMIT_SERVER] = ".go",
+    [PERMIT_HOST] = ".go-all",
 };
 
 static char *encode(const struct hold_note *note)
@@ -67,10 +67,11 @@ static void each_note(const struct state_store *store, note_visitor *visit, void
 {
     struct buffer stems = {.limit = NOTE_MAX};
     struct error ignored;
-    struct os_guise *guise = store->folder[0] ? store_take_guise(store, &ignored) : NULL;
-    if (guise)
+    struct os_impersonation *impersonation =
+        store->folder[0] ? store_impersonate(store, &ignored) : NULL;
+    if (impersonation)
         (void)os_folder_list(store->folder, list_note, &stems, &ignored);
-    os_guise_drop(guise);
+    os_impersonation_end(impersonation);
     struct state_store place = *store;
     for (size_t at = 0; at < stems.length; at += strlen(stems.data + at) + 1) {
         struct buffer text = {.limit = NOTE_MAX};
@@ -121,7 +122,7 @@ static bool write_first(struct state_store *place, const struct hold_note *note,
         !text_format(place->stem, sizeof place->stem, "%s/" PREFIX "%ld-%" PRIu64, place->folder,
                      note->writer.pid, note->writer.start))
         place->stem[0] = '\0';
-    if (store_write_file(place, SUFFIXES[HOLD_LEAVE_NONE], text, err))
+    if (store_write_file(place, SUFFIXES[PERMIT_NONE], text, err))
         return true;
     place->stem[0] = '\0';
     return false;
@@ -135,7 +136,7 @@ bool hold_note_write(const struct server *server, const struct hold_note *note,
         return error_set(err, ERR_SYSTEM, "out of memory");
     bool ok = false;
     if (place->stem[0]) {
-        ok = store_write_file(place, SUFFIXES[HOLD_LEAVE_NONE], text, err);
+        ok = store_write_file(place, SUFFIXES[PERMIT_NONE], text, err);
     } else {
         store_at(place, os_folder_of_boot());
         ok = write_first(place, note, text, err);
@@ -148,15 +149,15 @@ bool hold_note_write(const struct server *server, const struct hold_note *note,
     return ok;
 }
 
-enum hold_leave hold_note_leave(const struct state_store *place)
+enum permit hold_note_permit(const struct state_store *place)
 {
     char path[OS_PATH_MAX];
     struct error ignored;
-    for (enum hold_leave leave = HOLD_LEAVE_HOST; leave != HOLD_LEAVE_NONE; leave--)
-        if (place->stem[0] && store_path(place, SUFFIXES[leave], path, &ignored) &&
+    for (enum permit permit = PERMIT_HOST; permit != PERMIT_NONE; permit--)
+        if (place->stem[0] && store_path(place, SUFFIXES[permit], path, &ignored) &&
             os_file_exists(path))
-            return leave;
-    return HOLD_LEAVE_NONE;
+            return permit;
+    return PERMIT_NONE;
 }
 
 void hold_note_giver(const struct state_store *place, char user[USER_NAME_MAX])
@@ -169,21 +170,21 @@ void hold_note_giver(const struct state_store *place, char user[USER_NAME_MAX])
     buffer_free(&text);
 }
 
-bool hold_note_give_leave(const struct state_store *place, enum hold_leave leave, struct error *err)
+bool hold_note_give_permit(const struct state_store *place, enum permit permit, struct error *err)
 {
     char from[OS_PATH_MAX];
     char to[OS_PATH_MAX];
-    if (!store_path(place, SUFFIXES[HOLD_LEAVE_NONE], from, err) ||
-        !store_path(place, SUFFIXES[leave], to, err))
+    if (!store_path(place, SUFFIXES[PERMIT_NONE], from, err) ||
+        !store_path(place, SUFFIXES[permit], to, err))
         return false;
     char user[USER_NAME_MAX];
     os_user_name(user, sizeof user);
     if (os_file_exists(from))
         (void)store_write_file(place, GIVER_SUFFIX, user, err); /* only the history needs it */
-    struct os_guise *guise = store_take_guise(place, err);
-    bool ok = guise &&
+    struct os_impersonation *impersonation = store_impersonate(place, err);
+    bool ok = impersonation &&
               (os_file_rename(from, to, err) || err->kind == ERR_NOT_FOUND || os_file_exists(to));
-    os_guise_drop(guise);
+    os_impersonation_end(impersonation);
     return ok;
 }
 

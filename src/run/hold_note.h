@@ -8,14 +8,14 @@
 
 #include <jansson.h>
 
-#include "server/roster.h"
+#include "server/local_servers.h"
 
-#define HOLD_NOTES_MAX (2 * ROSTER_MAX)
+#define HOLD_NOTES_MAX (2 * LOCAL_SERVERS_MAX)
 
-enum hold_leave {
-    HOLD_LEAVE_NONE,
-    HOLD_LEAVE_SERVER, /* the wait for this server is to end */
-    HOLD_LEAVE_HOST,   /* and so are those that the same process has yet to begin */
+enum permit {
+    PERMIT_NONE,
+    PERMIT_SERVER, /* the wait for this server is to end */
+    PERMIT_HOST,   /* and so are those that the same process has yet to begin */
 };
 
 /* All zero where nothing waits. */
@@ -35,7 +35,7 @@ struct hold_note {
 /* For the writer. The first write chooses `place`, which starts zeroed. */
 bool hold_note_write(const struct server *server, const struct hold_note *note,
                      struct state_store *place, struct error *err);
-enum hold_leave hold_note_leave(const struct state_store *place);
+enum permit hold_note_permit(const struct state_store *place);
 void hold_note_remove(struct state_store *place);
 
 /* For readers. Start it zeroed. It is too large for the stack. */
@@ -59,8 +59,7 @@ void hold_note_of(const struct server *server, struct hold_note *note);
 void hold_note_giver(const struct state_store *place, char user[USER_NAME_MAX]);
 
 /* Succeeds too if leave has been given already, or the wait is over. */
-bool hold_note_give_leave(const struct state_store *place, enum hold_leave leave,
-                          struct error *err);
+bool hold_note_give_permit(const struct state_store *place, enum permit permit, struct error *err);
 
 /* "the stop of n1 is held (reboot by the init system), waiting for our turn: ..." */
 void hold_note_describe(const struct hold_note *note, char *out, size_t size);

@@ -9,12 +9,12 @@
 
 #define LOOK_EVERY_MS 200
 
-static bool check_snapshots(const struct roster *roster, struct error *err)
+static bool check_snapshots(const struct local_servers *local_servers, struct error *err)
 {
-    for (size_t i = 0; i < roster->count; i++) {
-        const char *path = roster->servers[i]->settings.snapshot;
+    for (size_t i = 0; i < local_servers->count; i++) {
+        const char *path = local_servers->servers[i]->settings.snapshot;
         for (size_t j = 0; path && j < i; j++)
-            if (text_equal(path, roster->servers[j]->settings.snapshot))
+            if (text_equal(path, local_servers->servers[j]->settings.snapshot))
                 return error_set(err, ERR_USAGE,
                                  "two servers cannot share one --snapshot: name one "
                                  "with --server, or set it in each one's section of bowout.conf");
@@ -26,21 +26,22 @@ bool host_open(const struct server_choice *choice, enum goal goal, struct host *
                struct error *err)
 {
     memset(host, 0, sizeof *host);
-    for (size_t i = 0; i < ROSTER_MAX; i++)
+    for (size_t i = 0; i < LOCAL_SERVERS_MAX; i++)
         host->outcomes[i] = (struct outcome){.exit_code = EXIT_REFUSED, .code = "not-tried"};
-    if (!roster_open(choice, &host->roster, err))
+    if (!local_servers_open(choice, &host->local_servers, err))
         return false;
     if (goal == GOAL_FREEZE || goal == GOAL_THAW || goal == GOAL_HANDOVER)
-        roster_drop_clients(&host->roster);
+        local_servers_drop_clients(&host->local_servers);
     return goal == GOAL_RESUME || goal == GOAL_THAW ||
-           (roster_check(&host->roster, err) && check_snapshots(&host->roster, err));
+           (local_servers_check(&host->local_servers, err) &&
+            check_snapshots(&host->local_servers, err));
 }
 
 void host_close(struct host *host)
 {
-    for (size_t i = 0; i < ROSTER_MAX; i++)
+    for (size_t i = 0; i < LOCAL_SERVERS_MAX; i++)
         drain_lock_release(&host->locks[i]);
-    roster_close(&host->roster);
+    local_servers_close(&host->local_servers);
 }
 
 /* Keeps what an earlier run on the same server did. */
@@ -49,8 +50,8 @@ static void merge(struct outcome *into, const struct outcome *earlier)
     into->changed |= earlier->changed;
     into->took_slot |= earlier->took_slot;
     into->skipped |= earlier->skipped;
-    if (into->handoff == HANDOFF_SKIPPED)
-        into->handoff = earlier->handoff;
+    if (into->transfer == TRANSFER_SKIPPED)
+        into->transfer = earlier->transfer;
     if (!into->leader[0])
         text_copy(into->leader, sizeof into->leader, earlier->leader);
 }
@@ -59,7 +60,7 @@ static bool run_on(struct host *host, size_t index, const struct request *reques
 {
     struct outcome earlier = host->outcomes[index];
     struct outcome *outcome = &host->outcomes[index];
-    run_sequence(host->roster.servers[index], request, outcome);
+    run_sequence(host->local_servers.servers[index], request, outcome);
     merge(outcome, &earlier);
     return outcome->exit_code == EXIT_DONE;
 }
@@ -68,10 +69,10 @@ static bool sum_up(struct host *host, size_t speaker)
 {
     struct outcome *whole = &host->outcome;
     *whole = host->outcomes[speaker];
-    if (host->roster.count > 1)
+    if (host->local_servers.count > 1)
         text_format(whole->why, sizeof whole->why, "%s: %s",
-                    server_name(host->roster.servers[speaker]), host->outcomes[speaker].why);
-    for (size_t i = 0; i < host->roster.count; i++) {
+                    server_name(host->local_servers.servers[speaker]), host->outcomes[speaker].why);
+    for (size_t i = 0; i < host->local_servers.count; i++) {
         whole->changed |= host->outcomes[i].changed;
         whole->skipped |= host->outcomes[i].skipped;
     }
@@ -89,11 +90,11 @@ void host_drain_request(struct server *server, const char *program, struct reque
 
 static bool take_turn(struct host *host, size_t index, const char *program, int64_t began)
 {
-    struct server *server = host->roster.servers[index];
+    struct server *server = host->local_servers.servers[index];
     struct request request;
     host_drain_request(server, program, &request);
     request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
-    request.hold_only = index + 1 < host->roster.count;
+    request.hold_only = index + 1 < host->local_servers.count;
     return (request.dry_run ||
             drain_lock_take(server, &request, &host->locks[index], &host->outcomes[index])) &&
            run_on(host, index, &request);
@@ -102,7 +103,7 @@ static bool take_turn(struct host *host, size_t index, const char *program, int6
 static bool hand_over(struct host *host, size_t index, const char *program)
 {
     struct request request;
-    host_drain_request(host->roster.servers[index], program, &request);
+    host_drain_request(host->local_servers.servers[index], program, &request);
     request.wait_ms = 0;
     request.snapshot = false;
     return request.dry_run || run_on(host, index, &request);
@@ -110,8 +111,8 @@ static bool hand_over(struct host *host, size_t index, const char *program)
 
 void host_give_back(struct host *host)
 {
-    for (size_t i = host->roster.count; i-- > 0;) {
-        struct server *server = host->roster.servers[i];
+    for (size_t i = host->local_servers.count; i-- > 0;) {
+        struct server *server = host->local_servers.servers[i];
         struct outcome *taken = &host->outcomes[i];
         struct request request;
         struct outcome outcome;
@@ -125,24 +126,24 @@ void host_give_back(struct host *host)
             request.site.after_start_ms = 0;
         run_sequence(server, &request, &outcome);
         run_log_outcome(&outcome);
-        taken->changed = outcome.exit_code != EXIT_DONE || taken->handoff == HANDOFF_DONE;
+        taken->changed = outcome.exit_code != EXIT_DONE || taken->transfer == TRANSFER_DONE;
     }
 }
 
 static bool abandon(struct host *host, size_t culprit)
 {
-    if (host->roster.count > 1)
+    if (host->local_servers.count > 1)
         host_give_back(host);
     return sum_up(host, culprit);
 }
 
 bool host_drain(struct host *host, const char *program)
 {
-    size_t count = host->roster.count;
+    size_t count = host->local_servers.count;
     int64_t began = os_clock_ms();
     for (size_t i = 0; i < count; i++) {
         if (count > 1)
-            log_info("draining %s", server_name(host->roster.servers[i]));
+            log_info("draining %s", server_name(host->local_servers.servers[i]));
         if (!take_turn(host, i, program, began))
             return abandon(host, i);
     }
@@ -185,7 +186,7 @@ static bool await_start(struct server *server, int64_t wait_ms, struct error *er
 
 static bool run_goal(struct host *host, size_t index, enum goal goal, enum occasion occasion)
 {
-    struct server *server = host->roster.servers[index];
+    struct server *server = host->local_servers.servers[index];
     struct request request;
     struct error error;
     int64_t began = os_clock_ms();
@@ -207,11 +208,11 @@ static bool run_goal(struct host *host, size_t index, enum goal goal, enum occas
 
 bool host_each(struct host *host, enum goal goal, enum occasion occasion)
 {
-    size_t count = host->roster.count;
+    size_t count = host->local_servers.count;
     size_t speaker = count - 1;
-    bool to_come[ROSTER_MAX];
+    bool to_come[LOCAL_SERVERS_MAX];
     for (size_t i = 0; i < count; i++)
-        to_come[i] = is_to_come(host->roster.servers[i]);
+        to_come[i] = is_to_come(host->local_servers.servers[i]);
     /* One that may never start must not keep the others' slots held meanwhile. */
     for (size_t i = 0; i < 2 * count; i++)
         if (to_come[i % count] == (i >= count))

@@ -4,12 +4,12 @@
 
 #include "run/drain_lock.h"
 #include "run/run.h"
-#include "server/roster.h"
+#include "server/local_servers.h"
 
 struct host {
-    struct roster roster;
-    struct drain_lock locks[ROSTER_MAX];
-    struct outcome outcomes[ROSTER_MAX];
+    struct local_servers local_servers;
+    struct drain_lock locks[LOCAL_SERVERS_MAX];
+    struct outcome outcomes[LOCAL_SERVERS_MAX];
     /* For the host as a whole: the first failure, else the last success. */
     struct outcome outcome;
 };

@@ -1,12 +1,12 @@
 src_libbowout_a_SOURCES += \
-	%D%/beacon.c %D%/beacon.h \
-	%D%/chronicler.c %D%/chronicler.h \
+	%D%/registration.c %D%/registration.h \
+	%D%/history_writer.c %D%/history_writer.h \
 	%D%/drain_lock.c %D%/drain_lock.h \
 	%D%/evict.c %D%/evict.h \
 	%D%/exit_note.c %D%/exit_note.h \
 	%D%/gate.c %D%/gate.h \
 	%D%/guard_turn.c %D%/guard_turn.h \
-	%D%/herald.c %D%/herald.h \
+	%D%/progress.c %D%/progress.h \
 	%D%/hold_note.c %D%/hold_note.h \
 	%D%/host.c %D%/host.h \
 	%D%/identify.c %D%/identify.h \

@@ -10,7 +10,7 @@ struct note {
     const struct sequence *seq;
     const struct server_record *sighting;
     bool is_pod; /* so that no stop event of its own follows the gate's */
-    const struct chronicle *chronicle;
+    const struct local_history *local_history;
 };
 
 static void update(struct server *server, store_change *change, const void *context)
@@ -53,15 +53,15 @@ void notes_site(struct server *server, const struct site_progress *progress)
     update(server, set_site, progress);
 }
 
-static void set_chronicle(struct local_state *state, const void *context)
+static void set_local_history(struct local_state *state, const void *context)
 {
     if (context)
-        state->chronicle = *(const struct chronicle *)context;
+        state->local_history = *(const struct local_history *)context;
 }
 
-void notes_chronicle(struct server *server, const struct chronicle *chronicle)
+void notes_local_history(struct server *server, const struct local_history *local_history)
 {
-    update(server, set_chronicle, chronicle);
+    update(server, set_local_history, local_history);
 }
 
 static void set_member(struct local_state *state, const struct note *note)
@@ -120,8 +120,8 @@ void notes_left(struct server *server, const struct sequence *seq)
 static void waive(struct local_state *state, const struct sequence *seq)
 {
     text_copy(state->waiver.boot, sizeof state->waiver.boot, seq->request.boot);
-    text_copy(state->waiver.tenure, sizeof state->waiver.tenure,
-              seq->request.ahead ? WAIVED_ALWAYS : slot_tenure(&seq->slot.seen));
+    text_copy(state->waiver.epoch, sizeof state->waiver.epoch,
+              seq->request.ahead ? WAIVED_ALWAYS : slot_epoch(&seq->slot.seen));
 }
 
 static void set_prepared(struct local_state *state, const void *context)
@@ -168,7 +168,7 @@ static void set_stop(struct local_state *state, const struct note *note)
     if (!is_echo)
         state->waiver = (struct waiver){0};
     if (request->goal == GOAL_DRAIN || request->ahead) {
-        if (request->comeback == COMEBACK_ALLOW || request->ahead)
+        if (request->preflight == PREFLIGHT_ALLOW || request->ahead)
             text_copy(state->no_return_boot, sizeof state->no_return_boot, request->boot);
         /* The gate has waited for all that the server's own stop event could wait for. */
         bool spent = outcome->out_of_time || (outcome->skipped & (STEP_SLOT | STEP_PROOF));
@@ -189,10 +189,10 @@ static void set_outcome(struct local_state *state, const void *context)
     const struct outcome *outcome = &seq->outcome;
     enum goal goal = seq->request.goal;
     set_member(state, context);
-    set_chronicle(state, ((const struct note *)context)->chronicle);
-    if (outcome->handoff == HANDOFF_DONE) {
+    set_local_history(state, ((const struct note *)context)->local_history);
+    if (outcome->transfer == TRANSFER_DONE) {
         state->counts.handoffs++;
-        state->counts.handoff_ms += (uint64_t)outcome->handoff_ms;
+        state->counts.transfer_ms += (uint64_t)outcome->transfer_ms;
     }
     if (request_takes_turn(&seq->request)) {
         set_stop(state, context);
@@ -209,9 +209,9 @@ static void set_outcome(struct local_state *state, const void *context)
 }
 
 void notes_outcome(struct server *server, const struct sequence *seq,
-                   const struct chronicle *chronicle)
+                   const struct local_history *local_history)
 {
     struct note note = make_note(server, seq);
-    note.chronicle = chronicle;
+    note.local_history = local_history;
     update(server, set_outcome, &note);
 }

@@ -18,10 +18,10 @@ void notes_left(struct server *server, const struct sequence *seq);
 void notes_prepared(struct server *server, const struct sequence *seq);
 
 void notes_site(struct server *server, const struct site_progress *progress);
-void notes_chronicle(struct server *server, const struct chronicle *chronicle);
+void notes_local_history(struct server *server, const struct local_history *local_history);
 
-/* `chronicle` is NULL if the run has not touched it. */
+/* `local history` is NULL if the run has not touched it. */
 void notes_outcome(struct server *server, const struct sequence *seq,
-                   const struct chronicle *chronicle);
+                   const struct local_history *local_history);
 
 #endif

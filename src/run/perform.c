@@ -4,17 +4,17 @@
 
 #include "os/events.h"
 #include "os/system.h"
-#include "run/beacon.h"
-#include "run/chronicler.h"
-#include "run/herald.h"
+#include "run/history_writer.h"
 #include "run/identify.h"
 #include "run/notes.h"
+#include "run/progress.h"
+#include "run/registration.h"
 #include "run/site_steps.h"
 #include "run/slot_watch.h"
 #include "run/snapshot.h"
 #include "server/ask.h"
-#include "server/comeback.h"
 #include "server/ownership.h"
+#include "server/preflight.h"
 #include "server/records.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
@@ -33,14 +33,14 @@ struct run {
     struct process_report process;
     struct cluster_view view;
     struct slot slot;
-    struct herald herald;
-    enum hold_leave leave; /* that `bowout proceed` has given */
-    struct lookout lookout;
+    struct progress progress;
+    enum permit permit; /* that `bowout proceed` has given */
+    struct preflight_cache preflight_cache;
     struct site_runner site;
-    struct chronicler chronicler;
-    struct beacon beacon;
+    struct history_writer history_writer;
+    struct registration registration;
     struct slot_watch slot_watch;
-    struct veterans veterans;
+    struct restarted_members restarted;
     bool withdrawn; /* as the choice was last told */
     bool signalled;
 };
@@ -125,7 +125,7 @@ static bool await_exit(struct run *run, struct error *err)
         int64_t now = os_clock_ms();
         if (now >= run->seq.action.deadline)
             return error_set(err, ERR_TIMEOUT, "it still runs");
-        herald_update(&run->herald, run->server, &run->seq);
+        progress_update(&run->progress, run->server, &run->seq);
         os_process_wait(process, duration_min(run->seq.action.deadline, now + TICK_MS));
     }
     return true;
@@ -139,7 +139,7 @@ static void note_eviction(const struct run *run)
         store_note_eviction(&run->server->store, seq->action.member,
                             view_name(&seq->view, seq->action.member));
     else if (seq->action.type == ACTION_SLOT_DELETE)
-        store_note_eviction(&run->server->store, held->holder_id, held->holder_name);
+        store_note_eviction(&run->server->store, held->owner_id, held->owner_name);
 }
 
 static bool call_backend(struct run *run, struct error *err)
@@ -192,14 +192,13 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
     struct run *run = context;
     const struct action *action = &run->seq.action;
     for (;;) {
-        enum hold_leave leave =
-            action->interruptible ? herald_leave(&run->herald) : HOLD_LEAVE_NONE;
-        if (leave != HOLD_LEAVE_NONE) {
-            run->leave = leave;
+        enum permit permit = action->interruptible ? progress_permit(&run->progress) : PERMIT_NONE;
+        if (permit != PERMIT_NONE) {
+            run->permit = permit;
             char user[USER_NAME_MAX];
-            hold_note_giver(&run->herald.place, user);
+            hold_note_giver(&run->progress.place, user);
             log_warning("`bowout proceed` has let this stop go");
-            chronicler_proceed(&run->chronicler, run->server, &run->seq, user);
+            history_writer_proceed(&run->history_writer, run->server, &run->seq, user);
             return error_set(err, ERR_INTERRUPTED, "interrupted");
         }
         int64_t until = duration_min(end, os_clock_ms() + PAUSE_SLICE_MS);
@@ -210,7 +209,7 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
             sequence_end_pause(&run->seq, os_clock_ms());
         if (rang || until == end)
             return true;
-        herald_update(&run->herald, run->server, &run->seq);
+        progress_update(&run->progress, run->server, &run->seq);
     }
 }
 
@@ -242,13 +241,14 @@ static bool perform(struct run *run, struct error *err)
 static void look_ahead(struct run *run)
 {
     const struct sequence *seq = &run->seq;
-    if (seq->request.comeback != COMEBACK_IGNORE && !seq->interrupts &&
+    if (seq->request.preflight != PREFLIGHT_IGNORE && !seq->interrupts &&
         (seq->action.type == ACTION_IDENTIFY || seq->action.type == ACTION_VIEW))
-        run->event.obstacle = server_obstacle(run->server, seq->request.stop_event, &run->lookout);
+        run->event.preflight =
+            server_preflight_result(run->server, seq->request.stop_event, &run->preflight_cache);
 }
 
 /* A leader is about to rank its successors. */
-static void recall_veterans(struct run *run)
+static void recall_restarted(struct run *run)
 {
     const struct sequence *seq = &run->seq;
     enum action_type last = seq->request.dry_run ? ACTION_SLOT_READ : ACTION_BARRIER;
@@ -258,8 +258,8 @@ static void recall_veterans(struct run *run)
     if (seq->action.type != last || !chooses || run->event.error.kind != ERR_NONE)
         return;
     int64_t deadline = duration_min(records_deadline(run->server), seq->action.deadline);
-    if (records_read_veterans(run->server, deadline, &run->veterans, &error))
-        run->event.veterans = &run->veterans;
+    if (records_read_restarted(run->server, deadline, &run->restarted, &error))
+        run->event.restarted = &run->restarted;
     else
         log_debug("cannot tell who has had a turn: %s", error.text);
 }
@@ -271,17 +271,17 @@ static void publish(struct run *run)
     const struct sequence *seq = &run->seq;
     enum action_type next = seq->action.type;
     slot_watch_follow(&run->slot_watch, server->backend, seq);
-    herald_update(&run->herald, server, seq);
+    progress_update(&run->progress, server, seq);
     if (run->withdrawn != site_is_withdrawn(seq) && server->choice.on_withdrawal)
         server->choice.on_withdrawal(server->choice.context, !run->withdrawn);
     run->withdrawn = site_is_withdrawn(seq);
     server->interruption.barred = true;
-    beacon_update(&run->beacon, server, seq);
+    registration_update(&run->registration, server, seq);
     if (next == ACTION_SIGNAL || next == ACTION_LEAVE || next == ACTION_REMOVE)
-        chronicler_before_stop(&run->chronicler, server, seq);
+        history_writer_before_stop(&run->history_writer, server, seq);
     if (next == ACTION_FINISH) {
-        chronicler_outcome(&run->chronicler, server, seq);
-        beacon_outcome(server, seq);
+        history_writer_outcome(&run->history_writer, server, seq);
+        registration_outcome(server, seq);
     }
     server->interruption.barred = false;
 }
@@ -305,10 +305,10 @@ static void take_step(struct run *run)
     if (event->error.kind == ERR_INTERRUPTED && os_events_poll() > server->interruption.stops_seen)
         server->interruption.stops_seen++;
     look_ahead(run);
-    recall_veterans(run);
+    recall_restarted(run);
     if (run->seq.request.goal == GOAL_EVICT && run->seq.action.type == ACTION_REMOVE &&
         event->error.kind == ERR_NONE)
-        beacon_removed(server, &run->seq, run->seq.action.member);
+        registration_removed(server, &run->seq, run->seq.action.member);
     event->now = os_clock_ms();
     event->process_gone = server->process && !os_process_running(server->process);
     log_debug("%s: %s (%s)", sequence_state_name(&run->seq),
@@ -318,7 +318,7 @@ static void take_step(struct run *run)
     sequence_step(&run->seq, event);
     if (run->seq.stop.removed && !had_left) {
         notes_left(server, &run->seq);
-        beacon_removed(server, &run->seq, run->seq.self.id);
+        registration_removed(server, &run->seq, run->seq.self.id);
     }
 }
 
@@ -346,7 +346,7 @@ static bool complete(const struct server *server, struct request *request, struc
         id = (uint64_t)os_clock_ms();
     }
     text_format(request->run_id, sizeof request->run_id, "%016" PRIx64, id);
-    request->epoch_ms = calendar_now_ms() - os_clock_ms();
+    request->clock_offset_ms = calendar_now_ms() - os_clock_ms();
     text_make_printable(request->reason);
     text_make_printable(request->user);
     if (!request->stop_event && !request->automatic && !site_steps_check(&server->settings, err))
@@ -414,12 +414,12 @@ void run_watched(struct server *server, const struct request *request, struct st
     publish(run);
     *outcome = run->seq.outcome;
     /* The host's other servers still wait for their turns. */
-    outcome->out_of_time &= run->leave != HOLD_LEAVE_SERVER;
+    outcome->out_of_time &= run->permit != PERMIT_SERVER;
     if (!request->dry_run && request->goal != GOAL_EVICT) /* which is about another member */
         notes_outcome(server, &run->seq,
-                      run->chronicler.loaded ? &run->chronicler.chronicle : NULL);
-    else if (run->chronicler.loaded)
-        notes_chronicle(server, &run->chronicler.chronicle);
+                      run->history_writer.loaded ? &run->history_writer.local_history : NULL);
+    else if (run->history_writer.loaded)
+        notes_local_history(server, &run->history_writer.local_history);
     bool stops = request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
     if (stops && outcome->exit_code == EXIT_DONE && !request->dry_run && !request->no_signal &&
         (outcome->stopped || run->process.state == PROCESS_GONE))

@@ -23,16 +23,16 @@ int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum occasi
 }
 
 /* A guard's command may be the mend, and `stop` means "be down". */
-static enum comeback choose_comeback(const struct settings *settings, enum goal goal,
-                                     enum occasion occasion)
+static enum preflight_mode choose_preflight(const struct settings *settings, enum goal goal,
+                                            enum occasion occasion)
 {
     if (goal != GOAL_DRAIN && goal != GOAL_STOP)
-        return COMEBACK_IGNORE;
+        return PREFLIGHT_IGNORE;
     if (occasion == OCCASION_STOP_EVENT)
-        return COMEBACK_INSIST;
+        return PREFLIGHT_INSIST;
     if (settings->allow_no_return || settings->force)
-        return COMEBACK_ALLOW;
-    return goal == GOAL_DRAIN && occasion == OCCASION_COMMAND ? COMEBACK_INSIST : COMEBACK_WARN;
+        return PREFLIGHT_ALLOW;
+    return goal == GOAL_DRAIN && occasion == OCCASION_COMMAND ? PREFLIGHT_INSIST : PREFLIGHT_WARN;
 }
 
 static void describe(const struct settings *settings, enum occasion occasion,
@@ -85,7 +85,7 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
         .promote = server->state.promote,
         .known_client = server->target.known_client,
         .was_drained = server->state.drained,
-        .comeback = choose_comeback(settings, goal, occasion),
+        .preflight = choose_preflight(settings, goal, occasion),
         .policy = read_policy(settings->policy),
         .stop_signal = stops ? server_stop_signal(server, NULL) : SIGNAL_TERMINATE,
         .min_voters = (size_t)settings->min_voters,
@@ -102,5 +102,5 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
     describe(settings, occasion, request);
     const struct waiver *waiver = &server->state.waiver;
     if (request->stop_event && request->boot[0] && text_equal(waiver->boot, request->boot))
-        text_copy(request->waived, sizeof request->waived, waiver->tenure);
+        text_copy(request->waived, sizeof request->waived, waiver->epoch);
 }

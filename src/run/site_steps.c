@@ -22,7 +22,7 @@ static void describe_turn(const struct site_runner *runner, const char *step,
     const struct server *server = runner->server;
     const struct sequence *seq = runner->seq;
     const struct request *request = &seq->request;
-    const struct history_entry *turn = &server->state.chronicle.turn;
+    const struct history_entry *turn = &server->state.local_history.turn;
     bool recalled = request->goal == GOAL_RESUME && turn->id[0];
     const char *const values[][2] = {
         {"STEP", step},
@@ -112,9 +112,9 @@ static struct site_progress recall(const struct site_runner *runner)
     struct site_progress fresh = {0};
     memory_reload(runner->server);
     text_copy(fresh.boot, sizeof fresh.boot, runner->seq->request.boot);
-    text_copy(fresh.tenure, sizeof fresh.tenure, turn_tenure(runner->seq));
+    text_copy(fresh.epoch, sizeof fresh.epoch, turn_epoch(runner->seq));
     if (state->drained && text_equal(state->site.boot, fresh.boot) &&
-        text_equal(state->site.tenure, fresh.tenure))
+        text_equal(state->site.epoch, fresh.epoch))
         fresh = state->site;
     return fresh;
 }

@@ -1,11 +1,11 @@
 #include "server/absence.h"
 
 #include "discover/choose.h"
-#include "server/knock.h"
 #include "server/memory.h"
 #include "server/ownership.h"
 #include "server/section.h"
 #include "server/target_credentials.h"
+#include "server/tls_probe.h"
 
 bool absence_list_running(const struct product *product, struct error *err)
 {
@@ -160,7 +160,7 @@ static bool record_is_down(const struct server *server, struct absence *absence)
     error_set(&absence->found, ERR_DOWN, "its process is gone (%s: connection refused)",
               endpoint.url);
     /* A server may run under a name that discovery does not know. */
-    if (knock(server->net, &endpoint, server_call_deadline(server)) == KNOCK_REFUSED)
+    if (tls_probe(server->net, &endpoint, server_call_deadline(server)) == TLS_PROBE_REFUSED)
         return true;
     error_set(&absence->found, ERR_USAGE,
               "%s, yet %s, where one was, does not refuse connections; if that is the server, "

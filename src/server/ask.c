@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "server/absence.h"
-#include "server/knock.h"
 #include "server/memory.h"
 #include "server/ownership.h"
 #include "server/target_credentials.h"
+#include "server/tls_probe.h"
 #include "state/slot_codec.h"
 #include "util/calendar.h"
 #include "util/log.h"
@@ -48,14 +48,15 @@ static bool try_route(const struct question *question, const struct server_route
 
 /* No credential goes out in the clear unless the socket is seen to speak no TLS. */
 static bool try_socket(const struct question *question, const struct target *written,
-                       const struct endpoint *socket, enum knock answer)
+                       const struct endpoint *socket, enum tls_probe answer)
 {
     struct server_route route;
     char origin[64];
-    if (answer == KNOCK_REFUSED || !target_route(written, &route))
+    if (answer == TLS_PROBE_REFUSED || !target_route(written, &route))
         return false;
     route.endpoint = *socket;
-    if (socket->tls == (answer == KNOCK_PLAIN) && !knock_turn(socket, &route.endpoint))
+    if (socket->tls == (answer == TLS_PROBE_PLAIN) &&
+        !tls_probe_other_scheme(socket, &route.endpoint))
         return false;
     if (!written->outdated && text_equal(route.endpoint.url, written->endpoint.url))
         return false; /* that has just failed */
@@ -68,16 +69,16 @@ static bool try_socket(const struct question *question, const struct target *wri
 /* Those that speak plain HTTP come first, since an attempt at TLS on a port of raft's is slow. */
 static bool try_detours(const struct question *question, const struct target *written)
 {
-    enum knock answers[TARGET_DETOURS_MAX];
+    enum tls_probe answers[TARGET_DETOURS_MAX];
     size_t count = written->detour_count;
     for (size_t i = 0; i < count; i++) {
-        answers[i] = knock(question->server->net, &written->detours[i], question->deadline);
-        if (answers[i] == KNOCK_PLAIN &&
+        answers[i] = tls_probe(question->server->net, &written->detours[i], question->deadline);
+        if (answers[i] == TLS_PROBE_PLAIN &&
             try_socket(question, written, &written->detours[i], answers[i]))
             return true;
     }
     for (size_t i = 0; i < count; i++)
-        if (answers[i] != KNOCK_PLAIN &&
+        if (answers[i] != TLS_PROBE_PLAIN &&
             try_socket(question, written, &written->detours[i], answers[i]))
             return true;
     return false;
@@ -99,7 +100,7 @@ static bool try_others(const struct question *question, const struct target *wri
         return true;
     if (!written->outdated && written->endpoint.port)
         return try_socket(question, written, &written->endpoint,
-                          knock(question->server->net, &written->endpoint, question->deadline));
+                          tls_probe(question->server->net, &written->endpoint, question->deadline));
     return try_detours(question, written);
 }
 

@@ -34,21 +34,21 @@ static bool names_product(const char *word)
     return product_by_program(name) != NULL;
 }
 
-static struct command_signs read_signs(const struct os_next_start *start)
+static struct command_signs read_liveness(const struct os_next_start *start)
 {
     const char *program = source_file_name(start->program);
     bool docker = text_equal(program, "docker");
     bool runs = false;
     bool named = false;
-    struct command_signs signs = {.container = docker || text_equal(program, "podman") ||
-                                               text_equal(program, "ctr")};
+    struct command_signs liveness = {.container = docker || text_equal(program, "podman") ||
+                                                  text_equal(program, "ctr")};
     for (const char *word = NULL; (word = buffer_next_string(&start->words, word));) {
-        signs.server |= names_product(word);
+        liveness.server |= names_product(word);
         runs |= text_equal(word, "run");
         named |= text_starts_with(word, "--name") || word[0] == '$';
     }
-    signs.nameless = docker && runs && !named;
-    return signs;
+    liveness.nameless = docker && runs && !named;
+    return liveness;
 }
 
 static bool refuse_headless(const struct os_unit *unit, struct error *err)
@@ -102,11 +102,11 @@ static bool look_as_hook(const struct server *server, long pid, struct error *er
 }
 
 static bool check_running(const struct server *server, const struct os_unit *unit, long pid,
-                          const struct command_signs *signs, struct error *err)
+                          const struct command_signs *liveness, struct error *err)
 {
     struct os_unit now;
     struct error ignored;
-    bool likely = signs->server || signs->container || product_guess(unit->name);
+    bool likely = liveness->server || liveness->container || product_guess(unit->name);
     int64_t deadline = os_clock_ms() + (likely ? START_PATIENCE_MS : 0);
     while (!look_as_hook(server, pid, err)) {
         if (err->kind != ERR_DOWN)
@@ -114,17 +114,17 @@ static bool check_running(const struct server *server, const struct os_unit *uni
         if (os_clock_ms() >= deadline ||
             !net_sleep(server->net, os_clock_ms() + LOOK_EVERY_MS, &ignored) ||
             !os_manager_find(unit->name, &now, &pid, &ignored))
-            return refuse_vacant(unit, signs->container || os_container_is_launcher(pid), err);
+            return refuse_vacant(unit, liveness->container || os_container_is_launcher(pid), err);
     }
     return true;
 }
 
 static bool check_stopped(const struct server *server, const struct os_unit *unit,
-                          const struct command_signs *signs, struct error *err)
+                          const struct command_signs *liveness, struct error *err)
 {
     const struct settings *settings = &server->settings;
-    return signs->server || names_product(unit->name) || server->installation || server->section ||
-           settings->backend || settings->endpoint || settings->server_config ||
+    return liveness->server || names_product(unit->name) || server->installation ||
+           server->section || settings->backend || settings->endpoint || settings->server_config ||
            settings->pidfile ||
            error_set(err, ERR_REFUSED,
                      "%s is not running, and nothing shows that it starts a server, so bowout "
@@ -145,23 +145,23 @@ bool coverage_check(const struct server *server, struct error *err)
         return true;
     bool has_units =
         os_next_start_read(unit.name, &start, &ignored) || ignored.kind != ERR_UNSUPPORTED;
-    struct command_signs signs = read_signs(&start);
+    struct command_signs liveness = read_liveness(&start);
     os_next_start_free(&start);
     if (!has_units)
         return true;
     if (unit.oneshot || (unit.headless && !settings->pidfile && !settings->endpoint))
         return refuse_headless(&unit, err);
     if (!settings->endpoint && text_equal(settings->mode, "wrapper") &&
-        (signs.container || os_container_is_launcher(pid)))
+        (liveness.container || os_container_is_launcher(pid)))
         return error_set(err, ERR_REFUSED,
                          "%s runs a container, and a wrapper would hold only its runtime's "
                          "client: use --mode hook or sidecar",
                          unit.name);
-    if (!settings->endpoint && signs.nameless)
+    if (!settings->endpoint && liveness.nameless)
         return error_set(err, ERR_REFUSED,
                          "%s does not name its container, so bowout would not find it: add --name "
                          "to its `docker run`, and restart it under `bowout guard`",
                          unit.name);
-    return pid ? check_running(server, &unit, pid, &signs, err)
-               : check_stopped(server, &unit, &signs, err);
+    return pid ? check_running(server, &unit, pid, &liveness, err)
+               : check_stopped(server, &unit, &liveness, err);
 }

@@ -1,15 +1,15 @@
 src_libbowout_a_SOURCES += \
 	%D%/absence.c %D%/absence.h \
 	%D%/ask.c %D%/ask.h \
-	%D%/comeback.c %D%/comeback.h \
+	%D%/preflight.c %D%/preflight.h \
 	%D%/coverage.c %D%/coverage.h \
-	%D%/knock.c %D%/knock.h \
+	%D%/tls_probe.c %D%/tls_probe.h \
 	%D%/memory.c %D%/memory.h \
 	%D%/node.c %D%/node.h \
 	%D%/open.c %D%/open.h \
 	%D%/ownership.c %D%/ownership.h \
 	%D%/records.c %D%/records.h \
-	%D%/roster.c %D%/roster.h \
+	%D%/local_servers.c %D%/local_servers.h \
 	%D%/section.c %D%/section.h \
 	%D%/server.c %D%/server.h \
 	%D%/site_command.c %D%/site_command.h \

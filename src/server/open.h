@@ -1,5 +1,5 @@
 /* Which server is meant, and what is known of it. Every command, hook and daemon asks here, and
- * nowhere else: for one server with server_open(), and for all of a host's with roster.h.
+ * nowhere else: for one server with server_open(), and for all of a host's with local_servers.h.
  *
  * In order: find the process or unit, identify the product, merge its section of bowout.conf and
  * the options that `install` was given, load the credentials, and open the member's state. */

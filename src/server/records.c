@@ -125,14 +125,14 @@ bool records_read_history(struct server *server, struct history *history, struct
     return ok;
 }
 
-bool records_read_veterans(struct server *server, int64_t deadline, struct veterans *veterans,
-                           struct error *err)
+bool records_read_restarted(struct server *server, int64_t deadline,
+                            struct restarted_members *restarted, struct error *err)
 {
     struct stored_value stored;
     struct history_page page;
     if (!fetch(server, deadline, HISTORY_KEY, &stored, err) || !decode_page(&stored, &page, err))
         return false;
-    *veterans = page.veterans;
+    *restarted = page.restarted;
     return true;
 }
 
@@ -190,7 +190,7 @@ static bool replace_entry(struct history_page *page, const struct history_entry 
 }
 
 static bool try_to_add(struct server *server, int64_t deadline, const struct history_entry *entry,
-                       const char *veteran, struct leaf *newest, struct error *err)
+                       const char *restarted_id, struct leaf *newest, struct error *err)
 {
     struct history_page *page = &newest->page;
     struct leaf old;
@@ -215,8 +215,8 @@ static bool try_to_add(struct server *server, int64_t deadline, const struct his
         page->count = 0;
     }
     page->entries[page->count++] = *entry;
-    if (veteran[0])
-        successor_note_veteran(&page->veterans, veteran);
+    if (restarted_id[0])
+        successor_note_restart(&page->restarted, restarted_id);
     return save(server, deadline, newest, err);
 }
 
@@ -243,14 +243,14 @@ static void trim(struct server *server, int64_t deadline, const struct history_p
 }
 
 bool records_add_history(struct server *server, int64_t deadline, const struct history_entry *entry,
-                         const char *veteran, struct error *err)
+                         const char *restarted_id, struct error *err)
 {
     struct leaf newest;
-    while (!try_to_add(server, deadline, entry, veteran, &newest, err))
+    while (!try_to_add(server, deadline, entry, restarted_id, &newest, err))
         if (!lost_race(deadline, err))
             return false;
     /* A stop is not kept waiting for that: it is left to the end of the turn. */
-    if (!veteran[0] || entry->down_ms != HISTORY_UNKNOWN)
+    if (!restarted_id[0] || entry->down_ms != HISTORY_UNKNOWN)
         trim(server, deadline, &newest.page);
     return true;
 }

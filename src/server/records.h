@@ -26,11 +26,12 @@ int64_t records_deadline(const struct server *server);
 
 /* Fails only if the cluster does not serve us. */
 bool records_read_history(struct server *server, struct history *history, struct error *err);
-bool records_read_veterans(struct server *server, int64_t deadline, struct veterans *veterans,
-                           struct error *err);
-/* Adds the entry, or replaces the one with its id. `veteran`, unless "", is whose turn it is. */
+bool records_read_restarted(struct server *server, int64_t deadline,
+                            struct restarted_members *restarted, struct error *err);
+/* Adds the entry, or replaces the one with its id. `restarted_id`, unless "", is whose turn it is.
+ */
 bool records_add_history(struct server *server, int64_t deadline, const struct history_entry *entry,
-                         const char *veteran, struct error *err);
+                         const char *restarted_id, struct error *err);
 
 bool records_read_protection(struct server *server, int64_t deadline, struct protection *protection,
                              struct error *err);

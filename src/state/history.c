@@ -64,26 +64,27 @@ size_t history_find(const struct history_entry *entries, size_t count, const cha
 char *history_page_encode(const struct history_page *page)
 {
     json_t *entries = json_array();
-    json_t *veterans = json_array();
+    json_t *restarted = json_array();
     for (size_t i = 0; i < page->count; i++)
         json_array_append_new(entries, history_entry_report(&page->entries[i]));
-    for (size_t i = 0; i < page->veterans.count; i++)
-        json_array_append_new(veterans, report_text(page->veterans.ids[i]));
+    for (size_t i = 0; i < page->restarted.count; i++)
+        json_array_append_new(restarted, report_text(page->restarted.ids[i]));
     return record_encode(json_pack("{s:I, s:o, s:o}", "page", (json_int_t)page->number, "latest",
-                                   veterans, "entries", entries));
+                                   restarted, "entries", entries));
 }
 
 static bool read_page(const json_t *json, struct history_page *page)
 {
     const json_t *entries = json_object_get(json, "entries");
-    const json_t *veterans = json_object_get(json, "latest");
+    const json_t *restarted = json_object_get(json, "latest");
     int64_t number = read_time(json, "page");
     if (number < 0 || !json_is_array(entries) || json_array_size(entries) > HISTORY_PAGE_ENTRIES)
         return false;
     page->number = (uint64_t)number;
-    for (size_t i = json_array_size(veterans); i-- > 0;)
-        if (text_is_set(json_string_value(json_array_get(veterans, i))))
-            successor_note_veteran(&page->veterans, json_string_value(json_array_get(veterans, i)));
+    for (size_t i = json_array_size(restarted); i-- > 0;)
+        if (text_is_set(json_string_value(json_array_get(restarted, i))))
+            successor_note_restart(&page->restarted,
+                                   json_string_value(json_array_get(restarted, i)));
     for (; page->count < json_array_size(entries); page->count++)
         if (!history_entry_read(json_array_get(entries, page->count), &page->entries[page->count]))
             return false;

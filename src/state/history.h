@@ -31,7 +31,7 @@ struct history_entry {
 
 struct history_page {
     uint64_t number; /* counts up for as long as the cluster lives */
-    struct veterans veterans;
+    struct restarted_members restarted;
     size_t count;
     struct history_entry entries[HISTORY_PAGE_ENTRIES];
 };

@@ -64,6 +64,6 @@ json_t *report_outcome(const struct outcome *outcome)
                      outcome_word(outcome), "code", outcome->code ? outcome->code : "ok", "why",
                      report_string(outcome->why), "fix", report_text(outcome->fix), "changed",
                      outcome->changed, "leader", report_text(outcome->leader), "handoff",
-                     outcome_handoff_word(outcome->handoff), "left", outcome->left, "killed",
+                     outcome_transfer_word(outcome->transfer), "left", outcome->left, "killed",
                      outcome->killed, "skipped", report_steps(outcome->skipped));
 }

@@ -37,17 +37,17 @@ bool mark_equal(const struct mark *a, const struct mark *b)
 
 /* Release 0.1.0 knows neither a freeze nor a pinned `stop`, and must take over neither. So both are
  * stored as a `drain`: the first that of a member which can never be replaced, and the second from
- * no boot, which any resume of its holder ends. */
+ * no boot, which any resume of its owner ends. */
 static json_t *write_record(const struct slot_record *record)
 {
     bool frozen = record->kind == SLOT_FREEZE;
     json_t *json =
         json_pack("{s:i, s:{s:s, s:s, s:b}, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I, s:o}", "format",
-                  SLOT_FORMAT, "holder", "id", record->holder_id, "name", record->holder_name,
-                  "voter", record->holder_voter, "kind",
+                  SLOT_FORMAT, "holder", "id", record->owner_id, "name", record->owner_name,
+                  "voter", record->owner_voter, "kind",
                   slot_kind_word(frozen || record->pinned ? SLOT_DRAIN : record->kind), "reason",
                   record->reason, "since", record->since, "nonce", record->nonce, "tenure",
-                  record->tenure, "boot", record->pinned ? "" : record->boot, "voters",
+                  record->epoch, "boot", record->pinned ? "" : record->boot, "voters",
                   (json_int_t)(frozen ? VIEW_MEMBERS_MAX : record->voters), "allowance_ms",
                   (json_int_t)record->allowance_ms, "mark", mark_encode(&record->mark));
     if (record->pinned)
@@ -69,7 +69,7 @@ char *slot_encode(const struct slot_record *record, const struct slot_record *le
     json_t *json = write_record(record);
     bool whole =
         json_object_set_new(json, "freeze", write_freeze(freeze)) == 0 &&
-        (!lender->holder_id[0] || json_object_set_new(json, "lender", write_record(lender)) == 0);
+        (!lender->owner_id[0] || json_object_set_new(json, "lender", write_record(lender)) == 0);
     char *text = whole ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return text;
@@ -90,7 +90,7 @@ static const char *read_record(json_t *json, struct slot_record *record, json_er
     const char *reason = NULL;
     const char *since = NULL;
     const char *nonce = NULL;
-    const char *tenure = NULL;
+    const char *epoch = NULL;
     const char *boot = NULL;
     int voter = 0;
     json_int_t voters = 0;
@@ -98,24 +98,24 @@ static const char *read_record(json_t *json, struct slot_record *record, json_er
     if (json_unpack_ex(json, error, 0,
                        "{s:{s:s, s:s, s:b}, s:s, s:s, s:s, s:s, s:s, s:s, s:I, s:I}", "holder",
                        "id", &id, "name", &name, "voter", &voter, "kind", &kind, "reason", &reason,
-                       "since", &since, "nonce", &nonce, "tenure", &tenure, "boot", &boot, "voters",
+                       "since", &since, "nonce", &nonce, "tenure", &epoch, "boot", &boot, "voters",
                        &voters, "allowance_ms", &allowance) != 0)
         return error->text;
     if (!slot_kind_parse(kind, &record->kind))
         return "its kind is unknown";
-    if (!id[0] || !tenure[0] || !text_copy(record->holder_id, sizeof record->holder_id, id) ||
+    if (!id[0] || !epoch[0] || !text_copy(record->owner_id, sizeof record->owner_id, id) ||
         !text_copy(record->nonce, sizeof record->nonce, nonce) ||
-        !text_copy(record->tenure, sizeof record->tenure, tenure) ||
+        !text_copy(record->epoch, sizeof record->epoch, epoch) ||
         !text_copy(record->boot, sizeof record->boot, boot))
         return "an id in it is empty or too long";
     if (voters < 0 || voters > VIEW_MEMBERS_MAX || allowance < 0 || allowance > 2 * DURATION_MAX)
         return "a number in it is out of range";
     if (!mark_decode(json_object_get(json, "mark"), &record->mark))
         return "its mark is malformed";
-    copy_for_display(record->holder_name, sizeof record->holder_name, name);
+    copy_for_display(record->owner_name, sizeof record->owner_name, name);
     copy_for_display(record->reason, sizeof record->reason, reason);
     copy_for_display(record->since, sizeof record->since, since);
-    record->holder_voter = voter;
+    record->owner_voter = voter;
     record->voters = (size_t)voters;
     record->allowance_ms = allowance;
     record->pinned = record->kind == SLOT_DRAIN && json_is_true(json_object_get(json, "pinned"));
@@ -171,7 +171,7 @@ void slot_decode(const char *text, size_t size, struct slot *slot)
     if (!problem && (slot->record.kind == SLOT_FREEZE || (freeze && !json_is_null(freeze))))
         problem = read_freeze(freeze, &slot->freeze);
     slot->drops_freeze = !problem && !freeze;
-    slot->state = problem ? SLOT_UNREADABLE : SLOT_HELD;
+    slot->state = problem ? SLOT_UNREADABLE : SLOT_OWNED;
     copy_for_display(slot->why, sizeof slot->why, problem);
     if (problem) {
         slot->record = slot->lender = (struct slot_record){0};

@@ -14,7 +14,7 @@
 char *slot_encode(const struct slot_record *record, const struct slot_record *lender,
                   const struct freeze *freeze);
 
-/* Sets slot->state to SLOT_HELD and fills the record, or to SLOT_UNREADABLE and says why. */
+/* Sets slot->state to SLOT_OWNED and fills the record, or to SLOT_UNREADABLE and says why. */
 void slot_decode(const char *text, size_t size, struct slot *slot);
 
 /* A mark, which the local state holds too: null if it names no process. */

@@ -92,7 +92,7 @@ static void read_history(json_t *json, struct local_state *state)
         .refused = read_count(counts, "refused"),
         .failed = read_count(counts, "failed"),
         .handoffs = read_count(counts, "handoffs"),
-        .handoff_ms = read_count(counts, "handoff_ms"),
+        .transfer_ms = read_count(counts, "handoff_ms"),
     };
 }
 
@@ -104,9 +104,9 @@ static void read_intent(json_t *json, struct local_state *state)
     state->left = read_flag(json, "left");
     struct waiver *waiver = &state->waiver;
     read_text(json, "forced_boot", waiver->boot, sizeof waiver->boot);
-    read_text(json, "forced_tenure", waiver->tenure, sizeof waiver->tenure);
-    if (waiver->boot[0] && !waiver->tenure[0]) /* release 0.1.0 wrote it */
-        text_copy(waiver->tenure, sizeof waiver->tenure, WAIVED_ALWAYS);
+    read_text(json, "forced_tenure", waiver->epoch, sizeof waiver->epoch);
+    if (waiver->boot[0] && !waiver->epoch[0]) /* release 0.1.0 wrote it */
+        text_copy(waiver->epoch, sizeof waiver->epoch, WAIVED_ALWAYS);
     read_text(json, "no_return_boot", state->no_return_boot, sizeof state->no_return_boot);
     json_t *prepared = json_object_get(json, "prepared");
     read_mark(prepared, "process", &state->prepared.process);
@@ -116,22 +116,22 @@ static void read_intent(json_t *json, struct local_state *state)
             state->prepared.signal = (enum stop_signal)i;
 }
 
-static void read_chronicle(json_t *json, struct chronicle *chronicle)
+static void read_local_history(json_t *json, struct local_history *local_history)
 {
-    json_t *owed = json_object_get(json, "owed");
-    (void)history_entry_read(json_object_get(json, "turn"), &chronicle->turn);
-    read_text(json, "tenure", chronicle->tenure, sizeof chronicle->tenure);
-    chronicle->signalled = read_flag(json, "signalled");
-    chronicle->down_since = (int64_t)read_count(json, "down_since_ms");
-    for (size_t i = 0; i < json_array_size(owed) && i < CHRONICLE_OWED_MAX; i++)
-        chronicle->owed_count +=
-            history_entry_read(json_array_get(owed, i), &chronicle->owed[chronicle->owed_count]);
+    json_t *pending = json_object_get(json, "owed");
+    (void)history_entry_read(json_object_get(json, "turn"), &local_history->turn);
+    read_text(json, "tenure", local_history->epoch, sizeof local_history->epoch);
+    local_history->signalled = read_flag(json, "signalled");
+    local_history->down_since = (int64_t)read_count(json, "down_since_ms");
+    for (size_t i = 0; i < json_array_size(pending) && i < HISTORY_PENDING_MAX; i++)
+        local_history->pending_count += history_entry_read(
+            json_array_get(pending, i), &local_history->pending[local_history->pending_count]);
 }
 
 static void read_site(json_t *json, struct site_progress *site)
 {
     read_text(json, "boot", site->boot, sizeof site->boot);
-    read_text(json, "tenure", site->tenure, sizeof site->tenure);
+    read_text(json, "tenure", site->epoch, sizeof site->epoch);
     site->before_stop = read_flag(json, "before_stop");
     site->unready_since = (int64_t)read_count(json, "unready_since_ms");
     site->unready_until = (int64_t)read_count(json, "unready_until_ms");
@@ -147,7 +147,7 @@ bool state_decode(const char *text, size_t size, struct local_state *state, stru
         read_server(json_object_get(json, "server"), &state->server);
         read_intent(json, state);
         read_history(json, state);
-        read_chronicle(json_object_get(json, "history"), &state->chronicle);
+        read_local_history(json_object_get(json, "history"), &state->local_history);
         read_site(json_object_get(json, "site"), &state->site);
     }
     json_decref(json);
@@ -184,25 +184,26 @@ static json_t *write_counts(const struct stop_counts *counts)
     return json_pack("{s:I, s:I, s:I, s:I, s:I, s:I}", "done", (json_int_t)counts->done, "degraded",
                      (json_int_t)counts->degraded, "refused", (json_int_t)counts->refused, "failed",
                      (json_int_t)counts->failed, "handoffs", (json_int_t)counts->handoffs,
-                     "handoff_ms", (json_int_t)counts->handoff_ms);
+                     "handoff_ms", (json_int_t)counts->transfer_ms);
 }
 
-static json_t *write_chronicle(const struct chronicle *chronicle)
+static json_t *write_local_history(const struct local_history *local_history)
 {
-    json_t *owed = json_array();
-    for (size_t i = 0; i < chronicle->owed_count; i++)
-        json_array_append_new(owed, history_entry_report(&chronicle->owed[i]));
-    return json_pack("{s:o, s:o, s:b, s:I, s:o}", "turn",
-                     chronicle->turn.id[0] ? history_entry_report(&chronicle->turn) : json_null(),
-                     "tenure", report_text(chronicle->tenure), "signalled", chronicle->signalled,
-                     "down_since_ms", (json_int_t)chronicle->down_since, "owed", owed);
+    json_t *pending = json_array();
+    for (size_t i = 0; i < local_history->pending_count; i++)
+        json_array_append_new(pending, history_entry_report(&local_history->pending[i]));
+    return json_pack(
+        "{s:o, s:o, s:b, s:I, s:o}", "turn",
+        local_history->turn.id[0] ? history_entry_report(&local_history->turn) : json_null(),
+        "tenure", report_text(local_history->epoch), "signalled", local_history->signalled,
+        "down_since_ms", (json_int_t)local_history->down_since, "owed", pending);
 }
 
 static json_t *write_site(const struct site_progress *site)
 {
     return json_pack("{s:o, s:o, s:b, s:I, s:I}", "boot", report_text(site->boot), "tenure",
-                     report_text(site->tenure), "before_stop", site->before_stop,
-                     "unready_since_ms", (json_int_t)site->unready_since, "unready_until_ms",
+                     report_text(site->epoch), "before_stop", site->before_stop, "unready_since_ms",
+                     (json_int_t)site->unready_since, "unready_until_ms",
                      (json_int_t)site->unready_until);
 }
 
@@ -225,9 +226,9 @@ char *state_encode(const struct local_state *state)
         write_self(&state->self), "process", mark_encode(&state->process), "peers", peers,
         "drained", state->drained, "maintenance", state->maintenance, "promote", state->promote,
         "left", state->left, "forced_boot", report_text(state->waiver.boot), "forced_tenure",
-        report_text(state->waiver.tenure), "no_return_boot", report_text(state->no_return_boot),
+        report_text(state->waiver.epoch), "no_return_boot", report_text(state->no_return_boot),
         "prepared", prepared, "last_stop", last, "counts", write_counts(&state->counts), "server",
-        write_server(&state->server), "history", write_chronicle(&state->chronicle), "site",
+        write_server(&state->server), "history", write_local_history(&state->local_history), "site",
         write_site(&state->site));
     char *text = json ? json_dumps(json, JSON_INDENT(1)) : NULL;
     json_decref(json);
@@ -258,8 +259,8 @@ void state_merge(struct local_state *state, const struct local_state *other)
         state->prepared = other->prepared;
     if (strcmp(other->last_stop.when, state->last_stop.when) > 0)
         state->last_stop = other->last_stop;
-    if (!state->chronicle.turn.id[0] && state->chronicle.owed_count == 0)
-        state->chronicle = other->chronicle;
+    if (!state->local_history.turn.id[0] && state->local_history.pending_count == 0)
+        state->local_history = other->local_history;
     if (!state->site.boot[0])
         state->site = other->site;
     state->counts.done += other->counts.done;
@@ -267,5 +268,5 @@ void state_merge(struct local_state *state, const struct local_state *other)
     state->counts.refused += other->counts.refused;
     state->counts.failed += other->counts.failed;
     state->counts.handoffs += other->counts.handoffs;
-    state->counts.handoff_ms += other->counts.handoff_ms;
+    state->counts.transfer_ms += other->counts.transfer_ms;
 }

@@ -16,7 +16,7 @@ struct stop_counts {
     uint64_t refused;
     uint64_t failed;
     uint64_t handoffs;
-    uint64_t handoff_ms; /* the time that they took, in all */
+    uint64_t transfer_ms; /* the time that they took, in all */
 };
 
 /* How a server was reached. It names files, and holds no secret. Unset text is "". */
@@ -40,23 +40,23 @@ struct server_record {
     struct server_route route;
 };
 
-#define CHRONICLE_OWED_MAX 4
+#define HISTORY_PENDING_MAX 4
 
 /* This member's part in the cluster's history. */
-struct chronicle {
-    struct history_entry turn;   /* from its start to the resume; else zeroed */
-    char tenure[SLOT_NONCE_MAX]; /* of the slot in that turn; "" if it went without */
+struct local_history {
+    struct history_entry turn;  /* from its start to the resume; else zeroed */
+    char epoch[SLOT_NONCE_MAX]; /* of the slot in that turn; "" if it went without */
     bool signalled;
     int64_t down_since; /* in milliseconds since 1970 */
-    size_t owed_count;
-    struct history_entry owed[CHRONICLE_OWED_MAX]; /* still to be written, the oldest first */
+    size_t pending_count;
+    struct history_entry pending[HISTORY_PENDING_MAX]; /* still to be written, the oldest first */
 };
 
 /* What the site's steps have done in this turn. Times are in milliseconds since 1970. */
 struct site_progress {
     char boot[BOOT_ID_MAX];
-    char tenure[SLOT_NONCE_MAX]; /* as in the chronicle */
-    bool before_stop;            /* has been run */
+    char epoch[SLOT_NONCE_MAX]; /* as in the local history */
+    bool before_stop;           /* has been run */
     int64_t unready_since;
     int64_t unready_until; /* by when it is drained, unless the run has died */
 };
@@ -77,8 +77,8 @@ struct local_state {
     /* After a forced drain or stop, or a gate whose time ran out, the next stop event does not
      * wait. That lasts for one boot, and while the slot stays as it was left. */
     struct waiver {
-        char boot[BOOT_ID_MAX];      /* "" if there is none */
-        char tenure[SLOT_NONCE_MAX]; /* as `waived` in a request */
+        char boot[BOOT_ID_MAX];     /* "" if there is none */
+        char epoch[SLOT_NONCE_MAX]; /* as `waived` in a request */
     } waiver;
     /* In this boot, and until the resume, no stop event holds for a server that would not come
      * back: a drain has allowed that, or the gate has already looked. */
@@ -97,7 +97,7 @@ struct local_state {
         bool killed;
     } last_stop;
     struct stop_counts counts;
-    struct chronicle chronicle;
+    struct local_history local_history;
     struct site_progress site;
 };
 

@@ -70,20 +70,20 @@ bool store_path(const struct state_store *store, const char *suffix, char path[O
 
 /* Every file is touched through the next four, since the folder may be another account's. */
 
-struct os_guise *store_take_guise(const struct state_store *store, struct error *err)
+struct os_impersonation *store_impersonate(const struct state_store *store, struct error *err)
 {
-    return store->account[0] ? os_guise_take_account(store->account, err)
-                             : os_guise_take(store->folder, err);
+    return store->account[0] ? os_impersonate_account(store->account, err)
+                             : os_impersonate(store->folder, err);
 }
 
 bool store_read_file(const struct state_store *store, const char *suffix, struct buffer *text,
                      struct error *err)
 {
     char path[OS_PATH_MAX];
-    struct os_guise *guise =
-        store_path(store, suffix, path, err) ? store_take_guise(store, err) : NULL;
-    bool ok = guise && (os_file_read(path, text, err) || err->kind == ERR_NOT_FOUND);
-    os_guise_drop(guise);
+    struct os_impersonation *impersonation =
+        store_path(store, suffix, path, err) ? store_impersonate(store, err) : NULL;
+    bool ok = impersonation && (os_file_read(path, text, err) || err->kind == ERR_NOT_FOUND);
+    os_impersonation_end(impersonation);
     return ok;
 }
 
@@ -91,12 +91,12 @@ bool store_write_file(const struct state_store *store, const char *suffix, const
                       struct error *err)
 {
     char path[OS_PATH_MAX];
-    struct os_guise *guise =
-        store_path(store, suffix, path, err) ? store_take_guise(store, err) : NULL;
-    bool ok = guise && (text ? os_folder_make(store->folder, err) &&
-                                   os_file_write(path, text, strlen(text), 0644, err)
-                             : os_file_remove(path, err));
-    os_guise_drop(guise);
+    struct os_impersonation *impersonation =
+        store_path(store, suffix, path, err) ? store_impersonate(store, err) : NULL;
+    bool ok = impersonation && (text ? os_folder_make(store->folder, err) &&
+                                           os_file_write(path, text, strlen(text), 0644, err)
+                                     : os_file_remove(path, err));
+    os_impersonation_end(impersonation);
     return ok;
 }
 
@@ -104,11 +104,11 @@ static struct os_lock *lock_file(const struct state_store *store, const char *su
                                  struct error *err)
 {
     char path[OS_PATH_MAX];
-    struct os_guise *guise =
-        store_path(store, suffix, path, err) ? store_take_guise(store, err) : NULL;
+    struct os_impersonation *impersonation =
+        store_path(store, suffix, path, err) ? store_impersonate(store, err) : NULL;
     struct os_lock *lock =
-        guise && os_folder_make(store->folder, err) ? os_lock_take(path, err) : NULL;
-    os_guise_drop(guise);
+        impersonation && os_folder_make(store->folder, err) ? os_lock_take(path, err) : NULL;
+    os_impersonation_end(impersonation);
     return lock;
 }
 
@@ -116,9 +116,9 @@ bool store_check(const struct state_store *store, struct error *err)
 {
     if (!store->folder[0])
         return lacks_folder(err);
-    struct os_guise *guise = store_take_guise(store, err);
-    bool ok = guise && os_folder_check(store->folder, err);
-    os_guise_drop(guise);
+    struct os_impersonation *impersonation = store_impersonate(store, err);
+    bool ok = impersonation && os_folder_check(store->folder, err);
+    os_impersonation_end(impersonation);
     return ok;
 }
 
@@ -160,10 +160,11 @@ void store_each(const struct state_store *store, store_visitor *visit, void *con
 {
     struct buffer stems = {.limit = STATE_FILE_MAX};
     struct error ignored;
-    struct os_guise *guise = store->folder[0] ? store_take_guise(store, &ignored) : NULL;
-    if (guise)
+    struct os_impersonation *impersonation =
+        store->folder[0] ? store_impersonate(store, &ignored) : NULL;
+    if (impersonation)
         (void)os_folder_list(store->folder, list_file, &stems, &ignored);
-    os_guise_drop(guise);
+    os_impersonation_end(impersonation);
     struct state_store each = *store;
     struct local_state state;
     for (size_t at = 0; at < stems.length; at += strlen(stems.data + at) + 1) {

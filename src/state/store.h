@@ -36,7 +36,7 @@ bool store_path(const struct state_store *store, const char *suffix, char path[O
                 struct error *err);
 
 /* The rights with which the store's folder is to be used. The caller drops them. */
-struct os_guise *store_take_guise(const struct state_store *store, struct error *err);
+struct os_impersonation *store_impersonate(const struct state_store *store, struct error *err);
 
 /* The text of the file with that suffix. A missing file reads as an empty one, and with no text
  * the file is removed. */

@@ -18,9 +18,9 @@ static bool take_number(const char **text, uint64_t *number)
 bool version_is_before(const char *version, const char *release)
 {
     uint64_t has = 0;
-    uint64_t needs = 0;
-    while (take_number(&version, &has) && take_number(&release, &needs))
-        if (has != needs)
-            return has < needs;
+    uint64_t preflight = 0;
+    while (take_number(&version, &has) && take_number(&release, &preflight))
+        if (has != preflight)
+            return has < preflight;
     return false;
 }

@@ -9,15 +9,15 @@
 #include "backend/consul/consul.h"
 #include "backend/nomad/nomad.h"
 
-static void check_roster(const struct roster *roster)
+static void check_raft_config(const struct raft_config *raft_config)
 {
-    REQUIRE(roster->count <= VIEW_MEMBERS_MAX);
-    REQUIRE_ENDED(roster->leader);
-    for (const struct roster_entry *server = roster->servers;
-         server < roster->servers + roster->count; server++) {
+    REQUIRE(raft_config->count <= VIEW_MEMBERS_MAX);
+    REQUIRE_ENDED(raft_config->leader);
+    for (const struct raft_server *server = raft_config->servers;
+         server < raft_config->servers + raft_config->count; server++) {
         char host[RAFT_ADDRESS_MAX];
         unsigned port;
-        REQUIRE(!server->id[0] || roster_find(roster, server->id) == server);
+        REQUIRE(!server->id[0] || raft_config_find(raft_config, server->id) == server);
         REQUIRE(!address_split(server->address, host, &port) || port <= UINT16_MAX);
     }
 }
@@ -32,7 +32,7 @@ static bool read_self(const json_t *reply,
         return false;
     REQUIRE(self.identity.id[0] && self.identity.name[0]);
     REQUIRE(self.http_port <= UINT16_MAX && self.https_port <= UINT16_MAX);
-    check_roster(&self.roster);
+    check_raft_config(&self.raft_config);
     return true;
 }
 
@@ -47,22 +47,22 @@ bool fuzz_agent_self(const struct fuzz_input *input, struct error *err)
 
 bool fuzz_agent_members(const struct fuzz_input *input, struct error *err)
 {
-    static struct roster roster;
+    static struct raft_config raft_config;
     static struct health health;
     static struct gossip gossip;
     json_t *reply = reply_parse(input->data, input->size, err);
     if (!reply)
         return false;
-    bool is_roster =
-        reply_read_roster(reply, &roster, err) || reply_read_addresses(reply, &roster, err);
-    if (is_roster)
-        check_roster(&roster);
+    bool is_raft_config = reply_read_raft_config(reply, &raft_config, err) ||
+                          reply_read_addresses(reply, &raft_config, err);
+    if (is_raft_config)
+        check_raft_config(&raft_config);
     bool is_health = reply_read_health(reply, &health, err);
     REQUIRE(!is_health || health.count <= COUNT_OF(health.servers));
     bool is_gossip = reply_read_gossip(reply, "dc", "dc1", &gossip, err);
     REQUIRE(!is_gossip || gossip.count <= COUNT_OF(gossip.servers));
     json_decref(reply);
-    return is_roster || is_health || is_gossip;
+    return is_raft_config || is_health || is_gossip;
 }
 
 static bool read_slot(const json_t *reply,

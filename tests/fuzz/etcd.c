@@ -37,14 +37,15 @@ bool fuzz_etcd_status(const struct fuzz_input *input, struct error *err)
 
 bool fuzz_etcd_members(const struct fuzz_input *input, struct error *err)
 {
-    static struct etcd_roster roster;
-    if (!etcd_read_roster(input->data, input->size, input->size % 2, &roster, err))
+    static struct etcd_raft_config raft_config;
+    if (!etcd_read_raft_config(input->data, input->size, input->size % 2, &raft_config, err))
         return false;
-    REQUIRE(roster.count <= VIEW_MEMBERS_MAX);
-    for (const struct etcd_member *member = roster.members; member < roster.members + roster.count;
-         member++) {
+    REQUIRE(raft_config.count <= VIEW_MEMBERS_MAX);
+    for (const struct etcd_member *member = raft_config.members;
+         member < raft_config.members + raft_config.count; member++) {
         struct endpoint endpoint;
-        REQUIRE(etcd_roster_find(&roster, member->id) == member); /* none may count twice */
+        REQUIRE(etcd_raft_config_find(&raft_config, member->id) ==
+                member); /* none may count twice */
         REQUIRE_ENDED(member->name);
         REQUIRE_ENDED(member->peer_urls);
         REQUIRE(member->url_count <= ETCD_URLS_MAX);

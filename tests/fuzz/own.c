@@ -40,7 +40,7 @@ static void rewrite_slot(const struct slot *slot)
     char *text = slot_encode(&slot->record, &slot->lender, &slot->freeze);
     REQUIRE(text && strlen(text) < BACKEND_SLOT_MAX);
     slot_decode(text, strlen(text), &again);
-    REQUIRE(again.state == SLOT_HELD);
+    REQUIRE(again.state == SLOT_OWNED);
     char *same = slot_encode(&again.record, &again.lender, &again.freeze);
     REQUIRE(text_equal(text, same));
     free(same);
@@ -55,7 +55,7 @@ bool fuzz_slot(const struct fuzz_input *input, struct error *err)
     show_slot(&slot);
     if (slot.state == SLOT_UNREADABLE)
         return error_set(err, ERR_REPLY, "%s", slot.why);
-    REQUIRE(slot.record.holder_id[0] && slot.record.allowance_ms <= 2 * DURATION_MAX);
+    REQUIRE(slot.record.owner_id[0] && slot.record.allowance_ms <= 2 * DURATION_MAX);
     rewrite_slot(&slot);
     return true;
 }

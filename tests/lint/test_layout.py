@@ -74,7 +74,7 @@ def test_no_files_call_each_other_in_a_circle_outside_the_cores_table():
     files = {str(path.relative_to(ROOT / "src")): text for path, text in sources().items()
              if path.suffix == ".c" and not left_out.search(str(path))}
     graph = calls(files)
-    assert "server/open.c" in graph["server/roster.c"]
+    assert "server/open.c" in graph["server/local_servers.c"]
     assert circle(graph) is None
     graph["server/server.c"].add("server/open.c")
     assert circle(graph)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "core/signs.h"
+#include "core/liveness.h"
 
 /* For how long a server still names a leader that it has lost touch with. */
 #define BELIEF_MS 400
@@ -90,16 +90,16 @@ static enum port try_raft_port(const struct world *w, const struct job *job,
 }
 
 /* For a member that does not answer us. */
-static void read_signs(struct world *w, const struct job *job, const struct node *node,
-                       struct member *member)
+static void read_liveness(struct world *w, const struct job *job, const struct node *node,
+                          struct member *member)
 {
-    struct signs signs = {.raft = try_raft_port(w, job, node)};
-    signs.refuses = signs.raft == PORT_REFUSES ||
-                    (node->port_closed && !node->host_down && cluster_can_call(w, job->node, node));
+    struct liveness liveness = {.raft = try_raft_port(w, job, node)};
+    liveness.refuses = liveness.raft == PORT_REFUSES || (node->port_closed && !node->host_down &&
+                                                         cluster_can_call(w, job->node, node));
     if (job->run.seq.action.type == ACTION_PROBE && job->run.seq.action.goal.seeks_dead &&
         w->leader && w->leader != node && answers_us(w, job, w->leader))
-        signs.hearing = leader_hears(w, node) ? HEARING_HEARD : HEARING_UNHEARD;
-    signs_apply(&signs, member);
+        liveness.last_contact = leader_hears(w, node) ? LAST_CONTACT_HEARD : LAST_CONTACT_UNHEARD;
+    liveness_apply(&liveness, member);
 }
 
 static void describe_member(struct world *w, const struct job *job, const struct node *node,
@@ -124,7 +124,7 @@ static void describe_member(struct world *w, const struct job *job, const struct
         member->state = leader_hears(w, node) ? MEMBER_UP : MEMBER_UNSETTLED;
         member->index = node->index;
     } else {
-        read_signs(w, job, node, member);
+        read_liveness(w, job, node, member);
     }
 }
 
@@ -182,8 +182,8 @@ static bool slot_read(const struct world *w, struct job *job, const struct node 
     struct run *run = &job->run;
     run->slot = via->copy;
     run->slot.stale = !via->in_contact;
-    slot_expire(&run->slot, (run->request.epoch_ms + w->now) / 1000);
-    run->event.veterans = &w->veterans;
+    slot_expire(&run->slot, (run->request.clock_offset_ms + w->now) / 1000);
+    run->event.restarted = &w->restarted;
     run->event.slot = &run->slot;
     return true;
 }
@@ -195,12 +195,12 @@ static bool compare_and_swap(struct world *w, const struct late_write *write)
         return false;
     struct slot slot = {.state = SLOT_FREE};
     if (action->type == ACTION_SLOT_WRITE) {
-        slot = (struct slot){.state = SLOT_HELD,
+        slot = (struct slot){.state = SLOT_OWNED,
                              .record = action->record,
                              .lender = action->lender,
                              .freeze = action->freeze};
         world_say(w, NULL, "slot: %s of %s, tenure %s, marks pid %ld, %zu voters (%s)",
-                  slot_kind_word(slot.record.kind), slot.record.holder_id, slot.record.tenure,
+                  slot_kind_word(slot.record.kind), slot.record.owner_id, slot.record.epoch,
                   slot.record.mark.pid, slot.record.voters, slot.record.reason);
     } else {
         world_say(w, NULL, "slot: free");
@@ -216,8 +216,8 @@ void call_apply_late(struct world *w, const struct late_write *write)
     if (!w->leader || !compare_and_swap(w, write))
         return;
     world_say(w, write->node, "(that was a late write of %s)", write->request.run_id);
-    if (write->began_tick < w->tenure_tick) /* its count of voters is as old as that */
-        w->tenure_tick = write->began_tick;
+    if (write->began_tick < w->epoch_tick) /* its count of voters is as old as that */
+        w->epoch_tick = write->began_tick;
 }
 
 static bool slot_write(struct world *w, struct job *job)

@@ -154,8 +154,8 @@ uint64_t cluster_commit(struct world *w, const struct slot *slot)
 {
     w->commit++;
     if (slot) {
-        if (!text_equal(w->slot.record.tenure, slot->record.tenure))
-            w->tenure_tick = w->tick;
+        if (!text_equal(w->slot.record.epoch, slot->record.epoch))
+            w->epoch_tick = w->tick;
         w->slot = *slot;
         w->slot.revision = slot->state == SLOT_FREE ? 0 : w->commit;
         w->slot_tick = w->tick;

@@ -44,7 +44,7 @@ struct fleet {
     struct node *odd_one; /* whom the snag befell, in the first world */
     int64_t mend_at;
     int64_t hold_ms;
-    int64_t epoch_ms;
+    int64_t clock_offset_ms;
     bool resumes_lender;
 };
 
@@ -54,7 +54,7 @@ static struct job *add_stop_event(struct fleet *fleet, size_t server, size_t ind
     struct request request = job_request(GOAL_STOP);
     request.wait_ms = fleet->snag == SNAG_FULL ? MINUTES(5) : WAIT_MS;
     request.hold_ms = fleet->hold_ms;
-    request.epoch_ms = fleet->epoch_ms + world_between(w, 0, 1000);
+    request.clock_offset_ms = fleet->clock_offset_ms + world_between(w, 0, 1000);
     /* Autopilot may have removed it before anybody looks. */
     request.expect_voters = fleet->snag == SNAG_CRASHED && w->removes_dead ? w->size : 0;
     return job_add(w, JOB_STOP_EVENT, &w->nodes[index], w->now, &request);
@@ -143,7 +143,7 @@ static void mend(struct fleet *fleet)
         return;
     if (w->size == 3 && w->slot.state != SLOT_FREE)
         check_fail(w, "mend", "%s cannot stop, and keeps the slot from whoever mends the cluster",
-                   w->slot.record.holder_name);
+                   w->slot.record.owner_name);
     host_start_at(fleet->odd_one, w->now);
 }
 
@@ -213,7 +213,7 @@ static void check_roll_ended(struct fleet *fleet)
             if (!fleet->hosts[node - w->nodes].done || !node->available)
                 check_fail(first, "roll", "%s has not been restarted", node->name);
         if (fleet->snag == SNAG_DRAINED && fleet->odd_one) {
-            if (!slot_held_by(&w->slot, fleet->odd_one->id) || !slot_is_kind(&w->slot, SLOT_DRAIN))
+            if (!slot_owned_by(&w->slot, fleet->odd_one->id) || !slot_is_kind(&w->slot, SLOT_DRAIN))
                 check_fail(first, "loan", "%s has lost its drain", fleet->odd_one->name);
         } else if (fleet->snag == SNAG_STAYS_FROZEN) {
             if (!slot_is_kind(&w->slot, SLOT_FREEZE))
@@ -273,7 +273,7 @@ void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *t
                             fleet.snag == SNAG_STEP
                         ? NEVER
                         : HOLD_MS;
-    fleet.epoch_ms = world_between(w, 0, MINUTES(1));
+    fleet.clock_offset_ms = world_between(w, 0, MINUTES(1));
     if (fleet.snag <= SNAG_BROKEN && world_chance(w, 400)) {
         fleet.servers = 2;
         fleet.hold_ms = NEVER;

@@ -5,7 +5,7 @@
 #define SERVES_ON_MS 900
 #define STUBBORN_MS SECONDS(12)
 
-static void set_timer(struct world *w, struct node *node, enum timer timer, int64_t least,
+static void set_timer(struct world *w, struct node *node, enum node_timer timer, int64_t least,
                       int64_t most)
 {
     node->timers[timer] = w->now + world_between(w, least, most);
@@ -153,7 +153,7 @@ static bool can_lose_for_good(struct world *w)
     size_t sound = 0;
     FOR_EACH_NODE (node, w)
         sound += node->voter && !node->retired;
-    return sound == w->size && w->slot.state == SLOT_HELD;
+    return sound == w->size && w->slot.state == SLOT_OWNED;
 }
 
 void host_cut(struct world *w, struct node *from, struct node *to)
@@ -198,7 +198,7 @@ void host_fault(struct world *w, struct node *node, enum fault_kind kind)
         [FAULT_ONE_WAY] = "a one-way partition",
     };
     if (kind == FAULT_DESTROY)
-        node = can_lose_for_good(w) ? cluster_find(w, w->slot.record.holder_id) : NULL;
+        node = can_lose_for_good(w) ? cluster_find(w, w->slot.record.owner_id) : NULL;
     if (!node || (!node->listening && kind <= FAULT_LAG))
         return;
     w->tally->faults++;
@@ -246,7 +246,7 @@ void host_fault(struct world *w, struct node *node, enum fault_kind kind)
     cluster_update(w);
 }
 
-void host_timer(struct world *w, struct node *node, enum timer timer)
+void host_timer(struct world *w, struct node *node, enum node_timer timer)
 {
     switch (timer) {
     case TIMER_START:

@@ -37,10 +37,10 @@ static size_t count_bits(unsigned bits)
     return count;
 }
 
-static struct node *holder_of_slot(struct world *w)
+static struct node *owner_of_slot(struct world *w)
 {
     FOR_EACH_NODE (node, w)
-        if (w->slot.state == SLOT_HELD && text_equal(node->name, w->slot.record.holder_name))
+        if (w->slot.state == SLOT_OWNED && text_equal(node->name, w->slot.record.owner_name))
             return node;
     return NULL;
 }
@@ -77,20 +77,20 @@ static bool was_absent_since(const struct node *node, uint64_t tick)
     return !node->member || node->absent_tick >= tick;
 }
 
-static void check_evict_frees(struct world *w, const struct late_write *write, struct node *holder)
+static void check_evict_frees(struct world *w, const struct late_write *write, struct node *owner)
 {
-    bool replaced = !text_equal(holder->id, w->slot.record.holder_id);
-    if (!replaced && !was_absent_since(holder, write->began_tick))
+    bool replaced = !text_equal(owner->id, w->slot.record.owner_id);
+    if (!replaced && !was_absent_since(owner, write->began_tick))
         check_fail(w, "one at a time", "%s frees the slot of %s, which it has not seen out",
-                   write->request.run_id, holder->name);
-    check_void(w, holder);
+                   write->request.run_id, owner->name);
+    check_void(w, owner);
 }
 
 /* The writes by which an operator knowingly steps outside the guarantee. */
 void check_slot_change(struct world *w, const struct late_write *write)
 {
     const struct request *request = &write->request;
-    struct node *holder = holder_of_slot(w);
+    struct node *owner = owner_of_slot(w);
     if (request->goal == GOAL_FREEZE || request->goal == GOAL_THAW)
         return;
     /* To give the slot to a lender or a freeze is to free it, as far as the borrower goes. */
@@ -99,34 +99,34 @@ void check_slot_change(struct world *w, const struct late_write *write)
     bool writes = write->action.type == ACTION_SLOT_WRITE && !returns;
     w->slot_shared =
         writes &&
-        (!text_starts_with(write->action.record.tenure, request->run_id) ||
-         (w->slot_shared && text_equal(write->action.record.tenure, w->slot.record.tenure)));
+        (!text_starts_with(write->action.record.epoch, request->run_id) ||
+         (w->slot_shared && text_equal(write->action.record.epoch, w->slot.record.epoch)));
     if (writes && write->action.record.kind == SLOT_SHUTDOWN)
         FOR_EACH_NODE (node, w)
             check_void(w, node);
     if (request->goal == GOAL_UNLOCK ||
-        (writes && write->action.lender.holder_id[0] && !slot_is_lent(&w->slot)))
-        check_void(w, holder);
+        (writes && write->action.lender.owner_id[0] && !slot_is_lent(&w->slot)))
+        check_void(w, owner);
     if (request->goal == GOAL_EVICT)
-        check_evict_frees(w, write, holder);
-    if (holder != write->node || request->goal == GOAL_EVICT)
+        check_evict_frees(w, write, owner);
+    if (owner != write->node || request->goal == GOAL_EVICT)
         return;
     bool for_good = check_leaves_for_good(request) || w->slot.record.kind == SLOT_LEAVE;
-    if (!writes && for_good && was_absent_since(holder, write->began_tick))
-        check_void(w, holder);
+    if (!writes && for_good && was_absent_since(owner, write->began_tick))
+        check_void(w, owner);
     if (request->goal == GOAL_RESUME && !request->automatic && w->slot.record.kind == SLOT_LEAVE)
-        check_void(w, holder);
+        check_void(w, owner);
     if (write->stray || (writes && write->action.record.kind == SLOT_LEAVE))
-        holder->drain_voided_tick = w->tick;
+        owner->drain_voided_tick = w->tick;
     /* After a resume while it is being stopped, or a leave that fails, the slot may lapse. */
     if (writes && (request->goal == GOAL_RESUME || write->action.record.kind == SLOT_LEAVE))
-        holder->unpinned_tick = w->tick;
-    holder->unvouched &= holder->unpinned_tick != w->tick;
-    if (write->stray && holder->out_by_drain)
-        holder->out = false;
+        owner->unpinned_tick = w->tick;
+    owner->unvouched &= owner->unpinned_tick != w->tick;
+    if (write->stray && owner->out_by_drain)
+        owner->out = false;
 }
 
-/* A holder that is no member has lost its turn if it was leaving, or if others make up the count.
+/* An owner that is no member has lost its turn if it was leaving, or if others make up the count.
  */
 static void note_probe(struct world *w, struct run *run)
 {
@@ -139,9 +139,9 @@ static void note_probe(struct world *w, struct run *run)
             run->caught_up |= node_bit(w, node);
     }
     const struct slot_record *record = &w->slot.record;
-    if (w->slot.state == SLOT_HELD && !view_find(&run->view, record->holder_id) &&
+    if (w->slot.state == SLOT_OWNED && !view_find(&run->view, record->owner_id) &&
         (record->kind == SLOT_LEAVE || count_bits(run->caught_up) >= record->voters))
-        check_void(w, holder_of_slot(w));
+        check_void(w, owner_of_slot(w));
 }
 
 static void note_reading(const struct world *w, struct job *job)
@@ -152,11 +152,11 @@ static void note_reading(const struct world *w, struct job *job)
     run->troubled |= slot->stale;
     if (slot_is_frozen(slot))
         run->frozen_revision = slot->revision;
-    run->met_own_loan |= slot_is_lent(slot) && slot_held_by(slot, job->node->id) &&
-                         !turn_is_our_nonce(&run->seq, slot->record.tenure);
-    if (run->seq.state == STATE_QUEUE_READ && !text_equal(run->seen_tenure, slot_tenure(slot))) {
-        run->saw_new_tenure = run->seen_tenure[0] ? w->now : 0;
-        text_copy(run->seen_tenure, sizeof run->seen_tenure, slot_tenure(slot));
+    run->met_own_loan |= slot_is_lent(slot) && slot_owned_by(slot, job->node->id) &&
+                         !turn_is_our_nonce(&run->seq, slot->record.epoch);
+    if (run->seq.state == STATE_QUEUE_READ && !text_equal(run->seen_epoch, slot_epoch(slot))) {
+        run->saw_new_epoch = run->seen_epoch[0] ? w->now : 0;
+        text_copy(run->seen_epoch, sizeof run->seen_epoch, slot_epoch(slot));
     }
     if (slot->stale)
         return;
@@ -164,12 +164,12 @@ static void note_reading(const struct world *w, struct job *job)
         run->known_revision = slot->revision;
     if (!run->read_slot && run->request.goal == GOAL_RESUME && !run->request.automatic)
         run->stray =
-            slot_is_kind(slot, SLOT_DRAIN) && (!text_equal(slot->record.tenure, job->tenure) ||
+            slot_is_kind(slot, SLOT_DRAIN) && (!text_equal(slot->record.epoch, job->epoch) ||
                                                job->drain.tick <= job->node->drain_voided_tick);
     run->read_slot = true;
 }
 
-/* A name means the first member that was seen with it, and failing that the slot's holder. */
+/* A name means the first member that was seen with it, and failing that the slot's owner. */
 static void note_evictee(struct run *run)
 {
     const struct event *event = &run->event;
@@ -179,12 +179,12 @@ static void note_evictee(struct run *run)
         run->seq.state == STATE_EVICT_VIEW ? view_lookup(event->view, name, &ignored) : NULL;
     bool deciding = run->seq.state == STATE_EVICT_READ && !event->slot->stale;
     if (deciding)
-        text_copy(run->decided_tenure, sizeof run->decided_tenure, event->slot->record.tenure);
+        text_copy(run->decided_epoch, sizeof run->decided_epoch, event->slot->record.epoch);
     if (!run->meant[0] && listed)
         text_copy(run->meant, sizeof run->meant, listed->id);
     else if (!run->meant[0] && deciding && !view_lookup(&run->view, name, &ignored) &&
-             text_equal(event->slot->record.holder_name, name))
-        text_copy(run->meant, sizeof run->meant, event->slot->record.holder_id);
+             text_equal(event->slot->record.owner_name, name))
+        text_copy(run->meant, sizeof run->meant, event->slot->record.owner_id);
 }
 
 void check_event(struct world *w, struct job *job)
@@ -233,7 +233,7 @@ static bool queues_behind_itself(const struct job *job)
 {
     const struct run *run = &job->run;
     const struct slot *slot = run->event.slot;
-    if (!slot || step_failed(&run->event) || slot->stale || !slot_held_by(slot, job->node->id) ||
+    if (!slot || step_failed(&run->event) || slot->stale || !slot_owned_by(slot, job->node->id) ||
         run->seq.queue.watched_revision != slot->revision || slot_is_lent(slot) ||
         slot->revision == run->frozen_revision)
         return false;
@@ -313,11 +313,11 @@ struct claim check_claim(struct world *w, struct job *job)
                    run->request.run_id);
     check_before_stop(w, run, should_hold(w, run));
     bool out_anyway = !claim.tick && was_absent_since(job->node, run->began_tick);
-    /* Only the marked process holds the slot of a `stop` that leaves by policy. */
+    /* Only the marked process owns the slot of a `stop` that leaves by policy. */
     bool outlived = run->request.goal == GOAL_STOP && !check_leaves_for_good(&run->request) &&
                     job->node->pid != run->pid;
-    claim.led =
-        run->seq.outcome.handoff != HANDOFF_DONE && run->seq.outcome.handoff != HANDOFF_NOT_LEADER;
+    claim.led = run->seq.outcome.transfer != TRANSFER_DONE &&
+                run->seq.outcome.transfer != TRANSFER_NOT_LEADER;
     claim.is_drain = run->request.goal == GOAL_DRAIN;
     claim.guaranteed =
         !skipped && !run->saw_shutdown && !run->paused_after_renewal && !out_anyway && !outlived;
@@ -353,7 +353,7 @@ static size_t count_votes_without(struct world *w, const struct node *node,
 
 void check_takedown(struct world *w, struct node *node, const struct claim *claim, bool removal)
 {
-    successor_note_veteran(&w->veterans, node->id);
+    successor_note_restart(&w->restarted, node->id);
     if (!claim->guaranteed || claim->tick <= node->voided_tick || !node->voter)
         return;
     w->tally->takedowns++;
@@ -376,7 +376,7 @@ void check_takedown(struct world *w, struct node *node, const struct claim *clai
     node->out_pid = node->pid;
     node->out_by_drain = claim->is_drain;
     node->out_as_voter = claim->voter;
-    node->out_of_voters = holder_of_slot(w) == node ? w->slot.record.voters : NODES_MAX;
+    node->out_of_voters = owner_of_slot(w) == node ? w->slot.record.voters : NODES_MAX;
 }
 
 void check_leave(struct world *w, struct job *job)
@@ -401,7 +401,7 @@ void check_eviction(struct world *w, struct job *job, struct node *node)
     w->tally->evictions++;
     if (!(run->seen_down & node_bit(w, node)) || (named && !text_equal(run->meant, node->id)))
         check_fail(w, "membership", "%s evicts %s, which was up or was not named", id, node->name);
-    if (!named && slot_held_by(&run->slot, node->id) && run->slot.record.kind != SLOT_LEAVE)
+    if (!named && slot_owned_by(&run->slot, node->id) && run->slot.record.kind != SLOT_LEAVE)
         check_fail(w, "membership", "%s evicts %s, which is only restarting", id, node->name);
     if (view_find(&run->view, node->id)->voter && run->voters <= request->min_voters)
         check_fail(w, "membership", "%s leaves %zu voters, with --min-voters %zu", id,
@@ -416,10 +416,10 @@ void check_eviction(struct world *w, struct job *job, struct node *node)
 static void check_evicted_holds_no_slot(struct world *w, const struct run *run)
 {
     const struct slot_record *record = &w->slot.record;
-    if (slot_held_by(&w->slot, run->meant) && record->kind != SLOT_SHUTDOWN &&
-        text_equal(record->tenure, run->decided_tenure))
+    if (slot_owned_by(&w->slot, run->meant) && record->kind != SLOT_SHUTDOWN &&
+        text_equal(record->epoch, run->decided_epoch))
         check_fail(w, "slot freed", "%s evicts %s, and leaves its slot", run->request.run_id,
-                   record->holder_name);
+                   record->owner_name);
 }
 
 static void check_refusal(struct world *w, struct job *job)
@@ -431,7 +431,7 @@ static void check_refusal(struct world *w, struct job *job)
         check_fail(w, "exit 3", "%s refuses after it has changed something", id);
     /* A write of which the run never learnt may still land. It is a `stop`, which lapses. */
     if (run->known_revision && run->known_revision == w->slot.revision &&
-        turn_is_our_nonce(&run->seq, w->slot.record.tenure) && !w->slot_shared)
+        turn_is_our_nonce(&run->seq, w->slot.record.epoch) && !w->slot_shared)
         check_fail(w, "exit 3", "%s refuses and keeps the slot", id);
 }
 
@@ -440,7 +440,7 @@ static int64_t longest_wait_ms(const struct run *run)
     const struct request *request = &run->request;
     if (request->hold_ms == 0)
         return request->wait_ms;
-    return duration_max(request->wait_ms, run->saw_new_tenure - run->began) + request->hold_ms;
+    return duration_max(request->wait_ms, run->saw_new_epoch - run->began) + request->hold_ms;
 }
 
 void check_outcome(struct world *w, struct job *job)

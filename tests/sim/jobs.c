@@ -139,7 +139,7 @@ static void after_drain(struct world *w, struct job *job, const struct outcome *
     job->locked = drained && job->request.rolling;
     if (drained) {
         job->drain = check_claim(w, job);
-        text_copy(job->tenure, sizeof job->tenure, job->run.seq.slot.tenure);
+        text_copy(job->epoch, sizeof job->epoch, job->run.seq.slot.epoch);
     }
     if (job->repeats > 0 && (drained || !outcome)) {
         job->repeats--;

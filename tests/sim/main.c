@@ -33,12 +33,12 @@ static const struct {
     [RULE_RESUME_OUTWAITS_LEAVE] = {"resume-outwaits-leave", "one at a time"},
     [RULE_IDLE_STOP_LAPSES] = {"idle-stop-lapses", "slot freed"},
     [RULE_DRAIN_NEVER_LAPSES] = {"drain-never-lapses", "one at a time"},
-    [RULE_HOLDER_IS_CAUGHT_UP] = {"holder-is-caught-up", "one at a time"},
+    [RULE_OWNER_IS_CAUGHT_UP] = {"holder-is-caught-up", "one at a time"},
     [RULE_WATCH_FOR_ALLOWANCE] = {"watch-for-allowance", "one at a time"},
     [RULE_WATCH_PAST_WAIT] = {"watch-past-wait", "slot freed"},
-    [RULE_REPLACED_HOLDER_LAPSES] = {"replaced-holder-lapses", "slot freed"},
+    [RULE_REPLACED_OWNER_LAPSES] = {"replaced-holder-lapses", "slot freed"},
     [RULE_ABSENCE_PROVES_NOTHING] = {"absence-proves-nothing", "one at a time"},
-    [RULE_EVICT_SPARES_HOLDER] = {"evict-spares-holder", "membership"},
+    [RULE_EVICT_SPARES_OWNER] = {"evict-spares-holder", "membership"},
     [RULE_EVICT_FREES_SLOT] = {"evict-frees-slot", "slot freed"},
     [RULE_LEADER_GOES_LAST] = {"leader-goes-last", "one change of leader"},
     [RULE_HOLD_FOR_TURN] = {"hold-for-turn", "hold"},
@@ -65,7 +65,7 @@ static const struct {
     [RULE_PROOF_AFTER_SITE_STEP] = {"proof-after-site-step", "quorum"},
     [RULE_HOLD_FOR_SITE_STEP] = {"hold-for-site-step", "site step"},
     [RULE_AFTER_START_PINS_SLOT] = {"after-start-pins-slot", "one at a time"},
-    [RULE_VETERAN_SUCCEEDS] = {"veteran-succeeds", "two changes of leader"},
+    [RULE_RESTARTED_SUCCEEDS] = {"veteran-succeeds", "two changes of leader"},
 };
 
 _Static_assert(STATE_FINISHED < 64, "a tally has one bit for each state");

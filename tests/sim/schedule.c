@@ -172,10 +172,10 @@ static const struct outcome *command(struct world *w, struct node *node, struct 
 /* With no help from an operator, a member that has been restarted gives its `stop` back. */
 static void check_automatic_resume(struct world *w)
 {
-    struct node *holder = cluster_find(w, w->slot.record.holder_id);
-    if (slot_is_kind(&w->slot, SLOT_STOP) && holder && holder->available &&
-        holder->started_tick > w->slot_tick && !holder->resume_crashed)
-        check_fail(w, "slot freed", "%s is back, and still holds the slot", holder->name);
+    struct node *owner = cluster_find(w, w->slot.record.owner_id);
+    if (slot_is_kind(&w->slot, SLOT_STOP) && owner && owner->available &&
+        owner->started_tick > w->slot_tick && !owner->resume_crashed)
+        check_fail(w, "slot freed", "%s is back, and still holds the slot", owner->name);
 }
 
 /* An operator finishes what was begun: each member is resumed, and each decommission repeated. */
@@ -187,7 +187,7 @@ static void tidy_up(struct world *w)
     FOR_EACH_NODE (node, w) {
         struct request request = job_request(node->retired ? GOAL_LEAVE : GOAL_RESUME);
         request.wait_ms = SECONDS(5);
-        if (node->retired ? slot_held_by(&w->slot, node->id)
+        if (node->retired ? slot_owned_by(&w->slot, node->id)
                           : w->slot.state != SLOT_FREE || !node->voter)
             command(w, node, request);
     }
@@ -197,24 +197,24 @@ static void tidy_up(struct world *w)
 static void check_slot_is_freed(struct world *w)
 {
     struct node *next = NULL;
-    bool shrunk = false; /* under the holder, so that its count of voters cannot be made up */
+    bool shrunk = false; /* under the owner, so that its count of voters cannot be made up */
     FOR_EACH_NODE (node, w) {
-        if (slot_held_by(&w->slot, node->id))
+        if (slot_owned_by(&w->slot, node->id))
             continue;
         next = node->available ? node : next;
-        shrunk |= node->retired && node->removed_tick > w->tenure_tick;
+        shrunk |= node->retired && node->removed_tick > w->epoch_tick;
     }
     if (w->slot.state == SLOT_FREE || !next || cluster_voters(w) < 2)
         return;
-    struct node *holder = cluster_find(w, w->slot.record.holder_id);
-    if (!holder && shrunk)
+    struct node *owner = cluster_find(w, w->slot.record.owner_id);
+    if (!owner && shrunk)
         return;
-    if (holder && holder->available && w->slot.record.mark.pid != holder->pid)
-        check_fail(w, "slot freed", "%s is resumed, and still holds the slot", holder->name);
+    if (owner && owner->available && w->slot.record.mark.pid != owner->pid)
+        check_fail(w, "slot freed", "%s is resumed, and still holds the slot", owner->name);
     command(w, next, job_request(GOAL_DRAIN));
     command(w, next, job_request(GOAL_RESUME));
     if (w->slot.state != SLOT_FREE)
-        check_fail(w, "slot freed", "%s holds the slot for ever", w->slot.record.holder_name);
+        check_fail(w, "slot freed", "%s holds the slot for ever", w->slot.record.owner_name);
 }
 
 void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *tally)

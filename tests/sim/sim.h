@@ -32,7 +32,7 @@ enum flavour_name {
 };
 extern const struct flavour FLAVOURS[FLAVOUR_COUNT];
 
-enum timer {
+enum node_timer {
     TIMER_START,
     TIMER_LISTEN,
     TIMER_CATCH_UP,
@@ -152,8 +152,8 @@ struct run {
     bool told_it_leads;
     bool owes_cancel;
     bool read_slot;
-    char seen_tenure[SLOT_NONCE_MAX];
-    int64_t saw_new_tenure;   /* when it last did */
+    char seen_epoch[SLOT_NONCE_MAX];
+    int64_t saw_new_epoch;    /* when it last did */
     uint64_t frozen_revision; /* of the last reading that had a freeze */
     uint64_t known_revision;  /* of the last write that it knows to be its own */
     bool stray;               /* a resume that is not ending its own drain */
@@ -161,8 +161,8 @@ struct run {
     bool removed;
     bool set_maintenance;
     bool ran_before_stop;
-    char meant[MEMBER_ID_MAX];           /* whom an evict names */
-    char decided_tenure[SLOT_NONCE_MAX]; /* of the slot that an evict decided on */
+    char meant[MEMBER_ID_MAX];          /* whom an evict names */
+    char decided_epoch[SLOT_NONCE_MAX]; /* of the slot that an evict decided on */
 
     struct cluster_view view; /* these two are large, and are not cleared */
     struct sequence seq;
@@ -199,7 +199,7 @@ struct job {
     unsigned restarts;
     long restarted_pid;
     struct claim drain;
-    char tenure[SLOT_NONCE_MAX];
+    char epoch[SLOT_NONCE_MAX];
     struct run run;
 };
 
@@ -262,11 +262,11 @@ struct world {
     int64_t stale_ms;       /* for how long a dead server is still reported as healthy */
     unsigned loss_rate;     /* of calls, in 1000 */
     unsigned mishap_rate;   /* crashes, pauses and interrupts of a run, in 1000 for each state */
-    bool gentle;            /* servers exit and return promptly, and every hand-over works */
+    bool gentle;            /* servers exit and return promptly, and every transfer works */
     struct site_times site; /* on every host */
     bool before_stop_fails;
-    struct veterans veterans; /* as the history has them */
-    bool full;                /* the store takes no new value */
+    struct restarted_members restarted; /* as the history has them */
+    bool full;                          /* the store takes no new value */
 
     size_t size;
     struct node nodes[NODES_MAX];
@@ -274,11 +274,11 @@ struct world {
     uint64_t term;
     uint64_t commit;
     int64_t election_at;
-    int64_t blocked_until; /* by a stuck hand-over */
+    int64_t blocked_until; /* by a stuck transfer */
     unsigned leader_changes;
     struct slot slot;
     uint64_t slot_tick;
-    uint64_t tenure_tick;
+    uint64_t epoch_tick;
     bool slot_shared; /* another run than its taker has written it */
     long last_pid;
 
@@ -347,7 +347,7 @@ void host_start_at(struct node *node, int64_t at);
 /* Until a TIMER_MEND_LINKS of either. */
 void host_cut(struct world *w, struct node *from, struct node *to);
 void host_fault(struct world *w, struct node *node, enum fault_kind kind);
-void host_timer(struct world *w, struct node *node, enum timer timer);
+void host_timer(struct world *w, struct node *node, enum node_timer timer);
 
 /* calls.c: what a backend does with each action */
 

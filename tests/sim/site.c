@@ -61,14 +61,14 @@ void check_freeze(struct world *w, const struct late_write *write)
     const struct request *request = &write->request;
     const struct action *action = &write->action;
     struct slot before = w->slot;
-    slot_expire(&before, (request->epoch_ms + w->now) / 1000);
+    slot_expire(&before, (request->clock_offset_ms + w->now) / 1000);
     if (!slot_is_frozen(&before) || request->goal == GOAL_THAW || request->goal == GOAL_FREEZE)
         return;
     bool is_turn = action->type == ACTION_SLOT_WRITE &&
-                   text_starts_with(action->record.tenure, request->run_id) &&
-                   !text_equal(action->record.tenure, before.record.tenure);
+                   text_starts_with(action->record.epoch, request->run_id) &&
+                   !text_equal(action->record.epoch, before.record.epoch);
     if (action->type == ACTION_SLOT_DELETE || !text_equal(action->freeze.id, before.freeze.id))
         check_fail(w, "freeze", "%s ends the freeze", request->run_id);
-    else if (is_turn && !request->force && !action->lender.holder_id[0])
+    else if (is_turn && !request->force && !action->lender.owner_id[0])
         check_fail(w, "freeze", "%s begins a turn in a freeze", request->run_id);
 }

@@ -113,7 +113,7 @@ static void happen(struct world *w)
         for (int timer = 0; timer < TIMER_COUNT; timer++) {
             if (node->timers[timer] <= w->now) {
                 node->timers[timer] = NEVER;
-                host_timer(w, node, (enum timer)timer);
+                host_timer(w, node, (enum node_timer)timer);
                 return;
             }
         }

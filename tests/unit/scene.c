@@ -27,14 +27,14 @@ void draw_view(struct cluster_view *view, const char *letters)
     }
 }
 
-struct slot draw_slot(const char *holder, enum slot_kind kind)
+struct slot draw_slot(const char *owner, enum slot_kind kind)
 {
     struct slot slot = {
-        .state = SLOT_HELD,
+        .state = SLOT_OWNED,
         .revision = 7,
-        .record = {.holder_voter = true,
+        .record = {.owner_voter = true,
                    .nonce = "earlier-2",
-                   .tenure = "earlier-1",
+                   .epoch = "earlier-1",
                    .kind = kind,
                    .reason = "kernel",
                    .since = "noon",
@@ -43,8 +43,8 @@ struct slot draw_slot(const char *holder, enum slot_kind kind)
                    .allowance_ms = SECONDS(45),
                    .mark = {.boot = "boot", .pid = 812}},
     };
-    text_copy(slot.record.holder_id, sizeof slot.record.holder_id, holder);
-    text_copy(slot.record.holder_name, sizeof slot.record.holder_name, holder);
+    text_copy(slot.record.owner_id, sizeof slot.record.owner_id, owner);
+    text_copy(slot.record.owner_name, sizeof slot.record.owner_name, owner);
     return slot;
 }
 
@@ -81,7 +81,7 @@ static void swap_slot(struct scene *scene, struct event *event)
     else if (action->type == ACTION_SLOT_DELETE)
         scene->slot = (struct slot){.state = SLOT_FREE};
     else
-        scene->slot = (struct slot){.state = SLOT_HELD,
+        scene->slot = (struct slot){.state = SLOT_OWNED,
                                     .revision = (uint64_t)scene->now + 10,
                                     .record = action->record,
                                     .lender = action->lender};

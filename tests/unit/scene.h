@@ -21,7 +21,7 @@
 void draw_view(struct cluster_view *view, const char *letters);
 
 /* Held by that member, for an allowance of 45 s among 3 voters, marking pid 812. */
-struct slot draw_slot(const char *holder, enum slot_kind kind);
+struct slot draw_slot(const char *owner, enum slot_kind kind);
 
 struct scene {
     struct request request;

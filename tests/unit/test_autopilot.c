@@ -77,50 +77,51 @@ static void test_failures_are_told_apart_by_their_words(void **state)
     assert_failed(reply_failure(500, "a\033[2J\nb\n", &err), ERR_REPLY, "HTTP 500: a?[2J?b");
 }
 
-static void test_the_roster_names_voters_and_leader(void **state)
+static void test_the_raft_config_names_voters_and_leader(void **state)
 {
     (void)state;
-    struct roster roster;
-    assert_true(reply_read_roster(
+    struct raft_config raft_config;
+    assert_true(reply_read_raft_config(
         json("{'Servers':[{'ID':'a','Node':'n1','Address':'[::1]:8300','Voter':true,'Leader':true},"
              "{'ID':'b','Node':'(unknown)','Address':'10.0.0.2:8300','Voter':false}]}"),
-        &roster, &err));
-    assert_int_equal(roster.count, 2);
-    assert_string_equal(roster.leader, "a");
-    assert_true(roster.servers[0].voter);
-    assert_false(roster.servers[1].voter);
-    assert_string_equal(roster.servers[1].name, "");
-    assert_ptr_equal(roster_find_host(&roster, "::1"), &roster.servers[0]);
-    assert_null(roster_find_host(&roster, "10.0.0"));
+        &raft_config, &err));
+    assert_int_equal(raft_config.count, 2);
+    assert_string_equal(raft_config.leader, "a");
+    assert_true(raft_config.servers[0].voter);
+    assert_false(raft_config.servers[1].voter);
+    assert_string_equal(raft_config.servers[1].name, "");
+    assert_ptr_equal(raft_config_find_host(&raft_config, "::1"), &raft_config.servers[0]);
+    assert_null(raft_config_find_host(&raft_config, "10.0.0"));
 }
 
-static void test_a_roster_that_would_be_miscounted_is_rejected(void **state)
+static void test_a_raft_config_that_would_be_miscounted_is_rejected(void **state)
 {
     (void)state;
-    struct roster roster;
-    assert_failed(reply_read_roster(json("{}"), &roster, &err), ERR_REPLY, "no list");
-    assert_failed(reply_read_roster(json("{'Servers':[{'ID':'a'}]}"), &roster, &err), ERR_REPLY,
-                  "who votes");
-    assert_failed(reply_read_roster(json("{'Servers':[{'Voter':true}]}"), &roster, &err), ERR_REPLY,
-                  "empty");
-    assert_failed(
-        reply_read_roster(json("{'Servers':[{'ID':'a','Voter':true},{'ID':'a','Voter':true}]}"),
-                          &roster, &err),
-        ERR_REPLY, "repeated");
+    struct raft_config raft_config;
+    assert_failed(reply_read_raft_config(json("{}"), &raft_config, &err), ERR_REPLY, "no list");
+    assert_failed(reply_read_raft_config(json("{'Servers':[{'ID':'a'}]}"), &raft_config, &err),
+                  ERR_REPLY, "who votes");
+    assert_failed(reply_read_raft_config(json("{'Servers':[{'Voter':true}]}"), &raft_config, &err),
+                  ERR_REPLY, "empty");
+    assert_failed(reply_read_raft_config(
+                      json("{'Servers':[{'ID':'a','Voter':true},{'ID':'a','Voter':true}]}"),
+                      &raft_config, &err),
+                  ERR_REPLY, "repeated");
     char many[4096] = "{'Servers':[";
     for (int i = 0; i <= VIEW_MEMBERS_MAX; i++)
         text_append(many, sizeof many, "%s{'ID':'%d','Voter':true}", i ? "," : "", i);
     text_append(many, sizeof many, "]}");
-    assert_failed(reply_read_roster(json(many), &roster, &err), ERR_REPLY, "limit");
+    assert_failed(reply_read_raft_config(json(many), &raft_config, &err), ERR_REPLY, "limit");
 }
 
 static void test_a_shared_host_identifies_nobody(void **state)
 {
     (void)state;
-    struct roster roster;
-    assert_true(reply_read_addresses(json("['10.0.0.1:8300','10.0.0.1:8301']"), &roster, &err));
-    assert_null(roster_find_host(&roster, "10.0.0.1"));
-    assert_failed(reply_read_addresses(json("[1]"), &roster, &err), ERR_REPLY, "address");
+    struct raft_config raft_config;
+    assert_true(
+        reply_read_addresses(json("['10.0.0.1:8300','10.0.0.1:8301']"), &raft_config, &err));
+    assert_null(raft_config_find_host(&raft_config, "10.0.0.1"));
+    assert_failed(reply_read_addresses(json("[1]"), &raft_config, &err), ERR_REPLY, "address");
 }
 
 static void test_health_gives_index_term_and_gossip(void **state)
@@ -190,14 +191,14 @@ static void test_a_server_leads_only_if_raft_says_so(void **state)
 {
     (void)state;
     assert_true(read_consul(CONSUL_SELF("Leader", "", "")));
-    assert_string_equal(self.roster.leader, "a");
+    assert_string_equal(self.raft_config.leader, "a");
     assert_int_equal(self.term, 7);
     assert_int_equal(self.expect, 3);
-    assert_false(self.roster.servers[1].voter);
+    assert_false(self.raft_config.servers[1].voter);
     assert_true(read_consul(CONSUL_SELF("Follower", "10.0.0.1:8300", "")));
-    assert_string_equal(self.roster.leader, "");
+    assert_string_equal(self.raft_config.leader, "");
     assert_true(read_consul(CONSUL_SELF("Follower", "[fd00::2]:8300", "")));
-    assert_string_equal(self.roster.leader, "b");
+    assert_string_equal(self.raft_config.leader, "b");
 }
 
 static void test_leaving_signals_default_by_role(void **state)
@@ -299,8 +300,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_malformed_reply_is_not_quoted),
         cmocka_unit_test(test_failures_are_told_apart_by_their_words),
-        cmocka_unit_test(test_the_roster_names_voters_and_leader),
-        cmocka_unit_test(test_a_roster_that_would_be_miscounted_is_rejected),
+        cmocka_unit_test(test_the_raft_config_names_voters_and_leader),
+        cmocka_unit_test(test_a_raft_config_that_would_be_miscounted_is_rejected),
         cmocka_unit_test(test_a_shared_host_identifies_nobody),
         cmocka_unit_test(test_health_gives_index_term_and_gossip),
         cmocka_unit_test(test_gossip_keeps_the_servers_of_our_region),

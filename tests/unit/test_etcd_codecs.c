@@ -18,7 +18,7 @@
 #define HUGE_ID "\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01"
 
 static struct error err;
-static struct etcd_roster roster;
+static struct etcd_raft_config raft_config;
 
 static void assert_error(bool result, enum error_kind kind, const char *words)
 {
@@ -53,7 +53,8 @@ static void add_member(struct buffer *list, unsigned char id, const char *peer, 
 
 static bool read_list(struct buffer *list, bool tls)
 {
-    bool done = etcd_read_roster((unsigned char *)list->data, list->length, tls, &roster, &err);
+    bool done =
+        etcd_read_raft_config((unsigned char *)list->data, list->length, tls, &raft_config, &err);
     buffer_free(list);
     return done;
 }
@@ -192,7 +193,8 @@ static void test_an_empty_message_is_no_answer(void **state)
     char token[ETCD_TOKEN_MAX];
     uint64_t revision = 0;
     assert_error(etcd_read_status(BYTES(""), &status, &err), ERR_REPLY, "malformed");
-    assert_error(etcd_read_roster(BYTES(HEADER), false, &roster, &err), ERR_REPLY, "malformed");
+    assert_error(etcd_read_raft_config(BYTES(HEADER), false, &raft_config, &err), ERR_REPLY,
+                 "malformed");
     assert_error(etcd_read_range(BYTES(""), &slot, &err), ERR_REPLY, "malformed");
     assert_error(etcd_read_txn(BYTES(""), &revision, &err), ERR_REPLY, "malformed");
     assert_error(etcd_read_token(BYTES(""), token, &err), ERR_REPLY, "malformed");
@@ -208,12 +210,12 @@ static void test_client_urls_are_ranked_and_localhost_is_not_believed(void **sta
     add_member(&list, 3, "http://c:2380", "http://localhost:2379", "not a URL");
     add_member(&list, 4, "http://127.0.0.4:2380", "http://127.0.0.4:1", "");
     assert_true(read_list(&list, true));
-    assert_string_equal(roster.members[0].urls[0], "https://a:2");
-    assert_string_equal(roster.members[0].urls[1], "http://a:1");
-    assert_int_equal(roster.members[1].url_count, 1);
-    assert_string_equal(roster.members[1].urls[0], "http://b:1");
-    for (size_t i = 0; i < roster.count; i++)
-        assert_int_equal(roster.members[i].local_only, i == 2);
+    assert_string_equal(raft_config.members[0].urls[0], "https://a:2");
+    assert_string_equal(raft_config.members[0].urls[1], "http://a:1");
+    assert_int_equal(raft_config.members[1].url_count, 1);
+    assert_string_equal(raft_config.members[1].urls[0], "http://b:1");
+    for (size_t i = 0; i < raft_config.count; i++)
+        assert_int_equal(raft_config.members[i].local_only, i == 2);
 }
 
 static void test_a_member_list_has_limits_and_no_repeats(void **state)
@@ -226,7 +228,7 @@ static void test_a_member_list_has_limits_and_no_repeats(void **state)
     for (unsigned char id = 1; id <= VIEW_MEMBERS_MAX + 1; id++)
         add_member(&list, id, "", "", "");
     assert_error(read_list(&list, false), ERR_REPLY, "limit of 32");
-    assert_int_equal(roster.count, 0);
+    assert_int_equal(raft_config.count, 0);
 }
 
 static void test_the_slot_and_its_swap(void **state)

@@ -42,8 +42,8 @@ static void given(const char *letters)
 
 static void held(const char *id, enum slot_kind kind)
 {
-    slot = (struct slot){.state = SLOT_HELD, .record.kind = kind};
-    text_copy(slot.record.holder_id, sizeof slot.record.holder_id, id);
+    slot = (struct slot){.state = SLOT_OWNED, .record.kind = kind};
+    text_copy(slot.record.owner_id, sizeof slot.record.owner_id, id);
 }
 
 /* The ids that go, or the code of the refusal. */
@@ -116,7 +116,7 @@ static void test_no_answer_alone_is_not_down(void **state)
     assert_string_equal(decide(NULL), "");
 }
 
-static void test_a_restarting_holder_goes_only_by_name(void **state)
+static void test_a_restarting_owner_goes_only_by_name(void **state)
 {
     (void)state;
     given("UUD");
@@ -168,7 +168,7 @@ static void test_the_rest_must_be_a_caught_up_quorum_of_one_cluster(void **state
     assert_string_equal(decide("3"), "split");
 }
 
-static void test_a_silent_member_stays_while_the_holder_may_be_counting_on_it(void **state)
+static void test_a_silent_member_stays_while_the_owner_may_be_counting_on_it(void **state)
 {
     (void)state;
     given("UUS");
@@ -200,11 +200,11 @@ int main(void)
         cmocka_unit_test(test_a_leader_that_we_cannot_reach_is_not_down),
         cmocka_unit_test(test_a_member_that_cannot_be_asked_takes_its_name_and_force),
         cmocka_unit_test(test_no_answer_alone_is_not_down),
-        cmocka_unit_test(test_a_restarting_holder_goes_only_by_name),
+        cmocka_unit_test(test_a_restarting_owner_goes_only_by_name),
         cmocka_unit_test(test_nobody_counts_as_dead_in_a_shutdown_or_under_an_unreadable_slot),
         cmocka_unit_test(test_the_floor_holds_for_all_removals_together_and_only_for_voters),
         cmocka_unit_test(test_the_rest_must_be_a_caught_up_quorum_of_one_cluster),
-        cmocka_unit_test(test_a_silent_member_stays_while_the_holder_may_be_counting_on_it),
+        cmocka_unit_test(test_a_silent_member_stays_while_the_owner_may_be_counting_on_it),
         cmocka_unit_test(test_a_cluster_that_has_shrunk_loses_no_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

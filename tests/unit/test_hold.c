@@ -23,7 +23,7 @@ static void mend_after_a_minute(struct scene *scene)
     if (scene->now < MINUTES(1))
         return;
     scene->view.members[2].state = MEMBER_UP;
-    if (slot_held_by(&scene->slot, "n3"))
+    if (slot_owned_by(&scene->slot, "n3"))
         scene->slot = (struct slot){.state = SLOT_FREE};
 }
 
@@ -52,13 +52,13 @@ static void test_it_holds_for_its_proof_without_the_slot(void **state)
     scene->meanwhile = watch_slot_and_mend;
     assert_int_equal(scene_play(scene)->skipped, 0);
     assert_in_range(scene->now, MINUTES(1), MINUTES(1) + SECONDS(6));
-    assert_true(slot_held_by(&scene->slot, "n1"));
+    assert_true(slot_owned_by(&scene->slot, "n1"));
 }
 
 static void pass_the_slot_on_after_a_minute(struct scene *scene)
 {
-    if (scene->now >= MINUTES(1) && slot_held_by(&scene->slot, "n3"))
-        text_copy(scene->slot.record.tenure, sizeof scene->slot.record.tenure, "later-1");
+    if (scene->now >= MINUTES(1) && slot_owned_by(&scene->slot, "n3"))
+        text_copy(scene->slot.record.epoch, sizeof scene->slot.record.epoch, "later-1");
 }
 
 static void test_the_hold_runs_from_when_the_slot_last_changed_hands(void **state)
@@ -154,14 +154,14 @@ static void test_a_held_leader_that_could_not_hand_over_tries_again(void **state
 static void pass_the_slot_on_during_the_probe(struct scene *scene)
 {
     const char *state = sequence_state_name(&scene->seq);
-    if (text_equal(state, "probe") && slot_held_by(&scene->slot, "n3")) {
+    if (text_equal(state, "probe") && slot_owned_by(&scene->slot, "n3")) {
         scene->view.members[2].state = MEMBER_UP;
         scene->slot = draw_slot("n2", SLOT_STOP);
-        text_copy(scene->slot.record.tenure, sizeof scene->slot.record.tenure, "later-1");
+        text_copy(scene->slot.record.epoch, sizeof scene->slot.record.epoch, "later-1");
     }
     if (text_equal(state, "transfer"))
         assert_string_equal(scene->seq.action.member, "n3");
-    if (scene->now > WAIT_MS + SECONDS(2) && slot_held_by(&scene->slot, "n2")) {
+    if (scene->now > WAIT_MS + SECONDS(2) && slot_owned_by(&scene->slot, "n2")) {
         assert_string_equal(scene->view.leader, "n3");
         scene->slot = (struct slot){.state = SLOT_FREE};
     }
@@ -178,31 +178,31 @@ static void test_a_held_leader_does_not_hand_over_to_whoever_has_just_taken_the_
     assert_non_null(strstr(scene->story, "handed leadership to n3"));
 }
 
-static void test_when_its_time_is_up_it_borrows_from_a_holder_that_is_up(void **state)
+static void test_when_its_time_is_up_it_borrows_from_an_owner_that_is_up(void **state)
 {
     (void)state;
     struct scene *scene = restart("UUU");
     scene->slot = draw_slot("n3", SLOT_DRAIN);
     assert_int_equal(scene_play(scene)->skipped, STEP_SLOT);
-    assert_true(slot_held_by(&scene->slot, "n1"));
-    assert_string_equal(scene->slot.lender.holder_id, "n3");
+    assert_true(slot_owned_by(&scene->slot, "n1"));
+    assert_string_equal(scene->slot.lender.owner_id, "n3");
 
     struct slot borrowed = scene->slot;
     scene = scene_new(GOAL_RESUME, "UUU");
     scene->slot = borrowed;
     assert_string_equal(scene_play(scene)->code, "resumed");
-    assert_true(slot_held_by(&scene->slot, "n3") && slot_is_kind(&scene->slot, SLOT_DRAIN));
+    assert_true(slot_owned_by(&scene->slot, "n3") && slot_is_kind(&scene->slot, SLOT_DRAIN));
     assert_string_equal(scene->slot.record.reason, "kernel");
     assert_false(slot_is_lent(&scene->slot));
 }
 
-static void test_it_does_not_borrow_from_a_holder_that_is_down(void **state)
+static void test_it_does_not_borrow_from_an_owner_that_is_down(void **state)
 {
     (void)state;
     struct scene *scene = restart("UUUUD");
     scene->slot = draw_slot("n5", SLOT_DRAIN);
     assert_int_equal(scene_play(scene)->skipped, STEP_SLOT);
-    assert_true(slot_held_by(&scene->slot, "n5"));
+    assert_true(slot_owned_by(&scene->slot, "n5"));
 }
 
 static void test_a_command_does_not_take_a_borrowed_slot_for_its_turn(void **state)
@@ -240,8 +240,8 @@ int main(void)
         cmocka_unit_test(test_a_held_leader_hands_over_even_at_the_gate),
         cmocka_unit_test(test_a_held_leader_that_could_not_hand_over_tries_again),
         cmocka_unit_test(test_a_held_leader_does_not_hand_over_to_whoever_has_just_taken_the_slot),
-        cmocka_unit_test(test_when_its_time_is_up_it_borrows_from_a_holder_that_is_up),
-        cmocka_unit_test(test_it_does_not_borrow_from_a_holder_that_is_down),
+        cmocka_unit_test(test_when_its_time_is_up_it_borrows_from_an_owner_that_is_up),
+        cmocka_unit_test(test_it_does_not_borrow_from_an_owner_that_is_down),
         cmocka_unit_test(test_a_command_does_not_take_a_borrowed_slot_for_its_turn),
         cmocka_unit_test(test_with_a_full_store_it_goes_in_its_own_shift),
     };

@@ -1,15 +1,15 @@
 /* The pauses that the sequence makes of its own accord. scene.h explains the letters. */
 #include "scene.h"
 
-static const char *const *holders;
+static const char *const *owners;
 
-/* Each holds the slot for ten seconds. */
+/* Each owns the slot for ten seconds. */
 static void pass_the_slot_on(struct scene *scene)
 {
     size_t turn = (size_t)((scene->now - scene->seq.began) / SECONDS(10));
-    if (slot_held_by(&scene->slot, "n1"))
+    if (slot_owned_by(&scene->slot, "n1"))
         return;
-    scene->slot = holders[turn] ? draw_slot(holders[turn], SLOT_DRAIN) : (struct slot){0};
+    scene->slot = owners[turn] ? draw_slot(owners[turn], SLOT_DRAIN) : (struct slot){0};
 }
 
 static int64_t leaders_wait_behind(const char *const *names)
@@ -17,7 +17,7 @@ static int64_t leaders_wait_behind(const char *const *names)
     struct scene *scene = scene_new(GOAL_DRAIN, "UUU");
     scene->request.wait_ms = MINUTES(1);
     scene->meanwhile = pass_the_slot_on;
-    holders = names;
+    owners = names;
     const struct outcome *outcome = scene_play(scene);
     assert_string_equal(outcome->code, "drained");
     return outcome->queued_ms;

@@ -45,8 +45,8 @@ static void test_the_largest_page_of_history_can_be_stored(void **state)
     FILL(entry.detail);
     for (size_t i = 0; i < page.count; i++)
         page.entries[i] = entry;
-    for (; page.veterans.count < VETERANS_MAX; page.veterans.count++)
-        memset(page.veterans.ids[page.veterans.count], 'a', MEMBER_ID_MAX - 1);
+    for (; page.restarted.count < RESTARTED_MAX; page.restarted.count++)
+        memset(page.restarted.ids[page.restarted.count], 'a', MEMBER_ID_MAX - 1);
     assert_fits(history_page_encode(&page), BACKEND_VALUE_MAX);
 }
 
@@ -71,10 +71,10 @@ static void test_a_full_record_of_protection_can_be_stored_and_makes_room(void *
 
 static void test_the_largest_slot_can_be_stored(void **state)
 {
-    struct slot_record record = {.holder_id = "a"};
+    struct slot_record record = {.owner_id = "a"};
     struct freeze freeze = {.id = "b"};
     (void)state;
-    FILL(record.holder_name);
+    FILL(record.owner_name);
     FILL(record.reason);
     FILL(freeze.user);
     FILL(freeze.reason);
@@ -104,9 +104,9 @@ static void test_the_first_release_sees_a_freeze_and_a_pinned_stop_as_drains(voi
     struct freeze freeze = {.id = "run", .user = "alice"};
     struct slot_record frozen = slot_record_of_freeze(&freeze);
     struct slot_record pinned = {
-        .holder_id = "a", .tenure = "t", .boot = "b-1", .voters = 3, .pinned = true};
+        .owner_id = "a", .epoch = "t", .boot = "b-1", .voters = 3, .pinned = true};
     (void)state;
-    text_copy(frozen.tenure, sizeof frozen.tenure, "t");
+    text_copy(frozen.epoch, sizeof frozen.epoch, "t");
     assert_stored_as_drain(&frozen, &freeze, VIEW_MEMBERS_MAX);
     assert_stored_as_drain(&pinned, &(struct freeze){0}, 3);
 }

@@ -155,7 +155,7 @@ static void test_a_held_or_unreadable_slot_refuses_at_once(void **state)
     expect(scene, EXIT_REFUSED, "slot-unreadable", "identify view queue-read");
 }
 
-static void test_a_command_watches_an_idle_holder_whatever_wait_says(void **state)
+static void test_a_command_watches_an_idle_owner_whatever_wait_says(void **state)
 {
     (void)state;
     struct scene *scene = follower(GOAL_DRAIN, "UUU");
@@ -168,13 +168,13 @@ static void evict_and_replace_n3(struct scene *scene)
 {
     if (scene->now < SECONDS(10))
         return;
-    if (slot_held_by(&scene->slot, "n3"))
+    if (slot_owned_by(&scene->slot, "n3"))
         scene->slot = (struct slot){.state = SLOT_FREE};
     draw_view(&scene->view, scene->now < SECONDS(20) ? "UU" : "UU-U");
     text_copy(scene->view.leader, sizeof scene->view.leader, "n2");
 }
 
-static void test_a_roll_waits_for_an_evicted_holder_to_be_replaced(void **state)
+static void test_a_roll_waits_for_an_evicted_owner_to_be_replaced(void **state)
 {
     (void)state;
     struct scene *scene = follower(GOAL_DRAIN, "UUD");
@@ -196,18 +196,18 @@ static void test_a_leave_does_not_wait_for_a_replacement(void **state)
     assert_in_range(scene->now, SECONDS(10), SECONDS(11));
 }
 
-static void drop_idle_holder(struct scene *scene)
+static void drop_idle_owner(struct scene *scene)
 {
     if (scene->now > SECONDS(10))
         draw_view(&scene->view, "U-U");
 }
 
-static void test_the_watch_ends_if_the_holder_drops_out(void **state)
+static void test_the_watch_ends_if_the_owner_drops_out(void **state)
 {
     (void)state;
     struct scene *scene = scene_new(GOAL_DRAIN, "UUU");
     scene->slot = draw_slot("n2", SLOT_STOP);
-    scene->meanwhile = drop_idle_holder;
+    scene->meanwhile = drop_idle_owner;
     expect(scene, EXIT_REFUSED, "slot-held", NULL);
     assert_in_range(scene->now, SECONDS(10), SECONDS(12));
 }
@@ -241,7 +241,7 @@ static void test_a_later_run_lowers_the_count_only_if_no_proof_was_recorded(void
         scene->slot = draw_slot("n1", SLOT_STOP);
         record->voters = 5;
         if (!renewed)
-            text_copy(record->nonce, sizeof record->nonce, record->tenure);
+            text_copy(record->nonce, sizeof record->nonce, record->epoch);
         expect(scene, EXIT_DONE, "stopped", NULL);
         assert_int_equal(record->voters, renewed ? 5 : 4);
     }
@@ -254,7 +254,7 @@ static void finish_the_leave_of_n5_before_a_read(struct scene *scene)
     if (text_ends_with(scene->trace, "take"))
         voters_at_the_taking = scene->slot.record.voters;
     if (scene->now < SECONDS(1) || !text_ends_with(scene->trace, "view") ||
-        !slot_held_by(&scene->slot, "n5"))
+        !slot_owned_by(&scene->slot, "n5"))
         return;
     scene->slot = (struct slot){.state = SLOT_FREE};
     scene->view.count = 4;
@@ -279,7 +279,7 @@ static void remove_n1_and_n5_after_the_taking(struct scene *scene)
     text_copy(scene->view.leader, sizeof scene->view.leader, "n2");
 }
 
-static void test_the_record_counts_a_holder_that_was_dropped_but_no_other(void **state)
+static void test_the_record_counts_an_owner_that_was_dropped_but_no_other(void **state)
 {
     (void)state;
     struct scene *scene = follower(GOAL_DRAIN, "UUUUU");
@@ -366,8 +366,8 @@ static void test_a_server_with_no_transfer_call_is_drained_all_the_same(void **s
     struct scene *scene = scene_new(GOAL_DRAIN, "UUU");
     fail_calls(scene, "transfer", ERR_UNSUPPORTED, 0);
     assert_int_equal(
-        expect(scene, EXIT_DONE, "drained", TO_PROOF "leader transfer! renew")->handoff,
-        HANDOFF_UNSUPPORTED);
+        expect(scene, EXIT_DONE, "drained", TO_PROOF "leader transfer! renew")->transfer,
+        TRANSFER_UNSUPPORTED);
 }
 
 static void test_an_interrupted_command_puts_everything_back(void **state)
@@ -485,7 +485,7 @@ static void test_a_client_agent_and_an_only_voter_need_no_slot(void **state)
     scene = scene_new(GOAL_STOP, "U");
     assert_int_equal(
         expect(scene, EXIT_DONE, "stopped", "identify view signal await-exit")->skipped,
-        STEP_SLOT | STEP_PROOF | STEP_HANDOFF);
+        STEP_SLOT | STEP_PROOF | STEP_TRANSFER);
 }
 
 /* n2 and n3 reach n1, and not each other. */
@@ -578,13 +578,13 @@ int main(void)
         cmocka_unit_test(test_a_learner_that_its_resume_may_promote_counts_as_a_voter),
         cmocka_unit_test(test_a_snapshot_that_times_out_points_to_the_limit),
         cmocka_unit_test(test_a_held_or_unreadable_slot_refuses_at_once),
-        cmocka_unit_test(test_a_command_watches_an_idle_holder_whatever_wait_says),
-        cmocka_unit_test(test_a_roll_waits_for_an_evicted_holder_to_be_replaced),
+        cmocka_unit_test(test_a_command_watches_an_idle_owner_whatever_wait_says),
+        cmocka_unit_test(test_a_roll_waits_for_an_evicted_owner_to_be_replaced),
         cmocka_unit_test(test_a_leave_does_not_wait_for_a_replacement),
-        cmocka_unit_test(test_the_watch_ends_if_the_holder_drops_out),
+        cmocka_unit_test(test_the_watch_ends_if_the_owner_drops_out),
         cmocka_unit_test(test_the_record_counts_the_voters_of_the_proof_after_a_failed_entry_too),
         cmocka_unit_test(test_after_a_leave_the_members_are_listed_again_before_the_taking),
-        cmocka_unit_test(test_the_record_counts_a_holder_that_was_dropped_but_no_other),
+        cmocka_unit_test(test_the_record_counts_an_owner_that_was_dropped_but_no_other),
         cmocka_unit_test(test_a_later_run_lowers_the_count_only_if_no_proof_was_recorded),
         cmocka_unit_test(test_beside_one_voter_a_promotable_member_leaves_only_by_a_call),
         cmocka_unit_test(test_a_stop_leaves_a_drain_a_drain_and_a_leave_a_leave),

@@ -44,15 +44,15 @@ static void test_age_alone_frees_nothing(void **state)
                      TAKEOVER_NEVER);
 }
 
-static void test_a_holder_that_was_no_voter_need_not_become_one(void **state)
+static void test_an_owner_that_was_no_voter_need_not_become_one(void **state)
 {
     (void)state;
     struct slot slot = draw_slot("n2", SLOT_STOP);
-    slot.record.holder_voter = false;
+    slot.record.owner_voter = false;
     assert_int_equal(take_over(slot, "UuUU", ALLOWANCE), TAKEOVER_NOW);
 }
 
-static void test_an_absent_holder_must_have_been_replaced(void **state)
+static void test_an_absent_owner_must_have_been_replaced(void **state)
 {
     (void)state;
     struct slot slot = draw_slot("n2", SLOT_DRAIN);
@@ -62,7 +62,7 @@ static void test_an_absent_holder_must_have_been_replaced(void **state)
     assert_int_equal(take_over(slot, "U-UU", 0), TAKEOVER_NOW);
 }
 
-static void test_a_leave_counts_as_a_stop_until_its_holder_is_out(void **state)
+static void test_a_leave_counts_as_a_stop_until_its_owner_is_out(void **state)
 {
     (void)state;
     struct slot slot = draw_slot("n2", SLOT_LEAVE);
@@ -105,7 +105,7 @@ static void test_a_resume_spares_a_drain_that_came_after_it(void **state)
     struct slot first = slot;
     const struct resumer resumer = {.first = &first};
     assert_int_equal(release(slot, resumer), RELEASE_FREE);
-    first.record.tenure[0] = 'x';
+    first.record.epoch[0] = 'x';
     assert_int_equal(release(slot, resumer), RELEASE_KEEP);
     first = draw_slot("n1", SLOT_STOP);
     assert_int_equal(release(slot, resumer), RELEASE_KEEP);
@@ -121,7 +121,7 @@ static void test_the_automatic_resume_outwaits_a_leave(void **state)
     assert_int_equal(release(slot, BY_HAND), RELEASE_FREE);
 }
 
-static void test_a_shutdown_ends_by_hand_anywhere_or_by_its_holders_restart(void **state)
+static void test_a_shutdown_ends_by_hand_anywhere_or_by_its_owners_restart(void **state)
 {
     (void)state;
     assert_int_equal(release(draw_slot("n2", SLOT_SHUTDOWN), BY_HAND), RELEASE_FREE);
@@ -137,15 +137,15 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_an_idle_stop_lapses_after_its_allowance),
         cmocka_unit_test(test_age_alone_frees_nothing),
-        cmocka_unit_test(test_a_holder_that_was_no_voter_need_not_become_one),
-        cmocka_unit_test(test_an_absent_holder_must_have_been_replaced),
-        cmocka_unit_test(test_a_leave_counts_as_a_stop_until_its_holder_is_out),
+        cmocka_unit_test(test_an_owner_that_was_no_voter_need_not_become_one),
+        cmocka_unit_test(test_an_absent_owner_must_have_been_replaced),
+        cmocka_unit_test(test_a_leave_counts_as_a_stop_until_its_owner_is_out),
         cmocka_unit_test(test_a_resume_frees_only_its_own_members_slot),
         cmocka_unit_test(test_the_automatic_resume_frees_a_drain_only_after_a_reboot),
         cmocka_unit_test(test_the_slot_stays_while_the_marked_process_runs),
         cmocka_unit_test(test_a_resume_spares_a_drain_that_came_after_it),
         cmocka_unit_test(test_the_automatic_resume_outwaits_a_leave),
-        cmocka_unit_test(test_a_shutdown_ends_by_hand_anywhere_or_by_its_holders_restart),
+        cmocka_unit_test(test_a_shutdown_ends_by_hand_anywhere_or_by_its_owners_restart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -47,10 +47,10 @@ static void test_a_format_1_slot_opens_whole(void **state)
     (void)state;
     slot_decode(SLOT_1, strlen(SLOT_1), &slot);
     const struct slot_record *record = &slot.record;
-    assert_int_equal(slot.state, SLOT_HELD);
-    assert_string_equal(record->holder_id, "fd422379fda50e48");
-    assert_string_equal(record->holder_name, "n1");
-    assert_true(record->holder_voter);
+    assert_int_equal(slot.state, SLOT_OWNED);
+    assert_string_equal(record->owner_id, "fd422379fda50e48");
+    assert_string_equal(record->owner_name, "n1");
+    assert_true(record->owner_voter);
     assert_int_equal(record->kind, SLOT_DRAIN);
     assert_string_equal(record->boot, "b-1");
     assert_int_equal(record->voters, 3);
@@ -79,7 +79,7 @@ static struct slot decode_with(const char *key, const char *value)
 static void test_a_slot_with_a_field_that_we_do_not_know_opens(void **state)
 {
     (void)state;
-    assert_int_equal(decode_with("added_later", "[1]").state, SLOT_HELD);
+    assert_int_equal(decode_with("added_later", "[1]").state, SLOT_OWNED);
 }
 
 static void test_a_borrowed_slot_keeps_its_lender_and_a_damaged_lender_is_not_dropped(void **state)

@@ -28,21 +28,21 @@ static int set_up(void **state)
 }
 
 /* `turns` is the ids of those who had one, the earliest first. */
-static void assert_order(const char *prefer, const char *turns, const char *holder,
+static void assert_order(const char *prefer, const char *turns, const char *owner,
                          const char *order)
 {
-    struct veterans veterans = {0};
+    struct restarted_members restarted = {0};
     size_t ranked[VIEW_MEMBERS_MAX];
     char found[VIEW_MEMBERS_MAX + 1] = "";
     for (; *turns; turns++)
-        successor_note_veteran(&veterans, (char[]){*turns, '\0'});
-    struct successor_wishes wishes = {prefer, &veterans, "a", holder};
+        successor_note_restart(&restarted, (char[]){*turns, '\0'});
+    struct successor_wishes wishes = {prefer, &restarted, "a", owner};
     for (size_t i = 0, count = successor_rank(&view, 10, &wishes, ranked); i < count; i++)
         found[i] = view.members[ranked[i]].id[0];
     assert_string_equal(found, order);
 }
 
-static void test_the_latest_veteran_comes_first_unless_it_is_slow_or_unfit(void **state)
+static void test_the_latest_restarted_member_comes_first_unless_it_is_slow_or_unfit(void **state)
 {
     (void)state;
     assert_order("", "", "", "bcde");
@@ -51,14 +51,14 @@ static void test_the_latest_veteran_comes_first_unless_it_is_slow_or_unfit(void 
     assert_order("", "cefa", "", "cbde");
 }
 
-static void test_the_preferred_come_before_veterans_and_other_names_are_passed_over(void **state)
+static void test_the_preferred_come_before_restarted_and_other_names_are_passed_over(void **state)
 {
     (void)state;
     assert_order("ne, c", "d", "", "ecdb");
     assert_order(",na,nf,ng,elsewhere,n,nd.global,,", "", "", "dbce");
 }
 
-static void test_the_holder_of_the_slot_comes_last(void **state)
+static void test_the_owner_of_the_slot_comes_last(void **state)
 {
     (void)state;
     assert_order("nb", "b", "b", "cdeb");
@@ -67,9 +67,9 @@ static void test_the_holder_of_the_slot_comes_last(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_the_latest_veteran_comes_first_unless_it_is_slow_or_unfit),
-        cmocka_unit_test(test_the_preferred_come_before_veterans_and_other_names_are_passed_over),
-        cmocka_unit_test(test_the_holder_of_the_slot_comes_last),
+        cmocka_unit_test(test_the_latest_restarted_member_comes_first_unless_it_is_slow_or_unfit),
+        cmocka_unit_test(test_the_preferred_come_before_restarted_and_other_names_are_passed_over),
+        cmocka_unit_test(test_the_owner_of_the_slot_comes_last),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
 }

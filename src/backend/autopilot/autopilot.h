@@ -5,7 +5,7 @@
 
 #include "backend/autopilot/replies.h"
 #include "backend/backend.h"
-#include "backend/pulse.h"
+#include "backend/peer_probe.h"
 #include "util/duration.h"
 
 #define AUTOPILOT_PREFIX "bowout/"
@@ -43,7 +43,7 @@ struct flavour {
     const char *snapshot_path;
     const char *rights[RIGHT_COUNT]; /* as the operator writes them; NODE stands for our name */
     bool listens_everywhere;         /* unless told otherwise, the API is open to its peers */
-    bool roster_needs_management;
+    bool raft_config_needs_management;
     bool agent_right_is_per_node; /* so the token is not expected to read another agent */
     bool (*read_self)(const json_t *reply, struct agent_self *self, struct error *err);
     bool (*read_value)(const json_t *reply, struct stored_value *stored, struct error *err);
@@ -79,11 +79,11 @@ struct autopilot {
     struct backend backend;
     const struct flavour *flavour;
     struct backend_config config;
-    struct agent_self self; /* as last heard; its id is "" until then */
-    struct roster roster;   /* the last member list */
+    struct agent_self self;         /* as last heard; its id is "" until then */
+    struct raft_config raft_config; /* the last member list */
     char split[ERROR_TEXT_MAX];
-    bool roster_denied; /* the token cannot read raft's configuration */
-    bool left;          /* the local server is out, and about to stop serving */
+    bool raft_config_denied; /* the token cannot read raft's configuration */
+    bool left;               /* the local server is out, and about to stop serving */
     struct http_call *leave_call;
     size_t route_count;
     struct route routes[ROUTES_MAX]; /* the first is the local server */
@@ -142,7 +142,7 @@ struct backend *autopilot_open(const struct flavour *flavour, const struct backe
 void autopilot_close(struct backend *backend);
 
 /* Keeps a member list, and derives the members' addresses from it. */
-void routes_learn(struct autopilot *pilot, const struct roster *roster);
+void routes_learn(struct autopilot *pilot, const struct raft_config *raft_config);
 /* Greets each peer that has not been greeted for `age_ms`, and takes in the replies so far. */
 void routes_greet(struct autopilot *pilot, int64_t age_ms);
 /* The same, but waits a moment for those that have never answered. False if interrupted. */
@@ -150,7 +150,7 @@ bool routes_meet(struct autopilot *pilot, int64_t deadline, struct error *err);
 /* Has any peer shown that it is of our cluster? */
 bool routes_know_a_peer(const struct autopilot *pilot);
 /* The route to a member's own API, proven or not; NULL if there is none. */
-const struct route *routes_find(const struct autopilot *pilot, const struct roster_entry *server);
+const struct route *routes_find(const struct autopilot *pilot, const struct raft_server *server);
 
 /* Makes a call that needs a leader: through the local server or, if that cannot serve it, through
  * each peer that can. ERR_UNAVAILABLE at once if none of them knows a leader. */
@@ -168,11 +168,11 @@ extern const struct call READ_SELF;
 
 /* Asks the local server, and keeps the answer in pilot->self. */
 bool members_read_self(struct autopilot *pilot, int64_t deadline, struct error *err);
-/* Reads pilot->roster from the leader or, failing that, from one server's copy. */
+/* Reads pilot->raft_config from the leader or, failing that, from one server's copy. */
 bool members_read(struct autopilot *pilot, int64_t deadline, bool *from_leader, struct error *err);
 bool members_read_gossip(struct autopilot *pilot, int64_t deadline, struct gossip *gossip,
                          struct error *err);
-/* Fills a view from pilot->roster, with every state unknown. */
+/* Fills a view from pilot->raft_config, with every state unknown. */
 bool members_to_view(const struct autopilot *pilot, struct cluster_view *view, struct error *err);
 /* Sets pilot->split if a member, or a peer that the operator named, is of another cluster. */
 bool members_find_split(struct autopilot *pilot, int64_t deadline, struct error *err);
@@ -184,8 +184,9 @@ bool autopilot_leader(struct backend *backend, int64_t deadline, char id[MEMBER_
 
 /* firsthand.c */
 
-/* Asks each server of pilot->roster how far it has come. If all are past the barrier under the same
- * leader, that takes the place of what `health` has for them. False if some cannot be asked. */
+/* Asks each server of pilot->raft_config how far it has come. If all are past the barrier under the
+ * same leader, that takes the place of what `health` has for them. False if some cannot be asked.
+ */
 bool firsthand_ask(struct autopilot *pilot, int64_t deadline, uint64_t barrier,
                    struct health *health);
 

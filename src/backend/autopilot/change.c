@@ -84,7 +84,7 @@ bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *t
     char prefix[128];
     struct buffer path;
     text_format(prefix, sizeof prefix, "%s?id=", pilot->flavour->transfer_path);
-    text_copy(leader, MEMBER_ID_MAX, pilot->self.roster.leader);
+    text_copy(leader, MEMBER_ID_MAX, pilot->self.raft_config.leader);
     pilot->current = NULL;
     bool ready = call_path(&path, prefix, to, err);
     struct call call = {
@@ -110,11 +110,11 @@ static bool is_out(struct autopilot *pilot, int64_t deadline, const char *id, st
     pilot->current = NULL;
     if (!members_read(pilot, duration_min(deadline, os_clock_ms() + LOOK_MS), &from_leader, err))
         return false;
-    if (pilot->roster.count == 0 || roster_find(&pilot->roster, id))
+    if (pilot->raft_config.count == 0 || raft_config_find(&pilot->raft_config, id))
         return error_set(err, ERR_UNAVAILABLE, "it is still in the member list%s",
                          from_leader ? "" : ", and the cluster has no leader");
     /* A leader lists a change before it is committed, and steps down only once it is. */
-    if (text_equal(pilot->roster.leader, id))
+    if (text_equal(pilot->raft_config.leader, id))
         return error_set(err, ERR_UNAVAILABLE, "its removal has not been committed");
     return true;
 }
@@ -215,7 +215,7 @@ bool autopilot_call_leave(struct autopilot *pilot, int64_t deadline, struct erro
 static bool remove_self(struct autopilot *pilot, int64_t deadline, const char *id,
                         struct error *err)
 {
-    const struct roster_entry *own = roster_find(&pilot->roster, id);
+    const struct raft_server *own = raft_config_find(&pilot->raft_config, id);
     char name[MEMBER_NAME_MAX];
     text_copy(name, sizeof name, own ? own->name : pilot->self.identity.name);
     if (pilot->route_count > 1)
@@ -230,7 +230,7 @@ static bool remove_self(struct autopilot *pilot, int64_t deadline, const char *i
 static bool is_worth_waiting(const struct autopilot *pilot, int64_t out_since, int64_t deadline)
 {
     int64_t now = os_clock_ms();
-    return !pilot->roster.leader[0] && routes_know_a_peer(pilot) && now + LOOK_MS < deadline &&
+    return !pilot->raft_config.leader[0] && routes_know_a_peer(pilot) && now + LOOK_MS < deadline &&
            now - out_since < pilot->backend.capabilities.election_ms;
 }
 
@@ -252,7 +252,7 @@ bool autopilot_leave(struct backend *backend, int64_t deadline, const char *id, 
         /* Only a leader's word takes it back: a peer's own list may lag. */
         if (seen_out)
             out_since = duration_min(out_since, os_clock_ms());
-        else if (pilot->roster.leader[0] && roster_find(&pilot->roster, id))
+        else if (pilot->raft_config.leader[0] && raft_config_find(&pilot->raft_config, id))
             out_since = NEVER;
         pilot->left = out_since != NEVER;
         if (pilot->left && os_clock_ms() >= delivered &&

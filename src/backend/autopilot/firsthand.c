@@ -6,7 +6,7 @@
 #define ANSWER_MS 300
 
 /* NULL if that server cannot be asked. */
-static struct route *route_to(struct autopilot *pilot, const struct roster_entry *server)
+static struct route *route_to(struct autopilot *pilot, const struct raft_server *server)
 {
     if (text_equal(server->id, pilot->self.identity.id))
         return &pilot->routes[0];
@@ -14,7 +14,7 @@ static struct route *route_to(struct autopilot *pilot, const struct roster_entry
     return found && found->answered && found->proven ? &pilot->routes[found - pilot->routes] : NULL;
 }
 
-static bool take_answer(struct autopilot *pilot, const struct roster_entry *server,
+static bool take_answer(struct autopilot *pilot, const struct raft_server *server,
                         const struct http_call *http, struct health_entry *report)
 {
     struct answer answer;
@@ -24,8 +24,8 @@ static bool take_answer(struct autopilot *pilot, const struct roster_entry *serv
         !call_finish(pilot, route_to(pilot, server), &READ_SELF, http, &answer, &ignored) ||
         !answer_close(&answer, pilot->flavour->read_self(answer.json, &theirs, &ignored), &ignored))
         return false;
-    bool follows =
-        theirs.term == theirs.last_term && text_equal(theirs.roster.leader, pilot->roster.leader);
+    bool follows = theirs.term == theirs.last_term &&
+                   text_equal(theirs.raft_config.leader, pilot->raft_config.leader);
     report->last_index = follows ? theirs.applied_index : 0;
     report->last_term = theirs.last_term;
     return text_equal(theirs.identity.id, server->id);
@@ -34,20 +34,20 @@ static bool take_answer(struct autopilot *pilot, const struct roster_entry *serv
 bool firsthand_ask(struct autopilot *pilot, int64_t deadline, uint64_t barrier,
                    struct health *health)
 {
-    const struct roster *roster = &pilot->roster;
+    const struct raft_config *raft_config = &pilot->raft_config;
     struct http_call *calls[VIEW_MEMBERS_MAX] = {NULL};
-    struct health fresh = {.count = roster->count};
+    struct health fresh = {.count = raft_config->count};
     struct error ignored;
     bool open = !(pilot->flavour->agent_right_is_per_node && text_is_set(pilot->config.token));
     bool reached = true;
     deadline = duration_min(deadline, os_clock_ms() + ANSWER_MS);
-    for (size_t i = 0; open && i < roster->count; i++) {
-        const struct route *route = route_to(pilot, &roster->servers[i]);
+    for (size_t i = 0; open && i < raft_config->count; i++) {
+        const struct route *route = route_to(pilot, &raft_config->servers[i]);
         calls[i] = route ? call_start(pilot, route, &READ_SELF, deadline, &ignored) : NULL;
         open = calls[i] != NULL;
     }
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct roster_entry *server = &roster->servers[i];
+    for (size_t i = 0; i < raft_config->count; i++) {
+        const struct raft_server *server = &raft_config->servers[i];
         const struct health_entry *known = health_find(health, server->id);
         if (known)
             fresh.servers[i] = *known;

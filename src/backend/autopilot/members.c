@@ -9,25 +9,25 @@
 #define SPLIT_SECOND_LOOK_MS 500
 
 const struct call READ_SELF = {.path = "/v1/agent/self", .right = RIGHT_AGENT_READ};
-static const struct call READ_ROSTER = {.path = "/v1/operator/raft/configuration",
-                                        .right = RIGHT_OPERATOR_READ};
-static const struct call READ_OWN_ROSTER = {.path = "/v1/operator/raft/configuration?stale",
-                                            .right = RIGHT_OPERATOR_READ};
+static const struct call READ_RAFT_CONFIG = {.path = "/v1/operator/raft/configuration",
+                                             .right = RIGHT_OPERATOR_READ};
+static const struct call READ_OWN_RAFT_CONFIG = {.path = "/v1/operator/raft/configuration?stale",
+                                                 .right = RIGHT_OPERATOR_READ};
 const struct call READ_HEALTH = {
     .path = "/v1/operator/autopilot/health", .right = RIGHT_OPERATOR_READ, .also = 429};
 
 /* Fills in the names that a list lacks and the last one had. */
-static void learn(struct autopilot *pilot, struct roster *roster)
+static void learn(struct autopilot *pilot, struct raft_config *raft_config)
 {
-    for (size_t i = 0; i < roster->count; i++) {
-        struct roster_entry *server = &roster->servers[i];
-        const struct roster_entry *known = roster_find(&pilot->roster, server->id);
+    for (size_t i = 0; i < raft_config->count; i++) {
+        struct raft_server *server = &raft_config->servers[i];
+        const struct raft_server *known = raft_config_find(&pilot->raft_config, server->id);
         if (!server->name[0] && text_equal(server->id, pilot->self.identity.id))
             text_copy(server->name, sizeof server->name, pilot->self.identity.name);
         else if (!server->name[0] && known)
             text_copy(server->name, sizeof server->name, known->name);
     }
-    routes_learn(pilot, roster);
+    routes_learn(pilot, raft_config);
 }
 
 bool members_read_self(struct autopilot *pilot, int64_t deadline, struct error *err)
@@ -43,7 +43,7 @@ bool members_read_self(struct autopilot *pilot, int64_t deadline, struct error *
     if (!answer_close(&answer, pilot->flavour->read_self(answer.json, &self, err), err))
         return false;
     pilot->self = self;
-    learn(pilot, pilot->roster.count > 0 ? &pilot->roster : &self.roster);
+    learn(pilot, pilot->raft_config.count > 0 ? &pilot->raft_config : &self.raft_config);
     return true;
 }
 
@@ -71,43 +71,45 @@ bool autopilot_leader(struct backend *backend, int64_t deadline, char id[MEMBER_
     bool client = pilot->self.identity.client;
     if (client && !members_read(pilot, deadline, &from_leader, err))
         return false;
-    text_copy(id, MEMBER_ID_MAX, client ? pilot->roster.leader : pilot->self.roster.leader);
+    text_copy(id, MEMBER_ID_MAX,
+              client ? pilot->raft_config.leader : pilot->self.raft_config.leader);
     return true;
 }
 
 /* Nomad shows raft's configuration to management tokens only. Others find the same list in
  * autopilot's report, up to a round late, and each server's own copy among its statistics. */
-static const struct call *roster_call(const struct autopilot *pilot, bool from_leader)
+static const struct call *raft_config_call(const struct autopilot *pilot, bool from_leader)
 {
     if (from_leader)
-        return pilot->roster_denied ? &READ_HEALTH : &READ_ROSTER;
-    return pilot->roster_denied ? &READ_SELF : &READ_OWN_ROSTER;
+        return pilot->raft_config_denied ? &READ_HEALTH : &READ_RAFT_CONFIG;
+    return pilot->raft_config_denied ? &READ_SELF : &READ_OWN_RAFT_CONFIG;
 }
 
-static bool take_roster(const struct autopilot *pilot, const struct call *call,
-                        struct answer *answer, struct roster *roster, struct error *err)
+static bool take_raft_config(const struct autopilot *pilot, const struct call *call,
+                             struct answer *answer, struct raft_config *raft_config,
+                             struct error *err)
 {
     if (call != &READ_SELF)
-        return answer_close(answer, reply_read_roster(answer->json, roster, err), err);
+        return answer_close(answer, reply_read_raft_config(answer->json, raft_config, err), err);
     struct agent_self other = {0};
     bool understood = pilot->flavour->read_self(answer->json, &other, err);
-    *roster = other.roster;
+    *raft_config = other.raft_config;
     return answer_close(answer, understood, err);
 }
 
-static bool read_roster(struct autopilot *pilot, bool from_leader, int64_t deadline,
-                        struct roster *roster, struct error *err)
+static bool read_raft_config(struct autopilot *pilot, bool from_leader, int64_t deadline,
+                             struct raft_config *raft_config, struct error *err)
 {
     for (;;) {
-        const struct call *call = roster_call(pilot, from_leader);
+        const struct call *call = raft_config_call(pilot, from_leader);
         struct answer answer;
         if (from_leader ? routes_call(pilot, call, deadline, &answer, err)
                         : routes_call_any(pilot, call, deadline, &answer, err))
-            return take_roster(pilot, call, &answer, roster, err);
-        if (err->kind != ERR_DENIED || pilot->roster_denied ||
-            !pilot->flavour->roster_needs_management)
+            return take_raft_config(pilot, call, &answer, raft_config, err);
+        if (err->kind != ERR_DENIED || pilot->raft_config_denied ||
+            !pilot->flavour->raft_config_needs_management)
             return false;
-        pilot->roster_denied = true;
+        pilot->raft_config_denied = true;
     }
 }
 
@@ -115,16 +117,17 @@ bool members_read(struct autopilot *pilot, int64_t deadline, bool *from_leader, 
 {
     /* A follower goes on naming a dead leader for seconds, and sits on what it cannot forward. */
     int64_t now = os_clock_ms();
-    struct roster roster;
-    bool answered = read_roster(pilot, true, now + (deadline - now) * 3 / 5, &roster, err);
+    struct raft_config raft_config;
+    bool answered =
+        read_raft_config(pilot, true, now + (deadline - now) * 3 / 5, &raft_config, err);
     if (!answered && !error_is_transient(err->kind))
         return false;
-    *from_leader = answered && roster.count > 0;
-    if (!*from_leader && !read_roster(pilot, false, deadline, &roster, err))
+    *from_leader = answered && raft_config.count > 0;
+    if (!*from_leader && !read_raft_config(pilot, false, deadline, &raft_config, err))
         return false;
     if (!answered)
-        roster.leader[0] = '\0';
-    learn(pilot, &roster);
+        raft_config.leader[0] = '\0';
+    learn(pilot, &raft_config);
     return true;
 }
 
@@ -150,14 +153,15 @@ static int by_name(const void *a, const void *b)
 
 bool members_to_view(const struct autopilot *pilot, struct cluster_view *view, struct error *err)
 {
-    const struct roster *roster = &pilot->roster;
-    const struct roster_entry *local = roster_find_host(roster, pilot->config.endpoint.host);
+    const struct raft_config *raft_config = &pilot->raft_config;
+    const struct raft_server *local =
+        raft_config_find_host(raft_config, pilot->config.endpoint.host);
     view_clear(view);
-    text_copy(view->leader, sizeof view->leader, roster->leader);
+    text_copy(view->leader, sizeof view->leader, raft_config->leader);
     text_copy(view->split, sizeof view->split, pilot->split);
     view->term = pilot->self.term;
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct roster_entry *server = &roster->servers[i];
+    for (size_t i = 0; i < raft_config->count; i++) {
+        const struct raft_server *server = &raft_config->servers[i];
         struct member *member = view_add(view, server->id, server->name, err);
         if (!member)
             return false;
@@ -173,22 +177,22 @@ bool members_to_view(const struct autopilot *pilot, struct cluster_view *view, s
     return true;
 }
 
-static void list_names(const struct roster *roster, char *out, size_t size)
+static void list_names(const struct raft_config *raft_config, char *out, size_t size)
 {
     out[0] = '\0';
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct roster_entry *server = &roster->servers[i];
+    for (size_t i = 0; i < raft_config->count; i++) {
+        const struct raft_server *server = &raft_config->servers[i];
         text_append(out, size, "%s%s", i ? ", " : "",
                     server->name[0] ? server->name : server->address);
     }
 }
 
 /* With one member list, raft itself soon settles who leads; with one leader, who is a member. */
-static bool disagree(const struct roster *ours, const struct roster *theirs)
+static bool disagree(const struct raft_config *ours, const struct raft_config *theirs)
 {
     size_t shared = 0;
     for (size_t i = 0; i < theirs->count; i++)
-        shared += roster_find(ours, theirs->servers[i].id) != NULL;
+        shared += raft_config_find(ours, theirs->servers[i].id) != NULL;
     if (ours->count == 0 || theirs->count == 0)
         return false;
     return shared == 0 || ((shared < ours->count || shared < theirs->count) && ours->leader[0] &&
@@ -198,23 +202,25 @@ static bool disagree(const struct roster *ours, const struct roster *theirs)
 /* A peer that the operator named, or a member that has named another leader than ours. */
 static bool is_suspect(const struct autopilot *pilot, const struct route *route)
 {
-    const struct roster_entry *leader = roster_find(&pilot->roster, pilot->roster.leader);
+    const struct raft_server *leader =
+        raft_config_find(&pilot->raft_config, pilot->raft_config.leader);
     if (!route->answered && route->error.kind != ERR_REFUSED)
         return false;
     return route->origin == ROUTE_NAMED ||
            (leader && route->leader[0] && !text_equal(route->leader, leader->address) &&
-            roster_find_host(&pilot->roster, route->endpoint.host));
+            raft_config_find_host(&pilot->raft_config, route->endpoint.host));
 }
 
 static void compare_with(struct autopilot *pilot, struct route *route, const struct http_call *http,
                          char split[ERROR_TEXT_MAX])
 {
-    const struct call *call = roster_call(pilot, false);
+    const struct call *call = raft_config_call(pilot, false);
     struct answer answer;
-    struct roster theirs;
+    struct raft_config theirs;
     struct error ignored;
     char who[MEMBER_NAME_MAX + ENDPOINT_URL_MAX + 8];
-    const struct roster_entry *server = roster_find_host(&pilot->roster, route->endpoint.host);
+    const struct raft_server *server =
+        raft_config_find_host(&pilot->raft_config, route->endpoint.host);
     bool named = server && server->name[0] && route->origin != ROUTE_NAMED;
     text_format(who, sizeof who, "%s%s%s", named ? server->name : "", named ? " at " : "",
                 route->endpoint.url);
@@ -223,11 +229,12 @@ static void compare_with(struct autopilot *pilot, struct route *route, const str
                     "%s is of a separate cluster: it does not list the members that %s does", who,
                     pilot->config.endpoint.url);
     if (!http || !http_done(http) || !call_finish(pilot, route, call, http, &answer, &ignored) ||
-        !take_roster(pilot, call, &answer, &theirs, &ignored) || !disagree(&pilot->roster, &theirs))
+        !take_raft_config(pilot, call, &answer, &theirs, &ignored) ||
+        !disagree(&pilot->raft_config, &theirs))
         return;
     char our_names[ERROR_TEXT_MAX / 4];
     char their_names[ERROR_TEXT_MAX / 4];
-    list_names(&pilot->roster, our_names, sizeof our_names);
+    list_names(&pilot->raft_config, our_names, sizeof our_names);
     list_names(&theirs, their_names, sizeof their_names);
     text_format(split, ERROR_TEXT_MAX, "%s is of a separate cluster: it lists %s, but %s lists %s",
                 who, their_names, pilot->config.endpoint.url, our_names);
@@ -242,7 +249,7 @@ static bool look_for_split(struct autopilot *pilot, int64_t deadline, char split
     for (size_t i = 1; i < pilot->route_count; i++) {
         const struct route *route = &pilot->routes[i];
         if (is_suspect(pilot, route))
-            calls[i] = call_start(pilot, route, roster_call(pilot, false), deadline, &ignored);
+            calls[i] = call_start(pilot, route, raft_config_call(pilot, false), deadline, &ignored);
     }
     bool going = true;
     split[0] = '\0';

@@ -23,20 +23,20 @@ struct look {
     size_t count;
     struct {
         char address[RAFT_ADDRESS_MAX];
-        struct pulse pulse;
+        struct peer_probe peer_probe;
     } ports[VIEW_MEMBERS_MAX];
 };
 
 static void look_end(struct look *look)
 {
     for (size_t i = 0; i < look->count; i++)
-        pulse_end(&look->ports[i].pulse);
+        peer_probe_end(&look->ports[i].peer_probe);
 }
 
 /* A server logs each try, so only one that seems to be down is tried. */
 static enum port try_raft_port(struct look *look, const char *id)
 {
-    const struct roster_entry *server = roster_find(&look->pilot->roster, id);
+    const struct raft_server *server = raft_config_find(&look->pilot->raft_config, id);
     size_t at = 0;
     while (server && at < look->count && !text_equal(look->ports[at].address, server->address))
         at++;
@@ -46,18 +46,18 @@ static enum port try_raft_port(struct look *look, const char *id)
         text_copy(look->ports[look->count++].address, RAFT_ADDRESS_MAX, server->address);
     char url[RAFT_ADDRESS_MAX + 8];
     text_format(url, sizeof url, "http://%s", server->address);
-    struct pulse_target target = {.url = url, .patience_ms = RAFT_PORT_MS};
-    struct pulse *pulse = &look->ports[at].pulse;
-    pulse_take(pulse, look->pilot->config.net, &target);
-    look->undecided |= pulse->port == PORT_UNTRIED;
-    return pulse->port;
+    struct peer_probe_target target = {.url = url, .patience_ms = RAFT_PORT_MS};
+    struct peer_probe *peer_probe = &look->ports[at].peer_probe;
+    peer_probe_take(peer_probe, look->pilot->config.net, &target);
+    look->undecided |= peer_probe->port == PORT_UNTRIED;
+    return peer_probe->port;
 }
 
 static void mark_absent(struct look *look, struct member *member, bool refuses, const char *why)
 {
-    struct signs signs = {.refuses = refuses, .raft = try_raft_port(look, member->id)};
+    struct liveness liveness = {.refuses = refuses, .raft = try_raft_port(look, member->id)};
     view_set_state(member, MEMBER_UNKNOWN, why);
-    signs_apply(&signs, member);
+    liveness_apply(&liveness, member);
 }
 
 /* Gossip has a port of its own, which a firewall can close while raft goes on. */
@@ -87,7 +87,7 @@ static bool mark_by_gossip(struct look *look, struct member *member, enum gossip
 /* Does it refuse connections at an address where it is known to take them when it runs? */
 static bool refuses(const struct autopilot *pilot, const char *id)
 {
-    const struct roster_entry *server = roster_find(&pilot->roster, id);
+    const struct raft_server *server = raft_config_find(&pilot->raft_config, id);
     const struct route *route = server ? routes_find(pilot, server) : NULL;
     if (!route || route->answered || route->error.kind != ERR_DOWN)
         return false;
@@ -166,10 +166,11 @@ static bool is_at_work(struct look *look, struct member *member)
 static void mark_discord(const struct look *look, struct member *member)
 {
     const struct autopilot *pilot = look->pilot;
-    const struct route *route = routes_find(pilot, roster_find(&pilot->roster, member->id));
+    const struct route *route =
+        routes_find(pilot, raft_config_find(&pilot->raft_config, member->id));
     bool local = text_equal(member->id, pilot->self.identity.id);
     enum accord accord = local ? look->own_accord : route ? route->accord : ACCORD_SAME;
-    if (accord == ACCORD_SAME || text_equal(member->id, pilot->roster.leader))
+    if (accord == ACCORD_SAME || text_equal(member->id, pilot->raft_config.leader))
         return;
     /* A server that has just joined lists the first of the others, for a moment. */
     if (accord == ACCORD_ALONE && member->voter &&
@@ -185,10 +186,10 @@ static void compare_own_list(struct look *look, int64_t deadline)
     struct autopilot *pilot = look->pilot;
     struct error ignored;
     look->own_accord = ACCORD_SAME;
-    if (roster_find(&pilot->roster, pilot->self.identity.id) &&
-        roster_accord(&pilot->roster, &pilot->self.roster) != ACCORD_SAME &&
+    if (raft_config_find(&pilot->raft_config, pilot->self.identity.id) &&
+        raft_config_accord(&pilot->raft_config, &pilot->self.raft_config) != ACCORD_SAME &&
         members_read_self(pilot, duration_min(deadline, os_clock_ms() + SELF_MS), &ignored))
-        look->own_accord = roster_accord(&pilot->roster, &pilot->self.roster);
+        look->own_accord = raft_config_accord(&pilot->raft_config, &pilot->self.raft_config);
 }
 
 static void mark(struct look *look, struct member *member, const struct health_entry *report,

@@ -99,16 +99,16 @@ static void copy_label(char *out, size_t size, const char *text)
 }
 
 /* `id` is NULL in a list of addresses alone. */
-static struct roster_entry *roster_add(struct roster *roster, const char *id, const char *address,
-                                       struct error *err)
+static struct raft_server *raft_config_add(struct raft_config *raft_config, const char *id,
+                                           const char *address, struct error *err)
 {
-    if (roster->count == VIEW_MEMBERS_MAX) {
+    if (raft_config->count == VIEW_MEMBERS_MAX) {
         error_set(err, ERR_REPLY, "the member list is over the limit of %d", VIEW_MEMBERS_MAX);
         return NULL;
     }
-    struct roster_entry *server = &roster->servers[roster->count];
+    struct raft_server *server = &raft_config->servers[raft_config->count];
     memset(server, 0, sizeof *server);
-    if (id && (id[0] == '\0' || !is_plain(id) || roster_find(roster, id) ||
+    if (id && (id[0] == '\0' || !is_plain(id) || raft_config_find(raft_config, id) ||
                !text_copy(server->id, sizeof server->id, id))) {
         malformed(err, "a member's id is empty, overlong or repeated");
         return NULL;
@@ -118,7 +118,7 @@ static struct roster_entry *roster_add(struct roster *roster, const char *id, co
         malformed(err, "a member's address is no address");
         return NULL;
     }
-    roster->count++;
+    raft_config->count++;
     return server;
 }
 
@@ -128,18 +128,18 @@ static bool is_list(const json_t *value)
     return json_is_array(value) || json_is_null(value);
 }
 
-bool reply_read_roster(const json_t *reply, struct roster *roster, struct error *err)
+bool reply_read_raft_config(const json_t *reply, struct raft_config *raft_config, struct error *err)
 {
     const json_t *servers = json_object_get(reply, "Servers");
-    roster->count = 0;
-    roster->leader[0] = '\0';
+    raft_config->count = 0;
+    raft_config->leader[0] = '\0';
     if (!is_list(servers))
         return malformed(err, "it has no list of servers");
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const json_t *item = json_array_get(servers, i);
         const json_t *voter = json_object_get(item, "Voter");
-        struct roster_entry *server =
-            roster_add(roster, reply_text(item, "ID"), reply_text(item, "Address"), err);
+        struct raft_server *server =
+            raft_config_add(raft_config, reply_text(item, "ID"), reply_text(item, "Address"), err);
         if (!server)
             return false;
         if (!json_is_boolean(voter))
@@ -148,19 +148,19 @@ bool reply_read_roster(const json_t *reply, struct roster *roster, struct error 
         const char *name = reply_text(item, json_object_get(item, "Node") ? "Node" : "Name");
         copy_label(server->name, sizeof server->name, text_equal(name, "(unknown)") ? "" : name);
         if (json_is_true(json_object_get(item, "Leader")))
-            text_copy(roster->leader, sizeof roster->leader, server->id);
+            text_copy(raft_config->leader, sizeof raft_config->leader, server->id);
     }
     return true;
 }
 
-bool reply_read_addresses(const json_t *reply, struct roster *roster, struct error *err)
+bool reply_read_addresses(const json_t *reply, struct raft_config *raft_config, struct error *err)
 {
-    roster->count = 0;
-    roster->leader[0] = '\0';
+    raft_config->count = 0;
+    raft_config->leader[0] = '\0';
     if (!is_list(reply))
         return malformed(err, "it is no list of addresses");
     for (size_t i = 0; i < json_array_size(reply); i++)
-        if (!roster_add(roster, NULL, json_string_value(json_array_get(reply, i)), err))
+        if (!raft_config_add(raft_config, NULL, json_string_value(json_array_get(reply, i)), err))
             return false;
     return true;
 }
@@ -255,7 +255,7 @@ static bool take_word(const char **cursor, const char *label, char *out, size_t 
 }
 
 /* Raft prints it as "[{Suffrage:Voter ID:a Address:b} {Suffrage:Nonvoter ID:c Address:d}]". */
-static bool read_configuration(const char *text, struct roster *roster, struct error *err)
+static bool read_configuration(const char *text, struct raft_config *raft_config, struct error *err)
 {
     for (const char *cursor = text; (cursor = strchr(cursor, '{'));) {
         char suffrage[16];
@@ -265,7 +265,7 @@ static bool read_configuration(const char *text, struct roster *roster, struct e
             !take_word(&cursor, " ID:", id, sizeof id) ||
             !take_word(&cursor, " Address:", address, sizeof address))
             return malformed(err, "raft's configuration is unreadable");
-        struct roster_entry *server = roster_add(roster, id, address, err);
+        struct raft_server *server = raft_config_add(raft_config, id, address, err);
         if (!server)
             return false;
         server->voter = text_equal(suffrage, "Voter");
@@ -281,14 +281,14 @@ bool reply_read_server(const json_t *member, const json_t *raft, const char *lea
     const char *id = self->identity.id;
     if (!json_is_object(raft))
         return malformed(err, "a server that has no raft statistics");
-    if (!read_configuration(reply_text(raft, "latest_configuration"), &self->roster, err))
+    if (!read_configuration(reply_text(raft, "latest_configuration"), &self->raft_config, err))
         return false;
     self->term = reply_number(raft, "term");
     self->applied_index = reply_number(raft, "applied_index");
     self->last_term = reply_number(raft, "last_log_term");
     self->expect = (size_t)(reply_number(tags, "expect") & 0xff);
 
-    const struct roster_entry *own = roster_find(&self->roster, id);
+    const struct raft_server *own = raft_config_find(&self->raft_config, id);
     if (own)
         text_copy(self->address, sizeof self->address, own->address);
     else
@@ -296,11 +296,11 @@ bool reply_read_server(const json_t *member, const json_t *raft, const char *lea
                     host, reply_text(tags, "port"));
 
     /* A server that has just stepped down can still have its own address as the leader's. */
-    const struct roster_entry *leader = roster_find_address(&self->roster, leader_address);
+    const struct raft_server *leader = raft_config_find_address(&self->raft_config, leader_address);
     if (text_equal(reply_text(raft, "state"), "Leader"))
-        text_copy(self->roster.leader, sizeof self->roster.leader, id);
+        text_copy(self->raft_config.leader, sizeof self->raft_config.leader, id);
     else if (leader && leader != own)
-        text_copy(self->roster.leader, sizeof self->roster.leader, leader->id);
+        text_copy(self->raft_config.leader, sizeof self->raft_config.leader, leader->id);
     return true;
 }
 
@@ -336,33 +336,36 @@ bool address_covers(const char *bound, const char *address)
             text_equal(bound, "[::]"));
 }
 
-const struct roster_entry *roster_find(const struct roster *roster, const char *id)
+const struct raft_server *raft_config_find(const struct raft_config *raft_config, const char *id)
 {
-    for (size_t i = 0; i < roster->count; i++)
-        if (text_equal(roster->servers[i].id, id))
-            return &roster->servers[i];
+    for (size_t i = 0; i < raft_config->count; i++)
+        if (text_equal(raft_config->servers[i].id, id))
+            return &raft_config->servers[i];
     return NULL;
 }
 
-const struct roster_entry *roster_find_address(const struct roster *roster, const char *address)
+const struct raft_server *raft_config_find_address(const struct raft_config *raft_config,
+                                                   const char *address)
 {
-    for (size_t i = 0; i < roster->count && address[0]; i++)
-        if (text_equal(roster->servers[i].address, address))
-            return &roster->servers[i];
+    for (size_t i = 0; i < raft_config->count && address[0]; i++)
+        if (text_equal(raft_config->servers[i].address, address))
+            return &raft_config->servers[i];
     return NULL;
 }
 
-const struct roster_entry *roster_find_host(const struct roster *roster, const char *host)
+const struct raft_server *raft_config_find_host(const struct raft_config *raft_config,
+                                                const char *host)
 {
-    const struct roster_entry *found = NULL;
-    for (size_t i = 0; i < roster->count; i++) {
+    const struct raft_server *found = NULL;
+    for (size_t i = 0; i < raft_config->count; i++) {
         char other[RAFT_ADDRESS_MAX];
         unsigned port = 0;
-        if (!address_split(roster->servers[i].address, other, &port) || !text_equal(other, host))
+        if (!address_split(raft_config->servers[i].address, other, &port) ||
+            !text_equal(other, host))
             continue;
         if (found)
             return NULL;
-        found = &roster->servers[i];
+        found = &raft_config->servers[i];
     }
     return found;
 }
@@ -386,13 +389,14 @@ const struct gossip_entry *gossip_find(const struct gossip *gossip, const char *
     return found;
 }
 
-enum accord roster_accord(const struct roster *cluster, const struct roster *own)
+enum accord raft_config_accord(const struct raft_config *cluster, const struct raft_config *own)
 {
     bool same = true;
     for (size_t i = 0; i < own->count; i++)
-        same &= roster_find_address(cluster, own->servers[i].address) != NULL;
+        same &= raft_config_find_address(cluster, own->servers[i].address) != NULL;
     for (size_t i = 0; i < cluster->count; i++)
-        same &= !cluster->servers[i].voter || roster_find_address(own, cluster->servers[i].address);
+        same &= !cluster->servers[i].voter ||
+                raft_config_find_address(own, cluster->servers[i].address);
     if (same || cluster->count == 0 || own->count == 0)
         return ACCORD_SAME;
     return own->count == 1 ? ACCORD_ALONE : ACCORD_OTHER;

@@ -9,7 +9,7 @@
 
 #define RAFT_ADDRESS_MAX 128
 
-struct roster_entry {
+struct raft_server {
     char id[MEMBER_ID_MAX];         /* "" in a list of addresses alone */
     char name[MEMBER_NAME_MAX];     /* "" if the reply does not tell */
     char address[RAFT_ADDRESS_MAX]; /* "host:port" of raft, which is not the HTTP API */
@@ -17,10 +17,10 @@ struct roster_entry {
 };
 
 /* Raft's configuration. */
-struct roster {
+struct raft_config {
     char leader[MEMBER_ID_MAX]; /* "" for none */
     size_t count;
-    struct roster_entry servers[VIEW_MEMBERS_MAX];
+    struct raft_server servers[VIEW_MEMBERS_MAX];
 };
 
 enum gossip_status {
@@ -72,7 +72,7 @@ struct agent_self {
     uint64_t term;
     uint64_t last_term; /* of its log */
     uint64_t applied_index;
-    struct roster roster; /* its own copy, without names */
+    struct raft_config raft_config; /* its own copy, without names */
 };
 
 /* NULL, with ERR_REPLY, unless the bytes are one JSON value. The caller frees it. */
@@ -88,10 +88,11 @@ uint64_t reply_number(const json_t *object, const char *key);
 bool reply_failure(int status, const char *body, struct error *err);
 
 /* /v1/operator/raft/configuration, and autopilot's health, which lists the same. */
-bool reply_read_roster(const json_t *reply, struct roster *roster, struct error *err);
+bool reply_read_raft_config(const json_t *reply, struct raft_config *raft_config,
+                            struct error *err);
 
 /* /v1/status/peers: addresses alone. */
-bool reply_read_addresses(const json_t *reply, struct roster *roster, struct error *err);
+bool reply_read_addresses(const json_t *reply, struct raft_config *raft_config, struct error *err);
 
 /* /v1/operator/autopilot/health. */
 bool reply_read_health(const json_t *reply, struct health *health, struct error *err);
@@ -117,8 +118,9 @@ bool address_split(const char *address, char host[RAFT_ADDRESS_MAX], unsigned *p
 bool address_covers(const char *bound, const char *address);
 
 /* Each gives NULL if there is none. */
-const struct roster_entry *roster_find(const struct roster *roster, const char *id);
-const struct roster_entry *roster_find_address(const struct roster *roster, const char *address);
+const struct raft_server *raft_config_find(const struct raft_config *raft_config, const char *id);
+const struct raft_server *raft_config_find_address(const struct raft_config *raft_config,
+                                                   const char *address);
 const struct health_entry *health_find(const struct health *health, const char *id);
 const struct gossip_entry *gossip_find(const struct gossip *gossip, const char *id);
 
@@ -129,9 +131,10 @@ enum accord {
 };
 
 /* How a server's own list stands to the cluster's, by raft addresses. */
-enum accord roster_accord(const struct roster *cluster, const struct roster *own);
+enum accord raft_config_accord(const struct raft_config *cluster, const struct raft_config *own);
 
 /* The one server on that host; NULL if there is none or several. */
-const struct roster_entry *roster_find_host(const struct roster *roster, const char *host);
+const struct raft_server *raft_config_find_host(const struct raft_config *raft_config,
+                                                const char *host);
 
 #endif

@@ -68,7 +68,7 @@ void autopilot_close(struct backend *backend)
 
 /* A peer's API address is in no list. Servers are set up alike, so we take it to be where ours is,
  * but only if ours is open at our raft host: a port that the server does not hold is anybody's. */
-static bool derive(const struct autopilot *pilot, const struct roster_entry *server,
+static bool derive(const struct autopilot *pilot, const struct raft_server *server,
                    struct endpoint *endpoint)
 {
     const struct agent_self *self = &pilot->self;
@@ -90,12 +90,12 @@ static bool derive(const struct autopilot *pilot, const struct roster_entry *ser
            endpoint_parse(url, endpoint, &ignored);
 }
 
-void routes_learn(struct autopilot *pilot, const struct roster *roster)
+void routes_learn(struct autopilot *pilot, const struct raft_config *raft_config)
 {
-    memmove(&pilot->roster, roster, sizeof *roster);
-    for (size_t i = 0; i < roster->count; i++) {
+    memmove(&pilot->raft_config, raft_config, sizeof *raft_config);
+    for (size_t i = 0; i < raft_config->count; i++) {
         struct endpoint endpoint;
-        if (derive(pilot, &roster->servers[i], &endpoint))
+        if (derive(pilot, &raft_config->servers[i], &endpoint))
             add_route(pilot, &endpoint, ROUTE_DERIVED);
     }
 }
@@ -108,12 +108,12 @@ bool routes_know_a_peer(const struct autopilot *pilot)
     return false;
 }
 
-const struct route *routes_find(const struct autopilot *pilot, const struct roster_entry *server)
+const struct route *routes_find(const struct autopilot *pilot, const struct raft_server *server)
 {
     const struct route *found = NULL;
     for (size_t i = 1; i < pilot->route_count; i++) {
         const struct route *route = &pilot->routes[i];
-        if (roster_find_host(&pilot->roster, route->endpoint.host) == server &&
+        if (raft_config_find_host(&pilot->raft_config, route->endpoint.host) == server &&
             (!found || (route->answered && !found->answered)))
             found = route;
     }
@@ -121,22 +121,22 @@ const struct route *routes_find(const struct autopilot *pilot, const struct rost
 }
 
 /* With the local server down, all that we know of the cluster is where its members were. */
-static bool matches_cache(const struct autopilot *pilot, const struct roster *theirs)
+static bool matches_cache(const struct autopilot *pilot, const struct raft_config *theirs)
 {
     size_t listed = 0;
     for (size_t i = 0; i < pilot->config.peer_count; i++)
-        listed += roster_find_host(theirs, pilot->config.peers[i].host) != NULL;
+        listed += raft_config_find_host(theirs, pilot->config.peers[i].host) != NULL;
     return listed >= (pilot->config.peer_count > 1 ? 2U : 1U);
 }
 
 /* Neither server has a cluster id: two are of one cluster if they list the same raft addresses. */
 static bool is_of_our_cluster(const struct autopilot *pilot, const struct route *route,
-                              const struct roster *theirs)
+                              const struct raft_config *theirs)
 {
-    const struct roster *ours = &pilot->roster;
+    const struct raft_config *ours = &pilot->raft_config;
     size_t shared = 0;
     for (size_t i = 0; i < theirs->count; i++)
-        shared += roster_find_address(ours, theirs->servers[i].address) != NULL;
+        shared += raft_config_find_address(ours, theirs->servers[i].address) != NULL;
     if (route->origin == ROUTE_NAMED)
         return shared > 0 || ours->count == 0;
     if (ours->count == 0)
@@ -157,11 +157,11 @@ static bool read_greeting(struct autopilot *pilot, struct route *route, struct e
     if (route->origin == ROUTE_LOCAL)
         return true;
 
-    struct roster theirs;
+    struct raft_config theirs;
     if (!call_finish(pilot, route, &ASK_PEERS, route->peers_call, &answer, err) ||
         !answer_close(&answer, reply_read_addresses(answer.json, &theirs, err), err))
         return false;
-    route->accord = roster_accord(&pilot->roster, &theirs);
+    route->accord = raft_config_accord(&pilot->raft_config, &theirs);
     route->proven = theirs.count > 0 && is_of_our_cluster(pilot, route, &theirs);
     if (theirs.count == 0)
         return error_set(err, ERR_UNAVAILABLE, "%s: it has yet to join", route->endpoint.url);
@@ -202,7 +202,8 @@ static void collect_greeting(struct autopilot *pilot, struct route *route)
 /* An address that was derived for a server that has since been removed may be anybody's by now. */
 static bool is_current(const struct autopilot *pilot, const struct route *route)
 {
-    return route->origin != ROUTE_DERIVED || roster_find_host(&pilot->roster, route->endpoint.host);
+    return route->origin != ROUTE_DERIVED ||
+           raft_config_find_host(&pilot->raft_config, route->endpoint.host);
 }
 
 void routes_greet(struct autopilot *pilot, int64_t age_ms)

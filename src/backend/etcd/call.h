@@ -15,8 +15,8 @@ struct etcd {
     uint64_t self_id;    /* 0 until the local server has said, now or in an earlier run */
     bool self_removed;   /* then it is not asked for its status */
     struct endpoint route;
-    struct etcd_roster roster; /* the last that was read */
-    bool auth_off;             /* a login was answered with "there are none" */
+    struct etcd_raft_config raft_config; /* the last that was read */
+    bool auth_off;                       /* a login was answered with "there are none" */
     char token[ETCD_TOKEN_MAX];
     struct grpc_stream watch; /* of the one key that is watched */
 };

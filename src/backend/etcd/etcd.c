@@ -43,11 +43,11 @@ static void explain_stranger(struct etcd *etcd, int64_t deadline, struct error *
 /* Sets etcd->self_removed. Whatever else is amiss, the call for the status will report. */
 static bool look_for_removal(struct etcd *etcd, int64_t deadline, struct error *err)
 {
-    struct etcd_roster *own = malloc(sizeof *own);
+    struct etcd_raft_config *own = malloc(sizeof *own);
     if (!own)
         return error_set(err, ERR_SYSTEM, "out of memory");
-    bool listed = etcd_roster_at(etcd, &etcd->config.endpoint, deadline, own, err);
-    etcd->self_removed = listed && own->given_by != 0 && !etcd_roster_find(own, own->given_by);
+    bool listed = etcd_raft_config_at(etcd, &etcd->config.endpoint, deadline, own, err);
+    etcd->self_removed = listed && own->given_by != 0 && !etcd_raft_config_find(own, own->given_by);
     free(own);
     return listed || (err->kind != ERR_TIMEOUT && err->kind != ERR_INTERRUPTED);
 }
@@ -89,7 +89,7 @@ const struct backend_ops BACKEND_ETCD = {
                      .raft_timeout_ms = SECONDS(1),
                      .call_ms = SECONDS(5),
                      .probe_ms = SECONDS(3),
-                     .transfer_ms = 700, /* raft gives a hand-over up after an election timeout */
+                     .transfer_ms = 700, /* raft gives a transfer up after an election timeout */
                      .election_ms = SECONDS(5),
                      .cancels_transfer = true,
                      .leaves_by_call = true,

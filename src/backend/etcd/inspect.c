@@ -27,7 +27,7 @@ static void report_alarms(const struct inspector *inspector)
     if (!etcd_status_at(etcd, &etcd->route, inspector->deadline, &status, &err))
         return;
     struct alarm alarm;
-    etcd_describe_alarm(&status, &etcd->roster, &alarm);
+    etcd_describe_alarm(&status, &etcd->raft_config, &alarm);
     char detail[ERROR_TEXT_MAX];
     text_format(detail, sizeof detail, "the slot cannot be taken while etcd has an alarm: %s",
                 status.alarms);

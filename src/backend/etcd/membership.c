@@ -10,15 +10,15 @@
 #define RETRY_MS 200
 #define PEER_URLS_MAX 16
 
-const struct etcd_roster *etcd_current_roster(struct backend *backend, int64_t deadline,
-                                              struct error *err)
+const struct etcd_raft_config *etcd_current_raft_config(struct backend *backend, int64_t deadline,
+                                                        struct error *err)
 {
     struct etcd_status status;
     uint64_t index = 0;
     if (!etcd_barrier(backend, deadline, &index, err) ||
         !etcd_refresh(etcd_of(backend), index, deadline, &status, err))
         return NULL;
-    return &etcd_of(backend)->roster;
+    return &etcd_of(backend)->raft_config;
 }
 
 bool etcd_add_learner(struct backend *backend, int64_t deadline, const char *peer_urls,
@@ -80,7 +80,7 @@ bool etcd_promote(struct backend *backend, int64_t deadline, const char *id, str
 static void avoid_member(struct etcd *etcd, uint64_t id, int64_t deadline)
 {
     bool through_it = id == etcd->self_id && etcd_is_local(etcd, &etcd->route);
-    const struct etcd_member *member = etcd_roster_find(&etcd->roster, id);
+    const struct etcd_member *member = etcd_raft_config_find(&etcd->raft_config, id);
     for (size_t i = 0; member && i < member->url_count; i++)
         through_it |= text_equal(member->urls[i], etcd->route.url);
     if (through_it)
@@ -110,8 +110,8 @@ static bool remove_member(struct etcd *etcd, uint64_t id, int64_t deadline, stru
         /* The list alone, and no status: the route may still be the member that was removed. */
         int64_t read_deadline =
             duration_min(deadline, os_clock_ms() + etcd->backend.capabilities.call_ms);
-        if (etcd_roster_at(etcd, NULL, read_deadline, &etcd->roster, err)) {
-            if (!etcd_roster_find(&etcd->roster, id))
+        if (etcd_raft_config_at(etcd, NULL, read_deadline, &etcd->raft_config, err)) {
+            if (!etcd_raft_config_find(&etcd->raft_config, id))
                 return true;
             error_set(err, ERR_REPLY, "%s still lists the member", etcd->route.url);
         }

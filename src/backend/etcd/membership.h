@@ -10,8 +10,8 @@ bool etcd_view_patiently(struct backend *backend, int64_t deadline, struct clust
                          struct error *err);
 
 /* The member list, as of a barrier made now. It is valid until the backend's next operation. */
-const struct etcd_roster *etcd_current_roster(struct backend *backend, int64_t deadline,
-                                              struct error *err);
+const struct etcd_raft_config *etcd_current_raft_config(struct backend *backend, int64_t deadline,
+                                                        struct error *err);
 
 /* Asks for a learner at these URLs, which commas separate. ERR_UNAVAILABLE if that is turned down
  * for now. After any error it may have been added all the same: read the list. */

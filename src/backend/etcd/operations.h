@@ -11,7 +11,7 @@ static inline struct etcd *etcd_of(struct backend *backend)
 
 /* refresh.c */
 
-/* Reads etcd->roster, and the status of the member that gave it, which is then the route. It
+/* Reads etcd->raft_config, and the status of the member that gave it, which is then the route. It
  * prefers one that has a leader, and waits for it to have applied `index`. */
 bool etcd_refresh(struct etcd *etcd, uint64_t index, int64_t deadline, struct etcd_status *status,
                   struct error *err);

@@ -44,7 +44,7 @@ static bool poll_until_applied(struct etcd *etcd, uint64_t index, int64_t deadli
         if (!etcd_status_at(etcd, NULL, deadline, status, err))
             return false;
         struct endpoint asked = etcd->route;
-        if (!etcd_roster_at(etcd, NULL, deadline, &etcd->roster, err))
+        if (!etcd_raft_config_at(etcd, NULL, deadline, &etcd->raft_config, err))
             return false;
         if (etcd->cluster_id == 0)
             etcd->cluster_id = status->cluster_id;
@@ -84,7 +84,7 @@ bool etcd_find_leader(struct etcd *etcd, int64_t deadline, struct endpoint *endp
     if (!etcd_refresh(etcd, 0, deadline, &status, &ignored))
         return false;
     uint64_t id = status.leader;
-    const struct etcd_member *leader = etcd_roster_find(&etcd->roster, id);
+    const struct etcd_member *leader = etcd_raft_config_find(&etcd->raft_config, id);
     *endpoint = etcd->route;
     bool found = status.member_id == id;
     size_t advertised = leader && !leader->local_only ? leader->url_count : 0;

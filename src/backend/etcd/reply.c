@@ -105,33 +105,34 @@ static bool read_member(const Pb__Member *listed, bool tls, struct etcd_member *
     return true;
 }
 
-static bool read_members(const Pb__MemberList *reply, bool tls, struct etcd_roster *roster)
+static bool read_members(const Pb__MemberList *reply, bool tls,
+                         struct etcd_raft_config *raft_config)
 {
-    roster->cluster_id = reply->header->cluster_id;
-    roster->given_by = reply->header->member_id;
+    raft_config->cluster_id = reply->header->cluster_id;
+    raft_config->given_by = reply->header->member_id;
     for (size_t i = 0; i < reply->n_members; i++) {
         const Pb__Member *listed = reply->members[i];
-        if (listed->id == 0 || etcd_roster_find(roster, listed->id) ||
-            !read_member(listed, tls, &roster->members[i]))
+        if (listed->id == 0 || etcd_raft_config_find(raft_config, listed->id) ||
+            !read_member(listed, tls, &raft_config->members[i]))
             return false;
-        roster->count++;
+        raft_config->count++;
     }
-    return roster->count > 0;
+    return raft_config->count > 0;
 }
 
-bool etcd_read_roster(const unsigned char *data, size_t size, bool tls, struct etcd_roster *roster,
-                      struct error *err)
+bool etcd_read_raft_config(const unsigned char *data, size_t size, bool tls,
+                           struct etcd_raft_config *raft_config, struct error *err)
 {
     if (!is_small(size, err))
         return false;
     Pb__MemberList *reply = pb__member_list__unpack(NULL, size, data);
     bool too_many = reply && reply->n_members > VIEW_MEMBERS_MAX;
-    roster->count = 0;
-    bool sound = reply && !too_many && read_members(reply, tls, roster);
+    raft_config->count = 0;
+    bool sound = reply && !too_many && read_members(reply, tls, raft_config);
     pb__member_list__free_unpacked(reply, NULL);
     if (sound)
         return true;
-    roster->count = 0;
+    raft_config->count = 0;
     if (too_many)
         return error_set(err, ERR_REPLY, "the member list is over the limit of %d",
                          VIEW_MEMBERS_MAX);
@@ -320,26 +321,27 @@ enum etcd_fault etcd_read_fault(const struct grpc_status *status, struct error *
     return status->code == GRPC_UNAUTHENTICATED ? ETCD_FAULT_STALE_LOGIN : ETCD_FAULT_OTHER;
 }
 
-const struct etcd_member *etcd_roster_find(const struct etcd_roster *roster, uint64_t id)
+const struct etcd_member *etcd_raft_config_find(const struct etcd_raft_config *raft_config,
+                                                uint64_t id)
 {
-    for (size_t i = 0; i < roster->count; i++)
-        if (roster->members[i].id == id)
-            return &roster->members[i];
+    for (size_t i = 0; i < raft_config->count; i++)
+        if (raft_config->members[i].id == id)
+            return &raft_config->members[i];
     return NULL;
 }
 
-bool etcd_roster_same(const struct etcd_roster *a, const struct etcd_roster *b)
+bool etcd_raft_config_same(const struct etcd_raft_config *a, const struct etcd_raft_config *b)
 {
     for (size_t i = 0; i < a->count; i++)
-        if (!etcd_roster_find(b, a->members[i].id))
+        if (!etcd_raft_config_find(b, a->members[i].id))
             return false;
     return a->count == b->count;
 }
 
-void etcd_describe_alarm(const struct etcd_status *status, const struct etcd_roster *roster,
-                         struct alarm *alarm)
+void etcd_describe_alarm(const struct etcd_status *status,
+                         const struct etcd_raft_config *raft_config, struct alarm *alarm)
 {
-    const struct etcd_member *corrupt = etcd_roster_find(roster, status->corrupt_id);
+    const struct etcd_member *corrupt = etcd_raft_config_find(raft_config, status->corrupt_id);
     *alarm = (struct alarm){0};
     if (corrupt) {
         error_set(&alarm->error, ERR_REFUSED, "the cluster has a CORRUPT alarm on %s",

@@ -36,7 +36,7 @@ struct etcd_member {
     char urls[ETCD_URLS_MAX][ENDPOINT_URL_MAX]; /* as struct endpoint has them, best first */
 };
 
-struct etcd_roster {
+struct etcd_raft_config {
     uint64_t cluster_id;
     uint64_t given_by; /* the member whose list this is; 0 if it does not say */
     size_t count;
@@ -47,8 +47,8 @@ bool etcd_read_status(const unsigned char *data, size_t size, struct etcd_status
                       struct error *err);
 
 /* URLs with TLS come first if `tls`, and last otherwise. */
-bool etcd_read_roster(const unsigned char *data, size_t size, bool tls, struct etcd_roster *roster,
-                      struct error *err);
+bool etcd_read_raft_config(const unsigned char *data, size_t size, bool tls,
+                           struct etcd_raft_config *raft_config, struct error *err);
 
 bool etcd_read_token(const unsigned char *data, size_t size, char token[ETCD_TOKEN_MAX],
                      struct error *err);
@@ -94,14 +94,15 @@ enum etcd_fault {
 enum etcd_fault etcd_read_fault(const struct grpc_status *status, struct error *err);
 
 /* NULL if it is no member. */
-const struct etcd_member *etcd_roster_find(const struct etcd_roster *roster, uint64_t id);
+const struct etcd_member *etcd_raft_config_find(const struct etcd_raft_config *raft_config,
+                                                uint64_t id);
 
 /* Do the two list the same ids? */
-bool etcd_roster_same(const struct etcd_roster *a, const struct etcd_roster *b);
+bool etcd_raft_config_same(const struct etcd_raft_config *a, const struct etcd_raft_config *b);
 
 /* Why the cluster takes no writes, by the alarms in a status. */
-void etcd_describe_alarm(const struct etcd_status *status, const struct etcd_roster *roster,
-                         struct alarm *alarm);
+void etcd_describe_alarm(const struct etcd_status *status,
+                         const struct etcd_raft_config *raft_config, struct alarm *alarm);
 
 struct etcd_id_text {
     char text[17];

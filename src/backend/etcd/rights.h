@@ -4,7 +4,7 @@
 
 #include "util/buffer.h"
 
-/* Is a hand-over for the role root alone? So it is on any release that we do not know. */
+/* Is a transfer for the role root alone? So it is on any release that we do not know. */
 bool etcd_transfer_needs_root(const char *version);
 
 /* Appends the commands that give `user` the least that bowout needs. With no user it is the

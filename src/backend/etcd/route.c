@@ -50,8 +50,8 @@ static struct search *search_start(struct etcd *etcd, uint64_t avoid, bool needs
         search_add(etcd, search, &etcd->config.endpoint, deadline);
     for (size_t i = 0; i < etcd->config.peer_count; i++)
         search_add(etcd, search, &etcd->config.peers[i], deadline);
-    for (size_t i = 0; i < etcd->roster.count; i++) {
-        const struct etcd_member *member = &etcd->roster.members[i];
+    for (size_t i = 0; i < etcd->raft_config.count; i++) {
+        const struct etcd_member *member = &etcd->raft_config.members[i];
         if (member->id == etcd->self_id || member->id == avoid || member->local_only)
             continue;
         struct endpoint endpoint;
@@ -193,7 +193,8 @@ static bool send_routed(struct etcd *etcd, struct etcd_call *call, int64_t deadl
         if (moved) /* all are slow, so this try gets the rest of the time */
             return send_to(etcd, &etcd->route, call, deadline, err);
         error_wrap(err, "%s", etcd->route.url);
-        if (call->fault == ETCD_FAULT_LEARNER && etcd->config.peer_count + etcd->roster.count == 0)
+        if (call->fault == ETCD_FAULT_LEARNER &&
+            etcd->config.peer_count + etcd->raft_config.count == 0)
             err->kind = ERR_USAGE; /* it cannot even list its peers, so waiting will not help */
         if (moves >= MOVES_MAX || !is_fault_of_route(call, err) ||
             !move_route(etcd, call->avoid, call->needs_leader, deadline, err))
@@ -273,14 +274,14 @@ bool etcd_status_at(struct etcd *etcd, const struct endpoint *endpoint, int64_t 
     return done;
 }
 
-bool etcd_roster_at(struct etcd *etcd, const struct endpoint *endpoint, int64_t deadline,
-                    struct etcd_roster *roster, struct error *err)
+bool etcd_raft_config_at(struct etcd *etcd, const struct endpoint *endpoint, int64_t deadline,
+                         struct etcd_raft_config *raft_config, struct error *err)
 {
     struct etcd_call call = ETCD_LIST_CALL;
-    bool done =
-        ask(etcd, endpoint, &call, deadline, err) &&
-        (etcd_read_roster(call.reply, call.reply_size, etcd->config.endpoint.tls, roster, err) ||
-         error_wrap(err, "%s", (endpoint ? endpoint : &etcd->route)->url));
+    bool done = ask(etcd, endpoint, &call, deadline, err) &&
+                (etcd_read_raft_config(call.reply, call.reply_size, etcd->config.endpoint.tls,
+                                       raft_config, err) ||
+                 error_wrap(err, "%s", (endpoint ? endpoint : &etcd->route)->url));
     etcd_call_end(&call);
     return done;
 }

@@ -16,8 +16,8 @@ bool etcd_ask_at(struct etcd *etcd, const struct endpoint *endpoint, struct etcd
 /* With no endpoint, these ask the cluster. */
 bool etcd_status_at(struct etcd *etcd, const struct endpoint *endpoint, int64_t deadline,
                     struct etcd_status *status, struct error *err);
-bool etcd_roster_at(struct etcd *etcd, const struct endpoint *endpoint, int64_t deadline,
-                    struct etcd_roster *roster, struct error *err);
+bool etcd_raft_config_at(struct etcd *etcd, const struct endpoint *endpoint, int64_t deadline,
+                         struct etcd_raft_config *raft_config, struct error *err);
 
 /* Moves the route to a voter that has a leader and is not `avoid`. It stays if none is found. */
 bool etcd_route_around(struct etcd *etcd, uint64_t avoid, int64_t deadline);

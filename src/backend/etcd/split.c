@@ -11,7 +11,7 @@
 struct side {
     struct endpoint endpoint;
     struct etcd_status status;
-    struct etcd_roster roster;
+    struct etcd_raft_config raft_config;
 };
 
 static bool disagree(struct etcd *etcd, struct side sides[2], int64_t deadline, struct error *err)
@@ -24,18 +24,20 @@ static bool disagree(struct etcd *etcd, struct side sides[2], int64_t deadline, 
     if (a->leader == 0 || b->leader == 0 || a->leader == b->leader)
         return false;
     for (int i = 0; i < 2; i++)
-        if (!etcd_roster_at(etcd, &sides[i].endpoint, deadline, &sides[i].roster, err))
+        if (!etcd_raft_config_at(etcd, &sides[i].endpoint, deadline, &sides[i].raft_config, err))
             return false;
-    return a->term == b->term || !etcd_roster_same(&sides[0].roster, &sides[1].roster);
+    return a->term == b->term ||
+           !etcd_raft_config_same(&sides[0].raft_config, &sides[1].raft_config);
 }
 
 static void describe(const struct side *side, char split[ERROR_TEXT_MAX])
 {
-    const struct etcd_member *leader = etcd_roster_find(&side->roster, side->status.leader);
+    const struct etcd_member *leader =
+        etcd_raft_config_find(&side->raft_config, side->status.leader);
     text_append(split, ERROR_TEXT_MAX, "%s has the leader %s and the members", side->endpoint.url,
                 leader ? leader->name : etcd_id_show(side->status.leader).text);
-    for (size_t i = 0; i < side->roster.count; i++) {
-        const struct etcd_member *member = &side->roster.members[i];
+    for (size_t i = 0; i < side->raft_config.count; i++) {
+        const struct etcd_member *member = &side->raft_config.members[i];
         text_append(split, ERROR_TEXT_MAX, "%s %s", i ? "," : "",
                     member->started ? member->name : etcd_id_show(member->id).text);
     }

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "backend/etcd/agreement.h"
-#include "backend/etcd/hearing.h"
+#include "backend/etcd/last_contact.h"
 #include "backend/etcd/membership.h"
 #include "backend/etcd/operations.h"
 #include "backend/etcd/split.h"
-#include "backend/pulse.h"
+#include "backend/peer_probe.h"
 #include "os/socket.h"
 #include "os/system.h"
 #include "util/duration.h"
@@ -49,7 +49,7 @@ struct contact {
         bool refuses;
         char why[MEMBER_WHY_MAX];
     } absence;
-    struct pulse pulse;
+    struct peer_probe peer_probe;
     bool undecided; /* signs of it may still come */
 };
 
@@ -61,10 +61,10 @@ struct survey {
     int64_t started, deadline, slowest_ms;
     bool logged_in;
     bool patient; /* with every named peer, though it may be a frozen member */
-    struct etcd_hearing hearing;
+    struct etcd_last_contact last_contact;
     struct etcd_agreement agreement;
     bool comparing; /* a status that is on its way may show that another member is at fault */
-    struct etcd_roster other_roster;
+    struct etcd_raft_config other_raft_config;
     size_t count;
     struct contact contacts[3 * VIEW_MEMBERS_MAX];
 };
@@ -75,9 +75,9 @@ static bool fill_view(const struct etcd *etcd, const struct etcd_status *status,
     view_clear(view);
     text_copy(view->leader, sizeof view->leader, etcd_id_show(status->leader).text);
     view->term = status->term;
-    etcd_describe_alarm(status, &etcd->roster, &view->alarm);
-    for (size_t i = 0; i < etcd->roster.count; i++) {
-        const struct etcd_member *listed = &etcd->roster.members[i];
+    etcd_describe_alarm(status, &etcd->raft_config, &view->alarm);
+    for (size_t i = 0; i < etcd->raft_config.count; i++) {
+        const struct etcd_member *listed = &etcd->raft_config.members[i];
         struct member *member = view_add(view, etcd_id_show(listed->id).text, listed->name, err);
         if (!member)
             return false;
@@ -112,11 +112,11 @@ static void note_absence(struct contact *contact, enum member_state state, bool 
 static void add_members(struct survey *survey)
 {
     const struct etcd *etcd = survey->etcd;
-    for (size_t i = 0; i < etcd->roster.count; i++) {
+    for (size_t i = 0; i < etcd->raft_config.count; i++) {
         struct contact *contact = &survey->contacts[survey->count++];
         struct error ignored;
         *contact = (struct contact){.endpoint = etcd->config.endpoint,
-                                    .listed = &etcd->roster.members[i],
+                                    .listed = &etcd->raft_config.members[i],
                                     .member = &survey->view->members[i]};
         /* A learner does not serve the list. */
         if (!survey->goal || contact->listed->learner ||
@@ -181,8 +181,8 @@ static void note_failure(struct survey *survey, struct contact *contact,
                failure->kind == ERR_USAGE) {
         /* Something does run at its address, so only the leader can tell whether that is it. */
         note_absence(contact, MEMBER_UNCHECKABLE, false, failure->text);
-        pulse_end(&contact->pulse);
-        contact->pulse = (struct pulse){.port = PORT_SILENT, .due_at = NEVER};
+        peer_probe_end(&contact->peer_probe);
+        contact->peer_probe = (struct peer_probe){.port = PORT_SILENT, .due_at = NEVER};
     } else {
         note_absence(contact, MEMBER_UNKNOWN, !contact->may_be_up, failure->text);
         contact->pause_ms = duration_max(contact->pause_ms, 10);
@@ -198,7 +198,7 @@ static void note_member(struct survey *survey, struct contact *contact,
     const struct etcd_status *reference = &survey->reference;
     text_copy(member->version, sizeof member->version, status->version);
     contact->absence.on = contact->undecided = member->alive = member->silent = false;
-    pulse_end(&contact->pulse);
+    peer_probe_end(&contact->peer_probe);
     member->index = status->applied;
     member->answer_ms = os_clock_ms() - contact->asked_at;
     if (status->corrupt)
@@ -297,12 +297,13 @@ static void ask_for_list(struct survey *survey, struct contact *contact)
 static void take_list(struct survey *survey, struct contact *contact)
 {
     struct etcd_call *call = &contact->list_call;
-    struct etcd_roster *theirs = &survey->other_roster;
+    struct etcd_raft_config *theirs = &survey->other_raft_config;
     struct error failure;
     if (etcd_call_result(call, &failure) &&
-        etcd_read_roster(call->reply, call->reply_size, false, theirs, &failure))
-        contact->listing =
-            etcd_roster_same(theirs, &survey->etcd->roster) ? LISTING_SAME : LISTING_OTHER;
+        etcd_read_raft_config(call->reply, call->reply_size, false, theirs, &failure))
+        contact->listing = etcd_raft_config_same(theirs, &survey->etcd->raft_config)
+                               ? LISTING_SAME
+                               : LISTING_OTHER;
     else if (call->fault == ETCD_FAULT_LEARNER || !error_is_transient(failure.kind))
         contact->listing = LISTING_SAME;
     etcd_call_end(call);
@@ -310,7 +311,7 @@ static void take_list(struct survey *survey, struct contact *contact)
         return;
     /* It may be the route's list that is out of date by now. */
     survey->view->unsettled |= contact->listed->id == survey->reference.member_id;
-    for (size_t i = 0; i < survey->etcd->roster.count; i++) {
+    for (size_t i = 0; i < survey->etcd->raft_config.count; i++) {
         struct contact *route = &survey->contacts[i];
         if (route->listed->id == survey->reference.member_id && !route->list_call.http)
             ask_for_list(survey, route);
@@ -364,22 +365,23 @@ static void ask_if_due(struct survey *survey, struct contact *contact)
 static int64_t listen_to_leader(struct survey *survey)
 {
     if (!survey->goal || !survey->goal->seeks_dead)
-        survey->hearing.unavailable = true;
-    for (size_t i = 0; i < survey->count && !survey->hearing.unavailable; i++) {
+        survey->last_contact.unavailable = true;
+    for (size_t i = 0; i < survey->count && !survey->last_contact.unavailable; i++) {
         const struct contact *contact = &survey->contacts[i];
         if (!contact->listed || contact->listed->id != survey->reference.leader)
             continue;
         bool routed = survey->reference.member_id == survey->reference.leader;
-        etcd_hearing_take(&survey->hearing, survey->etcd, survey->reference.leader,
-                          routed ? &survey->etcd->route : &contact->endpoint, survey->deadline);
-        return etcd_hearing_due(&survey->hearing);
+        etcd_last_contact_take(&survey->last_contact, survey->etcd, survey->reference.leader,
+                               routed ? &survey->etcd->route : &contact->endpoint,
+                               survey->deadline);
+        return etcd_last_contact_due(&survey->last_contact);
     }
-    survey->hearing.unavailable = true;
+    survey->last_contact.unavailable = true;
     return NEVER;
 }
 
 /* Judges a member that does not answer by other signs. Returns when to come back. */
-static int64_t look_for_signs(struct survey *survey, struct contact *contact)
+static int64_t look_for_liveness(struct survey *survey, struct contact *contact)
 {
     struct member *member = contact->member;
     int64_t quiet_at = survey->started + QUIET_MS;
@@ -395,27 +397,31 @@ static int64_t look_for_signs(struct survey *survey, struct contact *contact)
     text_copy_n(url, sizeof url, urls, strcspn(urls, ","));
     /* With TLS, a handshake that either side rejects is an answer too. */
     struct http_tls tls = {.cacert = survey->etcd->config.tls.cacert};
-    struct pulse_target target = {url, &tls, "/raft/probing", etcd_pace(survey->etcd, PATIENCE_MS)};
-    pulse_take(&contact->pulse, survey->etcd->config.net, &target);
-    int64_t due = duration_min(pulse_due(&contact->pulse), listen_to_leader(survey));
+    struct peer_probe_target target = {url, &tls, "/raft/probing",
+                                       etcd_pace(survey->etcd, PATIENCE_MS)};
+    peer_probe_take(&contact->peer_probe, survey->etcd->config.net, &target);
+    int64_t due = duration_min(peer_probe_due(&contact->peer_probe), listen_to_leader(survey));
 
-    struct signs signs = {.refuses = contact->absence.refuses, .raft = contact->pulse.port};
+    struct liveness liveness = {.refuses = contact->absence.refuses,
+                                .raft = contact->peer_probe.port};
     if (contact->listed->id != survey->reference.leader)
-        signs.hearing = etcd_hearing_of(&survey->hearing, place_of(survey, contact), signs.raft,
-                                        etcd_pace(survey->etcd, SILENCE_MS));
+        liveness.last_contact =
+            etcd_last_contact_of(&survey->last_contact, place_of(survey, contact), liveness.raft,
+                                 etcd_pace(survey->etcd, SILENCE_MS));
     view_set_state(member, contact->absence.state, contact->absence.why);
     member->alive = member->silent = false;
-    signs_apply(&signs, member);
-    contact->undecided = !member->alive && member->state != MEMBER_DOWN &&
-                         (signs.raft == PORT_UNTRIED || signs.hearing == HEARING_PENDING);
+    liveness_apply(&liveness, member);
+    contact->undecided =
+        !member->alive && member->state != MEMBER_DOWN &&
+        (liveness.raft == PORT_UNTRIED || liveness.last_contact == LAST_CONTACT_PENDING);
     return due;
 }
 
 static size_t count_unheard_members(const struct survey *survey)
 {
     size_t unheard = 0;
-    for (size_t i = 0; i < survey->etcd->roster.count; i++) {
-        uint64_t id = survey->etcd->roster.members[i].id;
+    for (size_t i = 0; i < survey->etcd->raft_config.count; i++) {
+        uint64_t id = survey->etcd->raft_config.members[i].id;
         bool heard = id == survey->reference.member_id;
         for (size_t c = 0; c < survey->count; c++)
             heard |= survey->contacts[c].answered_as == id;
@@ -476,7 +482,7 @@ static bool run(struct survey *survey, struct error *err)
             compare(survey, contact);
             ask_if_due(survey, contact);
             wake_at = duration_min(wake_at, contact->due_at);
-            wake_at = duration_min(wake_at, look_for_signs(survey, contact));
+            wake_at = duration_min(wake_at, look_for_liveness(survey, contact));
         }
         int64_t closing = duration_min(closing_time(survey), survey->deadline);
         if (os_clock_ms() >= closing)
@@ -519,9 +525,9 @@ static bool survey_cluster(struct etcd *etcd, int64_t deadline, const struct pro
     for (size_t i = 0; i < survey->count; i++) {
         etcd_call_end(&survey->contacts[i].call);
         etcd_call_end(&survey->contacts[i].list_call);
-        pulse_end(&survey->contacts[i].pulse);
+        peer_probe_end(&survey->contacts[i].peer_probe);
     }
-    etcd_hearing_end(&survey->hearing);
+    etcd_last_contact_end(&survey->last_contact);
     free(survey);
     return done;
 }

@@ -1,4 +1,4 @@
-/* Who leads, and the hand-over. */
+/* Who leads, and the transfer. */
 #include "backend/etcd/operations.h"
 #include "os/system.h"
 #include "util/duration.h"
@@ -31,7 +31,7 @@ bool etcd_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MA
     struct etcd *etcd = etcd_of(backend);
     struct etcd_status status;
     struct endpoint route = etcd->route;
-    /* A server that hangs right after its hand-over must not hold up its own stop: its peers can
+    /* A server that hangs right after its transfer must not hold up its own stop: its peers can
      * show that it no longer leads. */
     etcd->route = etcd->config.endpoint;
     bool answered = etcd_status_at(etcd, NULL, deadline, &status, err);
@@ -98,7 +98,7 @@ bool etcd_transfer(struct backend *backend, int64_t deadline, const char *to, bo
     return going;
 }
 
-/* A hand-over to the leader itself ends the one in progress. */
+/* A transfer to the leader itself ends the one in progress. */
 bool etcd_transfer_cancel(struct backend *backend, int64_t deadline, struct error *err)
 {
     struct etcd *etcd = etcd_of(backend);

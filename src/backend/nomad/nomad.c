@@ -31,7 +31,7 @@ static const struct flavour NOMAD = {
             [RIGHT_SNAPSHOT] = "operator { capabilities = [\"snapshot-save\"] }",
         },
     .listens_everywhere = true,
-    .roster_needs_management = true,
+    .raft_config_needs_management = true,
     .read_self = nomad_read_self,
     .read_value = nomad_read_value,
 };

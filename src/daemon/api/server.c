@@ -31,7 +31,7 @@ struct api {
     struct os_address address;
     struct MHD_Daemon *server; /* NULL until the socket is open */
     bool warned;
-    atomic_uint owed; /* replies to a drain or resume that have not been sent yet */
+    atomic_uint pending; /* replies to a drain or resume that have not been sent yet */
     /* Only the API's thread uses these. */
     struct daemon_report report;
     bool token_warned;
@@ -142,7 +142,7 @@ static handler_result dispatch(struct api *api, struct exchange *exchange, const
     }
     exchange->submitted = true;
     if (exchange->ticket.job.kind != JOB_LOOK)
-        api->owed++;
+        api->pending++;
     if (exchange->route != ROUTE_HEALTH && board_submit(api->board, &exchange->ticket))
         return MHD_YES; /* we are called again once it is woken */
     return answer(api, exchange);
@@ -194,7 +194,7 @@ static void completed(void *context, struct MHD_Connection *connection, void **o
     if (!exchange)
         return;
     if (exchange->submitted && exchange->ticket.job.kind != JOB_LOOK)
-        api->owed--;
+        api->pending--;
     buffer_free(&exchange->body);
     free(exchange);
     *own = NULL;
@@ -270,7 +270,7 @@ static void stop(struct api *api)
     if (!api->server)
         return;
     int64_t deadline = os_clock_ms() + LAST_REPLIES_MS;
-    while (api->owed > 0 && os_clock_ms() < deadline)
+    while (api->pending > 0 && os_clock_ms() < deadline)
         os_events_wait(os_clock_ms() + 2);
     remove_socket_file(api);
     MHD_stop_daemon(api->server);

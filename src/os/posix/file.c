@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "os/posix/guise.h"
+#include "os/posix/impersonation.h"
 #include "os/posix/posix.h"
 #include "os/system.h"
 #include "util/duration.h"
@@ -52,7 +52,7 @@ static bool read_all(int descriptor, const char *path, struct buffer *out, struc
     if (fstat(descriptor, &status) != 0)
         return error_errno(err, "cannot read %s", path);
     bool is_pipe = S_ISFIFO(status.st_mode);
-    if (is_pipe && posix_guise_is_worn())
+    if (is_pipe && posix_is_impersonating())
         return error_set(err, ERR_USAGE, "%s is a pipe, not a file", path);
     if (!is_pipe && !S_ISREG(status.st_mode) && !text_equal(path, "/dev/null"))
         return error_set(err, ERR_USAGE, "%s is %s, not a file", path,
@@ -242,7 +242,7 @@ struct os_lock *os_lock_take(const char *path, struct error *err)
     const int flags = O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     int descriptor = open(path, flags, 0600);
     /* Release 0.1.0 left locks of root's own in other accounts' folders. */
-    if (descriptor < 0 && errno == EACCES && posix_guise_is_worn() && os_file_exists(path) &&
+    if (descriptor < 0 && errno == EACCES && posix_is_impersonating() && os_file_exists(path) &&
         unlink(path) == 0)
         descriptor = open(path, flags, 0600);
     if (descriptor < 0) {

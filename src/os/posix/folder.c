@@ -10,7 +10,7 @@
 #include "os/file.h"
 
 /* A file system that counts no blocks or no inodes has no limit on them. */
-static const char *find_obstacle(const char *folder)
+static const char *find_worst(const char *folder)
 {
     struct statvfs system;
     bool root = geteuid() == 0;
@@ -36,9 +36,9 @@ bool os_folder_check(const char *path, struct error *err)
             return error_errno(err, "cannot write in %s", path);
         nearest = dirname(nearest);
     }
-    const char *obstacle = S_ISDIR(status.st_mode) ? find_obstacle(nearest) : "it is not a folder";
-    if (obstacle)
-        return error_set(err, ERR_SYSTEM, "cannot write in %s: %s", path, obstacle);
+    const char *preflight = S_ISDIR(status.st_mode) ? find_worst(nearest) : "it is not a folder";
+    if (preflight)
+        return error_set(err, ERR_SYSTEM, "cannot write in %s: %s", path, preflight);
     return faccessat(AT_FDCWD, nearest, W_OK | X_OK, AT_EACCESS) == 0 ||
            error_errno(err, "cannot write in %s", path);
 }

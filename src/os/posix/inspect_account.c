@@ -12,7 +12,7 @@
 
 #include "os/inspect.h"
 #include "os/posix/access.h"
-#include "os/posix/guise.h"
+#include "os/posix/impersonation.h"
 #include "os/posix/inspect_paths.h"
 
 static size_t read_numbers(const char *status, const char *label, gid_t *numbers, size_t most)
@@ -62,7 +62,7 @@ struct opening {
 static void *open_in_thread(void *context)
 {
     struct opening *opening = context;
-    opening->switched = posix_guise_become(&opening->account);
+    opening->switched = posix_impersonation_become(&opening->account);
     if (!opening->switched)
         return NULL;
     opening->descriptor = open(opening->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);

@@ -58,10 +58,10 @@ static const char SOFT_REBOOT[] =
     "TimeoutStartSec=10\n"
     "ExecStart=install -m 644 /proc/sys/kernel/random/uuid " SYSTEMD_SOFT_BOOT_ID "\n";
 
-void install_gate_add(struct gate_needs *needs, int64_t budget_ms, int64_t reboot_ms)
+void install_gate_add(struct gate_needs *preflight, int64_t budget_ms, int64_t reboot_ms)
 {
-    needs->budget_ms = duration_min(needs->budget_ms + budget_ms, NEVER);
-    needs->reboot_ms = duration_min(needs->reboot_ms + reboot_ms, NEVER);
+    preflight->budget_ms = duration_min(preflight->budget_ms + budget_ms, NEVER);
+    preflight->reboot_ms = duration_min(preflight->reboot_ms + reboot_ms, NEVER);
 }
 
 static struct buffer *add_file(struct install_plan *plan, size_t file, const char *body)
@@ -87,17 +87,17 @@ static void raise_limit(struct install_plan *plan, size_t target, int64_t wait_m
                   raised < NEVER ? duration_show(raised).text : "no limit");
 }
 
-void install_gate_fill(struct install_plan *plan, const struct gate_needs *needs,
+void install_gate_fill(struct install_plan *plan, const struct gate_needs *preflight,
                        const int64_t limits_ms[GATE_TARGET_COUNT], const char *program)
 {
-    if (!needs->budget_ms)
+    if (!preflight->budget_ms)
         return;
     struct buffer *text = add_file(plan, INSTALL_GATE, GATE);
     buffer_append_text(text, "ExecStop=-");
     unit_text_word(text, program, false);
     buffer_append_text(text, " hook shutdown\n"
                              "# For a bowout that hangs. One that holds the reboot extends it.\n");
-    unit_text_limit(text, "TimeoutStopSec", needs->budget_ms + INSTALL_STOP_MARGIN_MS);
+    unit_text_limit(text, "TimeoutStopSec", preflight->budget_ms + INSTALL_STOP_MARGIN_MS);
     add_file(plan, INSTALL_GATE_STARTER, STARTER);
     add_file(plan, INSTALL_GATE_EXEMPTION, EXEMPTION);
     add_file(plan, INSTALL_SERVICES_ORDER, ORDER);
@@ -107,5 +107,5 @@ void install_gate_fill(struct install_plan *plan, const struct gate_needs *needs
         add_file(plan, INSTALL_SOFT_REBOOT_WANTS, "[Unit]\nWants=" SYSTEMD_SOFT_REBOOT "\n");
     }
     for (size_t i = 0; i < GATE_TARGET_COUNT; i++)
-        raise_limit(plan, i, needs->reboot_ms, limits_ms[i]);
+        raise_limit(plan, i, preflight->reboot_ms, limits_ms[i]);
 }

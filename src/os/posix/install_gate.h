@@ -15,11 +15,11 @@ struct gate_needs {
     int64_t reboot_ms; /* may be NEVER */
 };
 
-void install_gate_add(struct gate_needs *needs, int64_t budget_ms, int64_t reboot_ms);
+void install_gate_add(struct gate_needs *preflight, int64_t budget_ms, int64_t reboot_ms);
 
 /* `limits_ms` has each target's job limit without our drop-in: NEVER if it has none, and 0 if this
  * systemd lacks the target. */
-void install_gate_fill(struct install_plan *plan, const struct gate_needs *needs,
+void install_gate_fill(struct install_plan *plan, const struct gate_needs *preflight,
                        const int64_t limits_ms[GATE_TARGET_COUNT], const char *program);
 
 #endif

@@ -229,10 +229,10 @@ static void report(const struct set_up *set_up, const struct systemd_settings *a
     }
     set_defaults_apart(systemd_setting(all, SYSTEMD_OUR_DEFAULTS), options, &count, defaults);
     command_split(&server, systemd_setting(all, SYSTEMD_EXEC_START));
-    const struct command *holder = wrapper ? &set_up->command : &server;
+    const struct command *owner = wrapper ? &set_up->command : &server;
     size_t first = wrapper ? end + 1 : 0;
-    if (first < holder->count && !holder->varies[first])
-        installed.program = holder->words[first];
+    if (first < owner->count && !owner->varies[first])
+        installed.program = owner->words[first];
     visit(context, &installed);
     free(server.text);
     while (count)

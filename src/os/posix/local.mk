@@ -10,7 +10,7 @@ src_libbowout_a_SOURCES += \
 	%D%/events.c \
 	%D%/file.c \
 	%D%/folder.c \
-	%D%/guise.c %D%/guise.h \
+	%D%/impersonation.c %D%/impersonation.h \
 	%D%/heap.c \
 	%D%/inspect.c \
 	%D%/inspect_account.c %D%/inspect_account.h \
@@ -57,4 +57,4 @@ src_bowout_launch_LDADD =
 dist_man8_MANS = docs/man/bowout-launch.8
 endif
 
-UNIT_TESTS += tests/unit/test_guise tests/unit/test_install_plan
+UNIT_TESTS += tests/unit/test_impersonation tests/unit/test_install_plan

@@ -295,22 +295,22 @@ void os_lock_release(struct os_lock *lock)
 }
 
 /* A new file takes its permissions from its folder, so every account stays itself. */
-struct os_guise *os_guise_take(const char *folder, struct error *err)
+struct os_impersonation *os_impersonate(const char *folder, struct error *err)
 {
     (void)folder;
-    struct os_guise *guise = malloc(1);
-    if (!guise)
+    struct os_impersonation *impersonation = malloc(1);
+    if (!impersonation)
         error_set(err, ERR_SYSTEM, "out of memory");
-    return guise;
+    return impersonation;
 }
 
-struct os_guise *os_guise_take_account(const char *account, struct error *err)
+struct os_impersonation *os_impersonate_account(const char *account, struct error *err)
 {
     error_set(err, ERR_UNSUPPORTED, "cannot work with the rights of %s", account);
     return NULL;
 }
 
-void os_guise_drop(struct os_guise *guise)
+void os_impersonation_end(struct os_impersonation *impersonation)
 {
-    free(guise);
+    free(impersonation);
 }

@@ -1,41 +1,41 @@
-#include "core/step_comeback.h"
+#include "core/step_preflight.h"
 
 #include "core/steps.h"
 
-static void refuse(struct sequence *seq, const struct obstacle *obstacle)
+static void refuse(struct sequence *seq, const struct preflight_result *preflight)
 {
-    struct verdict verdict = judge_obstacle(obstacle);
+    struct verdict verdict = judge_preflight(preflight);
     step_refuse(seq, verdict.code, verdict.why, verdict.fix);
-    if (obstacle->in_configuration) { /* as for every other file that cannot be read */
+    if (preflight->in_configuration) { /* as for every other file that cannot be read */
         seq->outcome.exit_code = error_exit_code(ERR_USAGE);
         seq->outcome.code = error_word(ERR_USAGE);
     }
 }
 
-bool comeback_steps_in(struct sequence *seq, const struct event *event)
+bool preflight_steps_in(struct sequence *seq, const struct event *event)
 {
-    struct comeback_step *step = &seq->comeback;
-    const struct obstacle *obstacle = event->obstacle;
+    struct preflight_step *step = &seq->preflight;
+    const struct preflight_result *preflight = event->preflight;
     char why[ERROR_TEXT_MAX] = "";
-    if (!obstacle)
+    if (!preflight)
         return false;
     bool was_blocked = step->blocked;
-    step->blocked = !judge_obstacle(obstacle).safe && seq->request.comeback == COMEBACK_INSIST;
+    step->blocked = !judge_preflight(preflight).safe && seq->request.preflight == PREFLIGHT_INSIST;
     /* A command that cannot ask the server fails for that, with another exit code. */
     if (step->blocked && !seq->request.stop_event &&
-        (!step_failed(event) || obstacle->in_configuration)) {
-        refuse(seq, obstacle);
+        (!step_failed(event) || preflight->in_configuration)) {
+        refuse(seq, preflight);
         return true;
     }
     if (was_blocked && !step->blocked) {
         step_not_waiting(seq);
         step_say(seq, LOG_LEVEL_INFO, "%s",
-                 obstacle->certain ? "going on, as a drain has allowed" : "that is mended");
+                 preflight->certain ? "going on, as a drain has allowed" : "that is mended");
     }
-    if (obstacle->why[0])
+    if (preflight->why[0])
         text_format(why, sizeof why, "%s %s not come back: %s",
-                    obstacle->neighbour ? obstacle->neighbour : step_name(seq),
-                    obstacle->certain ? "would" : "may", obstacle->why);
+                    preflight->neighbour ? preflight->neighbour : step_name(seq),
+                    preflight->certain ? "would" : "may", preflight->why);
     if (why[0] && !text_equal(why, step->why))
         step_say(seq, LOG_LEVEL_WARNING, "%s", why);
     text_copy(step->why, sizeof step->why, why);
@@ -46,13 +46,13 @@ bool comeback_steps_in(struct sequence *seq, const struct event *event)
     return asks_again;
 }
 
-bool comeback_holds(struct sequence *seq)
+bool preflight_holds(struct sequence *seq)
 {
     char why[ERROR_TEXT_MAX];
-    if (!seq->comeback.blocked)
+    if (!seq->preflight.blocked)
         return false;
-    text_format(why, sizeof why, "a mend, since %s", seq->comeback.why);
-    if (hold_for(seq, why, OBSTACLE_FRESH_MS))
+    text_format(why, sizeof why, "a mend, since %s", seq->preflight.why);
+    if (hold_for(seq, why, PREFLIGHT_FRESH_MS))
         return true;
     seq->outcome.out_of_time |= hold_was_renewed(seq) && seq->now >= seq->wait_end;
     return false;

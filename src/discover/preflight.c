@@ -1,4 +1,4 @@
-#include "discover/needs.h"
+#include "discover/preflight.h"
 
 #include <string.h>
 
@@ -14,61 +14,62 @@ static const struct {
     [TLS_RPC] = {"rpc-certificate", "rpc-ca-certificate"},
 };
 
-void needs_add(struct needs *needs, const struct need *need)
+void preflight_add(struct preflight *preflight, const struct preflight_item *item)
 {
-    struct need added = *need;
-    if (added.state == NEED_UNMET && needs->doubt) {
-        added.state = NEED_DOUBTFUL;
-        text_append(added.detail, sizeof added.detail, " (but %s)", needs->doubt);
+    struct preflight_item added = *item;
+    if (added.state == PREFLIGHT_UNMET && preflight->doubt) {
+        added.state = PREFLIGHT_DOUBTFUL;
+        text_append(added.detail, sizeof added.detail, " (but %s)", preflight->doubt);
     }
     size_t at = 0;
-    while (at < needs->count && !text_equal(needs->items[at].detail, added.detail))
+    while (at < preflight->count && !text_equal(preflight->items[at].detail, added.detail))
         at++;
-    if (at == NEEDS_MAX || (at < needs->count && needs->items[at].state >= added.state))
+    if (at == PREFLIGHT_ITEMS_MAX ||
+        (at < preflight->count && preflight->items[at].state >= added.state))
         return;
-    needs->items[at] = added;
-    needs->count += at == needs->count;
+    preflight->items[at] = added;
+    preflight->count += at == preflight->count;
 }
 
-const struct need *needs_worst(const struct needs *needs)
+const struct preflight_item *preflight_worst(const struct preflight *preflight)
 {
-    const struct need *worst = NULL;
-    for (size_t i = 0; i < needs->count; i++)
-        if (!worst || needs->items[i].state > worst->state)
-            worst = &needs->items[i];
+    const struct preflight_item *worst = NULL;
+    for (size_t i = 0; i < preflight->count; i++)
+        if (!worst || preflight->items[i].state > worst->state)
+            worst = &preflight->items[i];
     return worst;
 }
 
-void needs_add_configuration(struct needs *needs, const struct error *cause)
+void preflight_add_configuration(struct preflight *preflight, const struct error *cause)
 {
     bool certain = cause->kind == ERR_SYNTAX || cause->kind == ERR_NOT_FOUND;
-    struct need need = {
+    struct preflight_item item = {
         .name = "discovery",
-        .state = certain ? NEED_UNMET : NEED_DOUBTFUL,
+        .state = certain ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL,
         .is_configuration = true,
         .fix = certain ? "correct that before the server restarts"
                        : "make sure that the server itself can read it, before it restarts",
     };
-    text_copy(need.detail, sizeof need.detail, cause->text);
-    needs_add(needs, &need);
+    text_copy(item.detail, sizeof item.detail, cause->text);
+    preflight_add(preflight, &item);
 }
 
 /* A file that the server names, read with no more rights than the server has. */
 struct tls_file {
-    struct needs *needs;
+    struct preflight *preflight;
     const char *name;
     char path[OS_PATH_MAX];
     struct buffer text;
 };
 
-static void report(const struct tls_file *file, enum need_state state, const char *detail,
+static void report(const struct tls_file *file, enum preflight_state state, const char *detail,
                    const char *fix)
 {
-    struct need need = {.name = file->name, .state = state, .fix = fix};
-    if (state == NEED_UNMET && !os_next_start_sees(file->path))
-        need.state = NEED_DOUBTFUL;
-    text_copy(need.detail, sizeof need.detail, detail);
-    needs_add(file->needs, &need);
+    struct preflight_item item = {.name = file->name, .state = state, .fix = fix};
+    if (state == PREFLIGHT_UNMET && !os_next_start_sees(file->path))
+        item.state = PREFLIGHT_DOUBTFUL;
+    text_copy(item.detail, sizeof item.detail, detail);
+    preflight_add(file->preflight, &item);
 }
 
 /* With no process, a path is only our guess at where the server finds the file. */
@@ -79,8 +80,8 @@ static bool open_file(struct tls_file *file, const struct source *source, const 
         source_read(source, file->path, &file->text, &err))
         return true;
     error_set(&err, err.kind, "%s (named by %s)", err.text, named->origin);
-    report(file, err.kind == ERR_NOT_FOUND && source->pid ? NEED_UNMET : NEED_DOUBTFUL, err.text,
-           "put the file there, and let the server's account read it");
+    report(file, err.kind == ERR_NOT_FOUND && source->pid ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL,
+           err.text, "put the file there, and let the server's account read it");
     return false;
 }
 
@@ -91,9 +92,9 @@ static void report_dates(const struct tls_file *file, const struct certificate *
     const char *fix = NULL;
     enum validity validity = certificate_validity(certificate, file->path, now, sentence, &fix);
     if (validity == VALIDITY_OUT)
-        report(file, decisive ? NEED_UNMET : NEED_DOUBTFUL, sentence, fix);
+        report(file, decisive ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL, sentence, fix);
     else
-        report(file, validity == VALIDITY_GOOD ? NEED_MET : NEED_ENDING, sentence, fix);
+        report(file, validity == VALIDITY_GOOD ? PREFLIGHT_MET : PREFLIGHT_ENDING, sentence, fix);
 }
 
 static bool is_in_date(const struct certificate *certificate, int64_t now)
@@ -105,14 +106,16 @@ static bool is_in_date(const struct certificate *certificate, int64_t now)
  */
 static void need_authority(struct tls_file *file, const struct tls_files *files)
 {
-    int64_t now = file->needs->now;
+    int64_t now = file->preflight->now;
     struct certificate best;
     struct certificate next;
     struct error err;
     const char *at = buffer_text(&file->text);
     if (!certificate_parse_pem(&at, &best, &err)) {
         error_wrap(&err, "%s", file->path);
-        report(file, err.kind == ERR_NOT_FOUND && !files->unverified ? NEED_UNMET : NEED_DOUBTFUL,
+        report(file,
+               err.kind == ERR_NOT_FOUND && !files->unverified ? PREFLIGHT_UNMET
+                                                               : PREFLIGHT_DOUBTFUL,
                err.text, "put the CA's certificate there, in PEM form");
         return;
     }
@@ -133,13 +136,13 @@ static bool has_several(const struct buffer *pem)
 /* Only the first of a chain is certain to count: a peer may have a newer copy of the rest. */
 static void need_certificate(struct tls_file *file, const struct tls_files *files)
 {
-    int64_t now = file->needs->now;
+    int64_t now = file->preflight->now;
     struct certificate first;
     struct certificate weakest;
     struct error err;
     if (!certificate_parse_all(buffer_text(&file->text), false, &first, &weakest, &err)) {
         error_wrap(&err, "%s", file->path);
-        report(file, has_several(&file->text) ? NEED_DOUBTFUL : NEED_UNMET, err.text,
+        report(file, has_several(&file->text) ? PREFLIGHT_DOUBTFUL : PREFLIGHT_UNMET, err.text,
                "put the whole certificate there, in PEM form");
     } else if (is_in_date(&first, now)) {
         report_dates(file, &weakest, false, now);
@@ -158,14 +161,15 @@ static void need_key(const struct tls_file *key, const struct tls_file *cert)
         text_format(detail, sizeof detail, "%s is not the key of %s", key->path, cert->path);
     else
         return;
-    report(key, os_next_start_sees(cert->path) ? NEED_UNMET : NEED_DOUBTFUL, detail, FIX);
+    report(key, os_next_start_sees(cert->path) ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL, detail, FIX);
 }
 
-void needs_tls(struct needs *needs, const struct source *source, const struct tls_files *files)
+void preflight_tls(struct preflight *preflight, const struct source *source,
+                   const struct tls_files *files)
 {
-    struct tls_file cert = {.needs = needs, .name = NAMES[files->use].certificate};
+    struct tls_file cert = {.preflight = preflight, .name = NAMES[files->use].certificate};
     struct tls_file key = cert;
-    struct tls_file authority = {.needs = needs, .name = NAMES[files->use].authority};
+    struct tls_file authority = {.preflight = preflight, .name = NAMES[files->use].authority};
     if (files->cert && files->key && open_file(&cert, source, files->cert)) {
         need_certificate(&cert, files);
         if (open_file(&key, source, files->key))

@@ -1,4 +1,4 @@
-#include "server/comeback.h"
+#include "server/preflight.h"
 
 #include <time.h>
 
@@ -7,10 +7,10 @@
 #include "os/system.h"
 #include "server/memory.h"
 
-void server_needs(struct server *server, struct needs *needs)
+void server_preflight(struct server *server, struct preflight *preflight)
 {
     const struct target *target = &server->target;
-    *needs = (struct needs){.now = (int64_t)time(NULL)};
+    *preflight = (struct preflight){.now = (int64_t)time(NULL)};
     if (!target->product || target->unproven || !server->process ||
         !os_process_running(server->process))
         return;
@@ -24,7 +24,7 @@ void server_needs(struct server *server, struct needs *needs)
         .files = renewed ? NULL : server->settings.server_config,
         .contained = unit->contains,
     };
-    next_start_needs(&start, needs);
+    next_start_preflight(&start, preflight);
 }
 
 /* Read anew, since a drain may allow it while the stop event already holds. */
@@ -36,39 +36,39 @@ static bool is_allowed_by_drain(struct server *server)
     return boot[0] && text_equal(server->state.no_return_boot, boot);
 }
 
-static void find_obstacle(struct server *server, bool stop_event, struct obstacle *obstacle)
+static void find_worst(struct server *server, bool stop_event, struct preflight_result *result)
 {
-    struct needs needs;
-    server_needs(server, &needs);
-    const struct need *worst = needs_worst(&needs);
-    *obstacle = (struct obstacle){0};
-    if (!worst || worst->state < NEED_DOUBTFUL)
+    struct preflight preflight;
+    server_preflight(server, &preflight);
+    const struct preflight_item *worst = preflight_worst(&preflight);
+    *result = (struct preflight_result){0};
+    if (!worst || worst->state < PREFLIGHT_DOUBTFUL)
         return;
-    obstacle->certain = worst->state == NEED_UNMET;
-    obstacle->in_configuration = worst->is_configuration;
-    obstacle->allowed =
+    result->certain = worst->state == PREFLIGHT_UNMET;
+    result->in_configuration = worst->is_configuration;
+    result->allowed =
         server->settings.allow_no_return || (stop_event && is_allowed_by_drain(server));
-    obstacle->fix = worst->fix;
-    text_copy(obstacle->why, sizeof obstacle->why, worst->detail);
+    result->fix = worst->fix;
+    text_copy(result->why, sizeof result->why, worst->detail);
 }
 
-static bool blocks(const struct obstacle *obstacle)
+static bool blocks(const struct preflight_result *result)
 {
-    return obstacle->certain && !obstacle->allowed;
+    return result->certain && !result->allowed;
 }
 
-const struct obstacle *server_obstacle(struct server *server, bool stop_event,
-                                       struct lookout *lookout)
+const struct preflight_result *server_preflight_result(struct server *server, bool stop_event,
+                                                       struct preflight_cache *cache)
 {
-    struct obstacle *found = &lookout->obstacle;
-    if (os_clock_ms() < lookout->stale_at)
+    struct preflight_result *found = &cache->result;
+    if (os_clock_ms() < cache->stale_at)
         return found;
-    lookout->stale_at = os_clock_ms() + OBSTACLE_FRESH_MS;
-    find_obstacle(server, stop_event, found);
+    cache->stale_at = os_clock_ms() + PREFLIGHT_FRESH_MS;
+    find_worst(server, stop_event, found);
     for (struct server *other = server->next_down; other && !blocks(found);
          other = other->next_down) {
-        struct obstacle theirs;
-        find_obstacle(other, stop_event, &theirs);
+        struct preflight_result theirs;
+        find_worst(other, stop_event, &theirs);
         theirs.neighbour = server_name(other);
         if (blocks(&theirs))
             *found = theirs;

@@ -1,4 +1,4 @@
-#include "server/knock.h"
+#include "server/tls_probe.h"
 
 #include <string.h>
 
@@ -6,9 +6,9 @@
 #include "util/duration.h"
 
 /* Windows takes about two seconds to report a refusal. */
-#define KNOCK_MS SECONDS(3)
+#define TLS_PROBE_MS SECONDS(3)
 
-bool knock_turn(const struct endpoint *endpoint, struct endpoint *turned)
+bool tls_probe_other_scheme(const struct endpoint *endpoint, struct endpoint *turned)
 {
     char url[ENDPOINT_URL_MAX + 1];
     struct error ignored;
@@ -18,17 +18,20 @@ bool knock_turn(const struct endpoint *endpoint, struct endpoint *turned)
            endpoint_parse(url, turned, &ignored);
 }
 
-enum knock knock(struct net *net, const struct endpoint *endpoint, int64_t deadline)
+enum tls_probe tls_probe(struct net *net, const struct endpoint *endpoint, int64_t deadline)
 {
     struct endpoint plain = *endpoint;
     struct error error;
     if (endpoint->tls)
-        (void)knock_turn(endpoint, &plain);
+        (void)tls_probe_other_scheme(endpoint, &plain);
     struct http_request request = {.endpoint = &plain,
                                    .path = "/",
-                                   .deadline = duration_min(deadline, os_clock_ms() + KNOCK_MS)};
+                                   .deadline =
+                                       duration_min(deadline, os_clock_ms() + TLS_PROBE_MS)};
     struct http_call *call = http_fetch(net, &request, &error);
-    enum knock result = call ? KNOCK_PLAIN : error.kind == ERR_DOWN ? KNOCK_REFUSED : KNOCK_OTHER;
+    enum tls_probe result = call                     ? TLS_PROBE_PLAIN
+                            : error.kind == ERR_DOWN ? TLS_PROBE_REFUSED
+                                                     : TLS_PROBE_OTHER;
     http_free(call);
     return result;
 }

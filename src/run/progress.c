@@ -1,4 +1,4 @@
-#include "run/herald.h"
+#include "run/progress.h"
 
 #include <string.h>
 
@@ -20,12 +20,12 @@
 #define MANAGER_MARGIN_MS SECONDS(15)
 
 /* Only as far as the sequence has planned, so that the manager still ends a bowout that hangs. */
-static void extend_limit(struct herald *herald, const struct sequence *seq)
+static void extend_limit(struct progress *progress, const struct sequence *seq)
 {
     if (!seq->request.stop_event || seq->request.hold_ms == 0 ||
-        seq->hard_end < herald->promised_end + SECONDS(1))
+        seq->hard_end < progress->promised_end + SECONDS(1))
         return;
-    herald->promised_end = seq->hard_end;
+    progress->promised_end = seq->hard_end;
     os_manager_report_stopping(duration_max(seq->hard_end - os_clock_ms(), 0) +
                                seq->request.kill_after_ms + MANAGER_MARGIN_MS);
 }
@@ -38,10 +38,10 @@ static bool is_past_waiting(const struct sequence *seq)
            type == ACTION_SIGNAL || type == ACTION_AWAIT_EXIT || type == ACTION_FINISH;
 }
 
-static void pass_on(const struct herald *herald, struct server *server)
+static void pass_on(const struct progress *progress, struct server *server)
 {
     if (server->choice.on_wait)
-        server->choice.on_wait(server->choice.context, server, &herald->note);
+        server->choice.on_wait(server->choice.context, server, &progress->note);
 }
 
 static void begin_note(struct hold_note *note, const struct server *server,
@@ -64,17 +64,17 @@ static bool changes_note(const struct hold_note *note, const struct action *acti
 }
 
 /* A note stands through the short steps between two waits, so that it does not come and go. */
-static void keep_note(struct herald *herald, struct server *server, const struct sequence *seq)
+static void keep_note(struct progress *progress, struct server *server, const struct sequence *seq)
 {
     const struct action *action = &seq->action;
-    struct hold_note *note = &herald->note;
+    struct hold_note *note = &progress->note;
     struct error error;
     bool first = !note->writer.pid;
     if (is_past_waiting(seq) && !first) {
-        hold_note_remove(&herald->place);
+        hold_note_remove(&progress->place);
         *note = (struct hold_note){0};
-        buffer_free(&herald->told);
-        pass_on(herald, server);
+        buffer_free(&progress->told);
+        pass_on(progress, server);
     }
     if (is_past_waiting(seq) || !changes_note(note, action))
         return;
@@ -85,36 +85,36 @@ static void keep_note(struct herald *herald, struct server *server, const struct
     text_copy(note->waiting_for, sizeof note->waiting_for, action->waiting_for);
     note->until = action->waiting_until;
     note->held |= action->held;
-    if (!hold_note_write(server, note, &herald->place, &error))
+    if (!hold_note_write(server, note, &progress->place, &error))
         log_write(first ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG,
                   "`bowout status` and `proceed` will not see this wait: %s", error.text);
-    pass_on(herald, server);
+    pass_on(progress, server);
 }
 
-static void append_advice(const struct herald *herald, char *out, size_t size)
+static void append_advice(const struct progress *progress, char *out, size_t size)
 {
-    if (herald->place.stem[0])
+    if (progress->place.stem[0])
         text_append(out, size, "; %s", HOLD_NOTE_ADVICE);
     else if (os_process_can_terminate())
         text_append(out, size, "; SIGTERM to pid %ld lets it go, at the risk of an outage",
-                    herald->note.writer.pid);
+                    progress->note.writer.pid);
 }
 
-static void show_status(struct herald *herald, const struct action *action)
+static void show_status(struct progress *progress, const struct action *action)
 {
-    const struct hold_note *note = &herald->note;
+    const struct hold_note *note = &progress->note;
     const char *waiting_for = note->held ? note->waiting_for : action->waiting_for;
     char line[LOG_LINE_MAX] = "";
     if (action->type != ACTION_FINISH && waiting_for[0])
         text_format(line, sizeof line, "%swaiting for %s", note->held ? "held, " : "", waiting_for);
     if (line[0] && note->writer.pid)
-        append_advice(herald, line, sizeof line);
-    if (!line[0] && !herald->status[0])
+        append_advice(progress, line, sizeof line);
+    if (!line[0] && !progress->status[0])
         return;
     int64_t now = os_clock_ms();
-    if (!text_equal(herald->status, line) || now >= herald->repeat_status_at) {
-        herald->repeat_status_at = now + REPEAT_STATUS_MS;
-        text_copy(herald->status, sizeof herald->status, line);
+    if (!text_equal(progress->status, line) || now >= progress->repeat_status_at) {
+        progress->repeat_status_at = now + REPEAT_STATUS_MS;
+        text_copy(progress->status, sizeof progress->status, line);
         os_manager_report_status(line);
     }
     int64_t until = note->held ? note->until : action->waiting_until;
@@ -126,50 +126,50 @@ static void show_status(struct herald *herald, const struct action *action)
         log_progress("%s", line);
 }
 
-static void announce(struct herald *herald, const struct request *request)
+static void announce(struct progress *progress, const struct request *request)
 {
-    const struct hold_note *note = &herald->note;
+    const struct hold_note *note = &progress->note;
     int64_t now = os_clock_ms();
     int64_t least =
         duration_min(duration_max(request->wait_ms, REMIND_FIRST_LEAST_MS), REMIND_FIRST_MOST_MS);
-    bool reminds = now >= herald->remind_at;
+    bool reminds = now >= progress->remind_at;
     bool has_news =
-        !text_equal(herald->logged, note->waiting_for) && now >= herald->logged_at + least;
-    if (!reminds && !has_news && now < herald->look_at)
+        !text_equal(progress->logged, note->waiting_for) && now >= progress->logged_at + least;
+    if (!reminds && !has_news && now < progress->look_at)
         return;
     char line[LOG_LINE_MAX];
     hold_note_describe(note, line, sizeof line);
     if (note->until < NEVER && note->until >= now + SECONDS(1))
         text_append(line, sizeof line, "; %s left",
                     duration_show((note->until - now) / 1000 * 1000).text);
-    append_advice(herald, line, sizeof line);
+    append_advice(progress, line, sizeof line);
     if (reminds || has_news) {
         log_warning("%s", line);
-        text_copy(herald->logged, sizeof herald->logged, note->waiting_for);
-        herald->logged_at = now;
+        text_copy(progress->logged, sizeof progress->logged, note->waiting_for);
+        progress->logged_at = now;
     }
     if (reminds) {
-        herald->remind_after_ms =
-            duration_min(duration_max(2 * herald->remind_after_ms, least), REMIND_MOST_MS);
-        herald->remind_at = now + herald->remind_after_ms;
-        buffer_free(&herald->told);
-        herald->told.limit = TOLD_MAX;
+        progress->remind_after_ms =
+            duration_min(duration_max(2 * progress->remind_after_ms, least), REMIND_MOST_MS);
+        progress->remind_at = now + progress->remind_after_ms;
+        buffer_free(&progress->told);
+        progress->told.limit = TOLD_MAX;
     }
-    herald->look_at = now + LOOK_FOR_LOGINS_MS;
-    os_terminals_tell(line, &herald->told);
+    progress->look_at = now + LOOK_FOR_LOGINS_MS;
+    os_terminals_tell(line, &progress->told);
 }
 
-void herald_update(struct herald *herald, struct server *server, const struct sequence *seq)
+void progress_update(struct progress *progress, struct server *server, const struct sequence *seq)
 {
-    extend_limit(herald, seq);
+    extend_limit(progress, seq);
     if (seq->request.stop_event)
-        keep_note(herald, server, seq);
-    show_status(herald, &seq->action);
-    if (herald->note.held)
-        announce(herald, &seq->request);
+        keep_note(progress, server, seq);
+    show_status(progress, &seq->action);
+    if (progress->note.held)
+        announce(progress, &seq->request);
 }
 
-enum hold_leave herald_leave(const struct herald *herald)
+enum permit progress_permit(const struct progress *progress)
 {
-    return hold_note_leave(&herald->place);
+    return hold_note_permit(&progress->place);
 }

@@ -1,4 +1,4 @@
-#include "server/roster.h"
+#include "server/local_servers.h"
 
 #include <string.h>
 
@@ -10,31 +10,31 @@ struct listing {
     struct settings settings;
     const struct product *only; /* --backend; NULL for any */
     struct candidates running;
-    struct roster *roster;
+    struct local_servers *local_servers;
     size_t sections; /* the first so many servers are those of bowout.conf */
     struct error *err;
 };
 
 static bool add(struct listing *listing, const char *name, const char *unit)
 {
-    struct roster *roster = listing->roster;
+    struct local_servers *local_servers = listing->local_servers;
     struct server_choice choice = *listing->choice;
-    if (roster->count == ROSTER_MAX) {
+    if (local_servers->count == LOCAL_SERVERS_MAX) {
         error_set(listing->err, ERR_USAGE, "there are more than %d servers: name one with --server",
-                  ROSTER_MAX);
+                  LOCAL_SERVERS_MAX);
         return false;
     }
     text_copy(choice.name, sizeof choice.name, name);
     text_copy(choice.unit, sizeof choice.unit, unit);
-    roster->servers[roster->count] = server_open(&choice, listing->err);
-    return roster->servers[roster->count] && ++roster->count;
+    local_servers->servers[local_servers->count] = server_open(&choice, listing->err);
+    return local_servers->servers[local_servers->count] && ++local_servers->count;
 }
 
-static void drop(struct roster *roster, size_t index)
+static void drop(struct local_servers *local_servers, size_t index)
 {
-    server_close(roster->servers[index]);
-    for (roster->count--; index < roster->count; index++)
-        roster->servers[index] = roster->servers[index + 1];
+    server_close(local_servers->servers[index]);
+    for (local_servers->count--; index < local_servers->count; index++)
+        local_servers->servers[index] = local_servers->servers[index + 1];
 }
 
 static bool is_wanted(const struct listing *listing, const struct product *product)
@@ -50,10 +50,10 @@ static bool is_first_key(const struct option_values *file, size_t index)
     return true;
 }
 
-static bool has_process(const struct roster *roster, size_t count, long server_pid)
+static bool has_process(const struct local_servers *local_servers, size_t count, long server_pid)
 {
     for (size_t i = 0; server_pid && i < count; i++)
-        if (roster->servers[i]->target.server_pid == server_pid)
+        if (local_servers->servers[i]->target.server_pid == server_pid)
             return true;
     return false;
 }
@@ -68,14 +68,15 @@ static bool add_sections(struct listing *listing)
             is_wanted(listing, product) && !add(listing, section, NULL))
             return false;
     }
-    listing->sections = listing->roster->count;
+    listing->sections = listing->local_servers->count;
     return true;
 }
 
-static bool has_product(const struct roster *roster, size_t count, const struct product *product)
+static bool has_product(const struct local_servers *local_servers, size_t count,
+                        const struct product *product)
 {
     for (size_t i = 0; i < count; i++) {
-        const struct server *server = roster->servers[i];
+        const struct server *server = local_servers->servers[i];
         if (product == (server->target.product ? server->target.product
                                                : product_guess(server->settings.server)))
             return true;
@@ -83,10 +84,11 @@ static bool has_product(const struct roster *roster, size_t count, const struct 
     return false;
 }
 
-static bool has_installation(const struct roster *roster, const struct installation *installation)
+static bool has_installation(const struct local_servers *local_servers,
+                             const struct installation *installation)
 {
-    for (size_t i = 0; i < roster->count; i++)
-        if (roster->servers[i]->installation == installation)
+    for (size_t i = 0; i < local_servers->count; i++)
+        if (local_servers->servers[i]->installation == installation)
             return true;
     return false;
 }
@@ -127,9 +129,9 @@ static bool is_seen_running(const struct listing *listing, const struct installa
 /* A unit whose main process shows no server, such as a container's, leaves it to discovery. */
 static bool adds_nothing(const struct listing *listing, const struct server *server)
 {
-    const struct roster *roster = listing->roster;
+    const struct local_servers *local_servers = listing->local_servers;
     if (!server_has_cluster(server) ||
-        has_process(roster, roster->count - 1, server->target.server_pid))
+        has_process(local_servers, local_servers->count - 1, server->target.server_pid))
         return true;
     if (server->presence == PRESENCE_GONE)
         return runs_outside_units(listing, server->target.product);
@@ -139,17 +141,17 @@ static bool adds_nothing(const struct listing *listing, const struct server *ser
 static bool add_installed(struct listing *listing)
 {
     const struct sources *sources = listing->choice->sources;
-    struct roster *roster = listing->roster;
+    struct local_servers *local_servers = listing->local_servers;
     for (size_t i = 0; i < sources->installed_count; i++) {
         const struct installation *installation = sources->installed[i];
-        if (!installation->unit[0] || has_installation(roster, installation) ||
+        if (!installation->unit[0] || has_installation(local_servers, installation) ||
             !is_wanted(listing, section_installed_product(sources, installation)) ||
             is_seen_running(listing, installation))
             continue;
         if (!add(listing, NULL, installation->unit))
             return false;
-        if (adds_nothing(listing, roster->servers[roster->count - 1]))
-            drop(roster, roster->count - 1);
+        if (adds_nothing(listing, local_servers->servers[local_servers->count - 1]))
+            drop(local_servers, local_servers->count - 1);
     }
     return true;
 }
@@ -157,12 +159,12 @@ static bool add_installed(struct listing *listing)
 /* A section speaks for all of its product, since it may be there to choose between them. */
 static bool runs_unlisted(const struct listing *listing, const struct product *product)
 {
-    const struct roster *roster = listing->roster;
-    if (has_product(roster, listing->sections, product))
+    const struct local_servers *local_servers = listing->local_servers;
+    if (has_product(local_servers, listing->sections, product))
         return false;
     for (size_t i = 0; i < listing->running.count; i++)
         if (listing->running.items[i].product == product &&
-            !has_process(roster, roster->count, listing->running.items[i].pid))
+            !has_process(local_servers, local_servers->count, listing->running.items[i].pid))
             return true;
     return false;
 }
@@ -194,12 +196,13 @@ static bool was_here(const struct listing *listing, const struct product *produc
 
 static bool add_products(struct listing *listing)
 {
-    const struct roster *roster = listing->roster;
+    const struct local_servers *local_servers = listing->local_servers;
     for (size_t i = 0; PRODUCTS[i]; i++) {
         const struct product *product = PRODUCTS[i];
         if (is_wanted(listing, product) &&
             (runs_unlisted(listing, product) ||
-             (!has_product(roster, roster->count, product) && was_here(listing, product))) &&
+             (!has_product(local_servers, local_servers->count, product) &&
+              was_here(listing, product))) &&
             !add(listing, product->name, NULL))
             return false;
     }
@@ -209,11 +212,11 @@ static bool add_products(struct listing *listing)
 /* A client agent that is none of our business often runs beside a server that is. */
 static void drop_ignored_clients(const struct listing *listing)
 {
-    struct roster *roster = listing->roster;
-    for (size_t i = roster->count; i-- > listing->sections && roster->count > 1;) {
-        const struct target *target = &roster->servers[i]->target;
+    struct local_servers *local_servers = listing->local_servers;
+    for (size_t i = local_servers->count; i-- > listing->sections && local_servers->count > 1;) {
+        const struct target *target = &local_servers->servers[i]->target;
         if (target->known_client && target->product && target->product->ignores_clients)
-            drop(roster, i);
+            drop(local_servers, i);
     }
 }
 
@@ -225,10 +228,10 @@ static int compare(const struct server *a, const struct server *b)
     return order ? order : strcmp(server_name(a), server_name(b));
 }
 
-static void sort(struct roster *roster)
+static void sort(struct local_servers *local_servers)
 {
-    struct server **servers = roster->servers;
-    for (size_t i = 1; i < roster->count; i++) {
+    struct server **servers = local_servers->servers;
+    for (size_t i = 1; i < local_servers->count; i++) {
         for (size_t j = i; j > 0 && compare(servers[j - 1], servers[j]) > 0; j--) {
             struct server *held = servers[j];
             servers[j] = servers[j - 1];
@@ -246,63 +249,64 @@ static bool list_all(struct listing *listing)
     if (!add_sections(listing) || !add_installed(listing) || !add_products(listing))
         return false;
     drop_ignored_clients(listing);
-    sort(listing->roster);
+    sort(listing->local_servers);
     return true;
 }
 
-bool roster_open(const struct server_choice *choice, struct roster *roster, struct error *err)
+bool local_servers_open(const struct server_choice *choice, struct local_servers *local_servers,
+                        struct error *err)
 {
-    struct listing listing = {.choice = choice, .roster = roster, .err = err};
-    memset(roster, 0, sizeof *roster);
+    struct listing listing = {.choice = choice, .local_servers = local_servers, .err = err};
+    memset(local_servers, 0, sizeof *local_servers);
     server_settings(choice, &listing.settings);
     listing.only = product_find(listing.settings.backend);
     bool ok = settings_single_out_server(&listing.settings) || list_all(&listing);
     processes_free(&listing.running);
-    return ok && (roster->count > 0 || add(&listing, choice->name, choice->unit));
+    return ok && (local_servers->count > 0 || add(&listing, choice->name, choice->unit));
 }
 
-void roster_close(struct roster *roster)
+void local_servers_close(struct local_servers *local_servers)
 {
-    while (roster->count > 0)
-        drop(roster, roster->count - 1);
+    while (local_servers->count > 0)
+        drop(local_servers, local_servers->count - 1);
 }
 
-void roster_drop_clients(struct roster *roster)
+void local_servers_drop_clients(struct local_servers *local_servers)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < roster->count; i++) {
-        struct server *server = roster->servers[i];
-        bool is_last_hope = kept == 0 && i + 1 == roster->count;
+    for (size_t i = 0; i < local_servers->count; i++) {
+        struct server *server = local_servers->servers[i];
+        bool is_last_hope = kept == 0 && i + 1 == local_servers->count;
         if (is_last_hope || (server_has_cluster(server) && !server->target.known_client))
-            roster->servers[kept++] = server;
+            local_servers->servers[kept++] = server;
         else
             server_close(server);
     }
-    roster->count = kept;
+    local_servers->count = kept;
 }
 
-bool roster_check(const struct roster *roster, struct error *err)
+bool local_servers_check(const struct local_servers *local_servers, struct error *err)
 {
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct server *server = roster->servers[i];
+    for (size_t i = 0; i < local_servers->count; i++) {
+        const struct server *server = local_servers->servers[i];
         if (server->trouble.kind != ERR_NONE) {
             *err = server->trouble;
-            return roster->count > 1 && error_wrap(err, "%s", server_name(server));
+            return local_servers->count > 1 && error_wrap(err, "%s", server_name(server));
         }
     }
     return true;
 }
 
-struct server *roster_open_one(const struct server_choice *choice, bool running,
-                               struct roster *roster, struct error *err)
+struct server *local_servers_open_one(const struct server_choice *choice, bool running,
+                                      struct local_servers *local_servers, struct error *err)
 {
-    if (!roster_open(choice, roster, err))
+    if (!local_servers_open(choice, local_servers, err))
         return NULL;
     struct server *up = NULL;
     size_t down = 0;
-    error_set(err, ERR_USAGE, "there are %zu servers on this host:", roster->count);
-    for (size_t i = 0; i < roster->count; i++) {
-        struct server *server = roster->servers[i];
+    error_set(err, ERR_USAGE, "there are %zu servers on this host:", local_servers->count);
+    for (size_t i = 0; i < local_servers->count; i++) {
+        struct server *server = local_servers->servers[i];
         bool gone = server->presence == PRESENCE_GONE;
         text_append(err->text, sizeof err->text, "%s %s%s", i ? "," : "", server_name(server),
                     gone ? " (down)" : "");
@@ -310,7 +314,7 @@ struct server *roster_open_one(const struct server_choice *choice, bool running,
         up = gone ? up : server;
     }
     text_append(err->text, sizeof err->text, "; say which with --server");
-    if (roster->count == 1)
-        return roster->servers[0];
-    return running && down + 1 == roster->count ? up : NULL;
+    if (local_servers->count == 1)
+        return local_servers->servers[0];
+    return running && down + 1 == local_servers->count ? up : NULL;
 }

@@ -1,4 +1,4 @@
-#include "os/posix/guise.h"
+#include "os/posix/impersonation.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -19,7 +19,7 @@
 
 #define NO_GROUP 65534
 
-struct os_guise {
+struct os_impersonation {
     bool taken;
     struct posix_account before;
 };
@@ -35,7 +35,7 @@ static gid_t file_group(void)
     return (gid_t)setfsgid((gid_t)-1);
 }
 
-bool posix_guise_become(const struct posix_account *account)
+bool posix_impersonation_become(const struct posix_account *account)
 {
     if (syscall(SYS_SET_GROUPS, account->group_count, account->groups) != 0)
         return false;
@@ -44,7 +44,7 @@ bool posix_guise_become(const struct posix_account *account)
     return file_group() == account->gid && file_user() == account->uid;
 }
 
-bool posix_guise_is_worn(void)
+bool posix_is_impersonating(void)
 {
     return geteuid() == 0 && file_user() != 0;
 }
@@ -73,24 +73,24 @@ static void look_up(uid_t user, struct posix_account *account)
         account->group_count = (size_t)count;
 }
 
-static struct os_guise *take(uid_t owner, const char *what, struct error *err)
+static struct os_impersonation *take(uid_t owner, const char *what, struct error *err)
 {
-    struct os_guise *guise = calloc(1, sizeof *guise);
-    if (!guise) {
+    struct os_impersonation *impersonation = calloc(1, sizeof *impersonation);
+    if (!impersonation) {
         error_set(err, ERR_SYSTEM, "out of memory");
         return NULL;
     }
-    if (owner == 0 || geteuid() != 0 || posix_guise_is_worn())
-        return guise;
+    if (owner == 0 || geteuid() != 0 || posix_is_impersonating())
+        return impersonation;
     struct posix_account account;
     look_up(owner, &account);
-    int count = getgroups(POSIX_GROUPS_MAX, guise->before.groups);
-    guise->before.gid = file_group();
-    guise->before.group_count = count > 0 ? (size_t)count : 0;
-    guise->taken = count >= 0;
-    if (guise->taken && posix_guise_become(&account))
-        return guise;
-    os_guise_drop(guise);
+    int count = getgroups(POSIX_GROUPS_MAX, impersonation->before.groups);
+    impersonation->before.gid = file_group();
+    impersonation->before.group_count = count > 0 ? (size_t)count : 0;
+    impersonation->taken = count >= 0;
+    if (impersonation->taken && posix_impersonation_become(&account))
+        return impersonation;
+    os_impersonation_end(impersonation);
     error_set(err, ERR_SYSTEM,
               "%s belongs to uid %lu, whose rights cannot be taken without CAP_SETUID and "
               "CAP_SETGID",
@@ -98,12 +98,12 @@ static struct os_guise *take(uid_t owner, const char *what, struct error *err)
     return NULL;
 }
 
-struct os_guise *os_guise_take(const char *folder, struct error *err)
+struct os_impersonation *os_impersonate(const char *folder, struct error *err)
 {
     return take(owner_of(folder), folder, err);
 }
 
-struct os_guise *os_guise_take_account(const char *account, struct error *err)
+struct os_impersonation *os_impersonate_account(const char *account, struct error *err)
 {
     struct passwd entry;
     struct passwd *found = NULL;
@@ -117,10 +117,10 @@ struct os_guise *os_guise_take_account(const char *account, struct error *err)
     return NULL;
 }
 
-void os_guise_drop(struct os_guise *guise)
+void os_impersonation_end(struct os_impersonation *impersonation)
 {
     /* This fails only where the taking did, and so changed nothing. */
-    if (guise && guise->taken)
-        (void)posix_guise_become(&guise->before);
-    free(guise);
+    if (impersonation && impersonation->taken)
+        (void)posix_impersonation_become(&impersonation->before);
+    free(impersonation);
 }

@@ -1,4 +1,4 @@
-#include "run/chronicler.h"
+#include "run/history_writer.h"
 
 #include <string.h>
 
@@ -16,47 +16,48 @@ static bool has_part(const struct server *server, const struct sequence *seq)
            !(seq->request.stop_event && seq->process.prepared);
 }
 
-static struct chronicle *load(struct chronicler *chronicler, struct server *server)
+static struct local_history *load(struct history_writer *history_writer, struct server *server)
 {
-    if (!chronicler->loaded) {
+    if (!history_writer->loaded) {
         memory_reload(server);
-        chronicler->chronicle = server->state.chronicle;
-        chronicler->loaded = true;
+        history_writer->local_history = server->state.local_history;
+        history_writer->loaded = true;
     }
-    return &chronicler->chronicle;
+    return &history_writer->local_history;
 }
 
-static void drop_oldest(struct chronicle *chronicle)
+static void drop_oldest(struct local_history *local_history)
 {
-    memmove(chronicle->owed, chronicle->owed + 1,
-            --chronicle->owed_count * sizeof *chronicle->owed);
+    memmove(local_history->pending, local_history->pending + 1,
+            --local_history->pending_count * sizeof *local_history->pending);
 }
 
-static void owe(struct chronicle *chronicle, const struct history_entry *entry)
+static void enqueue(struct local_history *local_history, const struct history_entry *entry)
 {
-    size_t at = history_find(chronicle->owed, chronicle->owed_count, entry->id);
-    if (at == CHRONICLE_OWED_MAX) {
-        drop_oldest(chronicle);
+    size_t at = history_find(local_history->pending, local_history->pending_count, entry->id);
+    if (at == HISTORY_PENDING_MAX) {
+        drop_oldest(local_history);
         at--;
     }
-    chronicle->owed_count += at == chronicle->owed_count;
-    chronicle->owed[at] = *entry;
+    local_history->pending_count += at == local_history->pending_count;
+    local_history->pending[at] = *entry;
 }
 
-static void pay(struct chronicle *chronicle, struct server *server, const struct sequence *seq)
+static void flush(struct local_history *local_history, struct server *server,
+                  const struct sequence *seq)
 {
     int64_t deadline = duration_min(records_deadline(server), seq->hard_end);
     struct error error;
     if (seq->outcome.skipped & STEP_IDENTIFY)
         return;
-    while (chronicle->owed_count > 0) {
-        const struct history_entry *entry = chronicle->owed;
+    while (local_history->pending_count > 0) {
+        const struct history_entry *entry = local_history->pending;
         bool is_turn = entry->queued_ms != HISTORY_UNKNOWN;
         if (!records_add_history(server, deadline, entry, is_turn ? seq->self.id : "", &error)) {
             log_info("the history will be written later: %s", error.text);
             return;
         }
-        drop_oldest(chronicle);
+        drop_oldest(local_history);
     }
 }
 
@@ -86,8 +87,8 @@ static void tell_journal(const struct history_entry *entry)
                                                    "BOWOUT_REASON", entry->reason, NULL});
 }
 
-void chronicler_proceed(struct chronicler *chronicler, struct server *server,
-                        const struct sequence *seq, const char *user)
+void history_writer_proceed(struct history_writer *history_writer, struct server *server,
+                            const struct sequence *seq, const char *user)
 {
     struct history_entry entry = make_entry(server, seq);
     if (!has_part(server, seq))
@@ -97,119 +98,122 @@ void chronicler_proceed(struct chronicler *chronicler, struct server *server,
     text_copy(entry.kind, sizeof entry.kind, "proceed");
     text_format(entry.detail, sizeof entry.detail, "it was waiting for %s",
                 seq->action.waiting_for);
-    owe(load(chronicler, server), &entry);
+    enqueue(load(history_writer, server), &entry);
     tell_journal(&entry);
 }
 
 /* A drain, a reboot's gate and the stop event that follows are one turn. */
-static bool continues_turn(const struct chronicle *chronicle, const struct sequence *seq,
-                           const char *tenure)
+static bool continues_turn(const struct local_history *local_history, const struct sequence *seq,
+                           const char *epoch)
 {
-    bool same_slot = text_equal(chronicle->tenure, tenure);
-    if (!chronicle->turn.id[0])
+    bool same_slot = text_equal(local_history->epoch, epoch);
+    if (!local_history->turn.id[0])
         return false;
-    if (chronicle->signalled)
-        return same_slot && tenure[0] && slot_is_kind(&seq->slot.seen, SLOT_DRAIN);
-    return same_slot || (seq->request.stop_event && (!tenure[0] || !chronicle->tenure[0]));
+    if (local_history->signalled)
+        return same_slot && epoch[0] && slot_is_kind(&seq->slot.seen, SLOT_DRAIN);
+    return same_slot || (seq->request.stop_event && (!epoch[0] || !local_history->epoch[0]));
 }
 
-static void tell_turn(struct chronicler *chronicler, struct server *server,
+static void tell_turn(struct history_writer *history_writer, struct server *server,
                       const struct sequence *seq, bool signals)
 {
-    struct chronicle *chronicle = load(chronicler, server);
-    struct history_entry *turn = &chronicle->turn;
+    struct local_history *local_history = load(history_writer, server);
+    struct history_entry *turn = &local_history->turn;
     const struct outcome *outcome = &seq->outcome;
-    const char *tenure = turn_tenure(seq);
+    const char *epoch = turn_epoch(seq);
     struct history_entry own = make_entry(server, seq);
-    if (!continues_turn(chronicle, seq, tenure) || seq->request.goal == GOAL_LEAVE) {
+    if (!continues_turn(local_history, seq, epoch) || seq->request.goal == GOAL_LEAVE) {
         *turn = own;
-        chronicle->signalled = false;
+        local_history->signalled = false;
         tell_journal(turn);
     } else if (!text_equal(turn->kind, own.kind)) {
         text_format(turn->detail, sizeof turn->detail, "then a %s by %s", own.kind, own.user);
     }
-    if (!chronicle->signalled)
-        chronicle->down_since = calendar_now_ms();
-    chronicle->signalled |= signals;
-    text_copy(chronicle->tenure, sizeof chronicle->tenure, tenure);
+    if (!local_history->signalled)
+        local_history->down_since = calendar_now_ms();
+    local_history->signalled |= signals;
+    text_copy(local_history->epoch, sizeof local_history->epoch, epoch);
     turn->queued_ms = duration_max(turn->queued_ms, outcome->queued_ms);
     turn->skipped |= outcome->skipped & ~outcome->moot;
     turn->forced |= own.forced;
-    if (outcome->handoff == HANDOFF_DONE)
+    if (outcome->transfer == TRANSFER_DONE)
         text_copy(turn->successor, sizeof turn->successor, outcome->leader);
-    chronicler->told_turn = true;
-    owe(chronicle, turn);
-    pay(chronicle, server, seq);
+    history_writer->told_turn = true;
+    enqueue(local_history, turn);
+    flush(local_history, server, seq);
 }
 
-void chronicler_before_stop(struct chronicler *chronicler, struct server *server,
-                            const struct sequence *seq)
+void history_writer_before_stop(struct history_writer *history_writer, struct server *server,
+                                const struct sequence *seq)
 {
-    if (chronicler->told_turn || !has_part(server, seq) || !request_takes_turn(&seq->request))
+    if (history_writer->told_turn || !has_part(server, seq) || !request_takes_turn(&seq->request))
         return;
-    tell_turn(chronicler, server, seq, true);
-    if (chronicler->chronicle.owed_count > 0)
-        notes_chronicle(server, &chronicler->chronicle);
+    tell_turn(history_writer, server, seq, true);
+    if (history_writer->local_history.pending_count > 0)
+        notes_local_history(server, &history_writer->local_history);
 }
 
 /* What happened after the entry was written. The resume adds it, unless the server still runs. */
-static void amend_turn(struct chronicle *chronicle, struct server *server,
+static void amend_turn(struct local_history *local_history, struct server *server,
                        const struct sequence *seq)
 {
     const struct outcome *outcome = &seq->outcome;
-    chronicle->turn.killed |= outcome->killed;
-    chronicle->turn.skipped |= outcome->skipped & ~outcome->moot;
+    local_history->turn.killed |= outcome->killed;
+    local_history->turn.skipped |= outcome->skipped & ~outcome->moot;
     if (outcome->exit_code == EXIT_DONE)
         return;
-    text_format(chronicle->turn.detail, sizeof chronicle->turn.detail, "failed: %s", outcome->why);
-    owe(chronicle, &chronicle->turn);
+    text_format(local_history->turn.detail, sizeof local_history->turn.detail, "failed: %s",
+                outcome->why);
+    enqueue(local_history, &local_history->turn);
     if (outcome->drained)
         return;
-    chronicle->turn = (struct history_entry){0};
-    pay(chronicle, server, seq);
+    local_history->turn = (struct history_entry){0};
+    flush(local_history, server, seq);
 }
 
-static void end_turn(struct chronicle *chronicle, struct server *server, const struct sequence *seq)
+static void end_turn(struct local_history *local_history, struct server *server,
+                     const struct sequence *seq)
 {
-    struct history_entry *turn = &chronicle->turn;
+    struct history_entry *turn = &local_history->turn;
     if (turn->id[0] && !seq->outcome.drained) {
-        turn->down_ms = duration_max(calendar_now_ms() - chronicle->down_since, HISTORY_UNKNOWN);
+        turn->down_ms =
+            duration_max(calendar_now_ms() - local_history->down_since, HISTORY_UNKNOWN);
         turn->skipped |= seq->outcome.skipped;
-        owe(chronicle, turn);
+        enqueue(local_history, turn);
         *turn = (struct history_entry){0};
     }
-    pay(chronicle, server, seq);
+    flush(local_history, server, seq);
 }
 
-static void tell_deed(struct chronicle *chronicle, struct server *server,
+static void tell_deed(struct local_history *local_history, struct server *server,
                       const struct sequence *seq)
 {
     struct history_entry entry = make_entry(server, seq);
     text_copy(entry.detail, sizeof entry.detail, seq->outcome.why);
-    if (seq->outcome.handoff == HANDOFF_DONE)
+    if (seq->outcome.transfer == TRANSFER_DONE)
         text_copy(entry.successor, sizeof entry.successor, seq->outcome.leader);
     tell_journal(&entry);
-    owe(chronicle, &entry);
-    pay(chronicle, server, seq);
+    enqueue(local_history, &entry);
+    flush(local_history, server, seq);
 }
 
-void chronicler_outcome(struct chronicler *chronicler, struct server *server,
-                        const struct sequence *seq)
+void history_writer_outcome(struct history_writer *history_writer, struct server *server,
+                            const struct sequence *seq)
 {
     const struct request *request = &seq->request;
     const struct outcome *outcome = &seq->outcome;
     bool done = outcome->exit_code == EXIT_DONE;
     if (!has_part(server, seq) || request->goal == GOAL_STEP_DOWN)
         return;
-    if (chronicler->told_turn) {
-        amend_turn(&chronicler->chronicle, server, seq);
+    if (history_writer->told_turn) {
+        amend_turn(&history_writer->local_history, server, seq);
     } else if (request_takes_turn(request)) {
         if (done && outcome->drained && !outcome->left)
-            tell_turn(chronicler, server, seq, request->stop_event && !request->ahead);
+            tell_turn(history_writer, server, seq, request->stop_event && !request->ahead);
     } else if (request->goal == GOAL_RESUME) {
         if (done)
-            end_turn(load(chronicler, server), server, seq);
+            end_turn(load(history_writer, server), server, seq);
     } else if (outcome->changed) {
-        tell_deed(load(chronicler, server), server, seq);
+        tell_deed(load(history_writer, server), server, seq);
     }
 }

@@ -1,13 +1,13 @@
 /* Tells everyone what a run waits for: its own terminal and the service manager; for a stop event,
  * also other commands (hold_note.h); and once that is held, the log and whoever is logged in. */
-#ifndef BOWOUT_RUN_HERALD_H
-#define BOWOUT_RUN_HERALD_H
+#ifndef BOWOUT_RUN_PROGRESS_H
+#define BOWOUT_RUN_PROGRESS_H
 
 #include "core/sequence.h"
 #include "run/hold_note.h"
 
 /* Start it zeroed. */
-struct herald {
+struct progress {
     char status[LOG_LINE_MAX]; /* that the service manager was last given */
     int64_t repeat_status_at;
     int64_t promised_end; /* the sequence's hard_end, as the manager knows it */
@@ -24,10 +24,10 @@ struct herald {
 };
 
 /* To be called before each action, and now and then during one. The call for ACTION_FINISH takes
- * everything back, and frees what the herald holds. */
-void herald_update(struct herald *herald, struct server *server, const struct sequence *seq);
+ * everything back, and frees what `progress` holds. */
+void progress_update(struct progress *progress, struct server *server, const struct sequence *seq);
 
 /* Has `bowout proceed` been run? */
-enum hold_leave herald_leave(const struct herald *herald);
+enum permit progress_permit(const struct progress *progress);
 
 #endif

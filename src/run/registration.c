@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "run/beacon.h"
+#include "run/registration.h"
 
 #include "server/ask.h"
 #include "server/node.h"
@@ -74,30 +74,31 @@ static bool is_in_pause(const struct server *server, const struct sequence *seq)
            seq->view.leader[0] && !seq->slot.seen.stale && records_deadline(server) < seq->wait_end;
 }
 
-void beacon_update(struct beacon *beacon, struct server *server, const struct sequence *seq)
+void registration_update(struct registration *registration, struct server *server,
+                         const struct sequence *seq)
 {
     struct news news = {.id = seq->self.id, .text = seq->request.occasion};
     if (!is_member(server, seq) || !request_takes_turn(&seq->request))
         return;
     bool is_over = seq->action.type == ACTION_FINISH || site_is_withdrawn(seq);
-    if (is_over && beacon->since) {
-        *beacon = (struct beacon){0};
+    if (is_over && registration->since) {
+        *registration = (struct registration){0};
         tell(server, seq, set_wait, &news);
     } else if (!is_over && is_in_pause(server, seq) &&
-               seq->now >= duration_max(beacon->renew_at, seq->began + WORTH_TELLING_MS)) {
-        news.since = beacon->since = (seq->request.epoch_ms + seq->began) / 1000;
-        beacon->renew_at =
+               seq->now >= duration_max(registration->renew_at, seq->began + WORTH_TELLING_MS)) {
+        news.since = registration->since = (seq->request.clock_offset_ms + seq->began) / 1000;
+        registration->renew_at =
             seq->now + (tell(server, seq, set_wait, &news) ? RENEW_EVERY_MS : RETRY_MS);
     }
 }
 
-void beacon_removed(struct server *server, const struct sequence *seq, const char *id)
+void registration_removed(struct server *server, const struct sequence *seq, const char *id)
 {
     if (!seq->self.client)
         tell(server, seq, strike_out, &(struct news){.id = id});
 }
 
-const char *beacon_set_up(struct server *server)
+const char *registration_set_up(struct server *server)
 {
     if (!server->installation)
         return server->choice.set_up;
@@ -107,15 +108,16 @@ const char *beacon_set_up(struct server *server)
     return node_kind(server->installation->name) ? "pod" : "service";
 }
 
-void beacon_outcome(struct server *server, const struct sequence *seq)
+void registration_outcome(struct server *server, const struct sequence *seq)
 {
-    struct news news = {.id = seq->self.id, .text = beacon_set_up(server), .view = &seq->view};
+    struct news news = {
+        .id = seq->self.id, .text = registration_set_up(server), .view = &seq->view};
     if (seq->request.goal == GOAL_RESUME && seq->outcome.exit_code == EXIT_DONE && news.text &&
         is_member(server, seq))
         tell(server, seq, set_set_up, &news);
 }
 
-bool beacon_report(struct server *server, const char *set_up, struct error *err)
+bool registration_report(struct server *server, const char *set_up, struct error *err)
 {
     struct identity self;
     if (!server_has_cluster(server))

@@ -1,12 +1,12 @@
 /* Step 4: take the node out of discovery if asked to, and hand leadership over. */
-#ifndef BOWOUT_CORE_STEP_HANDOFF_H
-#define BOWOUT_CORE_STEP_HANDOFF_H
+#ifndef BOWOUT_CORE_STEP_TRANSFER_H
+#define BOWOUT_CORE_STEP_TRANSFER_H
 
 #include "core/action.h"
-#include "core/spell.h"
+#include "core/timer.h"
 
-struct handoff_step {
-    struct spell trouble; /* no leader is known */
+struct transfer_step {
+    struct timer trouble; /* no leader is known */
     bool maintenance_sent;
     size_t attempts;
     int64_t began;
@@ -16,20 +16,20 @@ struct handoff_step {
     char unfit[ERROR_TEXT_MAX]; /* why the cluster could not be left to the successor */
 };
 
-void handoff_begin(struct sequence *seq);
+void transfer_begin(struct sequence *seq);
 /* Carries on after a second proof. */
-void handoff_go_on(struct sequence *seq);
+void transfer_go_on(struct sequence *seq);
 /* Was it we who moved leadership, and can the server be kept from stopping? */
-bool handoff_may_take_back(const struct sequence *seq);
+bool transfer_may_take_back(const struct sequence *seq);
 /* After a second proof that failed for this reason. If it may, takes leadership back and returns
  * true. A command is then refused, and a stop event holds. */
-bool handoff_take_back(struct sequence *seq, const char *why);
+bool transfer_take_back(struct sequence *seq, const char *why);
 /* Has this run found that the cluster needs this member to lead? */
-bool handoff_is_needed(const struct sequence *seq);
+bool transfer_is_needed(const struct sequence *seq);
 /* May this run have turned maintenance mode on? */
-bool handoff_sent_maintenance(const struct sequence *seq);
+bool transfer_sent_maintenance(const struct sequence *seq);
 
-step_handler handoff_on_maintenance, handoff_on_leader, handoff_on_transfer, handoff_on_cancel,
-    handoff_on_take_back;
+step_handler transfer_on_maintenance, transfer_on_leader, transfer_on_transfer, transfer_on_cancel,
+    transfer_on_take_back;
 
 #endif

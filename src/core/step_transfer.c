@@ -1,4 +1,4 @@
-#include "core/step_handoff.h"
+#include "core/step_transfer.h"
 
 #include "core/steps.h"
 
@@ -23,19 +23,19 @@ static const struct member *next_successor(const struct sequence *seq)
     for (size_t i = 0; i < count; i++) {
         const struct member *member = proof_witness(seq, i);
         if (text_equal(member->id, named) &&
-            (seq->handoff.attempts == 0 || !seq->request.stop_event))
+            (seq->transfer.attempts == 0 || !seq->request.stop_event))
             return member;
     }
     if (count == 0 || (named[0] && !step_fails_open(seq)))
         return NULL;
-    return proof_witness(seq, (seq->handoff.attempts + seq->handoff.setbacks) % count);
+    return proof_witness(seq, (seq->transfer.attempts + seq->transfer.setbacks) % count);
 }
 
 static bool may_attempt(const struct sequence *seq)
 {
     size_t count = proof_witness_count(seq);
     size_t most = count > ATTEMPTS_LEAST ? count : ATTEMPTS_LEAST;
-    return seq->handoff.attempts < most && seq->now < attempts_end(seq);
+    return seq->transfer.attempts < most && seq->now < attempts_end(seq);
 }
 
 static void go_on(struct sequence *seq)
@@ -52,11 +52,11 @@ static bool is_bent_on_stopping(const struct sequence *seq)
     return step_fails_open(seq) && seq->request.goal != GOAL_STEP_DOWN;
 }
 
-/* Only another hand-over can show that the fault is mended, and each one stalls the clients. */
+/* Only another transfer can show that the fault is mended, and each one stalls the clients. */
 static int64_t pause_before_next_try(const struct sequence *seq)
 {
     int64_t pause = duration_max(seq->request.timeout_ms, UNFIT_PAUSE_LEAST_MS);
-    for (size_t i = 1; i < seq->handoff.setbacks && pause < UNFIT_PAUSE_MOST_MS; i++)
+    for (size_t i = 1; i < seq->transfer.setbacks && pause < UNFIT_PAUSE_MOST_MS; i++)
         pause *= 2;
     return duration_min(pause, UNFIT_PAUSE_MOST_MS);
 }
@@ -64,13 +64,13 @@ static int64_t pause_before_next_try(const struct sequence *seq)
 /* If nobody can be elected with our help, the others may not reach enough of each other. */
 static bool holds_for_successor(struct sequence *seq, const struct error *cause)
 {
-    if (!proof_has_passed(seq) || seq->handoff.attempts == 0 ||
-        seq->outcome.handoff == HANDOFF_DONE || !error_is_transient(cause->kind) ||
+    if (!proof_has_passed(seq) || seq->transfer.attempts == 0 ||
+        seq->outcome.transfer == TRANSFER_DONE || !error_is_transient(cause->kind) ||
         !hold_has_time(seq) || !RULE(HOLD_FOR_SUCCESSOR))
         return false;
     char why[ERROR_TEXT_MAX];
     text_format(why, sizeof why, "another member to be able to lead: %s", cause->text);
-    seq->handoff.setbacks++;
+    seq->transfer.setbacks++;
     return hold_for(seq, why, pause_before_next_try(seq));
 }
 
@@ -79,9 +79,9 @@ static void give_up(struct sequence *seq, const struct error *cause)
     struct error error = *cause;
     if (holds_for_successor(seq, cause))
         return;
-    seq->outcome.handoff = HANDOFF_FAILED;
+    seq->outcome.transfer = TRANSFER_FAILED;
     if (is_bent_on_stopping(seq)) {
-        step_skip(seq, STEP_HANDOFF, "going on without a hand-over: %s", error.text);
+        step_skip(seq, STEP_TRANSFER, "going on without a hand-over: %s", error.text);
         go_on(seq);
         return;
     }
@@ -117,11 +117,12 @@ static void finish_dry_run(struct sequence *seq)
 static void check_leader(struct sequence *seq)
 {
     bool due = !seq->self.client && !seq->request.hold_only && seq->silence.kind == ERR_NONE &&
-               !(seq->outcome.skipped & STEP_HANDOFF);
+               !(seq->outcome.skipped & STEP_TRANSFER);
     if (seq->silence.kind != ERR_NONE && step_leads(seq)) {
         give_up(seq, &seq->silence); /* only the leader itself can be asked */
     } else if (due && proof_has_passed(seq) && !view_find(&seq->view, seq->self.id)) {
-        seq->outcome.handoff = HANDOFF_NOT_LEADER; /* it is no member, and may never hear of one */
+        seq->outcome.transfer =
+            TRANSFER_NOT_LEADER; /* it is no member, and may never hear of one */
         go_on(seq);
     } else if (due) {
         step_go(seq, hold_is_stepping_down(seq) ? STATE_STEP_DOWN_READ : STATE_LEADER);
@@ -130,17 +131,17 @@ static void check_leader(struct sequence *seq)
     }
 }
 
-void handoff_begin(struct sequence *seq)
+void transfer_begin(struct sequence *seq)
 {
-    if (site_begin(seq, handoff_begin))
+    if (site_begin(seq, transfer_begin))
         return;
-    seq->handoff.attempts = 0;
-    spell_end(&seq->handoff.trouble);
+    seq->transfer.attempts = 0;
+    timer_stop(&seq->transfer.trouble);
     if (seq->request.dry_run) {
         finish_dry_run(seq);
     } else if (seq->request.maintenance && !seq->request.hold_only &&
                seq->request.goal != GOAL_STEP_DOWN) {
-        seq->handoff.maintenance_sent = true;
+        seq->transfer.maintenance_sent = true;
         seq->action.on = true;
         step_go(seq, STATE_MAINTENANCE);
     } else {
@@ -148,12 +149,12 @@ void handoff_begin(struct sequence *seq)
     }
 }
 
-bool handoff_sent_maintenance(const struct sequence *seq)
+bool transfer_sent_maintenance(const struct sequence *seq)
 {
-    return seq->handoff.maintenance_sent;
+    return seq->transfer.maintenance_sent;
 }
 
-void handoff_on_maintenance(struct sequence *seq, const struct event *event)
+void transfer_on_maintenance(struct sequence *seq, const struct event *event)
 {
     struct error error = event->error;
     if (!step_failed(event)) {
@@ -161,7 +162,7 @@ void handoff_on_maintenance(struct sequence *seq, const struct event *event)
     } else if (step_fails_open(seq)) {
         step_skip(seq, STEP_MAINTENANCE, "going on without maintenance mode: %s", error.text);
     } else {
-        seq->handoff.maintenance_sent = error_is_transient(error.kind);
+        seq->transfer.maintenance_sent = error_is_transient(error.kind);
         error_wrap(&error, "turning maintenance mode on");
         step_fail(seq, &error);
         return;
@@ -171,20 +172,20 @@ void handoff_on_maintenance(struct sequence *seq, const struct event *event)
 
 static void note_moved(struct sequence *seq)
 {
-    seq->outcome.handoff = HANDOFF_DONE;
-    seq->outcome.handoff_ms = seq->now - seq->handoff.began;
+    seq->outcome.transfer = TRANSFER_DONE;
+    seq->outcome.transfer_ms = seq->now - seq->transfer.began;
     seq->outcome.changed = true;
-    text_copy(seq->handoff.successor, sizeof seq->handoff.successor, seq->view.leader);
+    text_copy(seq->transfer.successor, sizeof seq->transfer.successor, seq->view.leader);
     step_say(seq, LOG_LEVEL_INFO, "handed leadership to %s in %s", seq->outcome.leader,
-             duration_show(seq->outcome.handoff_ms).text);
+             duration_show(seq->outcome.transfer_ms).text);
 }
 
 static void note_not_leading(struct sequence *seq)
 {
-    if (seq->outcome.handoff != HANDOFF_DONE && seq->handoff.attempts > 0)
+    if (seq->outcome.transfer != TRANSFER_DONE && seq->transfer.attempts > 0)
         note_moved(seq);
-    else if (seq->outcome.handoff != HANDOFF_DONE)
-        seq->outcome.handoff = HANDOFF_NOT_LEADER;
+    else if (seq->outcome.transfer != TRANSFER_DONE)
+        seq->outcome.transfer = TRANSFER_NOT_LEADER;
 }
 
 static void attempt(struct sequence *seq)
@@ -199,15 +200,15 @@ static void attempt(struct sequence *seq)
         return;
     }
     if (!successor || !may_attempt(seq)) {
-        if (seq->handoff.failure.kind == ERR_NONE)
-            error_set(&seq->handoff.failure, ERR_UNAVAILABLE, "%s",
+        if (seq->transfer.failure.kind == ERR_NONE)
+            error_set(&seq->transfer.failure, ERR_UNAVAILABLE, "%s",
                       successor ? "time ran out" : "no other voter is caught up");
-        give_up(seq, &seq->handoff.failure);
+        give_up(seq, &seq->transfer.failure);
         return;
     }
-    if (seq->handoff.attempts++ == 0)
-        seq->handoff.began = seq->now;
-    spell_end(&seq->handoff.trouble);
+    if (seq->transfer.attempts++ == 0)
+        seq->transfer.began = seq->now;
+    timer_stop(&seq->transfer.trouble);
     step_transfer(seq, STATE_TRANSFER, successor->id, true);
     seq->action.deadline = duration_min(seq->action.deadline, attempts_end(seq));
     step_waiting(seq, seq->action.deadline, "%s to take over leadership", successor->name);
@@ -215,10 +216,10 @@ static void attempt(struct sequence *seq)
 
 static void wait_for_leader(struct sequence *seq, const struct error *cause)
 {
-    spell_note(&seq->handoff.trouble, seq->now);
+    timer_start(&seq->transfer.trouble, seq->now);
     if (error_is_transient(cause->kind) && seq->now < attempts_end(seq) && seq->interrupts == 0 &&
-        seq->now - seq->handoff.trouble.since < seq->capabilities->election_ms &&
-        (proof_has_passed(seq) || seq->handoff.attempts > 0)) {
+        seq->now - seq->transfer.trouble.since < seq->capabilities->election_ms &&
+        (proof_has_passed(seq) || seq->transfer.attempts > 0)) {
         step_waiting(seq, attempts_end(seq), "a leader to be elected");
         step_go_after(seq, STATE_LEADER, LEADER_POLL_MS);
     } else {
@@ -227,7 +228,7 @@ static void wait_for_leader(struct sequence *seq, const struct error *cause)
 }
 
 /* This comes right before each attempt: some servers forward the call, and would depose another. */
-void handoff_on_leader(struct sequence *seq, const struct event *event)
+void transfer_on_leader(struct sequence *seq, const struct event *event)
 {
     struct error error = event->error;
     if (!step_failed(event)) {
@@ -236,12 +237,12 @@ void handoff_on_leader(struct sequence *seq, const struct event *event)
     }
     if (step_failed(event) || !event->leader[0]) {
         /* A follower that is cut off knows no leader, though its peers may have one. */
-        if (step_failed(event) || seq->handoff.attempts > 0 || !proof_begin_again(seq))
+        if (step_failed(event) || seq->transfer.attempts > 0 || !proof_begin_again(seq))
             wait_for_leader(seq, &error);
     } else if (step_leads(seq)) {
-        if (seq->outcome.handoff == HANDOFF_DONE)
+        if (seq->outcome.transfer == TRANSFER_DONE)
             step_say(seq, LOG_LEVEL_WARNING, "leadership has come back to %s", step_name(seq));
-        seq->outcome.handoff = HANDOFF_SKIPPED;
+        seq->outcome.transfer = TRANSFER_SKIPPED;
         attempt(seq);
     } else {
         note_not_leading(seq);
@@ -250,7 +251,7 @@ void handoff_on_leader(struct sequence *seq, const struct event *event)
     }
 }
 
-void handoff_go_on(struct sequence *seq)
+void transfer_go_on(struct sequence *seq)
 {
     if (step_leads(seq)) {
         step_go(seq, STATE_LEADER);
@@ -260,25 +261,25 @@ void handoff_go_on(struct sequence *seq)
     go_on(seq);
 }
 
-bool handoff_may_take_back(const struct sequence *seq)
+bool transfer_may_take_back(const struct sequence *seq)
 {
-    return seq->outcome.handoff == HANDOFF_DONE &&
+    return seq->outcome.transfer == TRANSFER_DONE &&
            (!is_bent_on_stopping(seq) || hold_has_time(seq));
 }
 
-bool handoff_is_needed(const struct sequence *seq)
+bool transfer_is_needed(const struct sequence *seq)
 {
-    return seq->handoff.setbacks > 0;
+    return seq->transfer.setbacks > 0;
 }
 
-bool handoff_take_back(struct sequence *seq, const char *why)
+bool transfer_take_back(struct sequence *seq, const char *why)
 {
-    if (!handoff_may_take_back(seq) || (is_bent_on_stopping(seq) && !hold_renew(seq)))
+    if (!transfer_may_take_back(seq) || (is_bent_on_stopping(seq) && !hold_renew(seq)))
         return false;
-    text_format(seq->handoff.unfit, sizeof seq->handoff.unfit, "with %s leading, %s",
-                view_name(&seq->view, seq->handoff.successor), why);
-    step_say(seq, LOG_LEVEL_WARNING, "%s: taking leadership back", seq->handoff.unfit);
-    seq->handoff.setbacks++;
+    text_format(seq->transfer.unfit, sizeof seq->transfer.unfit, "with %s leading, %s",
+                view_name(&seq->view, seq->transfer.successor), why);
+    step_say(seq, LOG_LEVEL_WARNING, "%s: taking leadership back", seq->transfer.unfit);
+    seq->transfer.setbacks++;
     seq->phase_end = NEVER;
     step_transfer(seq, STATE_TAKE_BACK, seq->self.id, false);
     /* The leader has to be found and called first. */
@@ -291,23 +292,23 @@ bool handoff_take_back(struct sequence *seq, const char *why)
 static void stay_for_quorum(struct sequence *seq)
 {
     char why[ERROR_TEXT_MAX];
-    text_format(why, sizeof why, "the others to reach each other: %s", seq->handoff.unfit);
+    text_format(why, sizeof why, "the others to reach each other: %s", seq->transfer.unfit);
     if (!is_bent_on_stopping(seq))
-        step_refuse(seq, "no-quorum", seq->handoff.unfit,
+        step_refuse(seq, "no-quorum", seq->transfer.unfit,
                     "see that the other members can reach each other, and not only this one; or "
                     "pass --force to accept an outage");
     else if (!hold_for(seq, why, pause_before_next_try(seq)))
         proof_begin(seq); /* the hold has just run out */
 }
 
-void handoff_on_take_back(struct sequence *seq, const struct event *event)
+void transfer_on_take_back(struct sequence *seq, const struct event *event)
 {
     step_not_waiting(seq);
     if (!step_failed(event))
         step_take_leader(seq, event->leader);
     if (!step_failed(event) && step_leads(seq)) {
-        seq->outcome.handoff = HANDOFF_FAILED;
-        seq->outcome.handoff_ms = 0;
+        seq->outcome.transfer = TRANSFER_FAILED;
+        seq->outcome.transfer_ms = 0;
         seq->outcome.changed = false;
         step_say(seq, LOG_LEVEL_INFO, "%s leads again", step_name(seq));
     } else {
@@ -319,7 +320,7 @@ void handoff_on_take_back(struct sequence *seq, const struct event *event)
 
 static void attempt_failed(struct sequence *seq, const struct event *event)
 {
-    struct error *failure = &seq->handoff.failure;
+    struct error *failure = &seq->transfer.failure;
     *failure = event->error;
     if (!step_failed(event))
         error_set(failure, ERR_UNAVAILABLE, "%s did not take over",
@@ -335,10 +336,10 @@ static void attempt_failed(struct sequence *seq, const struct event *event)
         step_go_after(seq, STATE_LEADER, LEADER_POLL_MS);
 }
 
-void handoff_on_transfer(struct sequence *seq, const struct event *event)
+void transfer_on_transfer(struct sequence *seq, const struct event *event)
 {
     if (event->error.kind == ERR_UNSUPPORTED) {
-        seq->outcome.handoff = HANDOFF_UNSUPPORTED;
+        seq->outcome.transfer = TRANSFER_UNSUPPORTED;
         step_say(seq, LOG_LEVEL_WARNING,
                  "%s %s cannot hand over leadership: an election will follow its stop. "
                  "Whether the others can reach each other, as that needs, cannot be known",
@@ -360,9 +361,9 @@ void handoff_on_transfer(struct sequence *seq, const struct event *event)
     }
 }
 
-void handoff_on_cancel(struct sequence *seq, const struct event *event)
+void transfer_on_cancel(struct sequence *seq, const struct event *event)
 {
-    if (step_failed(event)) /* as it does if the hand-over has worked after all */
+    if (step_failed(event)) /* as it does if the transfer has worked after all */
         step_say(seq, LOG_LEVEL_DEBUG, "cancelling the hand-over: %s", event->error.text);
     step_go(seq, STATE_LEADER);
 }

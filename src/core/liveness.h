@@ -1,7 +1,7 @@
 /* Is a member that does not answer us down? A refused connection says only that one port is closed
  * to us, and silence says nothing, so it takes other signs. */
-#ifndef BOWOUT_CORE_SIGNS_H
-#define BOWOUT_CORE_SIGNS_H
+#ifndef BOWOUT_CORE_LIVENESS_H
+#define BOWOUT_CORE_LIVENESS_H
 
 #include "core/view.h"
 
@@ -13,21 +13,21 @@ enum port {
 };
 
 /* Whether the leader gets raft's messages from it. */
-enum hearing {
-    HEARING_UNKNOWN,
-    HEARING_PENDING, /* that is being found out */
-    HEARING_HEARD,
-    HEARING_UNHEARD,
+enum last_contact {
+    LAST_CONTACT_UNKNOWN,
+    LAST_CONTACT_PENDING, /* that is being found out */
+    LAST_CONTACT_HEARD,
+    LAST_CONTACT_UNHEARD,
 };
 
-struct signs {
+struct liveness {
     bool refuses;   /* its client port does */
     enum port raft; /* the port on which its peers call it */
-    enum hearing hearing;
+    enum last_contact last_contact;
 };
 
 /* For a member that is MEMBER_UNKNOWN or MEMBER_UNCHECKABLE, with the cause in `why`. Marks it as
  * down or as alive where the signs show that, and adds them to the cause. */
-void signs_apply(const struct signs *signs, struct member *member);
+void liveness_apply(const struct liveness *liveness, struct member *member);
 
 #endif

@@ -1,0 +1,27 @@
+/* Writes what a run did into the cluster's history and the system's journal. What the cluster does
+ * not take is kept in the local state, and written by the next run that can. */
+#ifndef BOWOUT_RUN_HISTORY_WRITER_H
+#define BOWOUT_RUN_HISTORY_WRITER_H
+
+#include "core/sequence.h"
+#include "server/server.h"
+
+/* Start it zeroed. */
+struct history_writer {
+    bool loaded; /* and so to be kept in the local state at the end of the run */
+    bool told_turn;
+    struct local_history local_history;
+};
+
+/* `bowout proceed` has let the run go. `user` is "" if that is not known. */
+void history_writer_proceed(struct history_writer *history_writer, struct server *server,
+                            const struct sequence *seq, const char *user);
+
+/* Right before the server is signalled or leaves, since afterwards there may be nobody to ask. */
+void history_writer_before_stop(struct history_writer *history_writer, struct server *server,
+                                const struct sequence *seq);
+
+void history_writer_outcome(struct history_writer *history_writer, struct server *server,
+                            const struct sequence *seq);
+
+#endif
