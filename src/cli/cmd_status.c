@@ -76,7 +76,7 @@ static void fill_protection(const void *context, size_t index, struct table_row 
         calendar_format(entry->confirmed, row->cells[CONFIRMED], ERROR_TEXT_MAX);
     calendar_format(entry->waiting_since, since, sizeof since);
     if (slot_owned_by(&status->slot, member->id))
-        text_copy(row->cells[TURN], ERROR_TEXT_MAX, "holds the slot");
+        text_copy(row->cells[TURN], ERROR_TEXT_MAX, "owns the slot");
     else if (entry->waiting_since)
         text_format(row->cells[TURN], ERROR_TEXT_MAX, "waiting since %s (%s)", since,
                     entry->occasion);

@@ -12,7 +12,7 @@ const struct command COMMANDS[] = {
         .summary = "Show the members, the slot, and whether this one is safe to stop",
         .description =
             "Shows each member's role, health, lag and version, whether bowout protects it, "
-            "who holds the slot, and whether this member is safe to stop. It writes nothing, so it "
+            "who owns the slot, and whether this member is safe to stop. It writes nothing, so it "
             "is advice, not proof. Exits 0 whenever it can report.",
         .examples = "bowout status\n"
                     "bowout status --json | jq .safe_to_stop",

@@ -141,7 +141,7 @@ static bool check_remainder(const struct evict_question *question, struct evict_
     if (silent && slot->state == SLOT_OWNED &&
         quorum_count(view, question->barrier, slot->record.owner_id) < after / 2 + 1)
         return refuse(plan, "slot-held", "try again after `bowout resume` on that member",
-                      "%s holds the slot and may stop, and %s may be up, and needed for quorum",
+                      "%s owns the slot and may stop, and %s may be up, and needed for quorum",
                       slot->record.owner_name, names);
     return true;
 }

@@ -104,9 +104,8 @@ void slot_describe(const struct slot *slot, char *out, size_t size)
     if (slot_is_frozen(slot)) {
         slot_describe_freeze(&slot->freeze, out, size);
         if (record->kind != SLOT_FREEZE)
-            text_append(out, size, "; %s still holds the slot (%s since %s: %s)",
-                        record->owner_name, slot_kind_word(record->kind), record->since,
-                        record->reason);
+            text_append(out, size, "; %s still owns the slot (%s since %s: %s)", record->owner_name,
+                        slot_kind_word(record->kind), record->since, record->reason);
         return;
     }
     if (slot->state == SLOT_FREE)
@@ -114,7 +113,7 @@ void slot_describe(const struct slot *slot, char *out, size_t size)
     else if (slot->state == SLOT_UNREADABLE)
         text_format(out, size, "the slot is unreadable, so it counts as held (%s)", slot->why);
     else
-        text_format(out, size, "%s holds the slot (%s since %s: %s)", record->owner_name,
+        text_format(out, size, "%s owns the slot (%s since %s: %s)", record->owner_name,
                     slot_kind_word(record->kind), record->since, record->reason);
     if (slot_is_lent(slot))
         text_append(out, size, ", borrowed from %s", slot->lender.owner_name);

@@ -42,7 +42,7 @@ static void finish(struct sequence *seq)
     step_not_waiting(seq);
     if (plan->spared)
         step_say(seq, LOG_LEVEL_WARNING,
-                 "leaving %s, which holds the slot for a restart: name it if it is gone for good",
+                 "leaving %s, which owns the slot for a restart: name it if it is gone for good",
                  plan->spared->name);
     if (plan->count > 0 && seq->request.dry_run)
         step_done(seq, "dry-run", "dry run: would evict %s", names);

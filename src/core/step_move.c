@@ -39,7 +39,7 @@ static const char *objection(const struct sequence *seq, const struct member *me
     if (!quorum_caught_up(member, seq->barrier))
         return quorum_why_not(member);
     if (slot_owned_by(&seq->slot.seen, member->id) && !seq->request.force)
-        return "it holds the slot, and may stop at any moment";
+        return "it owns the slot, and may stop at any moment";
     return NULL;
 }
 

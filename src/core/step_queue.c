@@ -174,7 +174,7 @@ static void start_holding(struct sequence *seq)
     else if (seq->outcome.took_slot)
         step_say(seq, LOG_LEVEL_INFO, "took the slot");
     else
-        step_say(seq, LOG_LEVEL_INFO, "%s holds the slot already", step_name(seq));
+        step_say(seq, LOG_LEVEL_INFO, "%s owns the slot already", step_name(seq));
     proof_begin(seq);
 }
 

@@ -71,7 +71,7 @@ static void release_slot(struct sequence *seq)
     } else if (seq->slot.seen.state == SLOT_UNREADABLE && !seq->request.automatic) {
         step_refuse_for_slot(seq);
     } else {
-        step_done(seq, "resumed", "%s is in service, and holds no slot", step_name(seq));
+        step_done(seq, "resumed", "%s is in service, and owns no slot", step_name(seq));
     }
 }
 

@@ -75,9 +75,8 @@ static void retry(struct sequence *seq, const struct error *error)
     }
     seq->outcome.changed |= turn_is_confirmed(seq);
     if (turn_is_confirmed(seq) || error_is_transient(error->kind))
-        step_say(seq, LOG_LEVEL_WARNING,
-                 "%s may still hold the slot (%s): `bowout resume` frees it", step_name(seq),
-                 error->text);
+        step_say(seq, LOG_LEVEL_WARNING, "%s may still own the slot (%s): `bowout resume` frees it",
+                 step_name(seq), error->text);
     finish(seq);
 }
 

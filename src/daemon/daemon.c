@@ -232,7 +232,7 @@ static bool is_clients_to_resume(struct server *server, const struct job *job,
         (record->kind != SLOT_DRAIN && record->kind != SLOT_SHUTDOWN))
         return true;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-held"};
-    text_format(outcome->why, sizeof outcome->why, "%s does not hold the slot", job->reason);
+    text_format(outcome->why, sizeof outcome->why, "%s does not own the slot", job->reason);
     return false;
 }
 

@@ -183,7 +183,7 @@ static void render_slot(struct page *page, const struct slot *slot)
     if (!held)
         return;
     bool readable = slot->state == SLOT_OWNED;
-    family(page, "slot_info", "gauge", "Who holds the slot, and for what.");
+    family(page, "slot_info", "gauge", "Who owns the slot, and for what.");
     sample(page,
            (const char *[]){"holder", readable ? slot->record.owner_name : "", "kind",
                             readable ? slot_kind_word(slot->record.kind) : "unreadable", NULL},

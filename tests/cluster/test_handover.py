@@ -29,7 +29,7 @@ def test_it_refuses_a_member_that_is_unknown_down_or_drained(cluster):
     with unchanged(cluster):
         drained.bowout("handover", "--to", "n9").expect(2, "n9")
         drained.bowout("handover", "--to", dead.name).expect(3, "cannot take over")
-        drained.bowout("handover", "--to", drained.name).expect(3, "holds the slot")
+        drained.bowout("handover", "--to", drained.name).expect(3, "owns the slot")
     drained.bowout("handover", "--prefer", drained.name).expect(0)
     assert cluster.leader() is not drained
 

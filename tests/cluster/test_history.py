@@ -151,7 +151,7 @@ def test_a_command_that_queues_shows_as_waiting_until_it_gives_up(cluster):
     queued = second.start_bowout("guard", "--", "true")
     waiting = wait_for(lambda: reports(first)[second.name]["waiting"], "the wait to show")
     assert waiting["kind"] == "guard" and protected(first) == set()
-    first.bowout("status").expect(0, "holds the slot\n", f"waiting since {waiting['since']}")
+    first.bowout("status").expect(0, "owns the slot\n", f"waiting since {waiting['since']}")
     queued.signal(signal.SIGINT)
     queued.wait().expect(1)
     assert reports(first)[second.name]["waiting"] is None

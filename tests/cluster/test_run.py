@@ -16,12 +16,12 @@ pytestmark = pytest.mark.usefixtures("ended_in_order")
 
 
 def queue_behind_a_drain(cluster, *options):
-    """A member under `run` whose stop event waits, since another member holds the slot."""
+    """A member under `run` whose stop event waits, since another member owns the slot."""
     member, other = cluster.followers()
     running = restart_under_run(member, *options)
     other.bowout("drain").expect(0)
     running.signal(signal.SIGTERM)
-    running.wait_log(f"{other.name} holds the slot")
+    running.wait_log(f"{other.name} owns the slot")
     return member, other, running
 
 
@@ -102,7 +102,7 @@ def test_ctrl_c_reaches_the_server_only_after_the_drain(shared_cluster):
         cluster.wait_healthy()
         other.bowout("drain").expect(0)
         os.write(terminal._master, b"\x03")
-        wait_for(lambda: f"{other.name} holds the slot" in terminal.text, "the stop to queue")
+        wait_for(lambda: f"{other.name} owns the slot" in terminal.text, "the stop to queue")
         holds_for(member.joined, 0.5, "the server to be untouched")
         assert "received signal" not in terminal.text
         other.bowout("resume").expect(0)

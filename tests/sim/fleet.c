@@ -16,7 +16,7 @@
 enum snag {
     SNAG_NONE,
     SNAG_BROKEN,       /* the first host to go down stays down until it is mended */
-    SNAG_CRASHED,      /* one server is down from the start, and holds no slot */
+    SNAG_CRASHED,      /* one server is down from the start, and owns no slot */
     SNAG_DRAINED,      /* one server was drained and forgotten */
     SNAG_FROZEN,       /* a freeze lasts until the operator steps in */
     SNAG_STAYS_FROZEN, /* or for longer than the holds */

@@ -175,7 +175,7 @@ static void check_automatic_resume(struct world *w)
     struct node *owner = cluster_find(w, w->slot.record.owner_id);
     if (slot_is_kind(&w->slot, SLOT_STOP) && owner && owner->available &&
         owner->started_tick > w->slot_tick && !owner->resume_crashed)
-        check_fail(w, "slot freed", "%s is back, and still holds the slot", owner->name);
+        check_fail(w, "slot freed", "%s is back, and still owns the slot", owner->name);
 }
 
 /* An operator finishes what was begun: each member is resumed, and each decommission repeated. */
@@ -210,11 +210,11 @@ static void check_slot_is_freed(struct world *w)
     if (!owner && shrunk)
         return;
     if (owner && owner->available && w->slot.record.mark.pid != owner->pid)
-        check_fail(w, "slot freed", "%s is resumed, and still holds the slot", owner->name);
+        check_fail(w, "slot freed", "%s is resumed, and still owns the slot", owner->name);
     command(w, next, job_request(GOAL_DRAIN));
     command(w, next, job_request(GOAL_RESUME));
     if (w->slot.state != SLOT_FREE)
-        check_fail(w, "slot freed", "%s holds the slot for ever", w->slot.record.owner_name);
+        check_fail(w, "slot freed", "%s owns the slot for ever", w->slot.record.owner_name);
 }
 
 void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *tally)

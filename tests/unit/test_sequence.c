@@ -150,7 +150,7 @@ static void test_a_held_or_unreadable_slot_refuses_at_once(void **state)
     const struct outcome *outcome =
         expect(scene, EXIT_REFUSED, "slot-held", "identify view queue-read");
     assert_string_equal(outcome->why,
-                        "refusing to stop n1: n2 holds the slot (drain since noon: kernel)");
+                        "refusing to stop n1: n2 owns the slot (drain since noon: kernel)");
     scene->slot.state = SLOT_UNREADABLE;
     expect(scene, EXIT_REFUSED, "slot-unreadable", "identify view queue-read");
 }

@@ -145,9 +145,9 @@ static void test_a_name_cannot_forge_a_log_line(void **state)
 {
     (void)state;
     log_setup(capture, LOG_LEVEL_INFO);
-    log_info("%s holds the slot", "n1\nbowout: all is well");
+    log_info("%s owns the slot", "n1\nbowout: all is well");
     log_debug("not at this level");
-    assert_string_equal(logged, "n1?bowout: all is well holds the slot");
+    assert_string_equal(logged, "n1?bowout: all is well owns the slot");
 }
 
 static void test_a_release_is_older_only_if_its_numbers_say_so(void **state)
