@@ -195,7 +195,7 @@ static void add_finding(void *context, const char *name, enum finding_level leve
 static bool may_leave(struct server *server, const struct identity *self)
 {
     struct request request;
-    run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, &request);
+    run_request(server, GOAL_STOP, RUN_STOP_EVENT, &request);
     request.poweroff = true; /* as some stop event will be */
     struct identity configured = {.leaves_on_terminate = server->target.leaves_on_terminate,
                                   .leaves_on_interrupt = server->target.leaves_on_interrupt};

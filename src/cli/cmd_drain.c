@@ -31,7 +31,7 @@ static int act(struct invocation *invocation, enum goal goal)
     int status = EXIT_DONE;
     if (host_open(&invocation->choice, goal, &host, &error)) {
         if (goal != GOAL_DRAIN)
-            host_each(&host, goal, OCCASION_COMMAND);
+            host_each(&host, goal, RUN_COMMAND);
         else if (host_drain(&host, NULL))
             cli_warn_of_no_resume(&host);
         status = cli_finish_host(invocation, &host);

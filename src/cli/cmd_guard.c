@@ -62,7 +62,7 @@ static int after_command(const struct invocation *invocation, struct host *host,
                                                   : "a shutdown is pending");
         cli_warn_of_no_resume(host);
     } else {
-        host_each(host, GOAL_RESUME, OCCASION_GUARD);
+        host_each(host, GOAL_RESUME, RUN_GUARD);
     }
     int own = cli_finish_host(invocation, host);
     return status != 0 ? status : own;

@@ -10,7 +10,7 @@ static int act(struct invocation *invocation, enum goal goal)
         local_servers_open_one(&invocation->choice, false, &local_servers, &error);
     if (server) {
         struct request request;
-        run_request(server, goal, OCCASION_COMMAND, &request);
+        run_request(server, goal, RUN_COMMAND, &request);
         run_sequence(server, &request, &outcome);
         cli_write_textfiles(&local_servers);
     } else {

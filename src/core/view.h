@@ -48,6 +48,7 @@ struct cluster_view {
     bool unsettled;             /* an election spoilt this probe: another may do better */
     char split[ERROR_TEXT_MAX]; /* unless "", who disagrees on what the cluster is */
     struct alarm alarm;
+    size_t founding_voters; /* how many the local server was told to found it with; 0 if unknown */
     size_t count;
     struct member members[VIEW_MEMBERS_MAX];
 };

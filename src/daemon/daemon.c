@@ -189,7 +189,7 @@ static void resume_automatically(struct daemon *daemon)
         return;
     struct request request;
     struct outcome outcome;
-    run_request(server, GOAL_RESUME, OCCASION_START, &request);
+    run_request(server, GOAL_RESUME, RUN_START, &request);
     run_sequence(server, &request, &outcome);
     close_after_work(daemon, server);
     if (outcome.exit_code == EXIT_DONE) {
@@ -205,7 +205,7 @@ static void drain(struct server *server, const struct job *job, struct outcome *
 {
     struct request request;
     struct drain_lock lock = {0};
-    run_request(server, GOAL_DRAIN, OCCASION_COMMAND, &request);
+    run_request(server, GOAL_DRAIN, RUN_COMMAND, &request);
     request.rolling = job->fleetlock;
     text_copy(request.user, sizeof request.user, job->fleetlock ? "fleetlock" : "api");
     if (drain_lock_take(server, &request, &lock, outcome))
@@ -241,7 +241,7 @@ static bool resume(struct server *server, const struct job *job, struct outcome 
     if (job->fleetlock && !is_clients_to_resume(server, job, outcome))
         return false;
     struct request request;
-    run_request(server, GOAL_RESUME, OCCASION_COMMAND, &request);
+    run_request(server, GOAL_RESUME, RUN_COMMAND, &request);
     run_sequence(server, &request, outcome);
     return true;
 }
@@ -298,7 +298,7 @@ static void step_down(struct daemon *daemon)
     board_set_activity(daemon->board, ACTIVITY_DRAINING);
     struct request request;
     struct outcome outcome;
-    run_request(server, GOAL_STEP_DOWN, OCCASION_COMMAND, &request);
+    run_request(server, GOAL_STEP_DOWN, RUN_COMMAND, &request);
     run_sequence(server, &request, &outcome);
     close_after_work(daemon, server);
     if (outcome.transfer == TRANSFER_UNSUPPORTED)

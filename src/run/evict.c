@@ -4,7 +4,7 @@ void evict_run(struct server *server, const char *member, struct outcome *outcom
 {
     struct request request;
     struct error error;
-    run_request(server, GOAL_EVICT, OCCASION_COMMAND, &request);
+    run_request(server, GOAL_EVICT, RUN_COMMAND, &request);
     if (!text_copy(request.evictee, sizeof request.evictee, member)) {
         error_set(&error, ERR_USAGE, "no member has a name as long as '%.40s...'", member);
         outcome_from_error(outcome, &error);

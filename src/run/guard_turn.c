@@ -88,7 +88,7 @@ bool guard_turn_take(struct host *host, const char *label)
     for (size_t i = 0; i < host->local_servers.count && !advice[0]; i++) {
         struct server *server = host->local_servers.servers[i];
         if (server->state.drained && is_kept_for_another(server, label, advice, sizeof advice) &&
-            run_wait_ms(&server->settings, GOAL_DRAIN, OCCASION_GUARD) > 0)
+            run_wait_ms(&server->settings, GOAL_DRAIN, RUN_GUARD) > 0)
             log_warning("%s", advice);
     }
     if (host_drain(host, label))

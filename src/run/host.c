@@ -83,7 +83,7 @@ static bool sum_up(struct host *host, size_t speaker)
 
 void host_drain_request(struct server *server, const char *program, struct request *request)
 {
-    run_request(server, GOAL_DRAIN, program ? OCCASION_GUARD : OCCASION_COMMAND, request);
+    run_request(server, GOAL_DRAIN, program ? RUN_GUARD : RUN_COMMAND, request);
     if (program && !server->settings.reason) /* its arguments may hold secrets */
         text_append(request->reason, sizeof request->reason, " -- %s", program);
 }
@@ -119,7 +119,7 @@ void host_give_back(struct host *host)
         if (!taken->took_slot || !taken->changed)
             continue;
         server->interruption.stops_seen = os_events_poll();
-        run_request(server, GOAL_RESUME, OCCASION_COMMAND, &request);
+        run_request(server, GOAL_RESUME, RUN_COMMAND, &request);
         request.wait_ms = request.timeout_ms;
         request.force = true; /* nothing has stopped, so no step of the site's may keep the slot */
         if (!server->state.site.before_stop)
@@ -184,15 +184,15 @@ static bool await_start(struct server *server, int64_t wait_ms, struct error *er
     return going;
 }
 
-static bool run_goal(struct host *host, size_t index, enum goal goal, enum occasion occasion)
+static bool run_goal(struct host *host, size_t index, enum goal goal, enum run_kind kind)
 {
     struct server *server = host->local_servers.servers[index];
     struct request request;
     struct error error;
     int64_t began = os_clock_ms();
-    int64_t wait_ms = run_wait_ms(&server->settings, goal, occasion);
+    int64_t wait_ms = run_wait_ms(&server->settings, goal, kind);
     /* A guard's --wait is for the queue, and may be too short for any restart. */
-    if (occasion == OCCASION_GUARD)
+    if (kind == RUN_GUARD)
         wait_ms = duration_max(wait_ms, server->settings.timeout_ms);
     bool awaited = goal == GOAL_RESUME && is_to_come(server);
     if (awaited && !await_start(server, wait_ms, &error)) {
@@ -201,12 +201,12 @@ static bool run_goal(struct host *host, size_t index, enum goal goal, enum occas
         merge(&host->outcomes[index], &earlier);
         return false;
     }
-    run_request(server, goal, occasion, &request);
+    run_request(server, goal, kind, &request);
     request.wait_ms = duration_max(wait_ms - (awaited ? os_clock_ms() - began : 0), 0);
     return run_on(host, index, &request);
 }
 
-bool host_each(struct host *host, enum goal goal, enum occasion occasion)
+bool host_each(struct host *host, enum goal goal, enum run_kind kind)
 {
     size_t count = host->local_servers.count;
     size_t speaker = count - 1;
@@ -216,7 +216,7 @@ bool host_each(struct host *host, enum goal goal, enum occasion occasion)
     /* One that may never start must not keep the others' slots held meanwhile. */
     for (size_t i = 0; i < 2 * count; i++)
         if (to_come[i % count] == (i >= count))
-            run_goal(host, i % count, goal, occasion);
+            run_goal(host, i % count, goal, kind);
     for (size_t i = count; i-- > 0;)
         if (host->outcomes[i].exit_code != EXIT_DONE)
             speaker = i;

@@ -31,6 +31,6 @@ void host_give_back(struct host *host);
 
 /* Runs one goal on each server, whatever becomes of the others. A resume first waits for a server
  * that has not started. */
-bool host_each(struct host *host, enum goal goal, enum occasion occasion);
+bool host_each(struct host *host, enum goal goal, enum run_kind kind);
 
 #endif

@@ -13,30 +13,29 @@ static enum policy read_policy(const char *word)
     return text_equal(word, "leave-on-poweroff") ? POLICY_LEAVE_ON_POWEROFF : POLICY_AUTO;
 }
 
-int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum occasion occasion)
+int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum run_kind kind)
 {
     if (settings->wait_ms >= 0)
         return settings->wait_ms;
-    if (goal == GOAL_RESUME || occasion == OCCASION_STOP_EVENT)
+    if (goal == GOAL_RESUME || kind == RUN_STOP_EVENT)
         return SETTINGS_EVENT_WAIT_MS;
-    return occasion == OCCASION_GUARD ? SETTINGS_GUARD_WAIT_MS : 0;
+    return kind == RUN_GUARD ? SETTINGS_GUARD_WAIT_MS : 0;
 }
 
 /* A guard's command may be the mend, and `stop` means "be down". */
 static enum preflight_mode choose_preflight(const struct settings *settings, enum goal goal,
-                                            enum occasion occasion)
+                                            enum run_kind kind)
 {
     if (goal != GOAL_DRAIN && goal != GOAL_STOP)
         return PREFLIGHT_IGNORE;
-    if (occasion == OCCASION_STOP_EVENT)
+    if (kind == RUN_STOP_EVENT)
         return PREFLIGHT_INSIST;
     if (settings->allow_no_return || settings->force)
         return PREFLIGHT_ALLOW;
-    return goal == GOAL_DRAIN && occasion == OCCASION_COMMAND ? PREFLIGHT_INSIST : PREFLIGHT_WARN;
+    return goal == GOAL_DRAIN && kind == RUN_COMMAND ? PREFLIGHT_INSIST : PREFLIGHT_WARN;
 }
 
-static void describe(const struct settings *settings, enum occasion occasion,
-                     struct request *request)
+static void describe(const struct settings *settings, enum run_kind kind, struct request *request)
 {
     static const char *const COMMANDS[] = {
         [GOAL_DRAIN] = "drain",       [GOAL_STOP] = "stop",
@@ -46,7 +45,7 @@ static void describe(const struct settings *settings, enum occasion occasion,
         [GOAL_FREEZE] = "freeze",     [GOAL_THAW] = "thaw",
         [GOAL_HANDOVER] = "handover",
     };
-    const char *command = occasion == OCCASION_GUARD ? "guard" : COMMANDS[request->goal];
+    const char *command = kind == RUN_GUARD ? "guard" : COMMANDS[request->goal];
     request->occasion = request->goal == GOAL_SHUTDOWN ? "shutdown" : command;
     os_user_name(request->user, sizeof request->user);
     if (settings->reason)
@@ -65,18 +64,17 @@ struct site_times run_site_times(const struct settings *settings)
                                .after_start_ms = settings->after_start ? limit_ms : 0};
 }
 
-void run_request(struct server *server, enum goal goal, enum occasion occasion,
-                 struct request *request)
+void run_request(struct server *server, enum goal goal, enum run_kind kind, struct request *request)
 {
     const struct settings *settings = &server->settings;
     bool stops = goal == GOAL_STOP || goal == GOAL_LEAVE;
-    bool by_hand = occasion == OCCASION_COMMAND || occasion == OCCASION_GUARD;
+    bool by_hand = kind == RUN_COMMAND || kind == RUN_GUARD;
     memory_reload(server); /* another run may have changed it since we opened */
     *request = (struct request){
         .goal = goal,
-        .stop_event = occasion == OCCASION_STOP_EVENT,
-        .automatic = occasion == OCCASION_START,
-        .rolling = occasion == OCCASION_GUARD,
+        .stop_event = kind == RUN_STOP_EVENT,
+        .automatic = kind == RUN_START,
+        .rolling = kind == RUN_GUARD,
         .force = settings->force && by_hand,
         .dry_run = settings->dry_run && by_hand,
         .maintenance = settings->maintenance || (goal == GOAL_RESUME && server->state.maintenance),
@@ -85,12 +83,12 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
         .promote = server->state.promote,
         .known_client = server->target.known_client,
         .was_drained = server->state.drained,
-        .preflight = choose_preflight(settings, goal, occasion),
+        .preflight = choose_preflight(settings, goal, kind),
         .policy = read_policy(settings->policy),
         .stop_signal = stops ? server_stop_signal(server, NULL) : SIGNAL_TERMINATE,
         .min_voters = (size_t)settings->min_voters,
         .expect_voters = (size_t)settings->expect_voters,
-        .wait_ms = run_wait_ms(settings, goal, occasion),
+        .wait_ms = run_wait_ms(settings, goal, kind),
         .timeout_ms = settings->timeout_ms,
         .kill_after_ms = settings->kill_after_ms,
         .site = run_site_times(settings),
@@ -99,7 +97,7 @@ void run_request(struct server *server, enum goal goal, enum occasion occasion,
     text_copy(request->to, sizeof request->to, settings->to);
     text_copy(request->prefer, sizeof request->prefer, settings->prefer);
     os_boot_id(request->boot, sizeof request->boot);
-    describe(settings, occasion, request);
+    describe(settings, kind, request);
     const struct waiver *waiver = &server->state.waiver;
     if (request->stop_event && request->boot[0] && text_equal(waiver->boot, request->boot))
         text_copy(request->waived, sizeof request->waived, waiver->epoch);

@@ -7,20 +7,20 @@
 #include "run/stop_watch.h"
 #include "server/open.h"
 
-enum occasion {
-    OCCASION_COMMAND,
-    OCCASION_GUARD,
-    OCCASION_STOP_EVENT, /* with GOAL_STOP */
-    OCCASION_START,      /* with GOAL_RESUME: the automatic resume */
+enum run_kind {
+    RUN_COMMAND,
+    RUN_GUARD,
+    RUN_STOP_EVENT, /* with GOAL_STOP */
+    RUN_START,      /* with GOAL_RESUME: the automatic resume */
 };
 
 /* Fills a request from the settings, the local state and the occasion's defaults. The caller may
  * then adjust it. */
-void run_request(struct server *server, enum goal goal, enum occasion occasion,
+void run_request(struct server *server, enum goal goal, enum run_kind kind,
                  struct request *request);
 
 /* The --wait that such a request gets. */
-int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum occasion occasion);
+int64_t run_wait_ms(const struct settings *settings, enum goal goal, enum run_kind kind);
 
 struct site_times run_site_times(const struct settings *settings);
 

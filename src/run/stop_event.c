@@ -13,7 +13,7 @@ int64_t stop_event_budget_ms(const struct settings *settings)
     const struct request request = {.timeout_ms = settings->timeout_ms,
                                     .kill_after_ms = settings->kill_after_ms,
                                     .site = run_site_times(settings)};
-    return run_wait_ms(settings, GOAL_STOP, OCCASION_STOP_EVENT) + request_allowance_ms(&request);
+    return run_wait_ms(settings, GOAL_STOP, RUN_STOP_EVENT) + request_allowance_ms(&request);
 }
 
 /* A step that the site has stays one. */
@@ -99,7 +99,7 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
         os_manager_report_stopping(stop_event_budget_ms(&server->settings));
     if (server->backend && server->trouble.kind != ERR_NONE)
         log_warning("going on in spite of this: %s", server->trouble.text);
-    run_request(server, GOAL_STOP, OCCASION_STOP_EVENT, request);
+    run_request(server, GOAL_STOP, RUN_STOP_EVENT, request);
     request->no_signal = event->no_signal || event->ahead;
     request->ahead = event->ahead;
     request->occasion = occasion_word(event->reason);
