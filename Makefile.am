@@ -32,6 +32,7 @@ include src/config/local.mk
 include src/core/local.mk
 include src/daemon/local.mk
 include src/discover/local.mk
+include src/init/local.mk
 include src/join/local.mk
 include src/manual/local.mk
 include src/net/local.mk

@@ -12,11 +12,11 @@
 #include "server/preflight.h"
 #include "util/duration.h"
 
-static void check_process(struct check *check, struct server *server, const struct os_unit *unit)
+static void check_process(struct check *check, struct server *server, const struct init_unit *unit)
 {
     struct error err;
     long pid = server->target.pid;
-    if (server->target.static_pod || unit->owner == OS_OWNER_KUBELET) {
+    if (server->target.static_pod || unit->owner == INIT_OWNER_KUBELET) {
         check->target.static_pod = true;
         bool set_up = check_node(check, server);
         check_add(check, "process", set_up ? FINDING_OK : FINDING_WARN,
@@ -33,7 +33,7 @@ static void check_process(struct check *check, struct server *server, const stru
                   "no process of this server was found, so `stop` has none to signal");
     } else if (os_process_may_signal(server->process, &err)) {
         check_add(check, "process", FINDING_OK, NULL, "we may signal pid %ld", pid);
-    } else if (unit->owner == OS_OWNER_UNIT && err.kind == ERR_UNSUPPORTED) {
+    } else if (unit->owner == INIT_OWNER_UNIT && err.kind == ERR_UNSUPPORTED) {
         check_add(check, "process", FINDING_OK, NULL, "pid %ld is stopped through %s", pid,
                   unit->name);
     } else {
@@ -43,11 +43,11 @@ static void check_process(struct check *check, struct server *server, const stru
 }
 
 static void check_unit(struct check *check, const struct settings *settings,
-                       const struct os_unit *unit)
+                       const struct init_unit *unit)
 {
-    char install[OS_UNIT_MAX + 32];
+    char install[INIT_UNIT_MAX + 32];
     int64_t budget = stop_event_budget_ms(settings);
-    if (unit->owner != OS_OWNER_UNIT)
+    if (unit->owner != INIT_OWNER_UNIT)
         return;
     text_format(install, sizeof install, "bowout install %s", unit->name);
     if (unit->exposure[0])

@@ -1,6 +1,6 @@
 #include "check/check_install.h"
 
-#include "os/install.h"
+#include "init/install.h"
 #include "run/stop_event.h"
 #include "util/duration.h"
 
@@ -15,7 +15,7 @@ int64_t check_reboot_ms(const struct settings *settings)
     return stop_event_budget_ms(settings) + HOLDS_IN_A_ROW * settings->reboot_hold_ms;
 }
 
-static void check_limit(struct check *check, const struct os_gate *gate, int64_t own_ms,
+static void check_limit(struct check *check, const struct install_gate *gate, int64_t own_ms,
                         const char *fix)
 {
     int64_t needed = duration_min(gate->others_ms + own_ms, NEVER);
@@ -27,11 +27,12 @@ static void check_limit(struct check *check, const struct os_gate *gate, int64_t
             needed < NEVER ? duration_show(needed).text : "");
 }
 
-void check_install(struct check *check, const struct settings *settings, const struct os_unit *unit)
+void check_install(struct check *check, const struct settings *settings,
+                   const struct init_unit *unit)
 {
-    struct os_gate gate;
-    char fix[OS_UNIT_MAX + 32];
-    if (unit->owner != OS_OWNER_UNIT || !os_install_gate(unit->name, &gate))
+    struct install_gate gate;
+    char fix[INIT_UNIT_MAX + 32];
+    if (unit->owner != INIT_OWNER_UNIT || !install_read_gate(unit->name, &gate))
         return;
     text_format(fix, sizeof fix, "bowout install %s", unit->name);
     if (gate.outdated)

@@ -9,6 +9,6 @@ int64_t check_reboot_ms(const struct settings *settings);
 
 /* The gate, and the manager's limit on a reboot. */
 void check_install(struct check *check, const struct settings *settings,
-                   const struct os_unit *unit);
+                   const struct init_unit *unit);
 
 #endif

@@ -1,8 +1,8 @@
 #include "check/check_node.h"
 
 #include "check/check_install.h"
-#include "os/install.h"
-#include "os/kubelet.h"
+#include "discover/kubelet.h"
+#include "init/install.h"
 #include "run/stop_event.h"
 #include "server/node.h"
 #include "server/tls_probe.h"
@@ -32,7 +32,7 @@ static void write_fix(const char *manifest, int64_t ms, char fix[FIX_MAX])
                 "  - name: etcd\n"
                 "    lifecycle:\n"
                 "      preStop:\n"
-                "        httpGet: {host: " OS_KUBELET_HOOK_HOST ", port: " OS_KUBELET_HOOK_PORT
+                "        httpGet: {host: " INSTALL_POD_HOOK_HOST ", port: " INSTALL_POD_HOOK_PORT
                 "}\n"
                 "    livenessProbe: {terminationGracePeriodSeconds: 30}\n"
                 "    startupProbe: {terminationGracePeriodSeconds: 30}\n"
@@ -47,7 +47,7 @@ static bool hook_is_answered(struct server *server)
 {
     struct endpoint endpoint;
     struct error ignored;
-    return endpoint_parse("http://" OS_KUBELET_HOOK_HOST ":" OS_KUBELET_HOOK_PORT, &endpoint,
+    return endpoint_parse("http://" INSTALL_POD_HOOK_HOST ":" INSTALL_POD_HOOK_PORT, &endpoint,
                           &ignored) &&
            tls_probe(server->net, &endpoint, server_call_deadline(server)) == TLS_PROBE_PLAIN;
 }
@@ -81,8 +81,8 @@ static void check_shutdown(struct check *check, struct server *server, const str
                   duration_show(allowed_ms).text, duration_show(needed_ms).text);
     else if (!installed || !hook_is_answered(server))
         check_add(check, FINDING, FINDING_FAIL, install,
-                  "bowout does not answer etcd's preStop hook at " OS_KUBELET_HOOK_HOST
-                  ":" OS_KUBELET_HOOK_PORT);
+                  "bowout does not answer etcd's preStop hook at " INSTALL_POD_HOOK_HOST
+                  ":" INSTALL_POD_HOOK_PORT);
     else
         check_add(check, FINDING, FINDING_OK, NULL,
                   "in a shutdown the kubelet lets etcd wait for its turn for up to %s",
@@ -93,14 +93,14 @@ bool check_node(struct check *check, struct server *server)
 {
     const struct node_kind *kind =
         node_runs(server) ? node_kind_here(server->choice.sources) : NULL;
-    struct os_unit unit = {.owner = OS_OWNER_UNIT};
-    struct os_gate gate;
-    char install[OS_UNIT_MAX + 32];
+    struct init_unit unit = {.owner = INIT_OWNER_UNIT};
+    struct install_gate gate;
+    char install[INIT_UNIT_MAX + 32];
     if (!kind)
         return false;
     text_format(unit.name, sizeof unit.name, "%s.service", kind->unit);
     text_format(install, sizeof install, "bowout install %s", kind->unit);
-    bool installed = os_install_gate(unit.name, &gate);
+    bool installed = install_read_gate(unit.name, &gate);
     if (!installed)
         check_add(check, "unit", FINDING_WARN, install,
                   "a reboot of this node stops etcd without waiting for its turn");

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "os/next_start.h"
+#include "init/next_start.h"
 #include "os/system.h"
 #include "server/records.h"
 #include "server/site_command.h"
@@ -46,7 +46,7 @@ void check_site_members(struct check *check, struct server *server, const struct
 static void check_program(struct check *check, const char *name, const char *program)
 {
     bool has_path = strpbrk(program, "/\\");
-    if (!os_next_start_finds(0, program, ".", os_getenv("PATH")))
+    if (!init_next_start_finds(0, program, ".", os_getenv("PATH")))
         check_add(check, name, has_path ? FINDING_FAIL : FINDING_WARN,
                   "install it, or give its whole path", "the program %s was not found", program);
     else if (has_path && os_is_privileged() && os_is_open_to_others(program))

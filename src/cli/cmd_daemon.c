@@ -28,5 +28,5 @@ static int serve(void *context)
 
 int cmd_daemon(struct invocation *invocation)
 {
-    return os_manager_serve(serve, invocation);
+    return init_serve(serve, invocation);
 }

@@ -56,7 +56,7 @@ static int after_command(const struct invocation *invocation, struct host *host,
         text_copy(host->outcome.fix, sizeof host->outcome.fix,
                   "keeping the slot, which halts the roll: repeat this command, or mend this "
                   "member and run `bowout resume`");
-    } else if (invocation->settings.no_resume || os_manager_shutdown_pending()) {
+    } else if (invocation->settings.no_resume || init_shutdown_pending()) {
         set_result(host, EXIT_DONE, "slot-kept", "keeping the slot until the resume: %s",
                    invocation->settings.no_resume ? "--no-resume was given"
                                                   : "a shutdown is pending");

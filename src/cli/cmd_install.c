@@ -4,7 +4,7 @@
 #include "check/check_install.h"
 #include "cli/cli.h"
 #include "cli/cmd_check.h"
-#include "os/install.h"
+#include "init/install.h"
 #include "run/registration.h"
 #include "run/site_steps.h"
 #include "run/stop_event.h"
@@ -24,8 +24,8 @@ struct passed_options {
     bool is_path[SETTINGS_MAX];
     /* Those that nobody has set, and that install does. */
     struct option_values defaults;
-    char default_texts[OS_INSTALL_DEFAULTS_MAX][64];
-    char *default_words[OS_INSTALL_DEFAULTS_MAX + 1];
+    char default_texts[INSTALL_DEFAULTS_MAX][64];
+    char *default_words[INSTALL_DEFAULTS_MAX + 1];
 };
 
 static bool is_passed_on(const struct option_spec *spec)
@@ -101,15 +101,14 @@ static bool choose_defaults(const struct server *server, const char *name,
                             struct passed_options *passed, struct settings *settings,
                             struct error *err)
 {
-    struct os_install_default defaults[OS_INSTALL_DEFAULTS_MAX];
+    struct install_default defaults[INSTALL_DEFAULTS_MAX];
     struct sources sources = *server->choice.sources;
     struct installation last =
         server->installation ? *server->installation : (struct installation){0};
     sources.environment = last.added = (struct option_values){0};
     sources_merge(&sources, &last, server->section, settings);
-    size_t count =
-        os_install_defaults(name, server->settings.mode, settings->kill_after_ms, defaults);
-    for (const struct os_install_default *it = defaults; it < defaults + count; it++) {
+    size_t count = install_defaults(name, server->settings.mode, settings->kill_after_ms, defaults);
+    for (const struct install_default *it = defaults; it < defaults + count; it++) {
         size_t i = passed->defaults.count;
         if (settings_origin(settings, it->option))
             continue;
@@ -239,13 +238,13 @@ static int report_no_pod(const struct invocation *invocation)
 }
 
 /* A mistake in the request is reported before a refusal. */
-static bool install_if_of_use(const struct server *server, struct os_install *install,
+static bool install_if_of_use(const struct server *server, struct install_request *install,
                               struct buffer *shown, bool *changed, struct error *err)
 {
     struct error refusal;
     bool of_use = install->command || install->for_pod || coverage_check(server, &refusal);
     install->dry_run |= !of_use;
-    if (!os_install(install, shown, changed, err))
+    if (!install_apply(install, shown, changed, err))
         return false;
     if (!of_use)
         *err = refusal;
@@ -275,7 +274,7 @@ int cmd_install(struct invocation *invocation)
     struct settings installed = *settings;
     bool ok = site_steps_check(settings, &err) && collect_options(server, &passed, &err) &&
               choose_defaults(server, name, &passed, &installed, &err);
-    struct os_install install = {
+    struct install_request install = {
         .name = name,
         .mode = settings->mode,
         .options = passed.words,
@@ -316,7 +315,7 @@ int cmd_uninstall(struct invocation *invocation)
     bool changed = false;
     const char *name = invocation->operands[0];
     bool dry_run = invocation->settings.dry_run;
-    bool ok = os_uninstall(name, dry_run, &shown, &changed, &err);
+    bool ok = install_remove(name, dry_run, &shown, &changed, &err);
     if (ok && !dry_run)
         report_uninstalled(invocation, name);
     /* With no service manager there is nothing installed, but a server may be remembered. */

@@ -25,5 +25,5 @@ static int serve(void *context)
 
 int cmd_run(struct invocation *invocation)
 {
-    return os_manager_serve(serve, invocation);
+    return init_serve(serve, invocation);
 }

@@ -4,9 +4,9 @@
 
 #include "cli/cli.h"
 #include "daemon/metrics.h"
+#include "init/init.h"
 #include "os/console.h"
 #include "os/events.h"
-#include "os/manager.h"
 #include "os/system.h"
 #include "util/log.h"
 
@@ -50,9 +50,10 @@ int main(int argc, char **argv)
     static struct invocation invocation;
     struct error error;
     /* With the defaults, for what is said before the options have been read. */
-    bool ok = cli_start_log(&invocation.settings, &error) && os_start(&argc, &argv, &error);
+    bool ok = cli_start_log(&invocation.settings, &error) && os_start(&argc, &argv, &error) &&
+              init_connect(argv, &error);
     if (ok)
-        os_manager_distrust_environment(argv);
+        init_distrust_environment(argv);
     ok = ok && os_events_start(&error) && cli_parse(argc, argv, &invocation, &error) &&
          start_log(&invocation, &error);
     int status = ok ? dispatch(&invocation) : cli_fail(&invocation, &error);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "config/config_file.h"
+#include "init/install.h"
 #include "os/file.h"
-#include "os/install.h"
 #include "os/system.h"
 #include "util/log.h"
 
@@ -81,7 +81,7 @@ struct reading {
     bool of_events;
 };
 
-static void take_installation(void *context, const struct os_installed *installed)
+static void take_installation(void *context, const struct installed *installed)
 {
     const struct reading *reading = context;
     struct sources *sources = reading->sources;
@@ -111,7 +111,7 @@ static void take_installation(void *context, const struct os_installed *installe
 
 void sources_read_installed(struct sources *sources, bool of_events)
 {
-    os_install_each(take_installation, &(struct reading){sources, of_events});
+    installed_each(take_installation, &(struct reading){sources, of_events});
 }
 
 void sources_free_installed(struct sources *sources)
@@ -154,20 +154,20 @@ void sources_merge(const struct sources *sources, const struct installation *ins
     options_apply(&sources->flags, NULL, settings);
 }
 
-void sources_stem(const char *path, char stem[OS_UNIT_MAX])
+void sources_stem(const char *path, char stem[INIT_UNIT_MAX])
 {
     for (const char *at = path; at && *at; at++)
         if (*at == '/' || (*at == '\\' && !text_ends_with(path, ".service")))
             path = at + 1;
-    text_copy(stem, OS_UNIT_MAX, path);
+    text_copy(stem, INIT_UNIT_MAX, path);
     if (text_ends_with(stem, ".service") || text_ends_with(stem, ".exe"))
         *strrchr(stem, '.') = '\0';
 }
 
 bool sources_same_stem(const char *a, const char *b)
 {
-    char first[OS_UNIT_MAX];
-    char second[OS_UNIT_MAX];
+    char first[INIT_UNIT_MAX];
+    char second[INIT_UNIT_MAX];
     sources_stem(a, first);
     sources_stem(b, second);
     return first[0] && text_equal_nocase(first, second);

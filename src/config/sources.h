@@ -3,15 +3,15 @@
 #define BOWOUT_CONFIG_SOURCES_H
 
 #include "config/options.h"
-#include "os/manager.h"
+#include "init/init.h"
 
 #define SOURCES_INSTALLED_MAX 32
 
 /* What `install` has set up for one server. Unset text is "". */
 struct installation {
-    char name[OS_UNIT_MAX]; /* that install was given */
-    char unit[OS_UNIT_MAX]; /* that runs the server */
-    char program[OS_UNIT_MAX];
+    char name[INIT_UNIT_MAX]; /* that install was given */
+    char unit[INIT_UNIT_MAX]; /* that runs the server */
+    char program[INIT_UNIT_MAX];
     struct option_values given; /* its options, and its mode */
     struct option_values added; /* those that install chose itself */
     bool has_file;              /* it was given a --config, which stands in for bowout.conf */
@@ -50,7 +50,7 @@ const struct option_values *sources_file(const struct sources *sources,
 const struct installation *sources_installation(const struct sources *sources, const char *name);
 
 /* The name of a unit or a program without its folder and suffix. */
-void sources_stem(const char *path, char stem[OS_UNIT_MAX]);
+void sources_stem(const char *path, char stem[INIT_UNIT_MAX]);
 bool sources_same_stem(const char *a, const char *b);
 
 #endif

@@ -91,7 +91,7 @@ static void keep_house(struct daemon *daemon, int64_t cache_ms)
 {
     if (os_clock_ms() >= daemon->ready_by) {
         daemon->ready_by = NEVER;
-        os_manager_report_ready();
+        init_report_ready();
     }
     if (os_clock_ms() >= daemon->listen_at) {
         bool done = !daemon->listen || daemon->listen(daemon->listen_context);

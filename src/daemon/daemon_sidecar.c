@@ -1,6 +1,7 @@
 /* `bowout daemon`: the loop beside a server that something else starts and stops. */
 #include "daemon/daemon.h"
 
+#include "discover/processes.h"
 #include "os/events.h"
 #include "os/system.h"
 #include "run/exit_note.h"
@@ -13,10 +14,10 @@
 /* Returns when to look again. */
 static int64_t find_unit(struct daemon *daemon, bool *warned)
 {
-    struct os_unit unit;
+    struct init_unit unit;
     struct error err;
     long pid = 0;
-    bool found = os_manager_find(daemon->settings.unit, &unit, &pid, &err);
+    bool found = init_find_unit(daemon->settings.unit, &unit, &pid, &err);
     if (!found && !*warned)
         log_warning("%s; will keep looking", err.text);
     *warned = !found;
@@ -29,22 +30,22 @@ static int64_t find_unit(struct daemon *daemon, bool *warned)
 }
 
 /* Our own stop is no reason to drain: bowout may only be being upgraded. */
-static bool server_is_stopping(struct daemon *daemon, struct os_unit *unit,
+static bool server_is_stopping(struct daemon *daemon, struct init_unit *unit,
                                struct stop_event *event)
 {
     const char *name = daemon->settings.unit;
     if (!name && daemon->process)
-        os_manager_owner(daemon->process, unit);
-    const char *owner = name ? name : unit->owner == OS_OWNER_UNIT ? unit->name : NULL;
+        processes_owner(daemon->process, unit);
+    const char *owner = name ? name : unit->owner == INIT_OWNER_UNIT ? unit->name : NULL;
     *event = (struct stop_event){
-        .no_signal = true, .unit = owner, .reason = os_manager_stop_reason(owner)};
-    if (event->reason == OS_STOP_REBOOT || event->reason == OS_STOP_POWEROFF)
+        .no_signal = true, .unit = owner, .reason = init_read_stop_reason(owner)};
+    if (event->reason == INIT_STOP_REBOOT || event->reason == INIT_STOP_POWEROFF)
         return true;
     /* The manager falls silent late in a shutdown, and a missed drain is worse than a needless one.
      */
-    if (event->reason == OS_STOP_UNKNOWN)
+    if (event->reason == INIT_STOP_UNKNOWN)
         return name != NULL;
-    return owner && event->reason != OS_STOP_NONE;
+    return owner && event->reason != INIT_STOP_NONE;
 }
 
 /* Once we have exited, a server that died meanwhile would pass for one that systemd stopped. */
@@ -52,10 +53,9 @@ static void drain(struct daemon *daemon, struct stop_event *event)
 {
     const char *unit = daemon->settings.unit;
     struct outcome outcome;
-    char run[OS_RUN_ID_MAX];
+    char run[INIT_RUN_ID_MAX];
     daemon_stop_event(daemon, event, &outcome);
-    if (unit && daemon->process && !os_process_running(daemon->process) &&
-        os_manager_run_id(unit, run))
+    if (unit && daemon->process && !os_process_running(daemon->process) && init_run_id(unit, run))
         exit_note_leave(unit, run, exit_note_for(&outcome));
 }
 
@@ -78,7 +78,7 @@ int daemon_accompany(struct daemon *daemon, void *unused)
     (void)unused;
     bool warned = false;
     os_events_forward_to(NULL); /* a reload is no stop request */
-    os_manager_report_ready();
+    init_report_ready();
     daemon_expect(daemon, NULL);
     while (os_events_poll() == 0) {
         bool lost = daemon->settings.unit && !daemon->process;
@@ -92,7 +92,7 @@ int daemon_accompany(struct daemon *daemon, void *unused)
     }
 
     struct stop_event event;
-    struct os_unit unit = {.owner = OS_OWNER_NONE};
+    struct init_unit unit = {.owner = INIT_OWNER_NONE};
     if (daemon->settings.unit && !daemon->process)
         find_unit(daemon, &warned);
     if (daemon->process ? !os_process_running(daemon->process) : daemon->settings.unit != NULL)

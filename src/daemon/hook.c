@@ -1,7 +1,7 @@
 #include "daemon/hook.h"
 
 #include "daemon/daemon.h"
-#include "os/container.h"
+#include "discover/container.h"
 #include "os/system.h"
 #include "run/exit_note.h"
 #include "util/duration.h"
@@ -59,8 +59,8 @@ void hook_drain(const struct server_choice *choice, struct outcome *outcome)
         return;
     }
     /* A container is stopped by the unit's own commands, so this is its whole stop event. */
-    bool contained = os_container_is_launcher(server_main_pid(&settings));
-    struct stop_event event = {.reason = os_manager_stop_reason(settings.unit),
+    bool contained = container_is_launcher(server_main_pid(&settings));
+    struct stop_event event = {.reason = init_read_stop_reason(settings.unit),
                                .unit = settings.unit,
                                .no_signal = contained,
                                .ahead = !contained};
@@ -89,7 +89,7 @@ void hook_stop(const struct server_choice *choice, struct outcome *outcome)
         return;
     }
     /* Signalled behind its runtime's back, a container may be started again. */
-    bool contained = settings.unit && os_container_is_launcher(pid);
+    bool contained = settings.unit && container_is_launcher(pid);
     if (contained && was_drained(&settings)) {
         *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "drained"};
         text_copy(outcome->why, sizeof outcome->why, "the unit stops its container");
@@ -98,7 +98,7 @@ void hook_stop(const struct server_choice *choice, struct outcome *outcome)
     }
     struct server *server = server_open(&chosen, &err);
     if (server) {
-        struct stop_event event = {.reason = os_manager_stop_reason(settings.unit),
+        struct stop_event event = {.reason = init_read_stop_reason(settings.unit),
                                    .unit = settings.unit,
                                    .no_signal = contained};
         stop_event_run(server, &event, outcome);
@@ -116,10 +116,10 @@ void hook_stop(const struct server_choice *choice, struct outcome *outcome)
  * starting, or because the hook could not. */
 static bool stop_was_requested(const struct settings *settings)
 {
-    struct os_unit unit;
+    struct init_unit unit;
     struct error err;
     long pid = 0;
-    if (os_manager_find(settings->unit, &unit, &pid, &err))
+    if (init_find_unit(settings->unit, &unit, &pid, &err))
         return unit.stopping;
     log_warning("cannot tell whether this stop was requested: %s", err.text);
     return false;

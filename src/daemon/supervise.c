@@ -55,7 +55,7 @@ static int stop(struct daemon *daemon)
 {
     struct os_process *child = daemon->process;
     enum os_signal received = os_events_stop_signal();
-    struct stop_event event = {.reason = os_manager_stop_reason(NULL), .received = &received};
+    struct stop_event event = {.reason = init_read_stop_reason(NULL), .received = &received};
     struct outcome outcome;
     daemon_stop_event(daemon, &event, &outcome);
     if (os_process_running(child))

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "discover/pod.h"
-#include "os/kubelet.h"
+#include "init/install.h"
 #include "util/duration.h"
 
 #define CRITICAL_PRIORITY 2000000000
@@ -70,8 +70,8 @@ bool kubelet_judge_shutdown(const struct values *config, const struct values *po
 {
     char container[VALUES_KEY_MAX];
     shutdown->has_hook = pod_find_etcd(pod, container) &&
-                         hook_has(pod, container, "host", "", OS_KUBELET_HOOK_HOST) &&
-                         hook_has(pod, container, "port", "", OS_KUBELET_HOOK_PORT) &&
+                         hook_has(pod, container, "host", "", INSTALL_POD_HOOK_HOST) &&
+                         hook_has(pod, container, "port", "", INSTALL_POD_HOOK_PORT) &&
                          hook_has(pod, container, "scheme", "HTTP", "HTTP");
     return read_time(pod, "spec.terminationGracePeriodSeconds", USUAL_POD_GRACE, &shutdown->pod_ms,
                      err) &&

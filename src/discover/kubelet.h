@@ -1,8 +1,11 @@
-/* How a kubelet's graceful shutdown would treat etcd's static pod. */
+/* The kubelet's graceful shutdown, and how it would treat etcd's static pod. The kubelet has logind
+ * delay a shutdown, and stops the pods meanwhile, before systemd stops any unit. A pod's preStop
+ * hook can call us first. */
 #ifndef BOWOUT_DISCOVER_KUBELET_H
 #define BOWOUT_DISCOVER_KUBELET_H
 
 #include "discover/source.h"
+#include "init/init.h"
 
 struct kubelet_shutdown {
     char manifest[OS_PATH_MAX];
@@ -19,5 +22,16 @@ bool kubelet_read_shutdown(const struct source *kubelet, const char *manifest,
 /* The same from the kubelet's configuration and the manifest, once parsed. */
 bool kubelet_judge_shutdown(const struct values *config, const struct values *pod,
                             struct kubelet_shutdown *shutdown, struct error *err);
+
+/* The kubelet that would delay a shutdown, or does; 0 if there is none, or no telling. */
+long kubelet_delayer(void);
+
+/* What is being delayed; INIT_STOP_NONE if nothing is. Before systemd 251, logind does not say
+ * which kind of shutdown it is, and it counts as a reboot. */
+enum init_stop_reason kubelet_delayed(void);
+
+/* The call is an HTTP request on standard input. Nothing in it matters. */
+void kubelet_take_call(void);
+void kubelet_answer_call(void);
 
 #endif

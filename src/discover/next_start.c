@@ -4,7 +4,7 @@
 
 #include "discover/files.h"
 #include "discover/processes.h"
-#include "os/next_start.h"
+#include "init/next_start.h"
 #include "os/textfile.h"
 #include "util/wrapper_line.h"
 
@@ -12,8 +12,8 @@
 
 static bool can_start(const struct source *source, const char *program)
 {
-    return os_next_start_finds(source->pid, program, source->workdir,
-                               values_text(&source->environment, "PATH", NULL));
+    return init_next_start_finds(source->pid, program, source->workdir,
+                                 values_text(&source->environment, "PATH", NULL));
 }
 
 /* Nothing is said of a container's program, since the next start may be from another image. */
@@ -22,11 +22,11 @@ static void need_program(const struct source *source, const char *program,
 {
     char root[OS_PATH_MAX];
     if (source->pid &&
-        !(os_inspect_path(source->pid, "/", root, sizeof root) && os_next_start_sees(root)))
+        !(os_inspect_path(source->pid, "/", root, sizeof root) && init_next_start_sees(root)))
         return;
     struct preflight_item item = {.name = "program", .state = PREFLIGHT_MET};
     if (!can_start(source, program)) {
-        item.state = os_next_start_sees(program) ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL;
+        item.state = init_next_start_sees(program) ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL;
         item.fix = "put the server's program back";
     }
     text_format(item.detail, sizeof item.detail, "%s is %s", program,
@@ -90,7 +90,7 @@ static const char *server_command(const struct buffer *words)
 
 /* Replaces the arguments and variables of the running process with the unit's. What the manager
  * adds by itself, such as $CREDENTIALS_DIRECTORY, stays. */
-static bool take_unit(const struct os_next_start *unit, const char *command, const char *name,
+static bool take_unit(const struct init_next_start *unit, const char *command, const char *name,
                       struct source *source, struct error *err)
 {
     struct values running = source->environment;
@@ -117,7 +117,7 @@ static bool is_the_server(const char *command, const struct next_start *start,
 }
 
 /* False if the configuration need not be looked at any further. */
-static bool follow_unit(const struct next_start *start, const struct os_next_start *unit,
+static bool follow_unit(const struct next_start *start, const struct init_next_start *unit,
                         const struct os_facts *facts, struct source *source,
                         struct preflight *preflight)
 {
@@ -153,10 +153,10 @@ static bool follow_unit(const struct next_start *start, const struct os_next_sta
 static bool follow(const struct next_start *start, const struct os_facts *facts,
                    struct source *source, struct preflight *preflight)
 {
-    struct os_next_start unit = {0};
+    struct init_next_start unit = {0};
     struct error err = {.kind = ERR_UNSUPPORTED};
     bool going = true;
-    if (start->unit && os_next_start_read(start->unit, &unit, &err)) {
+    if (start->unit && init_next_start_read(start->unit, &unit, &err)) {
         going = follow_unit(start, &unit, facts, source, preflight);
     } else {
         if (err.kind != ERR_UNSUPPORTED)
@@ -164,7 +164,7 @@ static bool follow(const struct next_start *start, const struct os_facts *facts,
         if (source->pid)
             need_own_program(facts, source, preflight);
     }
-    os_next_start_free(&unit);
+    init_next_start_free(&unit);
     return going;
 }
 

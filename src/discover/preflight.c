@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "discover/certificate.h"
-#include "os/next_start.h"
+#include "init/next_start.h"
 
 static const struct {
     const char *certificate;
@@ -66,7 +66,7 @@ static void report(const struct tls_file *file, enum preflight_state state, cons
                    const char *fix)
 {
     struct preflight_item item = {.name = file->name, .state = state, .fix = fix};
-    if (state == PREFLIGHT_UNMET && !os_next_start_sees(file->path))
+    if (state == PREFLIGHT_UNMET && !init_next_start_sees(file->path))
         item.state = PREFLIGHT_DOUBTFUL;
     text_copy(item.detail, sizeof item.detail, detail);
     preflight_add(file->preflight, &item);
@@ -161,7 +161,8 @@ static void need_key(const struct tls_file *key, const struct tls_file *cert)
         text_format(detail, sizeof detail, "%s is not the key of %s", key->path, cert->path);
     else
         return;
-    report(key, os_next_start_sees(cert->path) ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL, detail, FIX);
+    report(key, init_next_start_sees(cert->path) ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL, detail,
+           FIX);
 }
 
 void preflight_tls(struct preflight *preflight, const struct source *source,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "discover/k3s.h"
-#include "os/manager.h"
 
 #define GENERATIONS_MAX 8
 
@@ -75,15 +74,36 @@ static bool embeds_etcd(long pid, const struct os_facts *facts, struct candidate
     return store == K3S_ETCD;
 }
 
+static bool is_main_process(void *unit, long pid)
+{
+    return init_unit_of_main(pid, unit);
+}
+
+void processes_owner(const struct os_process *process, struct init_unit *unit)
+{
+    long pid = os_process_pid(process);
+    struct container container;
+    if (container_is_another_pod(pid)) {
+        *unit = (struct init_unit){.owner = INIT_OWNER_KUBELET};
+    } else if (container_of_process(pid, &container) &&
+               container_find_launcher(&container, is_main_process, unit)) {
+        unit->contains = true;
+        if (container.interrupts)
+            unit->stop_signal = OS_SIGNAL_INTERRUPT;
+    } else {
+        init_unit_of(process, unit);
+    }
+}
+
 static bool is_service(long pid)
 {
     struct error ignored;
-    struct os_unit unit = {0};
+    struct init_unit unit = {0};
     struct os_process *process = os_process_open(pid, &ignored);
     if (process)
-        os_manager_owner(process, &unit);
+        processes_owner(process, &unit);
     os_process_close(process);
-    return unit.owner == OS_OWNER_UNIT;
+    return unit.owner == INIT_OWNER_UNIT;
 }
 
 static enum trust judge(const struct candidate *candidate, const struct os_facts *facts,
@@ -114,8 +134,8 @@ static bool add_candidate(long pid, const struct product *product, const struct 
         .other_network = facts->other_network,
     };
     text_copy(candidate->owner, sizeof candidate->owner, facts->owner);
-    struct os_container *container = &candidate->container;
-    bool on_host = os_container_of(pid, container) && !container->of_kubelet;
+    struct container *container = &candidate->container;
+    bool on_host = container_of_process(pid, container) && !container->of_kubelet;
     candidate->apart =
         facts->other_network && !(on_host && (container->port_count || is_service(pid)));
     candidate->trust = judge(candidate, facts, vouched);
@@ -132,8 +152,8 @@ static int by_product_and_pid(const void *left, const void *right)
 
 static bool is_launched_by(long pid, long launcher)
 {
-    struct os_container container;
-    return os_container_of(pid, &container) && os_container_is_launched_by(&container, launcher);
+    struct container container;
+    return container_of_process(pid, &container) && container_is_launched_by(&container, launcher);
 }
 
 static bool scan(long ancestor, const struct product *product, enum trust vouched,

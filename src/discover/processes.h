@@ -3,6 +3,7 @@
 #define BOWOUT_DISCOVER_PROCESSES_H
 
 #include "discover/profile.h"
+#include "init/init.h"
 
 /* Anyone can start a process and call it etcd. */
 enum trust {
@@ -21,7 +22,7 @@ struct candidate {
     bool installed;
     bool other_network;
     bool apart; /* in that network, and not served through this host by a port or a unit */
-    struct os_container container;
+    struct container container;
     char owner[128];
 };
 
@@ -53,6 +54,9 @@ bool processes_fill_source(const struct os_facts *facts, struct source *source, 
 
 /* Reads its configuration, unless it is not trusted. */
 bool processes_read(const struct candidate *candidate, struct profile *profile, struct error *err);
+
+/* Who would revive this process? */
+void processes_owner(const struct os_process *process, struct init_unit *unit);
 
 void processes_listening(const struct candidate *candidate, struct listening *listening);
 

@@ -3,10 +3,10 @@
 #define BOWOUT_DISCOVER_PROFILE_H
 
 #include "discover/certificate.h"
+#include "discover/container.h"
 #include "discover/product.h"
 #include "discover/source.h"
 #include "net/endpoint.h"
-#include "os/container.h"
 
 #define PROFILE_ADDRESSES_MAX 16
 #define PROFILE_SOCKETS_MAX 64
@@ -74,7 +74,7 @@ void profile_free(struct profile *profile);
 /* The TCP sockets on which a process listens. */
 struct listening {
     bool other_network;
-    struct os_container container; /* zeroed unless root's runtime has started the process */
+    struct container container; /* zeroed unless root's runtime has started the process */
     size_t count;
     struct os_socket sockets[PROFILE_SOCKETS_MAX];
 };

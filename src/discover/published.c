@@ -17,7 +17,7 @@ static bool is_advertised(const struct profile *profile, unsigned port, bool tls
 }
 
 /* Podman shows only the outer port. That is the API's if it is advertised, or has its number. */
-static int likelihood(const struct profile *profile, const struct os_published *port,
+static int likelihood(const struct profile *profile, const struct container_port *port,
                       const struct endpoint *inside)
 {
     int score = 0;
@@ -29,14 +29,14 @@ static int likelihood(const struct profile *profile, const struct os_published *
     return score ? 2 * score + !text_equal(port->outside.address, "::") : 0;
 }
 
-bool published_find(const struct profile *profile, const struct os_container *container,
+bool published_find(const struct profile *profile, const struct container *container,
                     const struct endpoint *inside, struct os_socket *outside)
 {
     int best = 0;
     outside->port = inside->port;
     text_copy(outside->address, sizeof outside->address, container->address);
     for (size_t i = 0; i < container->port_count; i++) {
-        const struct os_published *port = &container->ports[i];
+        const struct container_port *port = &container->ports[i];
         int score = likelihood(profile, port, inside);
         if (score > best) {
             best = score;
@@ -47,11 +47,11 @@ bool published_find(const struct profile *profile, const struct os_container *co
     return outside->address[0] != '\0';
 }
 
-bool published_leads_in(const struct os_container *container, const char *host, unsigned port,
+bool published_leads_in(const struct container *container, const char *host, unsigned port,
                         unsigned *inside)
 {
     for (size_t i = 0; i < container->port_count; i++) {
-        const struct os_published *published = &container->ports[i];
+        const struct container_port *published = &container->ports[i];
         *inside = published->inside;
         if (published->outside.port == port && text_equal(dialled(&published->outside), host))
             return true;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "init/next_start.h"
 #include "os/inspect.h"
-#include "os/next_start.h"
 #include "os/textfile.h"
 
 void source_free(struct source *source)
@@ -127,7 +127,7 @@ bool source_parse(const struct source *source, const char *path, parse_function 
     bool ok =
         read_text(source, path, &text, &odd, err) && parse(buffer_text(&text), path, out, err);
     buffer_free(&text);
-    if (!ok && (odd || !os_next_start_sees(path)))
+    if (!ok && (odd || !init_next_start_sees(path)))
         err->kind = ERR_USAGE;
     return ok;
 }

@@ -1,15 +1,10 @@
 src_libbowout_a_SOURCES += \
 	%D%/console.h \
-	%D%/container.h \
 	%D%/events.h \
 	%D%/file.c %D%/file.h \
 	%D%/folder.h \
 	%D%/heap.h \
 	%D%/inspect.h \
-	%D%/install.h \
-	%D%/kubelet.h \
-	%D%/manager.h \
-	%D%/next_start.h \
 	%D%/process.h \
 	%D%/socket.h \
 	%D%/system.h \
@@ -20,5 +15,5 @@ src_libbowout_a_SOURCES += \
 if WINDOWS
 include %D%/windows/local.mk
 else
-include %D%/posix/local.mk
+include %D%/linux/local.mk
 endif

@@ -5,7 +5,7 @@
 #include "util/error.h"
 
 /* First call of main(). On Windows it turns the arguments into UTF-8 and starts the socket
- * library; on POSIX it makes sure that descriptors 0 to 2 are open. */
+ * library; on Linux it makes sure that descriptors 0 to 2 are open. */
 bool os_start(int *argc, char ***argv, struct error *err);
 
 /* Milliseconds that never go back and that count a suspend. Every deadline is on this clock. */

@@ -24,7 +24,7 @@ static void fit(struct request *request, int64_t deadline)
 
 static void run_ahead(struct gate *gate, struct server *server, bool hold_only)
 {
-    static const struct stop_event REBOOT = {.reason = OS_STOP_REBOOT, .ahead = true};
+    static const struct stop_event REBOOT = {.reason = INIT_STOP_REBOOT, .ahead = true};
     struct request request;
     struct outcome outcome;
     if (gate->watch.dropped)
@@ -80,19 +80,19 @@ static void run_now(const struct gate *gate, struct server *server, const struct
     run_log_outcome(&outcome);
 }
 
-static bool is_to_leave(const struct server *server, enum os_stop_reason reason)
+static bool is_to_leave(const struct server *server, enum init_stop_reason reason)
 {
     const char *policy = server->settings.policy;
     return text_equal(policy, "leave") ||
-           (reason == OS_STOP_POWEROFF && text_equal(policy, "leave-on-poweroff"));
+           (reason == INIT_STOP_POWEROFF && text_equal(policy, "leave-on-poweroff"));
 }
 
 /* Past the gate, a container's scope or daemon is stopped without waiting for its unit, and a pod
  * has none. So what is left of the stop event comes now: the turn, unless a reboot has taken that,
  * and a container's leave. */
-static void see_containers_off(const struct gate *gate, enum os_stop_reason reason)
+static void see_containers_off(const struct gate *gate, enum init_stop_reason reason)
 {
-    bool needs_turn = reason == OS_STOP_POWEROFF || reason == OS_STOP_STOP;
+    bool needs_turn = reason == INIT_STOP_POWEROFF || reason == INIT_STOP_STOP;
     for (size_t i = 0; i < gate->count; i++) {
         struct server *server = gate->servers[i];
         bool contained = gate->deadline == NEVER && server_unit(server)->contains;
@@ -105,23 +105,23 @@ static void see_containers_off(const struct gate *gate, enum os_stop_reason reas
 
 void gate_pass(const struct server_choice *choice, struct outcome *outcome)
 {
-    gate_pass_early(choice, os_manager_enter_shutdown(), NEVER, outcome);
+    gate_pass_early(choice, init_enter_shutdown(), NEVER, outcome);
 }
 
-void gate_pass_early(const struct server_choice *choice, enum os_stop_reason reason,
+void gate_pass_early(const struct server_choice *choice, enum init_stop_reason reason,
                      int64_t deadline, struct outcome *outcome)
 {
-    struct gate gate = {.deadline = deadline, .watch.reason = OS_STOP_REBOOT, .outcome = outcome};
+    struct gate gate = {.deadline = deadline, .watch.reason = INIT_STOP_REBOOT, .outcome = outcome};
     struct local_servers local_servers;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
     text_copy(outcome->why, sizeof outcome->why, "the machine is not rebooting");
-    if (reason != OS_STOP_REBOOT && reason != OS_STOP_POWEROFF && reason != OS_STOP_STOP)
+    if (reason != INIT_STOP_REBOOT && reason != INIT_STOP_POWEROFF && reason != INIT_STOP_STOP)
         return;
     gather(&gate, choice, &local_servers);
-    if (reason == OS_STOP_REBOOT) {
+    if (reason == INIT_STOP_REBOOT) {
         take_turns(&gate);
         if (gate.watch.dropped)
-            reason = os_manager_enter_shutdown();
+            reason = init_enter_shutdown();
         else
             outcome->code = "drained";
         text_copy(outcome->why, sizeof outcome->why,
@@ -129,7 +129,7 @@ void gate_pass_early(const struct server_choice *choice, enum os_stop_reason rea
                                      : "the reboot goes on");
         log_info("%s", outcome->why);
     }
-    if (reason != OS_STOP_NONE)
+    if (reason != INIT_STOP_NONE)
         see_containers_off(&gate, reason);
     local_servers_close(&local_servers);
 }

@@ -10,7 +10,7 @@
 void gate_pass(const struct server_choice *choice, struct outcome *outcome);
 
 /* The same before the shutdown reaches the gate, for servers that will be stopped by `deadline`. */
-void gate_pass_early(const struct server_choice *choice, enum os_stop_reason reason,
+void gate_pass_early(const struct server_choice *choice, enum init_stop_reason reason,
                      int64_t deadline, struct outcome *outcome);
 
 #endif

@@ -95,7 +95,7 @@ static enum os_signal to_os_signal(enum stop_signal signal)
 static bool send_signal(struct run *run, struct error *err)
 {
     struct server *server = run->server;
-    const struct os_unit *unit = &server->unit;
+    const struct init_unit *unit = &server->unit;
     enum os_signal signal = to_os_signal(run->seq.action.signal);
     if (!run->process.managed || run->signalled)
         return os_process_signal(server->process, signal, err);
@@ -104,7 +104,7 @@ static bool send_signal(struct run *run, struct error *err)
     /* A kill is left to the wrapper: its own death would send the server a signal to leave. */
     if ((server->is_wrapper || server->parent) && signal == OS_SIGNAL_KILL)
         signal = OS_SIGNAL_TERMINATE;
-    if (unit->owner != OS_OWNER_UNIT)
+    if (unit->owner != INIT_OWNER_UNIT)
         return os_process_signal(server->parent ? server->parent : server->process, signal, err);
     /* With no hook to choose the signal, the manager's own must not decide whether it leaves. */
     const struct identity *self = &run->seq.self;
@@ -115,7 +115,7 @@ static bool send_signal(struct run *run, struct error *err)
         !os_process_signal(server->process, signal, err))
         return false;
     log_info("stopping %s through its service manager", unit->name);
-    return os_manager_stop(unit, err);
+    return init_stop_unit(unit, err);
 }
 
 static bool await_exit(struct run *run, struct error *err)

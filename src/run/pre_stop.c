@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "discover/kubelet.h"
 #include "os/events.h"
 #include "os/folder.h"
-#include "os/kubelet.h"
 #include "os/system.h"
 #include "run/gate.h"
 #include "server/node.h"
@@ -40,7 +40,7 @@ static struct os_lock *await_lock(void)
 }
 
 /* Several pods may have the hook. The first takes the turn, and the others wait for that. */
-static void take_turn_once(const struct server_choice *choice, enum os_stop_reason reason,
+static void take_turn_once(const struct server_choice *choice, enum init_stop_reason reason,
                            struct outcome *outcome)
 {
     char path[OS_PATH_MAX];
@@ -66,14 +66,14 @@ static void take_turn_once(const struct server_choice *choice, enum os_stop_reas
 void pre_stop_answer(const struct server_choice *choice, struct outcome *outcome)
 {
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
-    os_kubelet_take_call();
-    enum os_stop_reason reason = os_kubelet_delayed();
-    if (reason != OS_STOP_NONE) {
+    kubelet_take_call();
+    enum init_stop_reason reason = kubelet_delayed();
+    if (reason != INIT_STOP_NONE) {
         take_turn_once(choice, reason, outcome);
     } else {
         text_copy(outcome->why, sizeof outcome->why,
                   "the machine is not shutting down, so the pod need not wait");
         log_info("%s", outcome->why);
     }
-    os_kubelet_answer_call();
+    kubelet_answer_call();
 }

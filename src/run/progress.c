@@ -26,8 +26,8 @@ static void extend_limit(struct progress *progress, const struct sequence *seq)
         seq->hard_end < progress->promised_end + SECONDS(1))
         return;
     progress->promised_end = seq->hard_end;
-    os_manager_report_stopping(duration_max(seq->hard_end - os_clock_ms(), 0) +
-                               seq->request.kill_after_ms + MANAGER_MARGIN_MS);
+    init_report_stopping(duration_max(seq->hard_end - os_clock_ms(), 0) +
+                         seq->request.kill_after_ms + MANAGER_MARGIN_MS);
 }
 
 /* Is it too late for `proceed` to make a difference? */
@@ -115,7 +115,7 @@ static void show_status(struct progress *progress, const struct action *action)
     if (!text_equal(progress->status, line) || now >= progress->repeat_status_at) {
         progress->repeat_status_at = now + REPEAT_STATUS_MS;
         text_copy(progress->status, sizeof progress->status, line);
-        os_manager_report_status(line);
+        init_report_status(line);
     }
     int64_t until = note->held ? note->until : action->waiting_until;
     int64_t left = until - now;

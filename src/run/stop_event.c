@@ -47,47 +47,47 @@ void stop_event_fit(struct request *request, int64_t limit_ms, bool extends)
  * run from anywhere, and is bound by none that we can know. */
 static int64_t find_limit(struct server *server, const struct stop_event *event)
 {
-    struct os_unit own;
+    struct init_unit own;
     struct error ignored;
     long pid = 0;
     if (!event->no_signal)
         return server->choice.process ? server_unit(server)->stop_limit_ms : 0;
-    return server->settings.unit && os_manager_find(NULL, &own, &pid, &ignored) ? own.stop_limit_ms
-                                                                                : 0;
+    return server->settings.unit && init_find_unit(NULL, &own, &pid, &ignored) ? own.stop_limit_ms
+                                                                               : 0;
 }
 
-static const char *reason_words(enum os_stop_reason reason)
+static const char *reason_words(enum init_stop_reason reason)
 {
     switch (reason) {
-    case OS_STOP_RESTART:
+    case INIT_STOP_RESTART:
         return "restart by the init system";
-    case OS_STOP_REBOOT:
+    case INIT_STOP_REBOOT:
         return "reboot by the init system";
-    case OS_STOP_POWEROFF:
+    case INIT_STOP_POWEROFF:
         return "power-off by the init system";
-    case OS_STOP_STOP:
-    case OS_STOP_STOP_OR_RESTART:
+    case INIT_STOP_STOP:
+    case INIT_STOP_STOP_OR_RESTART:
         return "stop by the init system";
     default:
         return "stop event";
     }
 }
 
-static const char *occasion_word(enum os_stop_reason reason)
+static const char *occasion_word(enum init_stop_reason reason)
 {
-    if (reason == OS_STOP_RESTART)
+    if (reason == INIT_STOP_RESTART)
         return "restart";
-    if (reason == OS_STOP_REBOOT)
+    if (reason == INIT_STOP_REBOOT)
         return "reboot";
-    return reason == OS_STOP_POWEROFF ? "power-off" : "stop";
+    return reason == INIT_STOP_POWEROFF ? "power-off" : "stop";
 }
 
 /* A stop or a power-off means "be down". A manager that cannot tell may mean either. */
-static int64_t hold_ms(const struct settings *settings, enum os_stop_reason reason)
+static int64_t hold_ms(const struct settings *settings, enum init_stop_reason reason)
 {
-    if (reason == OS_STOP_STOP || reason == OS_STOP_POWEROFF)
+    if (reason == INIT_STOP_STOP || reason == INIT_STOP_POWEROFF)
         return 0;
-    return reason == OS_STOP_REBOOT ? settings->reboot_hold_ms : settings->hold_ms;
+    return reason == INIT_STOP_REBOOT ? settings->reboot_hold_ms : settings->hold_ms;
 }
 
 void stop_event_prepare(struct server *server, const struct stop_event *event,
@@ -96,7 +96,7 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
     /* The request that announced the event does not also cut it short. */
     server->interruption = (struct interruption){.stops_seen = event->received || event->no_signal};
     if (server->interruption.stops_seen || event->ahead)
-        os_manager_report_stopping(stop_event_budget_ms(&server->settings));
+        init_report_stopping(stop_event_budget_ms(&server->settings));
     if (server->backend && server->trouble.kind != ERR_NONE)
         log_warning("going on in spite of this: %s", server->trouble.text);
     run_request(server, GOAL_STOP, RUN_STOP_EVENT, request);
@@ -104,7 +104,7 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
     request->ahead = event->ahead;
     request->occasion = occasion_word(event->reason);
     text_copy(request->user, sizeof request->user, "init");
-    request->poweroff = event->reason == OS_STOP_POWEROFF;
+    request->poweroff = event->reason == INIT_STOP_POWEROFF;
     request->hold_ms = hold_ms(&server->settings, event->reason);
     request->stop_signal = server_stop_signal(server, event->received);
     if (!server->settings.reason)
@@ -112,7 +112,7 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
     if (event->ahead)
         request->policy = POLICY_KEEP; /* to leave is for the stop event that follows */
     else
-        stop_event_fit(request, find_limit(server, event), os_manager_extends_limit());
+        stop_event_fit(request, find_limit(server, event), init_extends_limit());
 }
 
 /* The gate takes the host's turns in the order that all hosts keep. A server that took its own
@@ -120,15 +120,15 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
 static void await_gate(struct server *server)
 {
     struct error ignored;
-    if (!os_manager_gate_is_at_work())
+    if (!init_gate_is_at_work())
         return;
     log_info("the host's gate takes the turn of %s", server_name(server));
-    os_manager_report_status("waiting for the host's gate");
+    init_report_status("waiting for the host's gate");
     do
-        os_manager_report_stopping(stop_event_budget_ms(&server->settings));
+        init_report_stopping(stop_event_budget_ms(&server->settings));
     while (net_sleep(server->net, os_clock_ms() + WATCH_GATE_EVERY_MS, &ignored) &&
-           os_manager_gate_is_at_work());
-    os_manager_report_status("");
+           init_gate_is_at_work());
+    init_report_status("");
 }
 
 void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
@@ -145,10 +145,10 @@ void stop_event_run(struct server *server, const struct stop_event *event, struc
             return;
         current.reason = watch.reason;
         log_info("it is now a %s", reason_words(current.reason));
-        if (current.reason == OS_STOP_REBOOT) {
+        if (current.reason == INIT_STOP_REBOOT) {
             await_gate(server);
-            enum os_stop_reason latest = os_manager_stop_reason(event->unit);
-            current.reason = latest == OS_STOP_STOP ? latest : current.reason;
+            enum init_stop_reason latest = init_read_stop_reason(event->unit);
+            current.reason = latest == INIT_STOP_STOP ? latest : current.reason;
         }
         stop_event_prepare(server, &current, &request);
         request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);

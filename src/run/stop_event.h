@@ -6,7 +6,7 @@
 #include "run/run.h"
 
 struct stop_event {
-    enum os_stop_reason reason;
+    enum init_stop_reason reason;
     const char *unit;               /* of which the manager gave that reason; NULL for our own */
     const enum os_signal *received; /* the signal that a wrapper got; else NULL */
     bool no_signal; /* a sidecar's: the manager signals the server once we have exited */

@@ -4,11 +4,11 @@
 #define BOWOUT_RUN_STOP_WATCH_H
 
 #include "core/sequence.h"
-#include "os/manager.h"
+#include "init/init.h"
 
 struct stop_watch {
-    const char *unit;           /* as for os_manager_stop_reason() */
-    enum os_stop_reason reason; /* the latest */
+    const char *unit;             /* as for init_read_stop_reason() */
+    enum init_stop_reason reason; /* the latest */
     /* The rest starts zeroed. */
     int64_t ask_at;
     bool dropped; /* the sequence has finished with nothing done, since the reason has changed */

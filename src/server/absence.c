@@ -126,13 +126,13 @@ static const struct product *expected_product(const struct server *server)
 static bool unit_is_down(const struct server *server, struct absence *absence)
 {
     const struct settings *settings = &server->settings;
-    struct os_unit unit;
+    struct init_unit unit;
     struct error ignored;
     long pid = 0;
     bool named = settings->unit != NULL;
     if (server->choice.process || settings->pid || settings->pidfile ||
         (!named && !absence->product) ||
-        !os_manager_find(named ? settings->unit : absence->product->name, &unit, &pid, &ignored) ||
+        !init_find_unit(named ? settings->unit : absence->product->name, &unit, &pid, &ignored) ||
         pid || !(named || unit.failed))
         return false;
     if (named && !absence->product)

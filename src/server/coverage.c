@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "os/container.h"
-#include "os/next_start.h"
+#include "discover/container.h"
+#include "init/next_start.h"
 #include "os/system.h"
 #include "server/open.h"
 #include "server/ownership.h"
@@ -26,7 +26,7 @@ struct command_signs {
 /* Such as "/usr/bin/etcd", "coreos/etcd:v3.6.0" or "consul@dc2.service". */
 static bool names_product(const char *word)
 {
-    char name[OS_UNIT_MAX];
+    char name[INIT_UNIT_MAX];
     word = source_file_name(word);
     text_copy_n(name, sizeof name, word, strcspn(word, ":@ "));
     if (text_ends_with(name, ".service"))
@@ -34,7 +34,7 @@ static bool names_product(const char *word)
     return product_by_program(name) != NULL;
 }
 
-static struct command_signs read_liveness(const struct os_next_start *start)
+static struct command_signs read_liveness(const struct init_next_start *start)
 {
     const char *program = source_file_name(start->program);
     bool docker = text_equal(program, "docker");
@@ -51,7 +51,7 @@ static struct command_signs read_liveness(const struct os_next_start *start)
     return liveness;
 }
 
-static bool refuse_headless(const struct os_unit *unit, struct error *err)
+static bool refuse_headless(const struct init_unit *unit, struct error *err)
 {
     return error_set(err, ERR_REFUSED,
                      "%s keeps no main process, so bowout would protect nothing there. Have the "
@@ -60,7 +60,7 @@ static bool refuse_headless(const struct os_unit *unit, struct error *err)
                      unit->name);
 }
 
-static bool refuse_vacant(const struct os_unit *unit, bool of_container, struct error *err)
+static bool refuse_vacant(const struct init_unit *unit, bool of_container, struct error *err)
 {
     if (of_container)
         return error_set(err, ERR_REFUSED,
@@ -86,7 +86,7 @@ static bool look_as_hook(const struct server *server, long pid, struct error *er
     struct server *seen = choice.process ? server_open(&choice, err) : NULL;
     bool ok = false;
     if (seen && seen->target.server_pid)
-        ok = seen->target.endpoint.url[0] || !os_container_is_launcher(pid) ||
+        ok = seen->target.endpoint.url[0] || !container_is_launcher(pid) ||
              error_set(err, ERR_REFUSED,
                        "bowout cannot reach the server in the container of %s, so it would "
                        "protect nothing: %s",
@@ -101,10 +101,10 @@ static bool look_as_hook(const struct server *server, long pid, struct error *er
     return ok;
 }
 
-static bool check_running(const struct server *server, const struct os_unit *unit, long pid,
+static bool check_running(const struct server *server, const struct init_unit *unit, long pid,
                           const struct command_signs *liveness, struct error *err)
 {
-    struct os_unit now;
+    struct init_unit now;
     struct error ignored;
     bool likely = liveness->server || liveness->container || product_guess(unit->name);
     int64_t deadline = os_clock_ms() + (likely ? START_PATIENCE_MS : 0);
@@ -113,13 +113,13 @@ static bool check_running(const struct server *server, const struct os_unit *uni
             return false;
         if (os_clock_ms() >= deadline ||
             !net_sleep(server->net, os_clock_ms() + LOOK_EVERY_MS, &ignored) ||
-            !os_manager_find(unit->name, &now, &pid, &ignored))
-            return refuse_vacant(unit, liveness->container || os_container_is_launcher(pid), err);
+            !init_find_unit(unit->name, &now, &pid, &ignored))
+            return refuse_vacant(unit, liveness->container || container_is_launcher(pid), err);
     }
     return true;
 }
 
-static bool check_stopped(const struct server *server, const struct os_unit *unit,
+static bool check_stopped(const struct server *server, const struct init_unit *unit,
                           const struct command_signs *liveness, struct error *err)
 {
     const struct settings *settings = &server->settings;
@@ -136,23 +136,23 @@ static bool check_stopped(const struct server *server, const struct os_unit *uni
 bool coverage_check(const struct server *server, struct error *err)
 {
     const struct settings *settings = &server->settings;
-    struct os_next_start start = {0};
-    struct os_unit unit;
+    struct init_next_start start = {0};
+    struct init_unit unit;
     struct error ignored;
     long pid = 0;
     if (!server_has_cluster(server) || !settings->unit ||
-        !os_manager_find(settings->unit, &unit, &pid, &ignored))
+        !init_find_unit(settings->unit, &unit, &pid, &ignored))
         return true;
     bool has_units =
-        os_next_start_read(unit.name, &start, &ignored) || ignored.kind != ERR_UNSUPPORTED;
+        init_next_start_read(unit.name, &start, &ignored) || ignored.kind != ERR_UNSUPPORTED;
     struct command_signs liveness = read_liveness(&start);
-    os_next_start_free(&start);
+    init_next_start_free(&start);
     if (!has_units)
         return true;
     if (unit.oneshot || (unit.headless && !settings->pidfile && !settings->endpoint))
         return refuse_headless(&unit, err);
     if (!settings->endpoint && text_equal(settings->mode, "wrapper") &&
-        (liveness.container || os_container_is_launcher(pid)))
+        (liveness.container || container_is_launcher(pid)))
         return error_set(err, ERR_REFUSED,
                          "%s runs a container, and a wrapper would hold only its runtime's "
                          "client: use --mode hook or sidecar",

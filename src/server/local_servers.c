@@ -93,31 +93,31 @@ static bool has_installation(const struct local_servers *local_servers,
     return false;
 }
 
-static void find_owner(const struct candidate *candidate, struct os_unit *unit)
+static void find_owner(const struct candidate *candidate, struct init_unit *unit)
 {
     struct error ignored;
     struct os_process *process = os_process_open(candidate->pid, &ignored);
-    *unit = (struct os_unit){.owner = OS_OWNER_NONE};
+    *unit = (struct init_unit){.owner = INIT_OWNER_NONE};
     if (process)
-        os_manager_owner(process, unit);
+        processes_owner(process, unit);
     os_process_close(process);
 }
 
 /* As when its unit has been stopped, and the server started by hand. */
 static bool runs_outside_units(const struct listing *listing, const struct product *product)
 {
-    struct os_unit unit = {.owner = OS_OWNER_UNIT};
-    for (size_t i = 0; unit.owner == OS_OWNER_UNIT && i < listing->running.count; i++)
+    struct init_unit unit = {.owner = INIT_OWNER_UNIT};
+    for (size_t i = 0; unit.owner == INIT_OWNER_UNIT && i < listing->running.count; i++)
         if (listing->running.items[i].product == product)
             find_owner(&listing->running.items[i], &unit);
-    return unit.owner != OS_OWNER_UNIT;
+    return unit.owner != INIT_OWNER_UNIT;
 }
 
 /* Then it is listed as one that runs, by its own process and not by its unit's, which may be a
  * wrapper. */
 static bool is_seen_running(const struct listing *listing, const struct installation *installation)
 {
-    struct os_unit unit;
+    struct init_unit unit;
     for (size_t i = 0; i < listing->running.count; i++) {
         find_owner(&listing->running.items[i], &unit);
         if (sources_same_stem(unit.name, installation->unit))
@@ -185,13 +185,12 @@ static bool was_here(const struct listing *listing, const struct product *produc
 {
     struct recalling recalling = {.product = product};
     struct state_store store;
-    struct os_unit unit;
+    struct init_unit unit;
     struct error ignored;
     long pid = 0;
     store_at(&store, listing->settings.state_dir);
     store_each(&store, recall, &recalling);
-    return recalling.found ||
-           (os_manager_find(product->name, &unit, &pid, &ignored) && unit.failed);
+    return recalling.found || (init_find_unit(product->name, &unit, &pid, &ignored) && unit.failed);
 }
 
 static bool add_products(struct listing *listing)

@@ -1,7 +1,7 @@
 #include "server/node.h"
 
+#include "discover/kubelet.h"
 #include "discover/processes.h"
-#include "os/kubelet.h"
 
 static const struct node_kind KINDS[] = {
     {"rke2-server", "/var/lib/rancher/rke2/agent/pod-manifests/etcd.yaml", true},
@@ -30,10 +30,10 @@ const struct node_kind *node_kind_here(const struct sources *sources)
     if (installation)
         return node_kind(installation->name);
     for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
-        struct os_unit unit;
+        struct init_unit unit;
         struct error ignored;
         long pid = 0;
-        if (os_manager_find(KINDS[i].unit, &unit, &pid, &ignored) && pid)
+        if (init_find_unit(KINDS[i].unit, &unit, &pid, &ignored) && pid)
             return &KINDS[i];
     }
     return NULL;
@@ -42,7 +42,7 @@ const struct node_kind *node_kind_here(const struct sources *sources)
 bool node_runs(struct server *server)
 {
     return server->target.product == &PRODUCT_ETCD &&
-           (server->target.static_pod || server_unit(server)->owner == OS_OWNER_KUBELET);
+           (server->target.static_pod || server_unit(server)->owner == INIT_OWNER_KUBELET);
 }
 
 bool node_has_pod(struct server *server, const struct node_kind *kind, bool *has, struct error *err)
@@ -60,7 +60,7 @@ bool node_has_pod(struct server *server, const struct node_kind *kind, bool *has
         *err = server->trouble;
         return false;
     }
-    const struct os_unit *unit = server_unit(server);
+    const struct init_unit *unit = server_unit(server);
     if (*has || !server->process || unit->drains_itself)
         return true;
     return error_set(err, ERR_USAGE,
@@ -72,7 +72,7 @@ bool node_has_pod(struct server *server, const struct node_kind *kind, bool *has
 bool node_read_shutdown(const struct node_kind *kind, struct kubelet_shutdown *shutdown,
                         struct error *err)
 {
-    struct source kubelet = {.pid = os_kubelet_delayer()};
+    struct source kubelet = {.pid = kubelet_delayer()};
     if (!kubelet.pid)
         return error_set(err, ERR_UNSUPPORTED, "the kubelet does not delay a shutdown");
     struct os_facts facts;

@@ -213,12 +213,12 @@ void ownership_find_manager(struct server *server, struct process_report *report
     if (server->unit.stopping && text_to_u64(os_getenv("MAINPID"), 10, &main_pid) &&
         main_pid == (uint64_t)(server->unit.contains ? server->unit.main_pid
                                                      : os_process_pid(server->process)))
-        server->unit.owner = OS_OWNER_NONE;
-    if (server->target.static_pod || server->unit.owner == OS_OWNER_KUBELET) {
+        server->unit.owner = INIT_OWNER_NONE;
+    if (server->target.static_pod || server->unit.owner == INIT_OWNER_KUBELET) {
         report->state = PROCESS_PROTECTED;
         text_copy(report->why, sizeof report->why,
                   "it is a Kubernetes static pod, which the kubelet would start again");
-    } else if (server->unit.owner == OS_OWNER_UNIT || server->is_wrapper || find_parent(server)) {
+    } else if (server->unit.owner == INIT_OWNER_UNIT || server->is_wrapper || find_parent(server)) {
         report->managed = true;
         report->manager_limit_ms =
             server->unit.stop_limit_ms > 0 ? server->unit.stop_limit_ms : MANAGER_LIMIT_MS;

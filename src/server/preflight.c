@@ -16,11 +16,11 @@ void server_preflight(struct server *server, struct preflight *preflight)
         return;
     /* At each start, k3s and RKE2 write etcd's configuration anew, and renew its certificates. */
     bool renewed = k3s_owns(target->data_dir) || k3s_owns(server->state.server.data_dir);
-    const struct os_unit *unit = server_unit(server);
+    const struct init_unit *unit = server_unit(server);
     const struct next_start start = {
         .product = target->product,
         .pid = renewed ? 0 : target->server_pid,
-        .unit = unit->owner == OS_OWNER_UNIT ? unit->name : NULL,
+        .unit = unit->owner == INIT_OWNER_UNIT ? unit->name : NULL,
         .files = renewed ? NULL : server->settings.server_config,
         .contained = unit->contains,
     };

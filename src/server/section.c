@@ -14,7 +14,7 @@ static const char *find_section(const struct option_values *file, const char *na
 /* The section named like a unit or a program, whatever its folder and suffix. */
 static const char *find_like(const struct option_values *file, const char *path)
 {
-    char stem[OS_UNIT_MAX];
+    char stem[INIT_UNIT_MAX];
     sources_stem(path, stem);
     const char *section = find_section(file, stem);
     return section ? section : find_section(file, path);

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "discover/k3s.h"
+#include "discover/processes.h"
 #include "os/socket.h"
 #include "os/system.h"
 #include "util/duration.h"
@@ -104,23 +105,23 @@ const char *server_name(const struct server *server)
     return unit ? unit : "the server";
 }
 
-const struct os_unit *server_unit(struct server *server)
+const struct init_unit *server_unit(struct server *server)
 {
-    struct os_unit *unit = &server->unit;
-    struct os_unit named;
+    struct init_unit *unit = &server->unit;
+    struct init_unit named;
     struct error ignored;
     long pid = 0;
     if (server->unit_known)
         return unit;
     server->unit_known = true;
-    *unit = (struct os_unit){.owner = OS_OWNER_NONE};
+    *unit = (struct init_unit){.owner = INIT_OWNER_NONE};
     if (server->process)
-        os_manager_owner(server->process, unit);
-    if (unit->owner != OS_OWNER_UNIT && server->settings.unit &&
-        os_manager_find(server->settings.unit, &named, &pid, &ignored) &&
+        processes_owner(server->process, unit);
+    if (unit->owner != INIT_OWNER_UNIT && server->settings.unit &&
+        init_find_unit(server->settings.unit, &named, &pid, &ignored) &&
         (!server->process || pid == os_process_pid(server->process))) {
-        if (unit->owner == OS_OWNER_KUBELET)
-            named.owner = OS_OWNER_KUBELET;
+        if (unit->owner == INIT_OWNER_KUBELET)
+            named.owner = INIT_OWNER_KUBELET;
         *unit = named;
     }
     return unit;
@@ -141,7 +142,7 @@ enum stop_signal server_stop_signal(struct server *server, const enum os_signal 
 long server_main_pid(const struct settings *settings)
 {
     const char *text = os_getenv("MAINPID");
-    struct os_unit unit;
+    struct init_unit unit;
     struct error ignored;
     uint64_t number = 0;
     long pid = 0;
@@ -149,7 +150,7 @@ long server_main_pid(const struct settings *settings)
         return 0;
     if (text && text_to_u64(text, 10, &number) && number <= INT_MAX)
         return (long)number;
-    return settings->unit && os_manager_find(settings->unit, &unit, &pid, &ignored) ? pid : 0;
+    return settings->unit && init_find_unit(settings->unit, &unit, &pid, &ignored) ? pid : 0;
 }
 
 int64_t server_call_deadline(const struct server *server)

@@ -13,7 +13,7 @@ struct server;
 struct server_choice {
     const struct sources *sources;
     char name[TARGET_NAME_MAX]; /* unless "", stands for --server */
-    char unit[OS_UNIT_MAX];     /* unless "", stands for a missing --unit */
+    char unit[INIT_UNIT_MAX];   /* unless "", stands for a missing --unit */
     const char *program;        /* that is to be started as the server; may be NULL */
     /* Unless NULL, the server's process beyond doubt: our child, or the manager's main process.
      * Discovery reads it, so open the server when it is needed, not right after the spawn. */
@@ -60,7 +60,7 @@ struct server {
     bool is_wrapper;            /* that process is a `bowout run`, and the server its child */
     struct os_process *parent;  /* for a stop: the `bowout run` that the process is the child of */
     bool unit_known;
-    struct os_unit unit; /* see server_unit() */
+    struct init_unit unit; /* see server_unit() */
 
     struct server *next_down; /* unless NULL, its turn follows ours in the same reboot */
 
@@ -99,7 +99,7 @@ bool server_allows_member_changes(const struct server *server, struct error *err
 const char *server_name(const struct server *server);
 
 /* Who would revive its process. The manager is asked once. */
-const struct os_unit *server_unit(struct server *server);
+const struct init_unit *server_unit(struct server *server);
 
 /* The signal that it would get if bowout were not there: --stop-signal, else `received` (the one
  * that its wrapper got; may be NULL), else its unit's. */

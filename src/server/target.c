@@ -5,7 +5,7 @@
 
 #include "discover/choose.h"
 #include "discover/files.h"
-#include "os/manager.h"
+#include "init/init.h"
 #include "os/system.h"
 #include "os/textfile.h"
 #include "server/target_credentials.h"
@@ -39,7 +39,7 @@ static bool name_process(const struct settings *settings, long trusted_pid, stru
                          struct error *err)
 {
     const char *origin = NULL;
-    struct os_unit unit;
+    struct init_unit unit;
     bool ok = true;
     if (trusted_pid) {
         target->pid = trusted_pid;
@@ -54,7 +54,7 @@ static bool name_process(const struct settings *settings, long trusted_pid, stru
         target->pid_source = PID_PIDFILE;
         origin = settings->pidfile;
     } else if (settings->unit) {
-        ok = os_manager_find(settings->unit, &unit, &target->pid, err);
+        ok = init_find_unit(settings->unit, &unit, &target->pid, err);
         target->pid_source = target->pid ? PID_TRUSTED : PID_NONE;
         origin = settings->unit;
     }
@@ -111,7 +111,7 @@ static bool find_below_named(struct search *search, struct error *err)
     /* A unit's server is the one in its container, and not the runtime's process that waits. */
     if (search->process && settings->unit && target->pid_source == PID_TRUSTED &&
         search->process->container.monitor &&
-        os_container_is_launched_by(&search->process->container, target->pid))
+        container_is_launched_by(&search->process->container, target->pid))
         target->pid = search->process->pid;
     return search->process || choose_ask(&search->candidates, err);
 }

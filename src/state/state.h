@@ -4,8 +4,8 @@
 #define BOWOUT_STATE_STATE_H
 
 #include "core/request.h"
+#include "init/init.h"
 #include "net/endpoint.h"
-#include "os/manager.h"
 #include "state/history.h"
 
 #define STATE_PATH_MAX 1024
@@ -34,7 +34,7 @@ struct server_record {
     char product[32];           /* "" if it never was seen, or is forgotten */
     char name[MEMBER_NAME_MAX]; /* in its own configuration */
     char data_dir[STATE_PATH_MAX];
-    char unit[OS_UNIT_MAX];
+    char unit[INIT_UNIT_MAX];
     char pidfile[STATE_PATH_MAX];
     struct mark process; /* the server's own, never a wrapper's */
     struct server_route route;

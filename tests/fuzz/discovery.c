@@ -6,7 +6,7 @@
 #include "backend/etcd/wal.h"
 #include "discover/certificate.h"
 #include "discover/pod.h"
-#include "os/posix/systemd_settings.h"
+#include "init/systemd/systemd_settings.h"
 #include "os/textfile.h"
 
 bool fuzz_decoding(const struct fuzz_input *input, struct error *err)

@@ -2,6 +2,8 @@
 import graphlib
 import re
 
+import pytest
+
 from lab import ROOT
 
 
@@ -69,10 +71,12 @@ def calls(files):
                    if word in homes} - {name} for name, text in code.items()}
 
 
-def test_no_files_call_each_other_in_a_circle_outside_the_cores_table():
-    left_out = re.compile(r"core/(step_|sequence)|os/windows")
-    files = {str(path.relative_to(ROOT / "src")): text for path, text in sources().items()
-             if path.suffix == ".c" and not left_out.search(str(path))}
+@pytest.mark.parametrize("other_platform", ["/windows/", "/(linux|systemd)/"])
+def test_no_files_call_each_other_in_a_circle_outside_the_cores_table(other_platform):
+    left_out = re.compile(r"core/(step_|sequence)")
+    named = {str(path.relative_to(ROOT / "src")): text for path, text in sources().items()}
+    files = {name: text for name, text in named.items() if name.endswith(".c")
+             and not re.search(other_platform, name) and not left_out.search(name)}
     graph = calls(files)
     assert "server/open.c" in graph["server/local_servers.c"]
     assert circle(graph) is None
@@ -86,10 +90,11 @@ def test_a_circle_is_seen_even_through_different_files_of_a_folder():
     assert "c includes a" in circle(by_folder({**graph, "c/w.c": {"a/x.h"}}))
 
 
-def test_only_src_os_knows_the_system_or_opens_files():
-    allowed = sources("os")
-    others = {path: text for path, text in sources().items() if path not in allowed}
-    assert not matches(r"_WIN32|os/(posix|windows)/|(?<![\w>.])(fopen|open|stat|opendir)\(", others)
+def test_only_a_platforms_folders_know_the_system_or_open_files():
+    platform = r"(os|init|discover)/(linux|systemd|windows)/"
+    others = {path: text for path, text in sources().items()
+              if not re.match(platform, str(path.relative_to(ROOT / "src")))}
+    assert not matches(rf"_WIN32|{platform}|(?<![\w>.])(fopen|open|stat|opendir)\(", others)
 
 
 def test_the_core_names_no_product():

@@ -11,8 +11,8 @@
 
 #include <cmocka.h>
 
-#include "os/posix/install_plan.h"
-#include "os/posix/installed.h"
+#include "init/systemd/install_plan.h"
+#include "init/systemd/installed.h"
 
 static struct systemd_settings stock;
 static struct install_plan plan;
@@ -52,7 +52,7 @@ static void parse(const char *text)
 static bool fill(const char *mode, char *option)
 {
     char *options[] = {option, NULL};
-    struct os_install install = {.mode = mode, .options = options, .budget_ms = 1};
+    struct install_request install = {.mode = mode, .options = options, .budget_ms = 1};
     return install_plan_fill(&plan, &install, &stock, "/opt/a $b/bowout", &err);
 }
 
@@ -218,7 +218,7 @@ static void put(const char *name, const char *text)
     assert_true(os_file_write(path, text, strlen(text), 0644, &err));
 }
 
-static void add_installed(void *context, const struct os_installed *installed)
+static void add_installed(void *context, const struct installed *installed)
 {
     buffer_format(context, "%s %s %s %s %s", installed->name, installed->mode,
                   strrchr(installed->origin, '/') + 1,
@@ -232,7 +232,7 @@ static void add_installed(void *context, const struct os_installed *installed)
 static void assert_installed(const char *wanted)
 {
     struct buffer found = {.limit = 4096};
-    installed_each(root, add_installed, &found);
+    installed_each_under(root, add_installed, &found);
     assert_string_equal(buffer_text(&found), wanted);
     buffer_free(&found);
 }

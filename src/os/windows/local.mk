@@ -1,7 +1,7 @@
 src_libbowout_a_SOURCES += \
+	%D%/clock.c \
 	%D%/command_line.c %D%/command_line.h \
 	%D%/console.c \
-	%D%/container.c \
 	%D%/event_log.c %D%/event_log.h \
 	%D%/events.c \
 	%D%/file.c \
@@ -9,23 +9,16 @@ src_libbowout_a_SOURCES += \
 	%D%/folders.c %D%/folders.h \
 	%D%/heap.c \
 	%D%/inspect.c \
-	%D%/install.c \
-	%D%/install_plan.c %D%/install_plan.h \
-	%D%/installed.c \
 	%D%/interrupt.c %D%/interrupt.h \
-	%D%/kubelet.c \
 	%D%/listener.c \
 	%D%/log_file.c %D%/log_file.h \
-	%D%/manager.c \
-	%D%/next_start.c \
 	%D%/process.c \
 	%D%/process_handle.h \
 	%D%/process_table.c %D%/process_table.h \
 	%D%/security.c %D%/security.h \
-	%D%/service.c %D%/service.h \
-	%D%/service_config.c %D%/service_config.h \
 	%D%/socket.c \
 	%D%/spawn.c \
+	%D%/start.c \
 	%D%/stop_request.h \
 	%D%/system.c \
 	%D%/terminal.h \

@@ -99,3 +99,15 @@ bool process_table_descends(const struct process_table *table, DWORD pid, DWORD 
     }
     return false;
 }
+
+bool process_table_we_are_service(void)
+{
+    struct process_table table;
+
+    process_table_read(&table);
+    const struct process_entry *parent =
+        process_table_parent(&table, process_table_find(&table, GetCurrentProcessId()));
+    bool started = parent && text_equal(parent->name, SERVICE_MANAGER_PROGRAM);
+    process_table_free(&table);
+    return started;
+}

@@ -4,6 +4,8 @@
 
 #include "os/windows/win32.h"
 
+#define SERVICE_MANAGER_PROGRAM "services"
+
 struct process_entry {
     DWORD pid;
     DWORD parent_pid;
@@ -27,6 +29,9 @@ const struct process_entry *process_table_parent(const struct process_table *tab
 
 /* Is `pid` the process `ancestor`, or one of its descendants? */
 bool process_table_descends(const struct process_table *table, DWORD pid, DWORD ancestor);
+
+/* Did the service manager start this process? */
+bool process_table_we_are_service(void);
 
 /* A program's file name in lower case, without its folder or ".exe". */
 bool process_table_program_name(char *out, size_t size, const char *path);

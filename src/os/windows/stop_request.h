@@ -1,4 +1,4 @@
-/* The side of os/events.h that the rest of this folder uses. */
+/* The side of os/events.h that the files that know Windows use. */
 #ifndef BOWOUT_OS_WINDOWS_STOP_REQUEST_H
 #define BOWOUT_OS_WINDOWS_STOP_REQUEST_H
 

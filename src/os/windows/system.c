@@ -1,51 +1,13 @@
 #include "os/system.h"
 
-#include "os/windows/command_line.h"
 #include "os/windows/folders.h"
-#include "os/windows/interrupt.h"
 #include "os/windows/process_table.h"
 #include "os/windows/security.h"
-#include "os/windows/service.h"
-#include "os/windows/terminal.h"
 
 #include <bcrypt.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool os_start(int *argc, char ***argv, struct error *err)
-{
-    WSADATA version;
-
-    /* Nobody is there to close a dialog, and children inherit this. */
-    SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOOPENFILEERRORBOX);
-    SetDefaultDllDirectories(LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
-    char **words = command_line_split(GetCommandLineW(), argc);
-    if (!words)
-        return win32_error(err, "cannot read the command line");
-    *argv = words;
-    interrupt_act_as_helper(*argc, words);
-    terminal_start();
-    SetLastError((DWORD)WSAStartup(MAKEWORD(2, 2), &version));
-    if (GetLastError() != ERROR_SUCCESS)
-        return win32_error(err, "cannot start Windows Sockets");
-    if (!service_connect(err))
-        return false;
-    if (service_name())
-        command_line_restore_percents(words);
-    return true;
-}
-
-int64_t os_clock_ms(void)
-{
-    LARGE_INTEGER ticks;
-    LARGE_INTEGER rate;
-
-    QueryPerformanceCounter(&ticks);
-    QueryPerformanceFrequency(&rate);
-    return ticks.QuadPart / rate.QuadPart * 1000 +
-           ticks.QuadPart % rate.QuadPart * 1000 / rate.QuadPart;
-}
 
 bool os_random(void *out, size_t size, struct error *err)
 {
@@ -145,7 +107,7 @@ bool os_default_config_path(char *out, size_t size)
 bool os_default_state_dir(char *out, size_t size)
 {
     struct error ignored;
-    bool shared = service_name() || security_is_administrator();
+    bool shared = process_table_we_are_service() || security_is_administrator();
     return folders_path(shared ? FOLDERS_MACHINE : FOLDERS_USER, FOLDERS_STATE, out, size,
                         &ignored);
 }

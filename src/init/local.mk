@@ -1,0 +1,10 @@
+src_libbowout_a_SOURCES += \
+	%D%/init.h \
+	%D%/install.h \
+	%D%/next_start.h
+
+if WINDOWS
+include %D%/windows/local.mk
+else
+include %D%/systemd/local.mk
+endif

@@ -1,0 +1,70 @@
+#include "init/systemd/install_pod.h"
+
+#include <string.h>
+
+#include "init/systemd/unit_text.h"
+
+/* How each runtime's scopes begin, in the order of their files from INSTALL_CONTAINERD_ORDER on. */
+static const char *const SCOPES[] = {"cri-containerd-", "crio-", "docker-"};
+
+/* A container's scope has no default dependencies, and a reload takes the conflict off its slice.
+ * It would then be left to the final kill, when the network has gone. */
+static const char ORDER[] =
+    "# In a shutdown, this container is stopped after the gate and before the network.\n"
+    "[Unit]\n"
+    "Conflicts=shutdown.target\n"
+    "Before=" SYSTEMD_GATE " shutdown.target\n"
+    "After=network.target\n";
+
+static const char SOCKET[] = "[Unit]\n"
+                             "Description=Where the preStop hook of etcd's pod calls bowout\n"
+                             "Documentation=man:bowout(8)\n"
+                             "\n[Socket]\n"
+                             "ListenStream=" INSTALL_POD_HOOK_HOST ":" INSTALL_POD_HOOK_PORT "\n"
+                             "Accept=yes\n"
+                             "# Or a burst of calls would close the socket for good.\n"
+                             "TriggerLimitBurst=0\n";
+
+static const char ANSWERER[] = "[Unit]\n"
+                               "Description=Take this node's turn if the kubelet is shutting down\n"
+                               "Documentation=man:bowout(8)\n"
+                               "CollectMode=inactive-or-failed\n"
+                               "\n[Service]\n"
+                               "StandardInput=socket\n"
+                               "StandardOutput=journal\n";
+
+void install_pod_name(struct install_plan *plan)
+{
+    const char *service = plan->service;
+    int stem = (int)(strlen(service) - strlen(".service"));
+    for (size_t i = 0; i < COUNT_OF(SCOPES); i++)
+        text_format(plan->files[INSTALL_CONTAINERD_ORDER + i].path, OS_PATH_MAX,
+                    INSTALL_UNIT_FOLDER "/%s.scope.d/bowout-%.*s.conf", SCOPES[i], stem, service);
+    char *socket = plan->files[INSTALL_PRE_STOP_SOCKET].unit;
+    text_format(socket, INIT_UNIT_MAX, "bowout-%.*s-pre-stop.socket", stem, service);
+    text_format(plan->files[INSTALL_PRE_STOP_SOCKET].path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s",
+                socket);
+    text_format(plan->files[INSTALL_PRE_STOP_UNIT].path, OS_PATH_MAX,
+                INSTALL_UNIT_FOLDER "/bowout-%.*s-pre-stop@.service", stem, service);
+}
+
+static struct buffer *add_file(struct install_plan *plan, size_t file, const char *body)
+{
+    struct buffer *text = &plan->files[file].text;
+    buffer_format(text, INSTALL_SIGNATURE " `bowout uninstall %s` removes it.\n\n%s", plan->service,
+                  body);
+    return text;
+}
+
+void install_pod_fill(struct install_plan *plan, const char *program, const char *sandbox)
+{
+    for (size_t i = 0; i < COUNT_OF(SCOPES); i++)
+        add_file(plan, INSTALL_CONTAINERD_ORDER + i, ORDER);
+    add_file(plan, INSTALL_PRE_STOP_SOCKET, SOCKET);
+    struct buffer *text = add_file(plan, INSTALL_PRE_STOP_UNIT, ANSWERER);
+    buffer_append_text(text, "ExecStart=");
+    unit_text_word(text, program, false);
+    buffer_format(text, " hook pre-stop\n%s", sandbox);
+    buffer_format(&plan->files[INSTALL_DROP_IN].text, "Wants=%s\n" INSTALL_POD_MARK,
+                  plan->files[INSTALL_PRE_STOP_SOCKET].unit);
+}

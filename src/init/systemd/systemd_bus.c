@@ -1,0 +1,400 @@
+/* Asks systemd, over sd-bus. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-login.h>
+#include <unistd.h>
+
+#include "init/systemd/launch.h"
+#include "init/systemd/systemd.h"
+#include "init/systemd/systemd_session.h"
+#include "util/duration.h"
+
+#define MANAGER_PATH "/org/freedesktop/systemd1"
+#define MANAGER DESTINATION ".Manager"
+#define UNIT DESTINATION ".Unit"
+#define SERVICE DESTINATION ".Service"
+
+#define CHANGE_MS SECONDS(25)
+#define RELOAD_MS SECONDS(90)
+
+/* Leaves the reply at the property's value. */
+static bool property(struct session *session, const char *interface, const char *name,
+                     const char *type)
+{
+    return session_call(session, session->unit_path, "org.freedesktop.DBus.Properties", "Get",
+                        interface, name) &&
+           session_check(session, sd_bus_message_enter_container(session->reply, 'v', type));
+}
+
+/* A string that this gives lives until the next call. */
+static bool plain_property(struct session *session, const char *interface, const char *name,
+                           const char *type, void *value)
+{
+    return property(session, interface, name, type) &&
+           session_check(session, sd_bus_message_read_basic(session->reply, type[0], value));
+}
+
+static const char *text_property(struct session *session, const char *name)
+{
+    const char *text = NULL;
+    return plain_property(session, UNIT, name, "s", &text) && text ? text : "";
+}
+
+static bool select_unit(struct session *session, const char *name)
+{
+    if (!session_check(session,
+                       sd_bus_path_encode(MANAGER_PATH "/unit", name, &session->unit_path)))
+        return false;
+    const char *state = text_property(session, "LoadState");
+    if (!session->ok || text_equal(state, "loaded"))
+        return session->ok;
+    session->ok = false;
+    if (text_equal(state, "not-found"))
+        return error_set(session->err, ERR_NOT_FOUND, "systemd has no unit %s", name);
+    return error_set(session->err, ERR_USAGE, "systemd cannot use %s: its load state is '%s'", name,
+                     state);
+}
+
+static bool first_stop_command_is_hook(struct session *session)
+{
+    const char *path = NULL;
+    const char *words[3] = {NULL};
+    if (!property(session, SERVICE, "ExecStop", "a(sasbttttuii)"))
+        return false;
+    sd_bus_message *reply = session->reply;
+    if (sd_bus_message_enter_container(reply, 'a', NULL) <= 0 ||
+        sd_bus_message_enter_container(reply, 'r', "sasbttttuii") <= 0 ||
+        sd_bus_message_read_basic(reply, 's', &path) <= 0 ||
+        sd_bus_message_enter_container(reply, 'a', "s") <= 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (sd_bus_message_read_basic(reply, 's', &words[i]) <= 0)
+            return false;
+    return text_equal(words[1], "hook") &&
+           (text_equal(words[2], "stop") || text_equal(words[2], "drain"));
+}
+
+bool systemd_service_of(long pid, char out[INIT_UNIT_MAX])
+{
+    char *name = NULL;
+    bool found = sd_booted() > 0 && sd_pid_get_unit((pid_t)pid, &name) >= 0 &&
+                 text_ends_with(name, ".service") && text_copy(out, INIT_UNIT_MAX, name);
+    free(name);
+    return found;
+}
+
+bool systemd_service_read(const char *name, struct systemd_service *service, struct error *err)
+{
+    struct session session;
+    uint32_t pid = 0;
+    int32_t signal = 0;
+    uint64_t limit = 0;
+    *service = (struct systemd_service){0};
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name)) {
+        text_copy(service->name, sizeof service->name, text_property(&session, "Id"));
+        const char *state = text_property(&session, "ActiveState");
+        service->active = text_equal(state, "active") || text_equal(state, "activating") ||
+                          text_equal(state, "reloading");
+        service->headless = text_equal(state, "active");
+        service->failed = text_equal(state, "failed") ||
+                          text_starts_with(text_property(&session, "SubState"), "auto-restart");
+        plain_property(&session, SERVICE, "MainPID", "u", &pid);
+        plain_property(&session, SERVICE, "KillSignal", "i", &signal);
+        plain_property(&session, SERVICE, "TimeoutStopUSec", "t", &limit);
+        service->headless &= pid == 0;
+        service->oneshot =
+            plain_property(&session, SERVICE, "Type", "s", &state) && text_equal(state, "oneshot");
+        service->has_hook = first_stop_command_is_hook(&session);
+    }
+    service->main_pid = (long)pid;
+    service->kill_signal = signal;
+    service->stop_limit_ms = limit == UINT64_MAX ? 0 : (int64_t)(limit / 1000);
+    return session_close(&session);
+}
+
+static void read_run_id(struct session *session, char id[INIT_RUN_ID_MAX])
+{
+    const void *bytes = NULL;
+    size_t size = 0;
+    if (property(session, UNIT, "InvocationID", "ay") &&
+        session_check(session, sd_bus_message_read_array(session->reply, 'y', &bytes, &size)))
+        for (size_t i = 0; i < size; i++)
+            text_append(id, INIT_RUN_ID_MAX, "%02x", ((const unsigned char *)bytes)[i]);
+}
+
+bool systemd_service_run_id(const char *name, char id[INIT_RUN_ID_MAX], struct error *err)
+{
+    struct session session;
+    id[0] = '\0';
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
+        read_run_id(&session, id);
+    return session_close(&session);
+}
+
+bool systemd_unit_files(const char *name, struct buffer *paths, struct error *err)
+{
+    struct session session;
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name)) {
+        const char *path = text_property(&session, "FragmentPath");
+        buffer_format(paths, "%s\n", path);
+        if (property(&session, UNIT, "DropInPaths", "as") &&
+            session_check(&session, sd_bus_message_enter_container(session.reply, 'a', "s")))
+            while (sd_bus_message_read_basic(session.reply, 's', &path) > 0)
+                buffer_format(paths, "%s\n", path);
+    }
+    session_check(&session, paths->failed ? -E2BIG : 0);
+    return session_close(&session);
+}
+
+static int64_t limit_property(struct session *session, const char *path, const char *interface,
+                              const char *name)
+{
+    uint64_t limit = 0;
+    if (session_call(session, path, "org.freedesktop.DBus.Properties", "Get", interface, name))
+        session_check(session, sd_bus_message_read(session->reply, "v", "t", &limit));
+    return limit == 0 || limit == UINT64_MAX ? NEVER : (int64_t)(limit / 1000);
+}
+
+bool systemd_job_limit(const char *name, int64_t *limit_ms, struct error *err)
+{
+    struct session session;
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
+        *limit_ms = limit_property(&session, session.unit_path, UNIT, "JobTimeoutUSec");
+    return session_close(&session);
+}
+
+bool systemd_default_stop_limit(int64_t *limit_ms, struct error *err)
+{
+    struct session session;
+    if (session_open(&session, QUESTION_MS, err))
+        *limit_ms = limit_property(&session, MANAGER_PATH, MANAGER, "DefaultTimeoutStopUSec");
+    return session_close(&session);
+}
+
+static void add_item(struct buffer *list, const char *item)
+{
+    buffer_append(list, item, strlen(item) + 1);
+}
+
+bool systemd_service_environment_files(const char *name, struct buffer *files, struct error *err)
+{
+    struct session session;
+    const char *pattern = NULL;
+    int result = 0;
+    /* Not select_unit(): a unit that has been masked or broken since its start still stops. */
+    if (session_open(&session, QUESTION_MS, err) &&
+        session_check(&session,
+                      sd_bus_path_encode(MANAGER_PATH "/unit", name, &session.unit_path)) &&
+        property(&session, SERVICE, "EnvironmentFiles", "a(sb)") &&
+        session_check(&session, sd_bus_message_enter_container(session.reply, 'a', "(sb)")))
+        while ((result = sd_bus_message_read(session.reply, "(sb)", &pattern, NULL)) > 0)
+            add_item(files, pattern);
+    session_check(&session, files->failed ? -E2BIG : result);
+    return session_close(&session);
+}
+
+static void add_environment(struct session *session, const char *path, const char *interface,
+                            struct buffer *variables)
+{
+    const char *item = NULL;
+    if (session_call(session, path, "org.freedesktop.DBus.Properties", "Get", interface,
+                     "Environment") &&
+        session_check(session, sd_bus_message_enter_container(session->reply, 'v', "as")) &&
+        session_check(session, sd_bus_message_enter_container(session->reply, 'a', "s")))
+        while (sd_bus_message_read_basic(session->reply, 's', &item) > 0)
+            add_item(variables, item);
+}
+
+/* The pid is asked for first: if it is gone, the exit is then there to be read. */
+static void add_main_process(struct session *session, struct buffer *variables)
+{
+    uint32_t pid = 0;
+    int32_t code = 0;
+    int32_t status = 0;
+    const char *result = NULL;
+    if (plain_property(session, SERVICE, "MainPID", "u", &pid) && pid)
+        buffer_format(variables, "MAINPID=%lu%c", (unsigned long)pid, 0);
+    if (plain_property(session, SERVICE, "Result", "s", &result))
+        buffer_format(variables, "SERVICE_RESULT=%s%c", result, 0);
+    if (!pid && plain_property(session, SERVICE, "ExecMainCode", "i", &code) && code &&
+        plain_property(session, SERVICE, "ExecMainStatus", "i", &status))
+        buffer_format(variables, "EXIT_CODE=%s%cEXIT_STATUS=%ld%c",
+                      code == CLD_EXITED   ? "exited"
+                      : code == CLD_DUMPED ? "dumped"
+                                           : "killed",
+                      0, (long)status, 0);
+}
+
+bool systemd_service_environment(const char *name, struct buffer *variables, struct error *err)
+{
+    struct session session;
+    char id[INIT_RUN_ID_MAX] = "";
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name)) {
+        add_environment(&session, MANAGER_PATH, MANAGER, variables);
+        add_main_process(&session, variables);
+        read_run_id(&session, id);
+        buffer_format(variables, "INVOCATION_ID=%s%c", id, 0);
+        add_item(variables, "NOTIFY_SOCKET=/run/systemd/notify");
+        add_environment(&session, session.unit_path, SERVICE, variables);
+    }
+    session_check(&session, variables->failed ? -E2BIG : 0);
+    return session_close(&session);
+}
+
+static bool enter_commands(struct session *session, const char *setting)
+{
+    return property(session, SERVICE, setting, "a(sasbttttuii)") &&
+           session_check(session, sd_bus_message_enter_container(session->reply, 'a', NULL));
+}
+
+/* Gives the next command's program, or NULL, and appends its words to `words` unless that is NULL.
+ */
+static const char *next_command(struct session *session, struct buffer *words)
+{
+    sd_bus_message *reply = session->reply;
+    const char *path = NULL;
+    const char *word = NULL;
+    if (sd_bus_message_enter_container(reply, 'r', "sasbttttuii") <= 0 ||
+        sd_bus_message_read_basic(reply, 's', &path) <= 0 ||
+        sd_bus_message_enter_container(reply, 'a', "s") <= 0)
+        return NULL;
+    while (sd_bus_message_read_basic(reply, 's', &word) > 0)
+        if (words)
+            add_item(words, word);
+    bool whole = sd_bus_message_exit_container(reply) >= 0 &&
+                 sd_bus_message_skip(reply, "bttttuii") >= 0 &&
+                 sd_bus_message_exit_container(reply) >= 0;
+    return whole ? path : NULL;
+}
+
+static void read_next_start(struct session *session, struct init_next_start *start,
+                            struct buffer *files)
+{
+    const char *path = NULL;
+    int optional = 0;
+    int outdated = 0;
+    if (property(session, UNIT, "NeedDaemonReload", "b") &&
+        sd_bus_message_read_basic(session->reply, 'b', &outdated) > 0)
+        start->outdated = outdated;
+    if (enter_commands(session, "ExecStartPre"))
+        while ((path = next_command(session, NULL)))
+            start->prepares |= !strstr(path, "bowout");
+    path = enter_commands(session, "ExecStart") ? next_command(session, &start->words) : NULL;
+    session_check(session, path && start->words.length ? 0 : -ENOENT);
+    text_copy(start->program, sizeof start->program, path);
+    add_environment(session, MANAGER_PATH, MANAGER, &start->variables);
+    add_environment(session, session->unit_path, SERVICE, &start->variables);
+    if (property(session, SERVICE, "EnvironmentFiles", "a(sb)") &&
+        session_check(session, sd_bus_message_enter_container(session->reply, 'a', "(sb)")))
+        while (sd_bus_message_read(session->reply, "(sb)", &path, &optional) > 0)
+            buffer_format(files, "%s%s%c", optional ? "-" : "", path, 0);
+}
+
+bool systemd_service_next_start(const char *name, struct init_next_start *start,
+                                struct buffer *files, struct error *err)
+{
+    struct session session;
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
+        read_next_start(&session, start, files);
+    return session_close(&session);
+}
+
+/* Reads a list of words, and tells whether `wanted` is among the first two. */
+static bool begins_with(sd_bus_message *reply, const char *wanted, const char *or_else)
+{
+    const char *word = NULL;
+    bool found = false;
+    if (sd_bus_message_enter_container(reply, 'a', "s") <= 0)
+        return false;
+    for (size_t i = 0; sd_bus_message_read_basic(reply, 's', &word) > 0; i++)
+        found |= i < 2 && (text_equal(word, wanted) || text_equal(word, or_else));
+    return sd_bus_message_exit_container(reply) >= 0 && found;
+}
+
+static bool has_bare_hook(struct session *session, const char *setting)
+{
+    const char *path = NULL;
+    if (!property(session, SERVICE, setting, "a(sasasttttuii)") ||
+        sd_bus_message_enter_container(session->reply, 'a', NULL) <= 0)
+        return false;
+    sd_bus_message *reply = session->reply;
+    while (sd_bus_message_enter_container(reply, 'r', "sasasttttuii") > 0 &&
+           sd_bus_message_read_basic(reply, 's', &path) > 0) {
+        bool is_hook = begins_with(reply, "hook", "hook");
+        bool is_root = begins_with(reply, "privileged", "no-setuid");
+        if (is_hook && is_root && strstr(path, "bowout") && !text_ends_with(path, LAUNCH_SUFFIX))
+            return true;
+        if (sd_bus_message_skip(reply, "ttttuii") < 0 || sd_bus_message_exit_container(reply) < 0)
+            break;
+    }
+    return false;
+}
+
+bool systemd_service_has_bare_hook(const char *name)
+{
+    struct session session;
+    struct error ignored;
+    bool found =
+        session_open(&session, QUESTION_MS, &ignored) && select_unit(&session, name) &&
+        (has_bare_hook(&session, "ExecStopEx") || has_bare_hook(&session, "ExecStopPostEx") ||
+         has_bare_hook(&session, "ExecStartPostEx"));
+    session_close(&session);
+    return found;
+}
+
+static void note_system_job(struct systemd_jobs *jobs, const char *unit)
+{
+    jobs->shutdown |= text_equal(unit, "shutdown.target") || text_equal(unit, "final.target");
+    jobs->poweroff |= text_equal(unit, "poweroff.target");
+    jobs->reboot |= text_equal(unit, "reboot.target") || text_equal(unit, "kexec.target") ||
+                    text_equal(unit, "soft-reboot.target");
+}
+
+bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error *err)
+{
+    struct session session;
+    *jobs = (struct systemd_jobs){0};
+    if (!session_open(&session, QUESTION_MS, err) ||
+        !session_call(&session, MANAGER_PATH, MANAGER, "ListJobs", NULL, NULL) ||
+        !session_check(&session, sd_bus_message_enter_container(session.reply, 'a', "(usssoo)")))
+        return session_close(&session);
+    const char *unit = NULL;
+    const char *type = NULL;
+    const char *state = NULL;
+    int result = 0;
+    while ((result = sd_bus_message_read(session.reply, "(usssoo)", NULL, &unit, &type, &state,
+                                         NULL, NULL)) > 0) {
+        if (text_equal(type, "start")) {
+            note_system_job(jobs, unit);
+        } else if (name && text_equal(unit, name)) {
+            jobs->stop = text_equal(type, "stop");
+            jobs->restart = text_equal(type, "restart") || text_equal(type, "try-restart");
+            jobs->running = (jobs->stop || jobs->restart) && text_equal(state, "running");
+        }
+    }
+    session_check(&session, result);
+    return session_close(&session);
+}
+
+bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)
+{
+    static const char *const METHODS[] = {[SYSTEMD_STOP] = "StopUnit",
+                                          [SYSTEMD_RESTART] = "RestartUnit",
+                                          [SYSTEMD_START_AT_ONCE] = "StartUnit"};
+    struct session session;
+    if (session_open(&session, CHANGE_MS, err))
+        session_call(&session, MANAGER_PATH, MANAGER, METHODS[verb], name,
+                     verb == SYSTEMD_START_AT_ONCE ? "ignore-dependencies" : "replace");
+    return session_close(&session);
+}
+
+bool systemd_reload(struct error *err)
+{
+    struct session session;
+    if (session_open(&session, RELOAD_MS, err))
+        session_call(&session, MANAGER_PATH, MANAGER, "Reload", NULL, NULL);
+    return session_close(&session);
+}

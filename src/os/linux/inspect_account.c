@@ -1,0 +1,135 @@
+/* Reading files with another account's rights. The kernel decides, so links, ACLs and a file that
+ * is swapped at the last moment cannot mislead us. Where we may not take those
+ * rights, access.c applies the kernel's rules. */
+#include "os/linux/inspect_account.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/inspect.h"
+#include "os/linux/access.h"
+#include "os/linux/impersonation.h"
+#include "os/linux/inspect_paths.h"
+
+static size_t read_numbers(const char *status, const char *label, gid_t *numbers, size_t most)
+{
+    const char *at = strstr(status, label);
+    size_t count = 0;
+    for (at = at ? at + strlen(label) : ""; count < most;) {
+        char word[24];
+        uint64_t number = 0;
+        at += strspn(at, " \t");
+        size_t length = strspn(at, "0123456789");
+        if (!text_copy_n(word, sizeof word, at, length) || !text_to_u64(word, 10, &number))
+            break;
+        numbers[count++] = (gid_t)number;
+        at += length;
+    }
+    return count;
+}
+
+bool linux_account_read(long pid, struct linux_account *account)
+{
+    char path[64];
+    struct buffer status = {.limit = (size_t)1 << 20};
+    struct error ignored;
+    gid_t users[3] = {0};
+    text_format(path, sizeof path, "/proc/%ld/status", pid);
+    bool ok = os_file_read(path, &status, &ignored) &&
+              read_numbers(buffer_text(&status), "\nUid:", users, 3) == 3 &&
+              read_numbers(buffer_text(&status), "\nGid:", &account->gid, 1) == 1;
+    account->uid = users[0];
+    account->mixed = users[1] != users[0] || users[2] != users[0];
+    account->group_count =
+        read_numbers(buffer_text(&status), "\nGroups:", account->groups, LINUX_GROUPS_MAX);
+    buffer_free(&status);
+    return ok;
+}
+
+struct opening {
+    struct linux_account account;
+    const char *path;
+    bool switched;
+    int descriptor;
+    int error;
+};
+
+/* Runs in a thread of its own, which ends with the rights that it took. */
+static void *open_in_thread(void *context)
+{
+    struct opening *opening = context;
+    opening->switched = linux_impersonation_become(&opening->account);
+    if (!opening->switched)
+        return NULL;
+    opening->descriptor = open(opening->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    opening->error = errno;
+    return NULL;
+}
+
+/* A volume is often below a folder that only root may enter, which its container never passes. */
+static int open_through_root(const struct linux_account *account, long pid, const char *path)
+{
+    char inside[OS_PATH_MAX];
+    bool shown = !linux_same_file(linux_proc_path(pid, "root").text, "/") &&
+                 linux_path_through_root(pid, path, inside);
+    errno = EACCES;
+    return shown ? access_open_for(account, pid, inside) : -1;
+}
+
+/* -1, with errno set, unless it is a file or folder that the account may read. */
+static int open_as(long pid, const char *path, struct stat *file)
+{
+    struct opening opening = {.path = path, .descriptor = -1, .error = EACCES};
+    pthread_t thread;
+    if (!linux_account_read(pid, &opening.account)) {
+        errno = EACCES;
+        return -1;
+    }
+    if (pthread_create(&thread, NULL, open_in_thread, &opening) == 0)
+        pthread_join(thread, NULL);
+    errno = opening.error;
+    if (!opening.switched)
+        opening.descriptor = access_open_for(&opening.account, pid, path);
+    if (opening.descriptor < 0 && errno == EACCES)
+        opening.descriptor = open_through_root(&opening.account, pid, path);
+    if (opening.descriptor < 0)
+        return -1;
+    if (fstat(opening.descriptor, file) == 0 && (S_ISREG(file->st_mode) || S_ISDIR(file->st_mode)))
+        return opening.descriptor;
+    close(opening.descriptor);
+    errno = EACCES;
+    return -1;
+}
+
+bool os_inspect_may_read(long pid, const char *path)
+{
+    struct stat file;
+    int descriptor = open_as(pid, path, &file);
+    if (descriptor < 0)
+        return errno == ENOENT;
+    close(descriptor);
+    return true;
+}
+
+bool os_inspect_read(long pid, const char *path, struct buffer *out, struct error *err)
+{
+    struct stat file;
+    int descriptor = open_as(pid, path, &file);
+    char chunk[4096];
+    ssize_t got = -1;
+    while (descriptor >= 0 && (got = read(descriptor, chunk, sizeof chunk)) > 0 &&
+           buffer_append(out, chunk, (size_t)got))
+        continue;
+    if (got < 0)
+        error_errno(err, "cannot read %s with the rights of pid %ld", path, pid);
+    else if (got > 0)
+        error_set(err, ERR_USAGE, "%s is over the limit of %zu bytes", path, out->limit);
+    text_wipe(chunk, sizeof chunk);
+    if (descriptor >= 0)
+        close(descriptor);
+    return got == 0;
+}

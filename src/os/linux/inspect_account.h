@@ -1,0 +1,20 @@
+/* The account that a process runs as. */
+#ifndef BOWOUT_OS_LINUX_INSPECT_ACCOUNT_H
+#define BOWOUT_OS_LINUX_INSPECT_ACCOUNT_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define LINUX_GROUPS_MAX 256
+
+struct linux_account {
+    uid_t uid; /* the real one: who started it */
+    gid_t gid;
+    bool mixed; /* its effective or saved user is another */
+    size_t group_count;
+    gid_t groups[LINUX_GROUPS_MAX];
+};
+
+bool linux_account_read(long pid, struct linux_account *account);
+
+#endif
