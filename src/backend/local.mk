@@ -1,15 +1,15 @@
 src_libbowout_a_SOURCES += \
-	%D%/autopilot/archive.c %D%/autopilot/archive.h \
-	%D%/autopilot/autopilot.h \
-	%D%/autopilot/call.c \
-	%D%/autopilot/change.c \
-	%D%/autopilot/firsthand.c \
-	%D%/autopilot/inspect.c \
-	%D%/autopilot/members.c \
-	%D%/autopilot/probe.c \
-	%D%/autopilot/replies.c %D%/autopilot/replies.h \
-	%D%/autopilot/routes.c \
-	%D%/autopilot/store.c \
+	%D%/hashicorp/archive.c %D%/hashicorp/archive.h \
+	%D%/hashicorp/hashicorp.h \
+	%D%/hashicorp/call.c \
+	%D%/hashicorp/change.c \
+	%D%/hashicorp/firsthand.c \
+	%D%/hashicorp/inspect.c \
+	%D%/hashicorp/members.c \
+	%D%/hashicorp/probe.c \
+	%D%/hashicorp/replies.c %D%/hashicorp/replies.h \
+	%D%/hashicorp/routes.c \
+	%D%/hashicorp/store.c \
 	%D%/backend.c %D%/backend.h \
 	%D%/consul/client.c \
 	%D%/consul/consul.c %D%/consul/consul.h \

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "backend/autopilot/archive.h"
 #include "backend/consul/consul.h"
+#include "backend/hashicorp/archive.h"
 #include "backend/nomad/nomad.h"
 
 static void check_raft_config(const struct raft_config *raft_config)

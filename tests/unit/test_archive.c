@@ -8,7 +8,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "backend/autopilot/archive.h"
+#include "backend/hashicorp/archive.h"
 
 #define BLOCK ((size_t)512)
 #define STATE_SIZE 1000000

@@ -8,13 +8,13 @@
 #define LOOK_MS 2000
 
 /* A token that may not read the node is told that there is none, and is shown no such member. */
-static bool may_read_node(struct autopilot *pilot, int64_t deadline, struct error *err)
+static bool may_read_node(struct hashicorp *api, int64_t deadline, struct error *err)
 {
     static const struct call READ_POOL = {.path = "/v1/agent/members", .right = RIGHT_NODE_READ};
-    const char *name = pilot->self.identity.name;
+    const char *name = api->self.identity.name;
     struct answer answer;
     bool shown = false;
-    if (!routes_call_any(pilot, &READ_POOL, deadline, &answer, err))
+    if (!routes_call_any(api, &READ_POOL, deadline, &answer, err))
         return false;
     for (size_t i = 0; i < json_array_size(answer.json); i++)
         shown |= text_equal(reply_text(json_array_get(answer.json, i), "Name"), name);
@@ -31,37 +31,37 @@ static bool shows_node(const json_t *reply, const char *name)
 }
 
 /* `was_listed` says whether the servers have shown us the node. */
-static bool is_out(struct autopilot *pilot, int64_t deadline, bool *was_listed, struct error *err)
+static bool is_out(struct hashicorp *api, int64_t deadline, bool *was_listed, struct error *err)
 {
     struct buffer path;
     struct answer answer;
-    bool ready = call_path(&path, "/v1/catalog/node/", pilot->self.identity.name, err);
+    bool ready = call_path(&path, "/v1/catalog/node/", api->self.identity.name, err);
     struct call call = {.path = path.data, .right = RIGHT_NODE_READ};
-    bool answered = ready && routes_call(pilot, &call, deadline, &answer, err);
+    bool answered = ready && routes_call(api, &call, deadline, &answer, err);
     buffer_free(&path);
     if (!answered)
         return false;
-    bool listed = shows_node(answer.json, pilot->self.identity.name);
+    bool listed = shows_node(answer.json, api->self.identity.name);
     *was_listed |= listed;
     (void)answer_close(&answer, true, err);
-    return !listed ? *was_listed || may_read_node(pilot, deadline, err)
+    return !listed ? *was_listed || may_read_node(api, deadline, err)
                    : error_set(err, ERR_UNAVAILABLE, "the servers still list it");
 }
 
 bool consul_watch_client(struct backend *backend, int64_t deadline, struct error *err)
 {
-    struct autopilot *pilot = autopilot_of(backend);
-    const struct route *local = &pilot->routes[0];
+    struct hashicorp *api = hashicorp_of(backend);
+    const struct route *local = &api->routes[0];
     bool was_listed = false;
     for (;;) {
-        if (is_out(pilot, duration_min(deadline, os_clock_ms() + LOOK_MS), &was_listed, err))
+        if (is_out(api, duration_min(deadline, os_clock_ms() + LOOK_MS), &was_listed, err))
             return true;
-        if (err->kind == ERR_INTERRUPTED || autopilot_leave_was_refused(pilot, err))
+        if (err->kind == ERR_INTERRUPTED || hashicorp_leave_was_refused(api, err))
             return false;
         bool exited = !local->answered && local->error.kind == ERR_DOWN;
         if (exited || !error_is_transient(err->kind) || os_clock_ms() + POLL_MS >= deadline)
             break;
-        if (!net_sleep(pilot->config.net, os_clock_ms() + POLL_MS, err))
+        if (!net_sleep(api->config.net, os_clock_ms() + POLL_MS, err))
             return false;
     }
     return was_listed ? error_set(err, ERR_UNAVAILABLE, "the servers still list it")
@@ -70,17 +70,17 @@ bool consul_watch_client(struct backend *backend, int64_t deadline, struct error
 
 bool consul_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err)
 {
-    struct autopilot *pilot = autopilot_of(backend);
-    if (!pilot->self.identity.client)
-        return autopilot_leave(backend, deadline, id, err);
-    if (!autopilot_call_leave(pilot, deadline, err))
+    struct hashicorp *api = hashicorp_of(backend);
+    if (!api->self.identity.client)
+        return hashicorp_leave(backend, deadline, id, err);
+    if (!hashicorp_call_leave(api, deadline, err))
         return false;
     struct error unconfirmed;
     bool confirmed = consul_watch_client(backend, deadline, &unconfirmed);
-    while (!confirmed && !http_done(pilot->leave_call))
-        if (!net_wait(pilot->config.net, deadline, err))
+    while (!confirmed && !http_done(api->leave_call))
+        if (!net_wait(api->config.net, deadline, err))
             return false;
-    if (!confirmed && !autopilot_leave_was_refused(pilot, err))
+    if (!confirmed && !hashicorp_leave_was_refused(api, err))
         *err = unconfirmed;
     return confirmed;
 }

@@ -8,7 +8,7 @@
 
 /* Starts the notes of a maintenance mode that is ours to end. */
 #define MAINTENANCE_MARK "bowout: "
-#define SLOT_RULE ("key_prefix \"" AUTOPILOT_SLOT_KEY "\" { policy = \"write\" }")
+#define SLOT_RULE ("key_prefix \"" HASHICORP_SLOT_KEY "\" { policy = \"write\" }")
 
 static const struct flavour CONSUL = {
     .ops = &BACKEND_CONSUL,
@@ -18,7 +18,7 @@ static const struct flavour CONSUL = {
     .transfer_since = "1.15",
     .force_leave_path = "/v1/agent/force-leave/",
     .snapshot_path = "/v1/snapshot",
-    .key_path = "/v1/kv/" AUTOPILOT_PREFIX,
+    .key_path = "/v1/kv/" HASHICORP_PREFIX,
     .consistent = "?consistent",
     .rights =
         {
@@ -38,7 +38,7 @@ static const struct flavour CONSUL = {
 
 static struct backend *consul_open(const struct backend_config *config, struct error *err)
 {
-    return autopilot_open(&CONSUL, config, err);
+    return hashicorp_open(&CONSUL, config, err);
 }
 
 /* NULL if the value is too long. */
@@ -49,7 +49,7 @@ static json_t *key_operation(const char *verb, const char *name, const char *val
     if (length > BACKEND_VALUE_MAX)
         return NULL;
     EVP_EncodeBlock(base64, (const unsigned char *)value, (int)length);
-    return json_pack("{s:{s:s,s:s+,s:s,s:I}}", "KV", "Verb", verb, "Key", AUTOPILOT_PREFIX, name,
+    return json_pack("{s:{s:s,s:s+,s:s,s:I}}", "KV", "Verb", verb, "Key", HASHICORP_PREFIX, name,
                      "Value", base64, "Index", (json_int_t)index);
 }
 
@@ -58,7 +58,7 @@ static bool consul_key_write(struct backend *backend, const char *name, int64_t 
                              struct error *err)
 {
     json_t *write = key_operation("cas", name, value, expected);
-    return consul_transact(autopilot_of(backend), deadline, json_pack("[o]", write), RIGHT_SLOT,
+    return consul_transact(hashicorp_of(backend), deadline, json_pack("[o]", write), RIGHT_SLOT,
                            revision, err);
 }
 
@@ -68,7 +68,7 @@ static bool consul_key_delete(struct backend *backend, const char *name, int64_t
     /* Alone, delete-cas also succeeds on a key that is gone. */
     json_t *check = key_operation("check-index", name, "", expected);
     json_t *erase = key_operation("delete-cas", name, "", expected);
-    return consul_transact(autopilot_of(backend), deadline, json_pack("[oo]", check, erase),
+    return consul_transact(hashicorp_of(backend), deadline, json_pack("[oo]", check, erase),
                            RIGHT_SLOT, NULL, err);
 }
 
@@ -76,24 +76,24 @@ static bool consul_barrier(struct backend *backend, int64_t deadline, uint64_t *
                            struct error *err)
 {
     /* A value that is already there keeps its old index, which a dead server has reached too. */
-    char nonce[AUTOPILOT_NONCE_MAX];
-    if (!autopilot_nonce(nonce, err))
+    char nonce[HASHICORP_NONCE_MAX];
+    if (!hashicorp_nonce(nonce, err))
         return false;
-    json_t *write = key_operation("set", AUTOPILOT_BARRIER, nonce, 0);
-    json_t *erase = key_operation("delete", AUTOPILOT_BARRIER, "", 0);
-    return consul_transact(autopilot_of(backend), deadline, json_pack("[oo]", write, erase),
+    json_t *write = key_operation("set", HASHICORP_BARRIER, nonce, 0);
+    json_t *erase = key_operation("delete", HASHICORP_BARRIER, "", 0);
+    return consul_transact(hashicorp_of(backend), deadline, json_pack("[oo]", write, erase),
                            RIGHT_SLOT, index, err);
 }
 
 static bool consul_in_maintenance(struct backend *backend, int64_t deadline, bool *ours,
                                   struct error *err)
 {
-    struct autopilot *pilot = autopilot_of(backend);
+    struct hashicorp *api = hashicorp_of(backend);
     static const struct call READ_CHECK = {
         .path = "/v1/agent/checks?filter=CheckID%3D%3D%22_node_maintenance%22",
         .right = RIGHT_NODE_WRITE};
     struct answer answer;
-    if (!call_route(pilot, &pilot->routes[0], &READ_CHECK, deadline, &answer, err))
+    if (!call_route(api, &api->routes[0], &READ_CHECK, deadline, &answer, err))
         return false;
     const json_t *check = json_object_get(answer.json, "_node_maintenance");
     *ours = text_starts_with(reply_text(check, "Notes"), MAINTENANCE_MARK);
@@ -107,7 +107,7 @@ static bool consul_in_maintenance(struct backend *backend, int64_t deadline, boo
 static bool consul_maintenance(struct backend *backend, int64_t deadline, bool on,
                                const char *reason, struct error *err)
 {
-    struct autopilot *pilot = autopilot_of(backend);
+    struct hashicorp *api = hashicorp_of(backend);
     bool ours = true;
     if (!on && !consul_in_maintenance(backend, deadline, &ours, err))
         return false;
@@ -121,7 +121,7 @@ static bool consul_maintenance(struct backend *backend, int64_t deadline, bool o
                    : call_path(&path, "/v1/agent/maintenance?enable=false", "", err);
     struct call call = {
         .method = "PUT", .path = path.data, .right = RIGHT_NODE_WRITE, .ignore_body = true};
-    done = done && call_route(pilot, &pilot->routes[0], &call, deadline, &answer, err);
+    done = done && call_route(api, &api->routes[0], &call, deadline, &answer, err);
     buffer_free(&path);
     return done;
 }
@@ -145,22 +145,22 @@ const struct backend_ops BACKEND_CONSUL = {
         },
     .exits_1_on_stop = true,
     .open = consul_open,
-    .close = autopilot_close,
-    .identify = autopilot_identify,
-    .view = autopilot_view,
-    .leader = autopilot_leader,
-    .key_read = autopilot_key_read,
+    .close = hashicorp_close,
+    .identify = hashicorp_identify,
+    .view = hashicorp_view,
+    .leader = hashicorp_leader,
+    .key_read = hashicorp_key_read,
     .key_write = consul_key_write,
     .key_delete = consul_key_delete,
-    .key_watch = autopilot_key_watch,
+    .key_watch = hashicorp_key_watch,
     .barrier = consul_barrier,
-    .probe = autopilot_probe,
-    .transfer = autopilot_transfer,
+    .probe = hashicorp_probe,
+    .transfer = hashicorp_transfer,
     .leave = consul_leave,
-    .remove = autopilot_remove,
+    .remove = hashicorp_remove,
     .inspect = consul_inspect,
     .watch_client = consul_watch_client,
     .maintenance = consul_maintenance,
     .in_maintenance = consul_in_maintenance,
-    .snapshot = autopilot_snapshot,
+    .snapshot = hashicorp_snapshot,
 };

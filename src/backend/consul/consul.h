@@ -2,7 +2,7 @@
 #ifndef BOWOUT_BACKEND_CONSUL_CONSUL_H
 #define BOWOUT_BACKEND_CONSUL_CONSUL_H
 
-#include "backend/autopilot/autopilot.h"
+#include "backend/hashicorp/hashicorp.h"
 
 /* /v1/agent/self, into a zeroed `self`. ERR_USAGE if it is Nomad's. */
 bool consul_read_self(const json_t *reply, struct agent_self *self, struct error *err);
@@ -14,8 +14,8 @@ bool consul_read_value(const json_t *reply, struct stored_value *stored, struct 
 bool consul_read_txn(const json_t *reply, uint64_t *index, struct error *err);
 
 /* Runs a transaction, and frees `operations`, which is NULL if it could not be built. */
-bool consul_transact(struct autopilot *pilot, int64_t deadline, json_t *operations,
-                     enum right right, uint64_t *index, struct error *err);
+bool consul_transact(struct hashicorp *api, int64_t deadline, json_t *operations, enum right right,
+                     uint64_t *index, struct error *err);
 
 bool consul_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err);
 bool consul_watch_client(struct backend *backend, int64_t deadline, struct error *err);

@@ -8,7 +8,7 @@
 
 /* No call needs agent write and does nothing, but this one checks the right before it finds that
  * it has no body. With ACLs off it is turned down as 401. */
-static void try_agent_write(struct autopilot *pilot, struct rights_trial *trial, int64_t deadline)
+static void try_agent_write(struct hashicorp *api, struct rights_trial *trial, int64_t deadline)
 {
     static const struct call SET_NO_TOKEN = {.method = "PUT",
                                              .path = "/v1/agent/token/bowout-check",
@@ -17,29 +17,29 @@ static void try_agent_write(struct autopilot *pilot, struct rights_trial *trial,
                                              .ignore_body = true};
     struct answer answer;
     struct error err;
-    if (!call_route(pilot, &pilot->routes[0], &SET_NO_TOKEN, deadline, &answer, &err) &&
+    if (!call_route(api, &api->routes[0], &SET_NO_TOKEN, deadline, &answer, &err) &&
         answer.status != 400 && answer.status != 404)
         trial_note(trial, RIGHT_AGENT_WRITE, &err);
 }
 
 /* Rights are checked before anything is applied, and then the stale index undoes it all. */
-static void try_node_write(struct autopilot *pilot, struct rights_trial *trial, const char *node,
+static void try_node_write(struct hashicorp *api, struct rights_trial *trial, const char *node,
                            int64_t deadline)
 {
     json_t *operations = json_pack("[{s:{s:s,s:{s:s,s:I}}}]", "Node", "Verb", "cas", "Node", "Node",
-                                   node, "ModifyIndex", (json_int_t)AUTOPILOT_NO_REVISION);
+                                   node, "ModifyIndex", (json_int_t)HASHICORP_NO_REVISION);
     struct error err;
-    if (!consul_transact(pilot, deadline, operations, RIGHT_NODE_WRITE, NULL, &err))
+    if (!consul_transact(api, deadline, operations, RIGHT_NODE_WRITE, NULL, &err))
         trial_note(trial, RIGHT_NODE_WRITE, &err);
 }
 
 /* Without the right, Consul answers with an empty list. */
-static void try_node_read(struct autopilot *pilot, struct rights_trial *trial,
+static void try_node_read(struct hashicorp *api, struct rights_trial *trial,
                           const struct cluster_view *view, int64_t deadline)
 {
     struct gossip gossip;
     struct error err;
-    if (members_read_gossip(pilot, deadline, &gossip, &err))
+    if (members_read_gossip(api, deadline, &gossip, &err))
         trial->missing[RIGHT_NODE_READ] = gossip.count < (view && view->count > 1 ? 2U : 1U);
 }
 
@@ -59,10 +59,10 @@ static void add_rule(struct buffer *policy, const char *resource, const char *no
         buffer_format(policy, "%s_prefix \"\" { policy = \"%s\" }\n", resource, access);
 }
 
-static void write_policy(const struct autopilot *pilot, const struct inspection *inspection,
+static void write_policy(const struct hashicorp *api, const struct inspection *inspection,
                          const char *node, bool client, struct buffer *policy)
 {
-    const char *const *rights = pilot->flavour->rights;
+    const char *const *rights = api->flavour->rights;
     char name[100] = "bowout";
     if (is_plain_name(node))
         text_append(name, sizeof name, "-%s", node);
@@ -81,48 +81,48 @@ static void write_policy(const struct autopilot *pilot, const struct inspection 
                   name, name);
 }
 
-static int64_t soon(const struct autopilot *pilot, int64_t deadline)
+static int64_t soon(const struct hashicorp *api, int64_t deadline)
 {
-    return duration_min(deadline, os_clock_ms() + pilot->backend.capabilities.call_ms);
+    return duration_min(deadline, os_clock_ms() + api->backend.capabilities.call_ms);
 }
 
-static void inspect_rights(struct autopilot *pilot, int64_t deadline,
+static void inspect_rights(struct hashicorp *api, int64_t deadline,
                            const struct inspection *inspection, const struct finding_sink *sink)
 {
     const char *node = inspection->self ? inspection->self->name : inspection->name;
     bool client = inspection->self && inspection->self->client;
     struct rights_trial trial = {0};
     struct error err;
-    if (!inspection->self && !members_read_self(pilot, soon(pilot, deadline), &err)) {
+    if (!inspection->self && !members_read_self(api, soon(api, deadline), &err)) {
         if (err.kind != ERR_DENIED)
             return;
         trial_note(&trial, RIGHT_AGENT_READ, &err);
     }
     if (inspection->may_leave)
-        try_agent_write(pilot, &trial, soon(pilot, deadline));
+        try_agent_write(api, &trial, soon(api, deadline));
     if (inspection->maintenance && node[0])
-        try_node_write(pilot, &trial, node, soon(pilot, deadline));
+        try_node_write(api, &trial, node, soon(api, deadline));
     if (!client)
-        trial_run(pilot, &trial, deadline);
+        trial_run(api, &trial, deadline);
 
     /* A stop works without node read, but then sees no dead peers while there is no leader. */
     enum finding_level level = FINDING_WARN;
     for (size_t right = 0; right < RIGHT_COUNT; right++)
         level = trial.missing[right] ? FINDING_FAIL : level;
     if (!client && trial.undecided.kind == ERR_NONE)
-        try_node_read(pilot, &trial, inspection->view, soon(pilot, deadline));
+        try_node_read(api, &trial, inspection->view, soon(api, deadline));
 
     struct buffer policy = {.limit = POLICY_MAX};
-    write_policy(pilot, inspection, node, client, &policy);
-    trial_report(pilot, &trial, node, level, buffer_text(&policy), sink);
+    write_policy(api, inspection, node, client, &policy);
+    trial_report(api, &trial, node, level, buffer_text(&policy), sink);
     buffer_free(&policy);
 }
 
 void consul_inspect(struct backend *backend, int64_t deadline, const struct inspection *inspection,
                     const struct finding_sink *sink)
 {
-    struct autopilot *pilot = autopilot_of(backend);
+    struct hashicorp *api = hashicorp_of(backend);
     if (!inspection->advice_only)
-        inspect_rights(pilot, deadline, inspection, sink);
-    autopilot_inspect(pilot, deadline, inspection, sink);
+        inspect_rights(api, deadline, inspection, sink);
+    hashicorp_inspect(api, deadline, inspection, sink);
 }

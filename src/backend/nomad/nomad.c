@@ -6,10 +6,10 @@
 #include "os/system.h"
 #include "util/log.h"
 
-#define VARIABLES "/v1/var/" AUTOPILOT_PREFIX
+#define VARIABLES "/v1/var/" HASHICORP_PREFIX
 #define MANAGEMENT "the type \"management\", which Nomad demands for a hand-over or a removal"
 #define SLOT_RULE                                                                                  \
-    "path \"" AUTOPILOT_SLOT_KEY "*\" { capabilities = [\"read\", \"write\", \"destroy\"] }"
+    "path \"" HASHICORP_SLOT_KEY "*\" { capabilities = [\"read\", \"write\", \"destroy\"] }"
 
 static const struct flavour NOMAD = {
     .ops = &BACKEND_NOMAD,
@@ -38,7 +38,7 @@ static const struct flavour NOMAD = {
 
 static struct backend *nomad_open(const struct backend_config *config, struct error *err)
 {
-    return autopilot_open(&NOMAD, config, err);
+    return hashicorp_open(&NOMAD, config, err);
 }
 
 /* Writes `value`, or deletes the variable if that is NULL. `expected` is NULL for no condition. */
@@ -60,7 +60,7 @@ static bool change_variable(struct backend *backend, int64_t deadline, const cha
                         .also = 409,
                         .ignore_body = !value};
     struct answer answer;
-    bool answered = routes_call(autopilot_of(backend), &call, deadline, &answer, err);
+    bool answered = routes_call(hashicorp_of(backend), &call, deadline, &answer, err);
     json_decref(body);
     if (!answered)
         return false;
@@ -87,17 +87,17 @@ static bool nomad_key_delete(struct backend *backend, const char *name, int64_t 
 static bool nomad_barrier(struct backend *backend, int64_t deadline, uint64_t *index,
                           struct error *err)
 {
-    char nonce[AUTOPILOT_NONCE_MAX];
+    char nonce[HASHICORP_NONCE_MAX];
     struct error untidy;
-    if (!autopilot_nonce(nonce, err) ||
-        !change_variable(backend, deadline, AUTOPILOT_BARRIER, nonce, NULL, index, err))
+    if (!hashicorp_nonce(nonce, err) ||
+        !change_variable(backend, deadline, HASHICORP_BARRIER, nonce, NULL, index, err))
         return false;
-    if (!change_variable(backend, deadline, AUTOPILOT_BARRIER, NULL, NULL, NULL, &untidy))
-        log_debug("could not delete " AUTOPILOT_PREFIX AUTOPILOT_BARRIER ": %s", untidy.text);
+    if (!change_variable(backend, deadline, HASHICORP_BARRIER, NULL, NULL, NULL, &untidy))
+        log_debug("could not delete " HASHICORP_PREFIX HASHICORP_BARRIER ": %s", untidy.text);
     return true;
 }
 
-static void inspect_rights(struct autopilot *pilot, int64_t deadline,
+static void inspect_rights(struct hashicorp *api, int64_t deadline,
                            const struct inspection *inspection, const struct finding_sink *sink)
 {
     static const char FIX[] =
@@ -106,22 +106,22 @@ static void inspect_rights(struct autopilot *pilot, int64_t deadline,
     struct rights_trial trial = {0};
     struct error err;
     int64_t soon = duration_min(deadline, os_clock_ms() + BACKEND_NOMAD.capabilities.call_ms);
-    if (!inspection->self && !members_read_self(pilot, soon, &err)) {
+    if (!inspection->self && !members_read_self(api, soon, &err)) {
         if (err.kind != ERR_DENIED)
             return;
         trial_note(&trial, RIGHT_AGENT_READ, &err);
     }
-    trial_run(pilot, &trial, deadline);
-    trial_report(pilot, &trial, "", FINDING_FAIL, FIX, sink);
+    trial_run(api, &trial, deadline);
+    trial_report(api, &trial, "", FINDING_FAIL, FIX, sink);
 }
 
 static void nomad_inspect(struct backend *backend, int64_t deadline,
                           const struct inspection *inspection, const struct finding_sink *sink)
 {
-    struct autopilot *pilot = autopilot_of(backend);
+    struct hashicorp *api = hashicorp_of(backend);
     if (!inspection->advice_only && !(inspection->self && inspection->self->client))
-        inspect_rights(pilot, deadline, inspection, sink);
-    autopilot_inspect(pilot, deadline, inspection, sink);
+        inspect_rights(api, deadline, inspection, sink);
+    hashicorp_inspect(api, deadline, inspection, sink);
 }
 
 const struct backend_ops BACKEND_NOMAD = {
@@ -145,19 +145,19 @@ const struct backend_ops BACKEND_NOMAD = {
     .oldest_release = "1.4",
     .older_ones_lack = "the variable that owns the slot",
     .open = nomad_open,
-    .close = autopilot_close,
-    .identify = autopilot_identify,
-    .view = autopilot_view,
-    .leader = autopilot_leader,
-    .key_read = autopilot_key_read,
+    .close = hashicorp_close,
+    .identify = hashicorp_identify,
+    .view = hashicorp_view,
+    .leader = hashicorp_leader,
+    .key_read = hashicorp_key_read,
     .key_write = nomad_key_write,
     .key_delete = nomad_key_delete,
-    .key_watch = autopilot_key_watch,
+    .key_watch = hashicorp_key_watch,
     .barrier = nomad_barrier,
-    .probe = autopilot_probe,
-    .transfer = autopilot_transfer,
-    .leave = autopilot_leave,
-    .remove = autopilot_remove,
+    .probe = hashicorp_probe,
+    .transfer = hashicorp_transfer,
+    .leave = hashicorp_leave,
+    .remove = hashicorp_remove,
     .inspect = nomad_inspect,
-    .snapshot = autopilot_snapshot,
+    .snapshot = hashicorp_snapshot,
 };

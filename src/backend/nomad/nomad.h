@@ -2,7 +2,7 @@
 #ifndef BOWOUT_BACKEND_NOMAD_NOMAD_H
 #define BOWOUT_BACKEND_NOMAD_NOMAD_H
 
-#include "backend/autopilot/autopilot.h"
+#include "backend/hashicorp/hashicorp.h"
 
 /* A variable is a set of named items. Ours have this one. */
 #define NOMAD_SLOT_ITEM "slot"

@@ -2,7 +2,7 @@
  * verdict on health can be most of a minute old, but an index past a new barrier cannot. */
 #include <inttypes.h>
 
-#include "backend/autopilot/autopilot.h"
+#include "backend/hashicorp/hashicorp.h"
 #include "core/quorum.h"
 #include "os/system.h"
 
@@ -15,7 +15,7 @@
 
 /* One probe or view. */
 struct look {
-    struct autopilot *pilot;
+    struct hashicorp *api;
     int64_t began;
     enum accord own_accord; /* of the local server's list */
     bool hearsay_only;      /* some server cannot be asked for its index */
@@ -36,7 +36,7 @@ static void look_end(struct look *look)
 /* A server logs each try, so only one that seems to be down is tried. */
 static enum port try_raft_port(struct look *look, const char *id)
 {
-    const struct raft_server *server = raft_config_find(&look->pilot->raft_config, id);
+    const struct raft_server *server = raft_config_find(&look->api->raft_config, id);
     size_t at = 0;
     while (server && at < look->count && !text_equal(look->ports[at].address, server->address))
         at++;
@@ -48,7 +48,7 @@ static enum port try_raft_port(struct look *look, const char *id)
     text_format(url, sizeof url, "http://%s", server->address);
     struct peer_probe_target target = {.url = url, .patience_ms = RAFT_PORT_MS};
     struct peer_probe *peer_probe = &look->ports[at].peer_probe;
-    peer_probe_take(peer_probe, look->pilot->config.net, &target);
+    peer_probe_take(peer_probe, look->api->config.net, &target);
     look->undecided |= peer_probe->port == PORT_UNTRIED;
     return peer_probe->port;
 }
@@ -85,16 +85,16 @@ static bool mark_by_gossip(struct look *look, struct member *member, enum gossip
 }
 
 /* Does it refuse connections at an address where it is known to take them when it runs? */
-static bool refuses(const struct autopilot *pilot, const char *id)
+static bool refuses(const struct hashicorp *api, const char *id)
 {
-    const struct raft_server *server = raft_config_find(&pilot->raft_config, id);
-    const struct route *route = server ? routes_find(pilot, server) : NULL;
+    const struct raft_server *server = raft_config_find(&api->raft_config, id);
+    const struct route *route = server ? routes_find(api, server) : NULL;
     if (!route || route->answered || route->error.kind != ERR_DOWN)
         return false;
     if (route->origin != ROUTE_DERIVED || route->proven)
         return true;
-    for (size_t i = 1; i < pilot->route_count && pilot->flavour->listens_everywhere; i++)
-        if (pilot->routes[i].answered)
+    for (size_t i = 1; i < api->route_count && api->flavour->listens_everywhere; i++)
+        if (api->routes[i].answered)
             return true;
     return false;
 }
@@ -113,7 +113,7 @@ static void mark_all_by_gossip(struct look *look, const struct gossip *gossip,
         }
         if (heard && mark_by_gossip(look, member, heard->status))
             continue;
-        if (refuses(look->pilot, member->id))
+        if (refuses(look->api, member->id))
             mark_absent(look, member, true, "connection refused");
         else
             view_set_state(member, heard ? MEMBER_UNSETTLED : MEMBER_UNKNOWN, "there is no leader");
@@ -124,31 +124,30 @@ static void mark_all_by_gossip(struct look *look, const struct gossip *gossip,
 static bool mark_leaderless(struct look *look, int64_t deadline, struct cluster_view *view,
                             struct error *err)
 {
-    struct autopilot *pilot = look->pilot;
+    struct hashicorp *api = look->api;
     struct gossip gossip;
-    if (!members_read_gossip(pilot, duration_min(deadline, os_clock_ms() + GOSSIP_MS), &gossip,
+    if (!members_read_gossip(api, duration_min(deadline, os_clock_ms() + GOSSIP_MS), &gossip,
                              err) &&
         err->kind == ERR_INTERRUPTED)
         return false;
-    routes_greet(pilot, GREET_EVERY_MS);
+    routes_greet(api, GREET_EVERY_MS);
     for (;;) {
         mark_all_by_gossip(look, &gossip, view);
         if (!look->undecided || os_clock_ms() >= deadline)
             return true;
-        if (!net_wait(pilot->config.net, duration_min(deadline, os_clock_ms() + POLL_MS), err))
+        if (!net_wait(api->config.net, duration_min(deadline, os_clock_ms() + POLL_MS), err))
             return false;
     }
 }
 
-bool autopilot_view(struct backend *backend, int64_t deadline, struct cluster_view *view,
+bool hashicorp_view(struct backend *backend, int64_t deadline, struct cluster_view *view,
                     struct error *err)
 {
-    struct autopilot *pilot = autopilot_of(backend);
-    struct look look = {.pilot = pilot};
+    struct hashicorp *api = hashicorp_of(backend);
+    struct look look = {.api = api};
     bool from_leader = false;
-    bool done = members_read(pilot, deadline, &from_leader, err) &&
-                routes_meet(pilot, deadline, err) && members_find_split(pilot, deadline, err) &&
-                members_to_view(pilot, view, err) &&
+    bool done = members_read(api, deadline, &from_leader, err) && routes_meet(api, deadline, err) &&
+                members_find_split(api, deadline, err) && members_to_view(api, view, err) &&
                 (view->leader[0] || mark_leaderless(&look, deadline, view, err));
     look_end(&look);
     return done;
@@ -165,12 +164,11 @@ static bool is_at_work(struct look *look, struct member *member)
  * only where its API is open to us. */
 static void mark_discord(const struct look *look, struct member *member)
 {
-    const struct autopilot *pilot = look->pilot;
-    const struct route *route =
-        routes_find(pilot, raft_config_find(&pilot->raft_config, member->id));
-    bool local = text_equal(member->id, pilot->self.identity.id);
+    const struct hashicorp *api = look->api;
+    const struct route *route = routes_find(api, raft_config_find(&api->raft_config, member->id));
+    bool local = text_equal(member->id, api->self.identity.id);
     enum accord accord = local ? look->own_accord : route ? route->accord : ACCORD_SAME;
-    if (accord == ACCORD_SAME || text_equal(member->id, pilot->raft_config.leader))
+    if (accord == ACCORD_SAME || text_equal(member->id, api->raft_config.leader))
         return;
     /* A server that has just joined lists the first of the others, for a moment. */
     if (accord == ACCORD_ALONE && member->voter &&
@@ -183,13 +181,13 @@ static void mark_discord(const struct look *look, struct member *member)
 /* The local server's list is as old as our first call, so a difference is read again. */
 static void compare_own_list(struct look *look, int64_t deadline)
 {
-    struct autopilot *pilot = look->pilot;
+    struct hashicorp *api = look->api;
     struct error ignored;
     look->own_accord = ACCORD_SAME;
-    if (raft_config_find(&pilot->raft_config, pilot->self.identity.id) &&
-        raft_config_accord(&pilot->raft_config, &pilot->self.raft_config) != ACCORD_SAME &&
-        members_read_self(pilot, duration_min(deadline, os_clock_ms() + SELF_MS), &ignored))
-        look->own_accord = raft_config_accord(&pilot->raft_config, &pilot->self.raft_config);
+    if (raft_config_find(&api->raft_config, api->self.identity.id) &&
+        raft_config_accord(&api->raft_config, &api->self.raft_config) != ACCORD_SAME &&
+        members_read_self(api, duration_min(deadline, os_clock_ms() + SELF_MS), &ignored))
+        look->own_accord = raft_config_accord(&api->raft_config, &api->self.raft_config);
 }
 
 static void mark(struct look *look, struct member *member, const struct health_entry *report,
@@ -207,7 +205,7 @@ static void mark(struct look *look, struct member *member, const struct health_e
     bool behind = barrier == 0 || (leader->last_index >= barrier && report->last_index < barrier);
     if (mark_by_gossip(look, member, report->gossip))
         return;
-    if (behind && report != leader && refuses(look->pilot, member->id) && !is_at_work(look, member))
+    if (behind && report != leader && refuses(look->api, member->id) && !is_at_work(look, member))
         mark_absent(look, member, true, "connection refused");
     else if (report->last_index == 0 && behind && goal->seeks_dead)
         mark_absent(look, member, false, "it has not answered the leader");
@@ -224,11 +222,11 @@ static void mark(struct look *look, struct member *member, const struct health_e
                     "last seen at index %" PRIu64 ", short of %" PRIu64, member->index, barrier);
 }
 
-static bool read_health(struct autopilot *pilot, int64_t deadline, struct health *health,
+static bool read_health(struct hashicorp *api, int64_t deadline, struct health *health,
                         struct error *err)
 {
     struct answer answer;
-    return routes_call(pilot, &READ_HEALTH, deadline, &answer, err) &&
+    return routes_call(api, &READ_HEALTH, deadline, &answer, err) &&
            answer_close(&answer, reply_read_health(answer.json, health, err), err);
 }
 
@@ -236,26 +234,26 @@ static bool read_health(struct autopilot *pilot, int64_t deadline, struct health
 static bool look_once(struct look *look, int64_t deadline, const struct probe_goal *goal,
                       struct cluster_view *view, struct error *err)
 {
-    struct autopilot *pilot = look->pilot;
+    struct hashicorp *api = look->api;
     uint64_t barrier = goal->barrier;
     struct health health = {0};
     bool from_leader = false;
     int64_t halfway = deadline - (deadline - os_clock_ms()) / 2;
-    if (!read_health(pilot, halfway, &health, err) && !error_is_transient(err->kind))
+    if (!read_health(api, halfway, &health, err) && !error_is_transient(err->kind))
         return false;
-    if (!members_read(pilot, deadline, &from_leader, err))
+    if (!members_read(api, deadline, &from_leader, err))
         return false;
     /* A look that the deadline cut short must not replace a good one. */
     if ((!from_leader || health.count == 0) && view->count > 0 &&
         os_clock_ms() + GOSSIP_MS > deadline)
         return error_set(err, ERR_TIMEOUT, "no time is left for another look");
-    routes_greet(pilot, GREET_EVERY_MS);
-    if (!members_to_view(pilot, view, err))
+    routes_greet(api, GREET_EVERY_MS);
+    if (!members_to_view(api, view, err))
         return false;
     /* Only for a proof. A member is back once the leader knows so, or the next turn could begin
      * before gossip has heard of it. */
     if (barrier > 0 && from_leader && !look->hearsay_only && goal->settled == quorum_settled_stop)
-        look->hearsay_only = !firsthand_ask(pilot, deadline, barrier, &health);
+        look->hearsay_only = !firsthand_ask(api, deadline, barrier, &health);
     const struct health_entry *leader = from_leader ? health_find(&health, view->leader) : NULL;
     view->unsettled = !leader || leader->last_index == 0 || leader->last_index < barrier;
     if (!view->leader[0])
@@ -275,10 +273,10 @@ static bool look_once(struct look *look, int64_t deadline, const struct probe_go
 static bool look_until_settled(struct look *look, int64_t deadline, const struct probe_goal *goal,
                                struct cluster_view *view, struct error *err)
 {
-    struct autopilot *pilot = look->pilot;
+    struct hashicorp *api = look->api;
     int64_t round_ends = os_clock_ms() + ROUND_MS;
     view_clear(view);
-    if (!routes_meet(pilot, deadline, err) || !members_find_split(pilot, deadline, err))
+    if (!routes_meet(api, deadline, err) || !members_find_split(api, deadline, err))
         return false;
     bool seen = false;
     for (;;) {
@@ -294,15 +292,15 @@ static bool look_until_settled(struct look *look, int64_t deadline, const struct
         int64_t next = os_clock_ms() + POLL_MS;
         if (next + POLL_MS >= deadline)
             return seen;
-        if (!net_sleep(pilot->config.net, next, err))
+        if (!net_sleep(api->config.net, next, err))
             return false;
     }
 }
 
-bool autopilot_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
+bool hashicorp_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
                      struct cluster_view *view, struct error *err)
 {
-    struct look look = {.pilot = autopilot_of(backend), .began = os_clock_ms()};
+    struct look look = {.api = hashicorp_of(backend), .began = os_clock_ms()};
     bool done = look_until_settled(&look, deadline, goal, view, err);
     look_end(&look);
     return done;

@@ -1,4 +1,4 @@
-#include "backend/autopilot/replies.h"
+#include "backend/hashicorp/replies.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,49 +1,48 @@
 /* Autopilot learns each server's index only every 2 s. Where every server's API is open to us, they
  * can say at once what it will hear from them. */
-#include "backend/autopilot/autopilot.h"
+#include "backend/hashicorp/hashicorp.h"
 #include "os/system.h"
 
 #define ANSWER_MS 300
 
 /* NULL if that server cannot be asked. */
-static struct route *route_to(struct autopilot *pilot, const struct raft_server *server)
+static struct route *route_to(struct hashicorp *api, const struct raft_server *server)
 {
-    if (text_equal(server->id, pilot->self.identity.id))
-        return &pilot->routes[0];
-    const struct route *found = routes_find(pilot, server);
-    return found && found->answered && found->proven ? &pilot->routes[found - pilot->routes] : NULL;
+    if (text_equal(server->id, api->self.identity.id))
+        return &api->routes[0];
+    const struct route *found = routes_find(api, server);
+    return found && found->answered && found->proven ? &api->routes[found - api->routes] : NULL;
 }
 
-static bool take_answer(struct autopilot *pilot, const struct raft_server *server,
+static bool take_answer(struct hashicorp *api, const struct raft_server *server,
                         const struct http_call *http, struct health_entry *report)
 {
     struct answer answer;
     struct agent_self theirs = {0};
     struct error ignored;
     if (!http_done(http) ||
-        !call_finish(pilot, route_to(pilot, server), &READ_SELF, http, &answer, &ignored) ||
-        !answer_close(&answer, pilot->flavour->read_self(answer.json, &theirs, &ignored), &ignored))
+        !call_finish(api, route_to(api, server), &READ_SELF, http, &answer, &ignored) ||
+        !answer_close(&answer, api->flavour->read_self(answer.json, &theirs, &ignored), &ignored))
         return false;
     bool follows = theirs.term == theirs.last_term &&
-                   text_equal(theirs.raft_config.leader, pilot->raft_config.leader);
+                   text_equal(theirs.raft_config.leader, api->raft_config.leader);
     report->last_index = follows ? theirs.applied_index : 0;
     report->last_term = theirs.last_term;
     return text_equal(theirs.identity.id, server->id);
 }
 
-bool firsthand_ask(struct autopilot *pilot, int64_t deadline, uint64_t barrier,
-                   struct health *health)
+bool firsthand_ask(struct hashicorp *api, int64_t deadline, uint64_t barrier, struct health *health)
 {
-    const struct raft_config *raft_config = &pilot->raft_config;
+    const struct raft_config *raft_config = &api->raft_config;
     struct http_call *calls[VIEW_MEMBERS_MAX] = {NULL};
     struct health fresh = {.count = raft_config->count};
     struct error ignored;
-    bool open = !(pilot->flavour->agent_right_is_per_node && text_is_set(pilot->config.token));
+    bool open = !(api->flavour->agent_right_is_per_node && text_is_set(api->config.token));
     bool reached = true;
     deadline = duration_min(deadline, os_clock_ms() + ANSWER_MS);
     for (size_t i = 0; open && i < raft_config->count; i++) {
-        const struct route *route = route_to(pilot, &raft_config->servers[i]);
-        calls[i] = route ? call_start(pilot, route, &READ_SELF, deadline, &ignored) : NULL;
+        const struct route *route = route_to(api, &raft_config->servers[i]);
+        calls[i] = route ? call_start(api, route, &READ_SELF, deadline, &ignored) : NULL;
         open = calls[i] != NULL;
     }
     for (size_t i = 0; i < raft_config->count; i++) {
@@ -51,9 +50,9 @@ bool firsthand_ask(struct autopilot *pilot, int64_t deadline, uint64_t barrier,
         const struct health_entry *known = health_find(health, server->id);
         if (known)
             fresh.servers[i] = *known;
-        while (open && !http_done(calls[i]) && net_wait(pilot->config.net, deadline, &ignored))
+        while (open && !http_done(calls[i]) && net_wait(api->config.net, deadline, &ignored))
             ;
-        open = open && take_answer(pilot, server, calls[i], &fresh.servers[i]);
+        open = open && take_answer(api, server, calls[i], &fresh.servers[i]);
         reached &= known && fresh.servers[i].last_index >= barrier;
         /* A new leader says so of a server that it has yet to meet: its next round will tell. */
         if (fresh.servers[i].gossip == GOSSIP_LEFT) {

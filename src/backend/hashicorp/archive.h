@@ -1,7 +1,7 @@
 /* Checks a Consul or Nomad snapshot as it streams by, in constant memory. It is a gzipped tar file
  * of meta.json, state.bin, and SHA256SUMS, which covers the other two. */
-#ifndef BOWOUT_BACKEND_AUTOPILOT_ARCHIVE_H
-#define BOWOUT_BACKEND_AUTOPILOT_ARCHIVE_H
+#ifndef BOWOUT_BACKEND_HASHICORP_ARCHIVE_H
+#define BOWOUT_BACKEND_HASHICORP_ARCHIVE_H
 
 #include "util/error.h"
 

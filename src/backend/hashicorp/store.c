@@ -2,13 +2,13 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "backend/autopilot/archive.h"
-#include "backend/autopilot/autopilot.h"
+#include "backend/hashicorp/archive.h"
+#include "backend/hashicorp/hashicorp.h"
 #include "os/system.h"
 
-bool autopilot_nonce(char out[AUTOPILOT_NONCE_MAX], struct error *err)
+bool hashicorp_nonce(char out[HASHICORP_NONCE_MAX], struct error *err)
 {
-    unsigned char bytes[AUTOPILOT_NONCE_MAX / 2];
+    unsigned char bytes[HASHICORP_NONCE_MAX / 2];
     if (!os_random(bytes, sizeof bytes, err))
         return false;
     for (size_t i = 0; i < sizeof bytes; i++)
@@ -16,38 +16,37 @@ bool autopilot_nonce(char out[AUTOPILOT_NONCE_MAX], struct error *err)
     return true;
 }
 
-bool autopilot_key_read(struct backend *backend, const char *name, int64_t deadline,
+bool hashicorp_key_read(struct backend *backend, const char *name, int64_t deadline,
                         struct stored_value *stored, struct error *err)
 {
-    struct autopilot *pilot = autopilot_of(backend);
+    struct hashicorp *api = hashicorp_of(backend);
     char path[2 * BACKEND_KEY_MAX];
-    text_format(path, sizeof path, "%s%s%s", pilot->flavour->key_path, name,
-                pilot->flavour->consistent);
+    text_format(path, sizeof path, "%s%s%s", api->flavour->key_path, name,
+                api->flavour->consistent);
     struct call call = {.path = path, .right = RIGHT_SLOT, .also = 404};
     struct answer answer;
     int64_t now = os_clock_ms();
     memset(stored, 0, sizeof *stored);
-    if (!routes_call(pilot, &call, now + (deadline - now) * 4 / 5, &answer, err)) {
-        text_format(path, sizeof path, "%s%s?stale", pilot->flavour->key_path, name);
+    if (!routes_call(api, &call, now + (deadline - now) * 4 / 5, &answer, err)) {
+        text_format(path, sizeof path, "%s%s?stale", api->flavour->key_path, name);
         stored->stale = true;
-        if (!error_is_transient(err->kind) ||
-            !routes_call_any(pilot, &call, deadline, &answer, err))
+        if (!error_is_transient(err->kind) || !routes_call_any(api, &call, deadline, &answer, err))
             return false;
     }
     return answer.status == 404 ||
-           answer_close(&answer, pilot->flavour->read_value(answer.json, stored, err), err);
+           answer_close(&answer, api->flavour->read_value(answer.json, stored, err), err);
 }
 
 /* A blocking query, which the local server answers from its own copy. */
-struct http_call *autopilot_key_watch(struct backend *backend, const char *name, uint64_t revision)
+struct http_call *hashicorp_key_watch(struct backend *backend, const char *name, uint64_t revision)
 {
-    struct autopilot *pilot = autopilot_of(backend);
+    struct hashicorp *api = hashicorp_of(backend);
     char path[2 * BACKEND_KEY_MAX];
     struct error ignored;
-    text_format(path, sizeof path, "%s%s?stale&index=%" PRIu64, pilot->flavour->key_path, name,
+    text_format(path, sizeof path, "%s%s?stale&index=%" PRIu64, api->flavour->key_path, name,
                 revision);
     struct call call = {.path = path, .right = RIGHT_SLOT};
-    return call_start(pilot, &pilot->routes[0], &call, NEVER, &ignored);
+    return call_start(api, &api->routes[0], &call, NEVER, &ignored);
 }
 
 struct download {
@@ -62,19 +61,19 @@ static bool take_bytes(void *context, const void *data, size_t size, struct erro
            download->sink->write(download->sink->context, data, size, 0, err);
 }
 
-bool autopilot_snapshot(struct backend *backend, int64_t idle_ms, const struct snapshot_sink *sink,
+bool hashicorp_snapshot(struct backend *backend, int64_t idle_ms, const struct snapshot_sink *sink,
                         struct error *err)
 {
-    struct autopilot *pilot = autopilot_of(backend);
+    struct hashicorp *api = hashicorp_of(backend);
     struct download download = {.archive = archive_new(err), .sink = sink};
-    struct call call = {.path = pilot->flavour->snapshot_path,
+    struct call call = {.path = api->flavour->snapshot_path,
                         .right = RIGHT_SNAPSHOT,
                         .stream = take_bytes,
                         .stream_context = &download,
                         .idle_ms = idle_ms};
     struct answer answer;
     bool saved = download.archive &&
-                 routes_call(pilot, &call, os_clock_ms() + idle_ms, &answer, err) &&
+                 routes_call(api, &call, os_clock_ms() + idle_ms, &answer, err) &&
                  answer_close(&answer, archive_verify(download.archive, err), err);
     archive_free(download.archive);
     return saved;

@@ -1,4 +1,4 @@
-#include "backend/autopilot/archive.h"
+#include "backend/hashicorp/archive.h"
 
 #include <stdlib.h>
 #include <string.h>

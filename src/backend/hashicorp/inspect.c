@@ -1,12 +1,12 @@
 /* What `check` and `status` report: missing rights, and settings that defeat a careful stop. */
 #include <string.h>
 
-#include "backend/autopilot/autopilot.h"
+#include "backend/hashicorp/hashicorp.h"
 #include "os/system.h"
 
-static int64_t one_call(const struct autopilot *pilot, int64_t deadline)
+static int64_t one_call(const struct hashicorp *api, int64_t deadline)
 {
-    return duration_min(deadline, os_clock_ms() + pilot->backend.capabilities.call_ms);
+    return duration_min(deadline, os_clock_ms() + api->backend.capabilities.call_ms);
 }
 
 void trial_note(struct rights_trial *trial, enum right right, const struct error *err)
@@ -22,53 +22,52 @@ void trial_note(struct rights_trial *trial, enum right right, const struct error
     }
 }
 
-void trial_call(struct autopilot *pilot, struct rights_trial *trial, const struct call *call,
+void trial_call(struct hashicorp *api, struct rights_trial *trial, const struct call *call,
                 int64_t deadline)
 {
     struct answer answer;
     struct error err;
-    bool passed =
-        call_route(pilot, &pilot->routes[0], call, one_call(pilot, deadline), &answer, &err);
+    bool passed = call_route(api, &api->routes[0], call, one_call(api, deadline), &answer, &err);
     json_decref(answer.json);
     /* The trial of a removal names nobody, and the server finds that out after the ACL check. */
     passed = passed || (err.kind != ERR_DENIED && strstr(err.text, "not found in the Raft"));
     trial_note(trial, call->right, passed ? NULL : &err);
 }
 
-void trial_run(struct autopilot *pilot, struct rights_trial *trial, int64_t deadline)
+void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadline)
 {
     static const struct call REMOVE_NOBODY = {.method = "DELETE",
                                               .path = "/v1/operator/raft/peer?id=bowout-check",
                                               .right = RIGHT_OPERATOR_WRITE,
                                               .ignore_body = true};
-    struct backend *backend = &pilot->backend;
+    struct backend *backend = &api->backend;
     struct stored_value slot;
     struct error err;
     uint64_t index = 0;
     bool may =
-        backend->ops->key_read(backend, BACKEND_SLOT_KEY, one_call(pilot, deadline), &slot, &err) &&
-        backend->ops->barrier(backend, one_call(pilot, deadline), &index, &err);
+        backend->ops->key_read(backend, BACKEND_SLOT_KEY, one_call(api, deadline), &slot, &err) &&
+        backend->ops->barrier(backend, one_call(api, deadline), &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
     if (trial->undecided.kind != ERR_NONE)
         return;
-    may = backend->ops->key_write(backend, BACKEND_SLOT_KEY, one_call(pilot, deadline), "check",
-                                  AUTOPILOT_NO_REVISION, &index, &err);
+    may = backend->ops->key_write(backend, BACKEND_SLOT_KEY, one_call(api, deadline), "check",
+                                  HASHICORP_NO_REVISION, &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
-    may = backend->ops->key_delete(backend, BACKEND_SLOT_KEY, one_call(pilot, deadline),
-                                   AUTOPILOT_NO_REVISION, &err);
+    may = backend->ops->key_delete(backend, BACKEND_SLOT_KEY, one_call(api, deadline),
+                                   HASHICORP_NO_REVISION, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
-    trial_call(pilot, trial, &READ_HEALTH, deadline);
-    trial_call(pilot, trial, &REMOVE_NOBODY, deadline);
+    trial_call(api, trial, &READ_HEALTH, deadline);
+    trial_call(api, trial, &REMOVE_NOBODY, deadline);
 }
 
-void trial_report(const struct autopilot *pilot, const struct rights_trial *trial, const char *node,
+void trial_report(const struct hashicorp *api, const struct rights_trial *trial, const char *node,
                   enum finding_level level, const char *policy, const struct finding_sink *sink)
 {
     char lacking[ERROR_TEXT_MAX] = "";
     char detail[2 * ERROR_TEXT_MAX];
     for (size_t right = 0; right < RIGHT_COUNT; right++) {
         char rule[MEMBER_NAME_MAX + 64];
-        call_name_right(pilot, (enum right)right, node, rule, sizeof rule);
+        call_name_right(api, (enum right)right, node, rule, sizeof rule);
         if (trial->missing[right])
             text_append(lacking, sizeof lacking, "%s%s", lacking[0] ? "; " : "", rule);
     }
@@ -76,8 +75,8 @@ void trial_report(const struct autopilot *pilot, const struct rights_trial *tria
         sink->add(sink->context, "rights", FINDING_FAIL, trial->rejected.text, policy);
     } else if (lacking[0]) {
         text_format(detail, sizeof detail, "%s: %s",
-                    text_is_set(pilot->config.token) ? "the token lacks"
-                                                     : "no token was given, and a stop needs",
+                    text_is_set(api->config.token) ? "the token lacks"
+                                                   : "no token was given, and a stop needs",
                     lacking);
         sink->add(sink->context, "rights", level, detail, policy);
     } else if (trial->undecided.kind != ERR_NONE) {
@@ -91,14 +90,14 @@ void trial_report(const struct autopilot *pilot, const struct rights_trial *tria
 }
 
 /* The call takes no GET, so its absence and its presence each show without any effect. */
-static void inspect_transfer(struct autopilot *pilot, int64_t deadline,
+static void inspect_transfer(struct hashicorp *api, int64_t deadline,
                              const struct finding_sink *sink)
 {
-    const struct flavour *flavour = pilot->flavour;
+    const struct flavour *flavour = api->flavour;
     struct call call = {.path = flavour->transfer_path, .also = 405, .ignore_body = true};
     struct answer answer;
     struct error err;
-    if (call_route(pilot, &pilot->routes[0], &call, one_call(pilot, deadline), &answer, &err)) {
+    if (call_route(api, &api->routes[0], &call, one_call(api, deadline), &answer, &err)) {
         sink->add(sink->context, "transfer", FINDING_OK, "the server can hand leadership over",
                   NULL);
     } else if (err.kind == ERR_UNSUPPORTED) {
@@ -106,7 +105,7 @@ static void inspect_transfer(struct autopilot *pilot, int64_t deadline,
         char fix[256];
         text_format(detail, sizeof detail,
                     "%s %s cannot hand leadership over, so stopping the leader costs an election",
-                    flavour->ops->capabilities.product, pilot->self.identity.version);
+                    flavour->ops->capabilities.product, api->self.identity.version);
         text_format(fix, sizeof fix,
                     "upgrade to %s or later; until then, raft_multiplier = 1 shortens the election",
                     flavour->transfer_since);
@@ -114,7 +113,7 @@ static void inspect_transfer(struct autopilot *pilot, int64_t deadline,
     }
 }
 
-static void inspect_signals(const struct autopilot *pilot, const struct inspection *inspection,
+static void inspect_signals(const struct hashicorp *api, const struct inspection *inspection,
                             const struct finding_sink *sink)
 {
     const struct identity *self = inspection->self;
@@ -132,18 +131,18 @@ static void inspect_signals(const struct autopilot *pilot, const struct inspecti
     text_format(fix, sizeof fix,
                 "unless its address changes at each start, put this in %s's configuration:\n"
                 "leave_on_terminate = false",
-                pilot->flavour->ops->capabilities.product);
+                api->flavour->ops->capabilities.product);
     sink->add(sink->context, "leave-on-terminate", FINDING_WARN, detail, fix);
 }
 
-static void inspect_cleanup(struct autopilot *pilot, int64_t deadline, size_t voters,
-                            size_t intended, const struct finding_sink *sink)
+static void inspect_cleanup(struct hashicorp *api, int64_t deadline, size_t voters, size_t intended,
+                            const struct finding_sink *sink)
 {
     static const struct call READ_SETTINGS = {.path = "/v1/operator/autopilot/configuration",
                                               .right = RIGHT_OPERATOR_READ};
     struct answer answer;
     struct error err;
-    if (!routes_call(pilot, &READ_SETTINGS, one_call(pilot, deadline), &answer, &err))
+    if (!routes_call(api, &READ_SETTINGS, one_call(api, deadline), &answer, &err))
         return;
     bool cleans = !json_is_false(json_object_get(answer.json, "CleanupDeadServers"));
     uint64_t floor = reply_number(answer.json, "MinQuorum");
@@ -160,7 +159,7 @@ static void inspect_cleanup(struct autopilot *pilot, int64_t deadline, size_t vo
                 "unnoticed: cleanup_dead_servers is on, and min_quorum is %u with %zu voters",
                 (unsigned)floor, voters);
     text_format(fix, sizeof fix, "%s operator autopilot set-config -min-quorum=%zu",
-                pilot->flavour->ops->name, intended);
+                api->flavour->ops->name, intended);
     sink->add(sink->context, "autopilot", FINDING_WARN, detail, fix);
 }
 
@@ -195,14 +194,14 @@ static void inspect_outsiders(const struct gossip *gossip, const struct cluster_
 /* Autopilot marks a server that it removes as "left", just like one that was retired on purpose.
  * So absence counts only where the number of voters is not one that anybody would have chosen.
  * Returns the number that the cluster should have. */
-static size_t inspect_size(const struct autopilot *pilot, const struct gossip *gossip,
+static size_t inspect_size(const struct hashicorp *api, const struct gossip *gossip,
                            const struct cluster_view *view, const struct finding_sink *sink)
 {
     char gone[ERROR_TEXT_MAX / 2];
     list_outsiders(gossip, view, false, gone, sizeof gone);
     size_t voters = view_voters(view);
     size_t intended = voters + (gone[0] && voters % 2 == 0);
-    intended = pilot->self.expect > intended ? pilot->self.expect : intended;
+    intended = api->self.expect > intended ? api->self.expect : intended;
     if (view->count >= intended)
         return intended;
     char detail[ERROR_TEXT_MAX];
@@ -216,15 +215,15 @@ static size_t inspect_size(const struct autopilot *pilot, const struct gossip *g
                 "start or replace what is missing (or lower bootstrap_expect, if this was meant), "
                 "and keep autopilot from removing servers:\n"
                 "%s operator autopilot set-config -min-quorum=%zu",
-                pilot->flavour->ops->name, intended);
+                api->flavour->ops->name, intended);
     sink->add(sink->context, "shrunk", FINDING_WARN, detail, fix);
     return intended;
 }
 
-static void inspect_peers(const struct autopilot *pilot, const struct inspection *inspection,
+static void inspect_peers(const struct hashicorp *api, const struct inspection *inspection,
                           const struct finding_sink *sink)
 {
-    if (routes_know_a_peer(pilot) || inspection->view->count < 2)
+    if (routes_know_a_peer(api) || inspection->view->count < 2)
         return;
     sink->add(sink->context, "peer-api", inspection->may_leave ? FINDING_WARN : FINDING_OK,
               "no other server's API can be reached from here; a stop needs none, but a leave uses "
@@ -233,25 +232,25 @@ static void inspect_peers(const struct autopilot *pilot, const struct inspection
                                     : NULL);
 }
 
-void autopilot_inspect(struct autopilot *pilot, int64_t deadline,
-                       const struct inspection *inspection, const struct finding_sink *sink)
+void hashicorp_inspect(struct hashicorp *api, int64_t deadline, const struct inspection *inspection,
+                       const struct finding_sink *sink)
 {
     const struct cluster_view *view = inspection->view;
     if (!inspection->self || inspection->self->client)
         return;
     if (!inspection->advice_only) {
-        inspect_transfer(pilot, deadline, sink);
-        inspect_signals(pilot, inspection, sink);
+        inspect_transfer(api, deadline, sink);
+        inspect_signals(api, inspection, sink);
     }
     if (!view || view->count == 0)
         return;
     if (!inspection->advice_only)
-        inspect_peers(pilot, inspection, sink);
+        inspect_peers(api, inspection, sink);
     struct gossip gossip;
     struct error ignored;
-    members_read_gossip(pilot, one_call(pilot, deadline), &gossip, &ignored);
+    members_read_gossip(api, one_call(api, deadline), &gossip, &ignored);
     inspect_outsiders(&gossip, view, sink);
-    size_t intended = inspect_size(pilot, &gossip, view, sink);
+    size_t intended = inspect_size(api, &gossip, view, sink);
     if (view->leader[0] && view_voters(view) > 2)
-        inspect_cleanup(pilot, deadline, view_voters(view), intended, sink);
+        inspect_cleanup(api, deadline, view_voters(view), intended, sink);
 }

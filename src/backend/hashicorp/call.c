@@ -2,39 +2,38 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/autopilot/autopilot.h"
+#include "backend/hashicorp/hashicorp.h"
 
 #define HEADER_MAX 8192
 #define PATH_LENGTH_MAX 4096
 #define ROLE_NAME_MAX 160
 
-static bool may_have_token(const struct autopilot *pilot, const struct route *route)
+static bool may_have_token(const struct hashicorp *api, const struct route *route)
 {
     return route->origin == ROUTE_LOCAL ||
-           (route->proven && (route->endpoint.tls || !pilot->config.endpoint.tls));
+           (route->proven && (route->endpoint.tls || !api->config.endpoint.tls));
 }
 
-static struct http_tls tls_for(const struct autopilot *pilot, const struct route *route,
+static struct http_tls tls_for(const struct hashicorp *api, const struct route *route,
                                char role[ROLE_NAME_MAX])
 {
-    struct http_tls tls = pilot->config.tls;
-    if (route->origin != ROUTE_LOCAL && !pilot->config.server_name_for_peers)
+    struct http_tls tls = api->config.tls;
+    if (route->origin != ROUTE_LOCAL && !api->config.server_name_for_peers)
         tls.server_name = NULL;
-    if (route->by_role && text_format(role, ROLE_NAME_MAX, "server.%s.%s", pilot->self.scope,
-                                      pilot->flavour->ops->name))
+    if (route->by_role &&
+        text_format(role, ROLE_NAME_MAX, "server.%s.%s", api->self.scope, api->flavour->ops->name))
         tls.server_name = role;
     return tls;
 }
 
-struct http_call *call_start(struct autopilot *pilot, const struct route *route,
+struct http_call *call_start(struct hashicorp *api, const struct route *route,
                              const struct call *call, int64_t deadline, struct error *err)
 {
     struct buffer token = {.limit = HEADER_MAX};
     const char *headers[3] = {NULL};
     size_t count = 0;
-    if (call->right != RIGHT_NONE && text_is_set(pilot->config.token) &&
-        may_have_token(pilot, route)) {
-        buffer_format(&token, "%s: %s", pilot->flavour->token_header, pilot->config.token);
+    if (call->right != RIGHT_NONE && text_is_set(api->config.token) && may_have_token(api, route)) {
+        buffer_format(&token, "%s: %s", api->flavour->token_header, api->config.token);
         headers[count++] = buffer_text(&token);
     }
     char *body = call->body ? json_dumps(call->body, JSON_COMPACT) : NULL;
@@ -42,7 +41,7 @@ struct http_call *call_start(struct autopilot *pilot, const struct route *route,
         headers[count] = "Content-Type: application/json";
 
     char role[ROLE_NAME_MAX];
-    struct http_tls tls = tls_for(pilot, route, role);
+    struct http_tls tls = tls_for(api, route, role);
     struct http_request request = {.endpoint = &route->endpoint,
                                    .tls = &tls,
                                    .method = call->method ? call->method : "GET",
@@ -58,16 +57,16 @@ struct http_call *call_start(struct autopilot *pilot, const struct route *route,
     if (token.failed || (call->body && !body))
         error_set(err, ERR_SYSTEM, "there is no room for the request");
     else
-        http = http_start(pilot->config.net, &request, err);
+        http = http_start(api->config.net, &request, err);
     buffer_free(&token);
     free(body);
     return http;
 }
 
-void call_name_right(const struct autopilot *pilot, enum right right, const char *node, char *out,
+void call_name_right(const struct hashicorp *api, enum right right, const char *node, char *out,
                      size_t size)
 {
-    const char *rule = pilot->flavour->rights[right];
+    const char *rule = api->flavour->rights[right];
     const char *mark = rule ? strstr(rule, "NODE") : NULL;
     if (mark && text_is_set(node))
         text_format(out, size, "%.*s%s%s", (int)(mark - rule), rule, node, mark + strlen("NODE"));
@@ -75,17 +74,17 @@ void call_name_right(const struct autopilot *pilot, enum right right, const char
         text_copy(out, size, rule);
 }
 
-static void explain_denial(const struct autopilot *pilot, const struct route *route,
-                           enum right right, struct error *err)
+static void explain_denial(const struct hashicorp *api, const struct route *route, enum right right,
+                           struct error *err)
 {
     char rule[MEMBER_NAME_MAX + 64];
-    call_name_right(pilot, right, pilot->self.identity.name, rule, sizeof rule);
+    call_name_right(api, right, api->self.identity.name, rule, sizeof rule);
     if (!rule[0])
         return;
-    if (!text_is_set(pilot->config.token))
+    if (!text_is_set(api->config.token))
         error_set(err, ERR_DENIED, "%s (this needs %s, and no token was given: pass --token-file)",
                   err->text, rule);
-    else if (!may_have_token(pilot, route))
+    else if (!may_have_token(api, route))
         error_set(err, ERR_DENIED, "%s (the token for an https endpoint is not sent over http)",
                   err->text);
     else if (strstr(err->text, "ermission"))
@@ -116,28 +115,28 @@ static bool read_answer(const struct call *call, const struct http_call *http,
     return answer->json != NULL;
 }
 
-bool call_finish(struct autopilot *pilot, struct route *route, const struct call *call,
+bool call_finish(struct hashicorp *api, struct route *route, const struct call *call,
                  const struct http_call *http, struct answer *answer, struct error *err)
 {
     *answer = (struct answer){.route = route};
     if (read_answer(call, http, answer, err))
         return true;
     if (err->kind == ERR_DENIED)
-        explain_denial(pilot, route, call->right, err);
+        explain_denial(api, route, call->right, err);
     return answer_close(answer, false, err);
 }
 
-bool call_route(struct autopilot *pilot, struct route *route, const struct call *call,
+bool call_route(struct hashicorp *api, struct route *route, const struct call *call,
                 int64_t deadline, struct answer *answer, struct error *err)
 {
     *answer = (struct answer){.route = route};
-    struct http_call *http = call_start(pilot, route, call, deadline, err);
+    struct http_call *http = call_start(api, route, call, deadline, err);
     bool going = http != NULL;
     while (going && !http_done(http))
-        going = net_wait(pilot->config.net, deadline, err);
-    bool answered = going && call_finish(pilot, route, call, http, answer, err);
+        going = net_wait(api->config.net, deadline, err);
+    bool answered = going && call_finish(api, route, call, http, answer, err);
     if (answered && route->origin == ROUTE_LOCAL)
-        text_copy(pilot->backend.address, sizeof pilot->backend.address, http_peer_address(http));
+        text_copy(api->backend.address, sizeof api->backend.address, http_peer_address(http));
     http_free(http);
     return answered;
 }

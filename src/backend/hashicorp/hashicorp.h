@@ -1,20 +1,20 @@
 /* What the Consul and Nomad backends share. Both servers are built on the same raft, gossip and
  * autopilot libraries, and show them through nearly the same HTTP API. */
-#ifndef BOWOUT_BACKEND_AUTOPILOT_AUTOPILOT_H
-#define BOWOUT_BACKEND_AUTOPILOT_AUTOPILOT_H
+#ifndef BOWOUT_BACKEND_HASHICORP_HASHICORP_H
+#define BOWOUT_BACKEND_HASHICORP_HASHICORP_H
 
-#include "backend/autopilot/replies.h"
 #include "backend/backend.h"
+#include "backend/hashicorp/replies.h"
 #include "backend/peer_probe.h"
 #include "util/duration.h"
 
-#define AUTOPILOT_PREFIX "bowout/"
-#define AUTOPILOT_SLOT_KEY AUTOPILOT_PREFIX BACKEND_SLOT_KEY
-#define AUTOPILOT_BARRIER BACKEND_SLOT_KEY "-barrier"
-#define AUTOPILOT_NONCE_MAX 33
+#define HASHICORP_PREFIX "bowout/"
+#define HASHICORP_SLOT_KEY HASHICORP_PREFIX BACKEND_SLOT_KEY
+#define HASHICORP_BARRIER BACKEND_SLOT_KEY "-barrier"
+#define HASHICORP_NONCE_MAX 33
 
 /* No key ever has this revision, so a compare-and-swap on it tests a right and changes nothing. */
-#define AUTOPILOT_NO_REVISION ((uint64_t)1 << 52)
+#define HASHICORP_NO_REVISION ((uint64_t)1 << 52)
 
 /* The local server, the peers that we were given, and one derived address for each member. */
 #define ROUTES_MAX (1 + 3 * VIEW_MEMBERS_MAX)
@@ -75,7 +75,7 @@ struct route {
     enum accord accord;            /* of the members that it listed */
 };
 
-struct autopilot {
+struct hashicorp {
     struct backend backend;
     const struct flavour *flavour;
     struct backend_config config;
@@ -91,9 +91,9 @@ struct autopilot {
     int64_t current_since;
 };
 
-static inline struct autopilot *autopilot_of(struct backend *backend)
+static inline struct hashicorp *hashicorp_of(struct backend *backend)
 {
-    return (struct autopilot *)backend;
+    return (struct hashicorp *)backend;
 }
 
 /* call.c: one call to one server. */
@@ -117,12 +117,12 @@ struct answer {
     struct route *route;
 };
 
-struct http_call *call_start(struct autopilot *pilot, const struct route *route,
+struct http_call *call_start(struct hashicorp *api, const struct route *route,
                              const struct call *call, int64_t deadline, struct error *err);
 /* Reads the outcome of a call that is done. */
-bool call_finish(struct autopilot *pilot, struct route *route, const struct call *call,
+bool call_finish(struct hashicorp *api, struct route *route, const struct call *call,
                  const struct http_call *http, struct answer *answer, struct error *err);
-bool call_route(struct autopilot *pilot, struct route *route, const struct call *call,
+bool call_route(struct hashicorp *api, struct route *route, const struct call *call,
                 int64_t deadline, struct answer *answer, struct error *err);
 /* Frees the answer's JSON, and returns `understood`. If that is false, names the server in `err`.
  */
@@ -132,32 +132,32 @@ bool answer_close(struct answer *answer, bool understood, struct error *err);
 bool call_path(struct buffer *path, const char *prefix, const char *value, struct error *err);
 
 /* The right as the operator writes it. */
-void call_name_right(const struct autopilot *pilot, enum right right, const char *node, char *out,
+void call_name_right(const struct hashicorp *api, enum right right, const char *node, char *out,
                      size_t size);
 
 /* routes.c: which server to call. */
 
-struct backend *autopilot_open(const struct flavour *flavour, const struct backend_config *config,
+struct backend *hashicorp_open(const struct flavour *flavour, const struct backend_config *config,
                                struct error *err);
-void autopilot_close(struct backend *backend);
+void hashicorp_close(struct backend *backend);
 
 /* Keeps a member list, and derives the members' addresses from it. */
-void routes_learn(struct autopilot *pilot, const struct raft_config *raft_config);
+void routes_learn(struct hashicorp *api, const struct raft_config *raft_config);
 /* Greets each peer that has not been greeted for `age_ms`, and takes in the replies so far. */
-void routes_greet(struct autopilot *pilot, int64_t age_ms);
+void routes_greet(struct hashicorp *api, int64_t age_ms);
 /* The same, but waits a moment for those that have never answered. False if interrupted. */
-bool routes_meet(struct autopilot *pilot, int64_t deadline, struct error *err);
+bool routes_meet(struct hashicorp *api, int64_t deadline, struct error *err);
 /* Has any peer shown that it is of our cluster? */
-bool routes_know_a_peer(const struct autopilot *pilot);
+bool routes_know_a_peer(const struct hashicorp *api);
 /* The route to a member's own API, proven or not; NULL if there is none. */
-const struct route *routes_find(const struct autopilot *pilot, const struct raft_server *server);
+const struct route *routes_find(const struct hashicorp *api, const struct raft_server *server);
 
 /* Makes a call that needs a leader: through the local server or, if that cannot serve it, through
  * each peer that can. ERR_UNAVAILABLE at once if none of them knows a leader. */
-bool routes_call(struct autopilot *pilot, const struct call *call, int64_t deadline,
+bool routes_call(struct hashicorp *api, const struct call *call, int64_t deadline,
                  struct answer *answer, struct error *err);
 /* The same for a call that any server answers from its own copy. */
-bool routes_call_any(struct autopilot *pilot, const struct call *call, int64_t deadline,
+bool routes_call_any(struct hashicorp *api, const struct call *call, int64_t deadline,
                      struct answer *answer, struct error *err);
 
 /* members.c: who is in the cluster. */
@@ -166,55 +166,55 @@ bool routes_call_any(struct autopilot *pilot, const struct call *call, int64_t d
 extern const struct call READ_HEALTH;
 extern const struct call READ_SELF;
 
-/* Asks the local server, and keeps the answer in pilot->self. */
-bool members_read_self(struct autopilot *pilot, int64_t deadline, struct error *err);
-/* Reads pilot->raft_config from the leader or, failing that, from one server's copy. */
-bool members_read(struct autopilot *pilot, int64_t deadline, bool *from_leader, struct error *err);
-bool members_read_gossip(struct autopilot *pilot, int64_t deadline, struct gossip *gossip,
+/* Asks the local server, and keeps the answer in api->self. */
+bool members_read_self(struct hashicorp *api, int64_t deadline, struct error *err);
+/* Reads api->raft_config from the leader or, failing that, from one server's copy. */
+bool members_read(struct hashicorp *api, int64_t deadline, bool *from_leader, struct error *err);
+bool members_read_gossip(struct hashicorp *api, int64_t deadline, struct gossip *gossip,
                          struct error *err);
-/* Fills a view from pilot->raft_config, with every state unknown. */
-bool members_to_view(const struct autopilot *pilot, struct cluster_view *view, struct error *err);
-/* Sets pilot->split if a member, or a peer that the operator named, is of another cluster. */
-bool members_find_split(struct autopilot *pilot, int64_t deadline, struct error *err);
+/* Fills a view from api->raft_config, with every state unknown. */
+bool members_to_view(const struct hashicorp *api, struct cluster_view *view, struct error *err);
+/* Sets api->split if a member, or a peer that the operator named, is of another cluster. */
+bool members_find_split(struct hashicorp *api, int64_t deadline, struct error *err);
 
-bool autopilot_identify(struct backend *backend, int64_t deadline, struct identity *self,
+bool hashicorp_identify(struct backend *backend, int64_t deadline, struct identity *self,
                         struct error *err);
-bool autopilot_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
+bool hashicorp_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
                       struct error *err);
 
 /* firsthand.c */
 
-/* Asks each server of pilot->raft_config how far it has come. If all are past the barrier under the
+/* Asks each server of api->raft_config how far it has come. If all are past the barrier under the
  * same leader, that takes the place of what `health` has for them. False if some cannot be asked.
  */
-bool firsthand_ask(struct autopilot *pilot, int64_t deadline, uint64_t barrier,
+bool firsthand_ask(struct hashicorp *api, int64_t deadline, uint64_t barrier,
                    struct health *health);
 
 /* probe.c: how each member is. */
 
-bool autopilot_view(struct backend *backend, int64_t deadline, struct cluster_view *view,
+bool hashicorp_view(struct backend *backend, int64_t deadline, struct cluster_view *view,
                     struct error *err);
-bool autopilot_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
+bool hashicorp_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
                      struct cluster_view *view, struct error *err);
 
 /* store.c: our keys and snapshots. */
 
-bool autopilot_nonce(char out[AUTOPILOT_NONCE_MAX], struct error *err);
-bool autopilot_key_read(struct backend *backend, const char *name, int64_t deadline,
+bool hashicorp_nonce(char out[HASHICORP_NONCE_MAX], struct error *err);
+bool hashicorp_key_read(struct backend *backend, const char *name, int64_t deadline,
                         struct stored_value *stored, struct error *err);
-struct http_call *autopilot_key_watch(struct backend *backend, const char *name, uint64_t revision);
-bool autopilot_snapshot(struct backend *backend, int64_t idle_ms, const struct snapshot_sink *sink,
+struct http_call *hashicorp_key_watch(struct backend *backend, const char *name, uint64_t revision);
+bool hashicorp_snapshot(struct backend *backend, int64_t idle_ms, const struct snapshot_sink *sink,
                         struct error *err);
 
 /* change.c: leadership and membership. */
 
-bool autopilot_transfer(struct backend *backend, int64_t deadline, const char *to, bool leads,
+bool hashicorp_transfer(struct backend *backend, int64_t deadline, const char *to, bool leads,
                         char leader[MEMBER_ID_MAX], struct error *err);
 /* Starts the local agent's leave call, which it answers only when it is about to exit. */
-bool autopilot_call_leave(struct autopilot *pilot, int64_t deadline, struct error *err);
-bool autopilot_leave_was_refused(struct autopilot *pilot, struct error *err);
-bool autopilot_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err);
-bool autopilot_remove(struct backend *backend, int64_t deadline, const struct member *member,
+bool hashicorp_call_leave(struct hashicorp *api, int64_t deadline, struct error *err);
+bool hashicorp_leave_was_refused(struct hashicorp *api, struct error *err);
+bool hashicorp_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err);
+bool hashicorp_remove(struct backend *backend, int64_t deadline, const struct member *member,
                       struct error *err);
 
 /* inspect.c: what `check` and `status` report. */
@@ -229,16 +229,16 @@ struct rights_trial {
 /* Notes the outcome of a call that needs `right`; `err` is NULL if it went through. */
 void trial_note(struct rights_trial *trial, enum right right, const struct error *err);
 /* Makes a call that changes nothing, on the local server, and notes its outcome. */
-void trial_call(struct autopilot *pilot, struct rights_trial *trial, const struct call *call,
+void trial_call(struct hashicorp *api, struct rights_trial *trial, const struct call *call,
                 int64_t deadline);
 /* Tries the rights that both kinds of server have. */
-void trial_run(struct autopilot *pilot, struct rights_trial *trial, int64_t deadline);
+void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadline);
 /* Reports a trial: missing rights at `level`, with `policy` as their fix. */
-void trial_report(const struct autopilot *pilot, const struct rights_trial *trial, const char *node,
+void trial_report(const struct hashicorp *api, const struct rights_trial *trial, const char *node,
                   enum finding_level level, const char *policy, const struct finding_sink *sink);
 
 /* Reports all but the rights. */
-void autopilot_inspect(struct autopilot *pilot, int64_t deadline,
-                       const struct inspection *inspection, const struct finding_sink *sink);
+void hashicorp_inspect(struct hashicorp *api, int64_t deadline, const struct inspection *inspection,
+                       const struct finding_sink *sink);
 
 #endif

@@ -1,7 +1,7 @@
 /* Readers for the replies that Consul and Nomad have in common. None does I/O, and each takes any
  * JSON at all: what it cannot use is ERR_REPLY. */
-#ifndef BOWOUT_BACKEND_AUTOPILOT_REPLIES_H
-#define BOWOUT_BACKEND_AUTOPILOT_REPLIES_H
+#ifndef BOWOUT_BACKEND_HASHICORP_REPLIES_H
+#define BOWOUT_BACKEND_HASHICORP_REPLIES_H
 
 #include <jansson.h>
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/autopilot/autopilot.h"
+#include "backend/hashicorp/hashicorp.h"
 #include "os/system.h"
 #include "util/log.h"
 
@@ -17,35 +17,34 @@
 static const struct call ASK_LEADER = {.path = "/v1/status/leader?stale"};
 static const struct call ASK_PEERS = {.path = "/v1/status/peers?stale"};
 
-static void add_route(struct autopilot *pilot, const struct endpoint *endpoint,
+static void add_route(struct hashicorp *api, const struct endpoint *endpoint,
                       enum route_origin origin)
 {
-    for (size_t i = 0; i < pilot->route_count; i++)
-        if (text_equal(pilot->routes[i].endpoint.url, endpoint->url))
+    for (size_t i = 0; i < api->route_count; i++)
+        if (text_equal(api->routes[i].endpoint.url, endpoint->url))
             return;
-    if (pilot->route_count < ROUTES_MAX)
-        pilot->routes[pilot->route_count++] =
-            (struct route){.endpoint = *endpoint, .origin = origin};
+    if (api->route_count < ROUTES_MAX)
+        api->routes[api->route_count++] = (struct route){.endpoint = *endpoint, .origin = origin};
 }
 
-struct backend *autopilot_open(const struct flavour *flavour, const struct backend_config *config,
+struct backend *hashicorp_open(const struct flavour *flavour, const struct backend_config *config,
                                struct error *err)
 {
-    struct autopilot *pilot = calloc(1, sizeof *pilot);
-    if (!pilot) {
+    struct hashicorp *api = calloc(1, sizeof *api);
+    if (!api) {
         error_set(err, ERR_SYSTEM, "out of memory");
         return NULL;
     }
-    pilot->backend.ops = flavour->ops;
-    pilot->backend.capabilities =
+    api->backend.ops = flavour->ops;
+    api->backend.capabilities =
         capabilities_for(&flavour->ops->capabilities, config->raft_timeout_ms);
-    pilot->flavour = flavour;
-    pilot->config = *config;
-    add_route(pilot, &config->endpoint, ROUTE_LOCAL);
+    api->flavour = flavour;
+    api->config = *config;
+    add_route(api, &config->endpoint, ROUTE_LOCAL);
     for (size_t i = 0; i < config->peer_count; i++)
-        add_route(pilot, &config->peers[i],
+        add_route(api, &config->peers[i],
                   i < config->named_peer_count ? ROUTE_NAMED : ROUTE_CACHED);
-    return &pilot->backend;
+    return &api->backend;
 }
 
 static void end_greeting(struct route *route)
@@ -55,24 +54,24 @@ static void end_greeting(struct route *route)
     route->leader_call = route->peers_call = NULL;
 }
 
-void autopilot_close(struct backend *backend)
+void hashicorp_close(struct backend *backend)
 {
-    struct autopilot *pilot = autopilot_of(backend);
-    if (!pilot)
+    struct hashicorp *api = hashicorp_of(backend);
+    if (!api)
         return;
-    for (size_t i = 0; i < pilot->route_count; i++)
-        end_greeting(&pilot->routes[i]);
-    http_free(pilot->leave_call);
-    free(pilot);
+    for (size_t i = 0; i < api->route_count; i++)
+        end_greeting(&api->routes[i]);
+    http_free(api->leave_call);
+    free(api);
 }
 
 /* A peer's API address is in no list. Servers are set up alike, so we take it to be where ours is,
  * but only if ours is open at our raft host: a port that the server does not hold is anybody's. */
-static bool derive(const struct autopilot *pilot, const struct raft_server *server,
+static bool derive(const struct hashicorp *api, const struct raft_server *server,
                    struct endpoint *endpoint)
 {
-    const struct agent_self *self = &pilot->self;
-    const struct endpoint *local = &pilot->config.endpoint;
+    const struct agent_self *self = &api->self;
+    const struct endpoint *local = &api->config.endpoint;
     bool tls = local->tls || (self->https_port && (local->port == 0 || !self->http_port));
     unsigned port = tls ? self->https_port : self->http_port;
     char host[RAFT_ADDRESS_MAX];
@@ -90,30 +89,30 @@ static bool derive(const struct autopilot *pilot, const struct raft_server *serv
            endpoint_parse(url, endpoint, &ignored);
 }
 
-void routes_learn(struct autopilot *pilot, const struct raft_config *raft_config)
+void routes_learn(struct hashicorp *api, const struct raft_config *raft_config)
 {
-    memmove(&pilot->raft_config, raft_config, sizeof *raft_config);
+    memmove(&api->raft_config, raft_config, sizeof *raft_config);
     for (size_t i = 0; i < raft_config->count; i++) {
         struct endpoint endpoint;
-        if (derive(pilot, &raft_config->servers[i], &endpoint))
-            add_route(pilot, &endpoint, ROUTE_DERIVED);
+        if (derive(api, &raft_config->servers[i], &endpoint))
+            add_route(api, &endpoint, ROUTE_DERIVED);
     }
 }
 
-bool routes_know_a_peer(const struct autopilot *pilot)
+bool routes_know_a_peer(const struct hashicorp *api)
 {
-    for (size_t i = 1; i < pilot->route_count; i++)
-        if (pilot->routes[i].proven)
+    for (size_t i = 1; i < api->route_count; i++)
+        if (api->routes[i].proven)
             return true;
     return false;
 }
 
-const struct route *routes_find(const struct autopilot *pilot, const struct raft_server *server)
+const struct route *routes_find(const struct hashicorp *api, const struct raft_server *server)
 {
     const struct route *found = NULL;
-    for (size_t i = 1; i < pilot->route_count; i++) {
-        const struct route *route = &pilot->routes[i];
-        if (raft_config_find_host(&pilot->raft_config, route->endpoint.host) == server &&
+    for (size_t i = 1; i < api->route_count; i++) {
+        const struct route *route = &api->routes[i];
+        if (raft_config_find_host(&api->raft_config, route->endpoint.host) == server &&
             (!found || (route->answered && !found->answered)))
             found = route;
     }
@@ -121,33 +120,33 @@ const struct route *routes_find(const struct autopilot *pilot, const struct raft
 }
 
 /* With the local server down, all that we know of the cluster is where its members were. */
-static bool matches_cache(const struct autopilot *pilot, const struct raft_config *theirs)
+static bool matches_cache(const struct hashicorp *api, const struct raft_config *theirs)
 {
     size_t listed = 0;
-    for (size_t i = 0; i < pilot->config.peer_count; i++)
-        listed += raft_config_find_host(theirs, pilot->config.peers[i].host) != NULL;
-    return listed >= (pilot->config.peer_count > 1 ? 2U : 1U);
+    for (size_t i = 0; i < api->config.peer_count; i++)
+        listed += raft_config_find_host(theirs, api->config.peers[i].host) != NULL;
+    return listed >= (api->config.peer_count > 1 ? 2U : 1U);
 }
 
 /* Neither server has a cluster id: two are of one cluster if they list the same raft addresses. */
-static bool is_of_our_cluster(const struct autopilot *pilot, const struct route *route,
+static bool is_of_our_cluster(const struct hashicorp *api, const struct route *route,
                               const struct raft_config *theirs)
 {
-    const struct raft_config *ours = &pilot->raft_config;
+    const struct raft_config *ours = &api->raft_config;
     size_t shared = 0;
     for (size_t i = 0; i < theirs->count; i++)
         shared += raft_config_find_address(ours, theirs->servers[i].address) != NULL;
     if (route->origin == ROUTE_NAMED)
         return shared > 0 || ours->count == 0;
     if (ours->count == 0)
-        return route->proven || matches_cache(pilot, theirs);
+        return route->proven || matches_cache(api, theirs);
     return shared >= (route->proven || ours->count == 1 ? 1 : 2);
 }
 
-static bool read_greeting(struct autopilot *pilot, struct route *route, struct error *err)
+static bool read_greeting(struct hashicorp *api, struct route *route, struct error *err)
 {
     struct answer answer;
-    if (!call_finish(pilot, route, &ASK_LEADER, route->leader_call, &answer, err))
+    if (!call_finish(api, route, &ASK_LEADER, route->leader_call, &answer, err))
         return false;
     text_copy(route->leader, sizeof route->leader, json_string_value(answer.json));
     bool understood = json_is_string(answer.json) ||
@@ -158,81 +157,81 @@ static bool read_greeting(struct autopilot *pilot, struct route *route, struct e
         return true;
 
     struct raft_config theirs;
-    if (!call_finish(pilot, route, &ASK_PEERS, route->peers_call, &answer, err) ||
+    if (!call_finish(api, route, &ASK_PEERS, route->peers_call, &answer, err) ||
         !answer_close(&answer, reply_read_addresses(answer.json, &theirs, err), err))
         return false;
-    route->accord = raft_config_accord(&pilot->raft_config, &theirs);
-    route->proven = theirs.count > 0 && is_of_our_cluster(pilot, route, &theirs);
+    route->accord = raft_config_accord(&api->raft_config, &theirs);
+    route->proven = theirs.count > 0 && is_of_our_cluster(api, route, &theirs);
     if (theirs.count == 0)
         return error_set(err, ERR_UNAVAILABLE, "%s: it has yet to join", route->endpoint.url);
     return route->proven ||
            error_set(err, ERR_REFUSED, "%s: not a member of this cluster", route->endpoint.url);
 }
 
-static void start_greeting(struct autopilot *pilot, struct route *route)
+static void start_greeting(struct hashicorp *api, struct route *route)
 {
     end_greeting(route);
     route->greeted = os_clock_ms();
     int64_t deadline = route->greeted + GREETING_MS;
-    route->leader_call = call_start(pilot, route, &ASK_LEADER, deadline, &route->error);
+    route->leader_call = call_start(api, route, &ASK_LEADER, deadline, &route->error);
     if (route->leader_call && route->origin != ROUTE_LOCAL &&
-        !(route->peers_call = call_start(pilot, route, &ASK_PEERS, deadline, &route->error)))
+        !(route->peers_call = call_start(api, route, &ASK_PEERS, deadline, &route->error)))
         end_greeting(route);
     if (!route->leader_call)
         route->answered = false;
 }
 
-static void collect_greeting(struct autopilot *pilot, struct route *route)
+static void collect_greeting(struct hashicorp *api, struct route *route)
 {
     if (!route->leader_call || !http_done(route->leader_call) ||
         (route->peers_call && !http_done(route->peers_call)))
         return;
     error_clear(&route->error);
     route->accord = ACCORD_SAME;
-    route->answered = read_greeting(pilot, route, &route->error);
+    route->answered = read_greeting(api, route, &route->error);
     end_greeting(route);
     /* Certificates made by the servers' own tools name the role, and not the address. */
     if (route->error.kind == ERR_TLS && route->origin != ROUTE_LOCAL && !route->by_role &&
-        pilot->self.scope[0]) {
+        api->self.scope[0]) {
         route->by_role = true;
-        start_greeting(pilot, route);
+        start_greeting(api, route);
     }
 }
 
 /* An address that was derived for a server that has since been removed may be anybody's by now. */
-static bool is_current(const struct autopilot *pilot, const struct route *route)
+static bool is_current(const struct hashicorp *api, const struct route *route)
 {
     return route->origin != ROUTE_DERIVED ||
-           raft_config_find_host(&pilot->raft_config, route->endpoint.host);
+           raft_config_find_host(&api->raft_config, route->endpoint.host);
 }
 
-void routes_greet(struct autopilot *pilot, int64_t age_ms)
+void routes_greet(struct hashicorp *api, int64_t age_ms)
 {
-    for (size_t i = 1; i < pilot->route_count; i++) {
-        struct route *route = &pilot->routes[i];
-        collect_greeting(pilot, route);
-        if (!route->leader_call && is_current(pilot, route) &&
+    for (size_t i = 1; i < api->route_count; i++) {
+        struct route *route = &api->routes[i];
+        collect_greeting(api, route);
+        if (!route->leader_call && is_current(api, route) &&
             (route->greeted == 0 || os_clock_ms() - route->greeted >= age_ms))
-            start_greeting(pilot, route);
+            start_greeting(api, route);
     }
 }
 
-bool routes_meet(struct autopilot *pilot, int64_t deadline, struct error *err)
+bool routes_meet(struct hashicorp *api, int64_t deadline, struct error *err)
 {
     int64_t began = os_clock_ms();
     deadline = duration_min(deadline, began + MEETING_MS);
     for (;;) {
-        routes_greet(pilot, ACQUAINTANCE_MS);
+        routes_greet(api, ACQUAINTANCE_MS);
         bool waiting = false;
-        for (size_t i = 1; i < pilot->route_count; i++) {
-            const struct route *route = &pilot->routes[i];
+        for (size_t i = 1; i < api->route_count; i++) {
+            const struct route *route = &api->routes[i];
             waiting |= route->leader_call && route->greeted >= began;
             if (route->answered)
                 deadline = duration_min(deadline, os_clock_ms() + STRAGGLER_MS);
         }
         if (!waiting || os_clock_ms() >= deadline)
             return true;
-        if (!net_wait(pilot->config.net, deadline, err))
+        if (!net_wait(api->config.net, deadline, err))
             return false;
     }
 }
@@ -246,12 +245,12 @@ struct search {
     bool any_answered; /* be it without a leader */
 };
 
-static void survey(struct autopilot *pilot, struct search *search)
+static void survey(struct hashicorp *api, struct search *search)
 {
     search->waiting = false;
-    for (size_t i = 0; i < (search->peers_asked ? pilot->route_count : 1); i++) {
-        struct route *route = &pilot->routes[i];
-        collect_greeting(pilot, route);
+    for (size_t i = 0; i < (search->peers_asked ? api->route_count : 1); i++) {
+        struct route *route = &api->routes[i];
+        collect_greeting(api, route);
         if (route->tried || route->greeted < search->began)
             continue;
         search->waiting |= route->leader_call != NULL;
@@ -263,18 +262,18 @@ static void survey(struct autopilot *pilot, struct search *search)
     }
 }
 
-static void ask_peers(struct autopilot *pilot, struct search *search)
+static void ask_peers(struct hashicorp *api, struct search *search)
 {
     search->peers_asked = true;
-    for (size_t i = 1; i < pilot->route_count; i++)
-        if (!pilot->routes[i].tried && is_current(pilot, &pilot->routes[i]))
-            start_greeting(pilot, &pilot->routes[i]);
+    for (size_t i = 1; i < api->route_count; i++)
+        if (!api->routes[i].tried && is_current(api, &api->routes[i]))
+            start_greeting(api, &api->routes[i]);
 }
 
-static void explain_no_route(const struct autopilot *pilot, const struct search *search,
+static void explain_no_route(const struct hashicorp *api, const struct search *search,
                              struct error *err)
 {
-    const struct route *local = &pilot->routes[0];
+    const struct route *local = &api->routes[0];
     if (search->any_answered)
         error_set(err, ERR_UNAVAILABLE, "%s: the cluster has no leader", local->endpoint.url);
     else if (local->leader_call || local->error.kind == ERR_NONE)
@@ -285,16 +284,16 @@ static void explain_no_route(const struct autopilot *pilot, const struct search 
 }
 
 /* The local server if it can serve, else the first peer that can. None that was tried. */
-static struct route *pick(struct autopilot *pilot, bool need_leader, int64_t deadline,
+static struct route *pick(struct hashicorp *api, bool need_leader, int64_t deadline,
                           struct error *err)
 {
     struct search search = {.need_leader = need_leader, .began = os_clock_ms()};
-    struct route *local = &pilot->routes[0];
+    struct route *local = &api->routes[0];
     int64_t peers_at = search.began + duration_min(HEAD_START_MS, (deadline - search.began) / 3);
     if (!local->tried)
-        start_greeting(pilot, local);
+        start_greeting(api, local);
     for (;;) {
-        survey(pilot, &search);
+        survey(api, &search);
         if (search.found)
             return search.found;
         /* Wrong credentials or a garbled reply are for the operator to hear of, not to dodge. */
@@ -303,56 +302,56 @@ static struct route *pick(struct autopilot *pilot, bool need_leader, int64_t dea
             break;
         int64_t now = os_clock_ms();
         if (!search.peers_asked && (!search.waiting || now >= peers_at)) {
-            ask_peers(pilot, &search);
+            ask_peers(api, &search);
             continue;
         }
         if (search.any_answered)
             deadline = duration_min(deadline, now + STRAGGLER_MS);
         if (!search.waiting || now >= deadline)
             break;
-        if (!net_wait(pilot->config.net, search.peers_asked ? deadline : peers_at, err))
+        if (!net_wait(api->config.net, search.peers_asked ? deadline : peers_at, err))
             return NULL;
     }
-    explain_no_route(pilot, &search, err);
+    explain_no_route(api, &search, err);
     return NULL;
 }
 
-static bool has_untried_peer(const struct autopilot *pilot)
+static bool has_untried_peer(const struct hashicorp *api)
 {
-    for (size_t i = 1; i < pilot->route_count; i++)
-        if (!pilot->routes[i].tried && (pilot->routes[i].answered || !pilot->routes[i].greeted))
+    for (size_t i = 1; i < api->route_count; i++)
+        if (!api->routes[i].tried && (api->routes[i].answered || !api->routes[i].greeted))
             return true;
     return false;
 }
 
-static bool call_some_route(struct autopilot *pilot, const struct call *call, bool need_leader,
+static bool call_some_route(struct hashicorp *api, const struct call *call, bool need_leader,
                             int64_t deadline, struct answer *answer, struct error *err)
 {
-    for (size_t i = 0; i < pilot->route_count; i++)
-        pilot->routes[i].tried = false;
+    for (size_t i = 0; i < api->route_count; i++)
+        api->routes[i].tried = false;
     /* A server that has left names the old leader for a while yet, but forwards nothing. */
-    pilot->routes[0].tried = pilot->left && need_leader && has_untried_peer(pilot);
-    bool fresh = need_leader && pilot->current && !pilot->current->tried &&
-                 os_clock_ms() - pilot->current_since < FRESH_MS;
-    struct route *route = fresh ? pilot->current : pick(pilot, need_leader, deadline, err);
+    api->routes[0].tried = api->left && need_leader && has_untried_peer(api);
+    bool fresh = need_leader && api->current && !api->current->tried &&
+                 os_clock_ms() - api->current_since < FRESH_MS;
+    struct route *route = fresh ? api->current : pick(api, need_leader, deadline, err);
     struct error later;
     struct error *outcome = err;
-    for (; route; route = pick(pilot, need_leader, deadline, outcome)) {
+    for (; route; route = pick(api, need_leader, deadline, outcome)) {
         route->tried = true;
         int64_t now = os_clock_ms();
         /* A third of the time is kept for another route. A stream cannot start over. */
-        bool spare = !call->stream && has_untried_peer(pilot);
+        bool spare = !call->stream && has_untried_peer(api);
         int64_t limit = call->stream ? NEVER : now + (deadline - now) * (spare ? 2 : 3) / 3;
-        if (route->origin != ROUTE_LOCAL && route != pilot->current)
+        if (route->origin != ROUTE_LOCAL && route != api->current)
             log_debug("asking the cluster through %s", route->endpoint.url);
-        if (call_route(pilot, route, call, limit, answer, outcome)) {
+        if (call_route(api, route, call, limit, answer, outcome)) {
             if (need_leader) {
-                pilot->current = route;
-                pilot->current_since = os_clock_ms();
+                api->current = route;
+                api->current_since = os_clock_ms();
             }
             return true;
         }
-        pilot->current = NULL;
+        api->current = NULL;
         if (!spare || !error_is_transient(outcome->kind))
             break;
         outcome = &later;
@@ -363,14 +362,14 @@ static bool call_some_route(struct autopilot *pilot, const struct call *call, bo
     return false;
 }
 
-bool routes_call(struct autopilot *pilot, const struct call *call, int64_t deadline,
+bool routes_call(struct hashicorp *api, const struct call *call, int64_t deadline,
                  struct answer *answer, struct error *err)
 {
-    return call_some_route(pilot, call, true, deadline, answer, err);
+    return call_some_route(api, call, true, deadline, answer, err);
 }
 
-bool routes_call_any(struct autopilot *pilot, const struct call *call, int64_t deadline,
+bool routes_call_any(struct hashicorp *api, const struct call *call, int64_t deadline,
                      struct answer *answer, struct error *err)
 {
-    return call_some_route(pilot, call, false, deadline, answer, err);
+    return call_some_route(api, call, false, deadline, answer, err);
 }
