@@ -1,16 +1,6 @@
 src_libbowout_a_SOURCES += \
-	%D%/hashicorp/archive.c %D%/hashicorp/archive.h \
-	%D%/hashicorp/hashicorp.h \
-	%D%/hashicorp/call.c \
-	%D%/hashicorp/change.c \
-	%D%/hashicorp/firsthand.c \
-	%D%/hashicorp/inspect.c \
-	%D%/hashicorp/members.c \
-	%D%/hashicorp/probe.c \
-	%D%/hashicorp/replies.c %D%/hashicorp/replies.h \
-	%D%/hashicorp/routes.c \
-	%D%/hashicorp/store.c \
 	%D%/backend.c %D%/backend.h \
+	%D%/cluster.h \
 	%D%/consul/client.c \
 	%D%/consul/consul.c %D%/consul/consul.h \
 	%D%/consul/replies.c \
@@ -33,9 +23,21 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/survey.c \
 	%D%/etcd/transfer.c \
 	%D%/etcd/wal.c %D%/etcd/wal.h \
+	%D%/hashicorp/archive.c %D%/hashicorp/archive.h \
+	%D%/hashicorp/call.c \
+	%D%/hashicorp/change.c \
+	%D%/hashicorp/firsthand.c \
+	%D%/hashicorp/hashicorp.h \
+	%D%/hashicorp/inspect.c \
+	%D%/hashicorp/members.c \
+	%D%/hashicorp/probe.c \
+	%D%/hashicorp/replies.c %D%/hashicorp/replies.h \
+	%D%/hashicorp/routes.c \
+	%D%/hashicorp/store.c \
 	%D%/nomad/nomad.c %D%/nomad/nomad.h \
 	%D%/nomad/replies.c \
 	%D%/peer_probe.c %D%/peer_probe.h \
+	%D%/store.h \
 	%D%/table.c
 
 ETCD_GENERATED = src/backend/etcd/etcd.pb-c.c src/backend/etcd/etcd.pb-c.h

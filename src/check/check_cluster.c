@@ -141,15 +141,15 @@ static bool check_members(struct check *check, struct server *server, const stru
     const struct backend_ops *ops = backend->ops;
     struct probe_goal goal = {.settled = quorum_settled_all};
     text_copy(goal.self, sizeof goal.self, self->id);
-    if (!ops->view(backend, server_call_deadline(server), view, err))
+    if (!ops->cluster.view(backend, server_call_deadline(server), view, err))
         return false;
     if (!view->leader[0] ||
-        !ops->barrier(backend, server_call_deadline(server), &goal.barrier, err))
+        !ops->cluster.barrier(backend, server_call_deadline(server), &goal.barrier, err))
         goal.barrier = 0;
     goal.needed = quorum_needed(view, self->id,
                                 quorum_is_promotable(&ops->capabilities, server->state.promote));
     int64_t patience = duration_min(server->capabilities.probe_ms, server->settings.timeout_ms);
-    if (!ops->probe(backend, os_clock_ms() + patience, &goal, view, err))
+    if (!ops->cluster.probe(backend, os_clock_ms() + patience, &goal, view, err))
         return false;
     check_peers(check, view, &goal);
     check_quorum(check, &server->settings, view, &goal);
@@ -226,6 +226,6 @@ void check_cluster(struct check *check, struct server *server)
     }
     inspection.may_leave = may_leave(server, inspection.self);
     struct finding_sink sink = {add_finding, check};
-    server->backend->ops->inspect(server->backend, os_clock_ms() + server->settings.timeout_ms,
-                                  &inspection, &sink);
+    server->backend->ops->cluster.inspect(
+        server->backend, os_clock_ms() + server->settings.timeout_ms, &inspection, &sink);
 }

@@ -112,7 +112,7 @@ static void judge(struct server *server, struct status *status, const struct err
 static bool read_cluster(struct server *server, struct status *status, struct error *err)
 {
     struct backend *backend = server->backend;
-    if (!backend->ops->view(backend, server_call_deadline(server), &status->view, err))
+    if (!backend->ops->cluster.view(backend, server_call_deadline(server), &status->view, err))
         return false;
     /* The list alone is still worth showing if the members cannot be asked. */
     struct cluster_view probed;
@@ -122,7 +122,7 @@ static bool read_cluster(struct server *server, struct status *status, struct er
     int64_t limit =
         duration_min(capabilities_pace(&server->capabilities, PROBE_MS) + os_socket_refusal_ms(),
                      server->settings.timeout_ms);
-    if (backend->ops->probe(backend, os_clock_ms() + limit, &goal, &probed, &error)) {
+    if (backend->ops->cluster.probe(backend, os_clock_ms() + limit, &goal, &probed, &error)) {
         if (!probed.split[0])
             text_copy(probed.split, sizeof probed.split, status->view.split);
         view_copy(&status->view, &probed);
@@ -144,8 +144,8 @@ static void gather_advice(struct server *server, struct status *status)
         .advice_only = true,
     };
     struct finding_sink sink = {add_warning, status};
-    server->backend->ops->inspect(server->backend, server_call_deadline(server), &inspection,
-                                  &sink);
+    server->backend->ops->cluster.inspect(server->backend, server_call_deadline(server),
+                                          &inspection, &sink);
 }
 
 static void read_protection(struct server *server, struct status *status)

@@ -335,12 +335,13 @@ static bool leads_while_drained(struct daemon *daemon)
     char leader[MEMBER_ID_MAX];
     struct server *server = self->client ? NULL : daemon_watcher(daemon, &err);
     struct backend *backend = server ? server->backend : NULL;
-    if (!server || (backend && daemon->process && backend->ops->shows_no_lead &&
-                    backend->ops->shows_no_lead(backend, self->id, server_call_deadline(server))))
+    if (!server ||
+        (backend && daemon->process && backend->ops->cluster.shows_no_lead &&
+         backend->ops->cluster.shows_no_lead(backend, self->id, server_call_deadline(server))))
         return false;
     return server_ask(server, server_call_deadline(server), &answered, &err) &&
-           server->backend->ops->leader(server->backend, server_call_deadline(server), leader,
-                                        &err) &&
+           server->backend->ops->cluster.leader(server->backend, server_call_deadline(server),
+                                                leader, &err) &&
            text_equal(leader, self->id) &&
            server_read_slot(server, server_call_deadline(server), &slot, &err) &&
            slot_owned_by(&slot, self->id) && slot.record.kind == SLOT_DRAIN;

@@ -77,7 +77,7 @@ static bool accept_view(struct join *join, int64_t deadline, struct error *err)
 static bool look(struct join *join, int64_t deadline, struct error *err)
 {
     join->raft_config = NULL;
-    return BACKEND_ETCD.view(join->server->backend, deadline, &join->view, err) &&
+    return BACKEND_ETCD.cluster.view(join->server->backend, deadline, &join->view, err) &&
            accept_view(join, deadline, err);
 }
 
@@ -218,10 +218,11 @@ static bool let_all_hear(struct join *join, struct error *err)
 {
     const struct server *server = join->server;
     struct probe_goal goal = {.settled = settled_voters};
-    return (BACKEND_ETCD.barrier(server->backend, server_call_deadline(server), &goal.barrier,
-                                 err) &&
-            BACKEND_ETCD.probe(server->backend, os_clock_ms() + server->capabilities.probe_ms,
-                               &goal, &join->view, err)) ||
+    return (BACKEND_ETCD.cluster.barrier(server->backend, server_call_deadline(server),
+                                         &goal.barrier, err) &&
+            BACKEND_ETCD.cluster.probe(server->backend,
+                                       os_clock_ms() + server->capabilities.probe_ms, &goal,
+                                       &join->view, err)) ||
            error_is_transient(err->kind);
 }
 

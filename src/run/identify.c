@@ -43,10 +43,10 @@ static void look_for_maintenance(const struct identifying *run)
 {
     struct backend *backend = run->server->backend;
     struct error error;
-    if (run->seq->request.goal == GOAL_RESUME && backend->ops->in_maintenance &&
+    if (run->seq->request.goal == GOAL_RESUME && backend->ops->cluster.in_maintenance &&
         !run->seq->request.maintenance &&
-        !backend->ops->in_maintenance(backend, run->seq->action.deadline,
-                                      &run->event->in_maintenance, &error))
+        !backend->ops->cluster.in_maintenance(backend, run->seq->action.deadline,
+                                              &run->event->in_maintenance, &error))
         log_debug("cannot tell whether it is in maintenance: %s", error.text);
 }
 

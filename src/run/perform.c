@@ -58,8 +58,8 @@ static bool write_slot(struct run *run, struct error *err)
     char *text = slot_encode(&action->record, &action->lender, &action->freeze);
     if (!text)
         return error_set(err, ERR_REPLY, "the slot record could not be encoded");
-    bool ok = backend->ops->key_write(backend, BACKEND_SLOT_KEY, action->deadline, text,
-                                      action->expected, &run->event.number, err);
+    bool ok = backend->ops->store.write(backend, BACKEND_SLOT_KEY, action->deadline, text,
+                                        action->expected, &run->event.number, err);
     free(text);
     return ok;
 }
@@ -78,8 +78,8 @@ static bool set_maintenance(struct run *run, struct error *err)
     const struct action *action = &run->seq.action;
     if (action->on)
         notes_maintenance(run->server, true);
-    bool ok = backend->ops->maintenance(backend, action->deadline, action->on,
-                                        run->seq.request.reason, err);
+    bool ok = backend->ops->cluster.maintenance(backend, action->deadline, action->on,
+                                                run->seq.request.reason, err);
     if (action->on ? !ok && err->kind == ERR_DENIED : ok)
         notes_maintenance(run->server, false);
     return ok;
@@ -151,7 +151,7 @@ static bool call_backend(struct run *run, struct error *err)
     int64_t deadline = action->deadline;
     switch (action->type) {
     case ACTION_VIEW:
-        return ops->view(backend, deadline, &run->view, err);
+        return ops->cluster.view(backend, deadline, &run->view, err);
     case ACTION_SNAPSHOT:
         return snapshot_save(backend, run->server->settings.snapshot, run->seq.request.timeout_ms,
                              err);
@@ -160,27 +160,29 @@ static bool call_backend(struct run *run, struct error *err)
     case ACTION_SLOT_WRITE:
         return write_slot(run, err);
     case ACTION_SLOT_DELETE:
-        return ops->key_delete(backend, BACKEND_SLOT_KEY, deadline, action->expected, err);
+        return ops->store.delete(backend, BACKEND_SLOT_KEY, deadline, action->expected, err);
     case ACTION_BARRIER:
-        return ops->barrier(backend, deadline, &event->number, err);
+        return ops->cluster.barrier(backend, deadline, &event->number, err);
     case ACTION_PROBE:
-        return ops->probe(backend, deadline, &action->goal, &run->view, err);
+        return ops->cluster.probe(backend, deadline, &action->goal, &run->view, err);
     case ACTION_MAINTENANCE:
         return set_maintenance(run, err);
     case ACTION_LEADER:
-        return ops->leader(backend, deadline, event->leader, err);
+        return ops->cluster.leader(backend, deadline, event->leader, err);
     case ACTION_TRANSFER:
-        return ops->transfer(backend, deadline, action->member, action->leads, event->leader, err);
+        return ops->cluster.transfer(backend, deadline, action->member, action->leads,
+                                     event->leader, err);
     case ACTION_TRANSFER_CANCEL:
-        return ops->transfer_cancel(backend, deadline, err);
+        return ops->cluster.transfer_cancel(backend, deadline, err);
     case ACTION_LEAVE:
-        return ops->leave(backend, deadline, action->member, err);
+        return ops->cluster.leave(backend, deadline, action->member, err);
     case ACTION_WATCH_CLIENT:
-        return ops->watch_client(backend, deadline, err);
+        return ops->cluster.watch_client(backend, deadline, err);
     case ACTION_REMOVE:
-        return ops->remove(backend, deadline, view_find(&run->seq.view, action->member), err);
+        return ops->cluster.remove(backend, deadline, view_find(&run->seq.view, action->member),
+                                   err);
     case ACTION_PROMOTE:
-        return ops->promote(backend, deadline, action->member, err);
+        return ops->cluster.promote(backend, deadline, action->member, err);
     default:
         return error_set(err, ERR_UNSUPPORTED, "no backend has action %d", (int)action->type);
     }
@@ -351,12 +353,12 @@ static bool complete(const struct server *server, struct request *request, struc
     text_make_printable(request->user);
     if (!request->stop_event && !request->automatic && !site_steps_check(&server->settings, err))
         return false;
-    request->promote &= ops && ops->promote;
-    if (request->maintenance && !(ops && ops->maintenance)) {
+    request->promote &= ops && ops->cluster.promote;
+    if (request->maintenance && !(ops && ops->cluster.maintenance)) {
         log_debug("this server has no maintenance mode");
         request->maintenance = false;
     }
-    return !request->snapshot || (ops && ops->snapshot) ||
+    return !request->snapshot || (ops && ops->cluster.snapshot) ||
            error_set(err, ERR_USAGE, "--snapshot does not work with %s", ops ? ops->name : "none");
 }
 

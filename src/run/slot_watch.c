@@ -27,7 +27,7 @@ void slot_watch_follow(struct slot_watch *watch, struct backend *backend,
     watch->earliest = watch->has_rung && is_same ? os_clock_ms() + POLL_MS : 0;
     watch->has_rung = false;
     watch->revision = revision;
-    watch->call = backend->ops->key_watch(backend, BACKEND_SLOT_KEY, revision);
+    watch->call = backend->ops->store.watch(backend, BACKEND_SLOT_KEY, revision);
 }
 
 bool slot_watch_sleep(struct slot_watch *watch, struct net *net, int64_t until, bool *rang,

@@ -44,7 +44,7 @@ static bool take_bytes(void *context, const void *data, size_t size, uint64_t to
 
 bool snapshot_save(struct backend *backend, const char *path, int64_t idle_ms, struct error *err)
 {
-    if (!backend->ops->snapshot)
+    if (!backend->ops->cluster.snapshot)
         return error_set(err, ERR_UNSUPPORTED, "%s has no snapshots", backend->ops->name);
     int64_t began = os_clock_ms();
     struct saving saving = {.draft = os_draft_open(path, 0600, err), .shown = began};
@@ -52,7 +52,7 @@ bool snapshot_save(struct backend *backend, const char *path, int64_t idle_ms, s
         return false;
     log_progress("waiting for a snapshot");
     struct snapshot_sink sink = {.write = take_bytes, .context = &saving};
-    bool verified = backend->ops->snapshot(backend, idle_ms, &sink, err);
+    bool verified = backend->ops->cluster.snapshot(backend, idle_ms, &sink, err);
     log_progress("%s", "");
     if (!verified) {
         os_draft_discard(saving.draft);

@@ -22,7 +22,7 @@ struct question {
 static bool identify(const struct question *question, struct error *err)
 {
     struct backend *backend = question->server->backend;
-    return backend->ops->identify(backend, question->deadline, question->self, err);
+    return backend->ops->cluster.identify(backend, question->deadline, question->self, err);
 }
 
 /* One that rejects our credentials, or is too old, has been found all the same. */
@@ -243,7 +243,8 @@ bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot
 {
     struct stored_value stored = {0};
     memset(slot, 0, sizeof *slot);
-    if (!server->backend->ops->key_read(server->backend, BACKEND_SLOT_KEY, deadline, &stored, err))
+    if (!server->backend->ops->store.read(server->backend, BACKEND_SLOT_KEY, deadline, &stored,
+                                          err))
         return false;
     slot->revision = stored.revision;
     slot->stale = stored.stale;

@@ -28,7 +28,7 @@ static bool fetch(struct server *server, int64_t deadline, const char *name,
     memset(stored, 0, sizeof *stored);
     if (os_clock_ms() >= deadline)
         return error_set(err, ERR_TIMEOUT, "time ran out");
-    return server->backend->ops->key_read(server->backend, name, deadline, stored, err);
+    return server->backend->ops->store.read(server->backend, name, deadline, stored, err);
 }
 
 static bool fits(const struct stored_value *stored, struct error *err)
@@ -50,7 +50,8 @@ static bool put(struct server *server, int64_t deadline, const char *name, char 
         error_set(err, ERR_UNAVAILABLE, "there is no leader");
     else
         ok = text_equal(text, over->value) ||
-             backend->ops->key_write(backend, name, deadline, text, over->revision, &revision, err);
+             backend->ops->store.write(backend, name, deadline, text, over->revision, &revision,
+                                       err);
     free(text);
     return ok;
 }
@@ -238,8 +239,8 @@ static void trim(struct server *server, int64_t deadline, const struct history_p
     if (keep > 0)
         (void)save(server, deadline, &old, &ignored);
     else
-        (void)backend->ops->key_delete(backend, old.key.name, deadline, old.stored.revision,
-                                       &ignored);
+        (void)backend->ops->store.delete(backend, old.key.name, deadline, old.stored.revision,
+                                         &ignored);
 }
 
 bool records_add_history(struct server *server, int64_t deadline, const struct history_entry *entry,

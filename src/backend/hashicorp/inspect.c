@@ -45,16 +45,16 @@ void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadli
     struct error err;
     uint64_t index = 0;
     bool may =
-        backend->ops->key_read(backend, BACKEND_SLOT_KEY, one_call(api, deadline), &slot, &err) &&
-        backend->ops->barrier(backend, one_call(api, deadline), &index, &err);
+        backend->ops->store.read(backend, BACKEND_SLOT_KEY, one_call(api, deadline), &slot, &err) &&
+        backend->ops->cluster.barrier(backend, one_call(api, deadline), &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
     if (trial->undecided.kind != ERR_NONE)
         return;
-    may = backend->ops->key_write(backend, BACKEND_SLOT_KEY, one_call(api, deadline), "check",
-                                  HASHICORP_NO_REVISION, &index, &err);
+    may = backend->ops->store.write(backend, BACKEND_SLOT_KEY, one_call(api, deadline), "check",
+                                    HASHICORP_NO_REVISION, &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
-    may = backend->ops->key_delete(backend, BACKEND_SLOT_KEY, one_call(api, deadline),
-                                   HASHICORP_NO_REVISION, &err);
+    may = backend->ops->store.delete(backend, BACKEND_SLOT_KEY, one_call(api, deadline),
+                                     HASHICORP_NO_REVISION, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
     trial_call(api, trial, &READ_HEALTH, deadline);
     trial_call(api, trial, &REMOVE_NOBODY, deadline);
