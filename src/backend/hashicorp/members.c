@@ -157,6 +157,7 @@ bool members_to_view(const struct hashicorp *api, struct cluster_view *view, str
     text_copy(view->leader, sizeof view->leader, raft_config->leader);
     text_copy(view->split, sizeof view->split, api->split);
     view->term = api->self.term;
+    view->founding_voters = api->self.expect;
     for (size_t i = 0; i < raft_config->count; i++) {
         const struct raft_server *server = &raft_config->servers[i];
         struct member *member = view_add(view, server->id, server->name, err);
