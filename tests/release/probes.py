@@ -11,13 +11,16 @@ SAMPLES = {"URL": ["http://127.0.0.1:1", "https://[::1]:1", "unix:/run/sample"],
            "DURATION": ["500ms", "30s", "2m", "1h", "45"], "N": ["3"], "PID": ["30000"],
            "ADDRESS": ["127.0.0.1:1", "unix:/run/sample"], "FILE": ["/run/sample"],
            "PATH": ["/run/sample"], "FOLDER": ["/run/sample"], "NAME": ["sample"],
-           "MEMBER": ["n1"], "TEXT": ["some words"],
+           "MEMBER": ["n1"], "MEMBER,...": ["n1, n2"], "TEXT": ["some words"],
+           "COMMAND": ["/bin/true 'some words'"],
            None: ["true", "yes", "on", "1", "false", "no", "off", "0"]}
 
 
 def values(argument):
     """For an option whose help shows this argument: each choice, or each form."""
-    return argument.split("|") if "|" in (argument or "") else SAMPLES[argument]
+    if "|" not in (argument or ""):
+        return SAMPLES[argument]
+    return [value for choice in argument.split("|") for value in SAMPLES.get(choice, [choice])]
 
 
 def spellings(name, option):

@@ -6,13 +6,25 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 RELEASES = sorted(path.name for path in HERE.glob("[0-9]*"))
 BACKENDS = ("etcd", "consul", "nomad")
-TOURS = (*BACKENDS, "join", "several")
+RECORD_TOURS = tuple(f"{backend}-records" for backend in BACKENDS)
+TOURS = (*BACKENDS, "join", "several", *RECORD_TOURS)
+FIRST_RELEASE = dict.fromkeys(RECORD_TOURS, "0.2.0")  # for the tours that not all releases can take
 
 # The fields and labels whose values programs act on. Of the others, only the type is kept.
 WORDS = {"outcome", "code", "changed", "left", "killed", "skipped[]", "backend", "safe_to_stop",
          "slot.kind", "checks[].name", "server", "drained", "kind", "format", "holder.voter",
          "voters", "allowance_ms", "target.backend"}
 WORD_LABELS = {"outcome", "role", "kind", "backend"}
+
+
+def can_take(release, part):
+    def numbers(version):
+        return [int(number) for number in version.split(".")]
+    return numbers(release) >= numbers(FIRST_RELEASE.get(part, "0"))
+
+
+def releases_with(part):
+    return [release for release in RELEASES if can_take(release, part)]
 
 
 def load(release, name):

@@ -1,24 +1,22 @@
 """Exit codes, JSON, routes, metrics and slot records still have all that a release's had."""
+import functools
 import json
 
 import pytest
 
 from . import tours
-from .recordings import RELEASES, TOURS, breaches, load, outline
+from .recordings import TOURS, breaches, load, outline, releases_with
 
 pytestmark = pytest.mark.slow
 
-
-@pytest.fixture(scope="module", params=TOURS)
-def tour(request):
-    """(its name, what today's binary showed on it)"""
-    return request.param, tours.take(request.param)
+# Today's binary takes each tour once, for all releases.
+take = functools.cache(tours.take)
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_outputs_and_slot_records_keep_every_field(tour, release):
-    name, now = tour
-    then = load(release, name)
+@pytest.mark.parametrize("name, release", [(name, release) for name in TOURS
+                                           for release in releases_with(name)])
+def test_outputs_and_slot_records_keep_every_field(name, release):
+    then, now = load(release, name), take(name)
     found = {stop: breaches(output, now["outputs"][stop])
              for stop, output in then["outputs"].items()}
     for kind, text in then.get("slots", {}).items():

@@ -6,11 +6,10 @@ import pytest
 
 from lab import wait_for
 from lab.autopilot import title
-from lab.host import STATE_DIR
 from lab.outcomes import holder
 
 from .recordings import BACKENDS, RELEASES, load
-from .tours import REASON, counters, maintenance_note, same_cluster, settled
+from .tours import REASON, counters, maintenance_note, put_state, same_cluster, settled
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("release", RELEASES)]
 
@@ -29,15 +28,6 @@ def cluster(kept_cluster):
 @pytest.fixture
 def recorded(cluster, release):
     return load(release, cluster.backend)
-
-
-def put_state(cluster, state):
-    member = cluster[state["member"]]
-    assert member.url == state["url"], "the lab gives out other addresses than it did"
-    member.host.forget()
-    for name, text in state["files"].items():
-        member.host.write(f"{STATE_DIR}/{name}", text)
-    return member
 
 
 def code(member, status, *args, **options):

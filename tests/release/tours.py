@@ -7,10 +7,17 @@ import signal
 from lab import Network, new_cluster, wait_for
 from lab.daemon import samples, start_daemon
 from lab.etcd_settings import AT_ONCE
+from lab.host import STATE_DIR
+from lab.site import reports
 
-from .recordings import WORDS, of_command, of_metrics, outline
+from .recordings import RECORD_TOURS, WORDS, of_command, of_metrics, outline
 
 REASON = "kernel update"
+USER = "alice"
+PROTECTION = ("protected", "setup", "bowout_version", "confirmed", "waiting")  # in `status`
+RECORD_WORDS = WORDS | {"turns[].kind", "turns[].skipped[]", "turns[].forced", "members[].setup",
+                        "members[].protected", "members[].waiting.kind", "waiting.held",
+                        "stops[].held", "stops[].server", "freeze.user"}
 
 
 @contextlib.contextmanager
@@ -50,6 +57,16 @@ def maintenance_note(member):
     return member.api("GET", "/v1/agent/checks").get("_node_maintenance", {}).get("Notes")
 
 
+def put_state(cluster, state, edit=str):
+    """Give a member the files that keep_state() recorded, each passed through `edit`."""
+    member = cluster[state["member"]]
+    assert member.url == state["url"], "the lab gives out other addresses than it did"
+    member.host.forget()
+    for name, text in state["files"].items():
+        member.host.write(f"{STATE_DIR}/{name}", edit(text))
+    return member
+
+
 class Tour:
     """What was seen: `outputs` in outline, and `slots` and `states` as they were stored."""
 
@@ -70,8 +87,8 @@ class Tour:
     def keep_metrics(self, name, text):
         self.seen["outputs"][name] = of_metrics(text)
 
-    def keep_slot(self, text):
-        self.seen["slots"][json.loads(text)["kind"]] = text
+    def keep_slot(self, text, name=None):
+        self.seen["slots"][name or json.loads(text)["kind"]] = text
 
     def keep_state(self, name, member, **more):
         files = {str(path.relative_to(member.state_dir)): path.read_text()
@@ -207,6 +224,142 @@ def of_backend(backend, recording=False):
     return tour.seen
 
 
+class RecordTour(Tour):
+    """Also `keys`: those beside the slot as they were stored, and `shown`: what the release itself
+    made of them."""
+
+    def __init__(self, cluster):
+        super().__init__()
+        self.cluster = cluster
+        self.seen.update(keys={}, shown={})
+
+    def run(self, name, where, command, *args):
+        result = where.bowout(command, "--json", *args, env={"SUDO_USER": USER})
+        self.seen["outputs"][name] = of_command(result, RECORD_WORDS)
+        return result
+
+    def keep_slot(self, name):
+        super().keep_slot(self.cluster.slot_text(), name)
+
+    def keep_keys(self, prefix):
+        cluster = self.cluster
+        found = {key: cluster.get(key) for key in sorted(cluster.keys(cluster.slot_key + prefix))}
+        self.seen["keys"].update(found)
+        self.seen["outputs"][f"the keys slot{prefix}"] = outline(
+            [json.loads(text) for text in found.values()], {"[].format"})
+
+
+def _handover(tour, cluster):
+    member, other = cluster["n1"], cluster["n2"]
+    cluster.make_leader(member)
+    settled(cluster)
+    tour.run("handover --dry-run", other, "handover", "--dry-run")
+    tour.run("handover to nobody", other, "handover", "--to=n9")
+    tour.run("handover", other, "handover", "--to", other.id).expect(0)
+    settled(cluster)
+    tour.run("handover again", other, "handover", "--to", other.id)
+
+
+def _freeze(tour, cluster):
+    member, other = cluster["n1"], cluster["n2"]
+    tour.run("freeze with no reason", other, "freeze")
+    tour.run("freeze --dry-run", other, "freeze", "--reason", REASON, "--dry-run")
+    tour.run("freeze", other, "freeze", "--reason", REASON).expect(0)
+    tour.keep_slot("freeze")
+    tour.seen["shown"]["freeze"] = tour.run("status in a freeze", member, "status").json["freeze"]
+    tour.keep_metrics("textfile in a freeze", metrics_text(member))
+    tour.run("drain in a freeze", member, "drain")
+    tour.run("freeze --for", other, "freeze", "--reason", REASON, "--for=1h").expect(0)
+    tour.keep_slot("freeze with an end")
+    tour.run("status in a freeze with an end", member, "status")
+    tour.run("thaw", other, "thaw").expect(0)
+    tour.run("thaw again", other, "thaw")
+    member.bowout("drain", "--reason", REASON).expect(0)
+    tour.run("freeze during a turn", other, "freeze", "--reason", REASON).expect(0)
+    tour.keep_slot("frozen drain")
+    other.bowout("thaw").expect(0)
+    member.bowout("resume").expect(0)
+    for command in ("freeze", "thaw") * 3:  # so that the history comes to a second page
+        member.bowout(command, "--reason", REASON).expect(0)
+
+
+def _site_steps(tour, cluster):
+    member = settled(cluster)["n1"]
+    tour.run("drain whose step fails", member, "drain", "--before-stop=false")
+    tour.run("stop with steps", member, "stop", "--reason", REASON, "--before-stop=true",
+             "--after-start=true").expect(0)
+    cluster.wait_healthy()
+    tour.keep_slot("pinned stop")
+    tour.keep_state("in a turn", member)
+    member.start()
+    settled(cluster)
+    tour.run("resume with a step", member, "resume", "--after-start=true").expect(0)
+
+
+def _proceed(tour, cluster):
+    member, other = cluster["n1"], cluster["n2"]
+    tour.run("proceed of nothing", member, "proceed")
+    other.bowout("drain", "--reason", REASON).expect(0)
+    hook = member.start_bowout("hook stop", "--json", "--wait=1s", "--hold=forever")
+    wait_for(lambda: (member.bowout("status", "--json").json["waiting"] or {}).get("held")
+             and reports(other)["n1"]["waiting"], "the hold to show")
+    tour.run("status of a held stop", member, "status")
+    tour.keep_metrics("textfile of a held stop", metrics_text(member))
+    tour.keep_keys("-members")
+    tour.seen["shown"]["members"] = {name: {field: each[field] for field in PROTECTION}
+                                     for name, each in reports(other).items()}
+    tour.run("proceed --dry-run", member, "proceed", "--dry-run")
+    tour.run("proceed", member, "proceed").expect(0)
+    hook.wait().expect(0)
+    member.start()
+    settled(cluster)
+    member.bowout("resume").expect(0)
+
+
+def _borrow(tour, cluster):
+    """From the drain that _proceed() has left."""
+    member, other = cluster["n1"], cluster["n2"]
+    tour.run("hook stop that borrows", member, "hook stop", "--wait=1s").expect(0)
+    cluster.wait_healthy()
+    tour.keep_slot("borrowed drain")
+    tour.keep_state("borrowing", member, counters=counters(member))
+    member.start()
+    settled(cluster)
+    member.bowout("hook started").expect(0)
+    tour.run("drain --force", member, "drain", "--force").expect(0)
+    tour.keep_slot("drain that was jumped")
+    tour.keep_state("forced", member)
+    for each in member, other:
+        each.bowout("resume").expect(0)
+
+
+def _stop_without_quorum(tour, cluster):
+    """The entry that the cluster could not take stays in the local state."""
+    member = cluster["n1"]
+    for other in cluster.others(member):
+        other.kill()
+    member.bowout("hook stop", "--wait=1s", "--timeout=2s", "--reason", REASON).expect(0)
+    tour.keep_state("unwritten turn", member)
+
+
+def of_records(backend, recording=False):
+    """The history, who is protected, freezes, the site's steps, and stops that wait."""
+    with same_cluster(backend) as cluster:
+        tour, member = RecordTour(cluster), cluster["n1"]
+        tour.run("history of nothing", member, "history")
+        for each in member, cluster["n2"]:
+            each.bowout("hook started").expect(0)
+        if backend != "consul":  # there it depends on the version
+            _handover(tour, cluster)
+        for part in (_freeze, _site_steps, _proceed, _borrow):
+            part(tour, cluster)
+        tour.seen["shown"]["turns"] = tour.run("history", member, "history").json["turns"]
+        tour.keep_keys("-history")
+        if recording:
+            _stop_without_quorum(tour, cluster)
+    return tour.seen
+
+
 def of_join():
     tour = Tour()
     with same_cluster("etcd", 1) as cluster:
@@ -234,5 +387,7 @@ def of_several_servers():
 
 
 def take(name, recording=False):
+    if name in RECORD_TOURS:
+        return of_records(name.removesuffix("-records"), recording)
     others = {"join": of_join, "several": of_several_servers}
     return others[name]() if name in others else of_backend(name, recording)

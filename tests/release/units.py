@@ -6,6 +6,7 @@ from .recordings import of_command
 FOLDER = "/etc/systemd/system"
 REASON = "as installed"
 WAIT = "--wait=2m"
+OPTIONS = ("--reason", REASON, WAIT)
 SERVER = "@SERVER@"  # stands for the server's command line, which names a folder of the test's
 
 
@@ -18,7 +19,7 @@ def listing(machine):
 def record(member, mode):
     machine, server = member.machine, shlex.join(member.inside_command())
     before = listing(machine)
-    installed = member.install("--mode", mode, "--reason", REASON, WAIT, "--json")
+    installed = member.install("--mode", mode, *OPTIONS, "--json")
     added = {path: link for path, link in sorted(listing(machine).items()) if path not in before}
     files = {path: machine.read(path).replace(server, SERVER)
              for path, link in added.items() if not link}
