@@ -51,14 +51,28 @@ struct os_lock;
 struct os_lock *os_lock_take(const char *path, struct error *err);
 void os_lock_release(struct os_lock *lock);
 
-/* If we are root and `folder` belongs to another account, this thread works on files with that
- * account's rights until the drop: what we make is that account's, a link that it plants gains it
- * nothing, and a pipe is refused at once. Otherwise nothing changes. NULL if the rights cannot be
- * taken; dropping NULL does nothing. */
+/* An account, by its number: it need not have a name. OS_ACCOUNT_TRUSTED is root's, or ours. */
+typedef unsigned long os_account;
+#define OS_ACCOUNT_TRUSTED 0
+
+/* Whose the folder is. One that does not exist is trusted. */
+os_account os_folder_account(const char *folder);
+
+/* If we are root, this thread works on files with the account's rights until the end: what we make
+ * is that account's, a link that it plants gains it nothing, and a pipe is refused at once.
+ * Otherwise nothing changes. NULL if the rights cannot be taken; ending NULL does nothing. */
 struct os_impersonation;
-struct os_impersonation *os_impersonate(const char *folder, struct error *err);
-/* The same for an account, by its name or number, whoever owns the files. */
-struct os_impersonation *os_impersonate_account(const char *account, struct error *err);
+struct os_impersonation *os_impersonate(os_account account, struct error *err);
 void os_impersonation_end(struct os_impersonation *impersonation);
+
+/* A file or folder that has been opened for reading, with the rights that this thread had then. Its
+ * `path` is for a library that opens files by itself, and leads to that very file whatever becomes
+ * of its name. A zeroed pin holds nothing, and its path is "". */
+struct os_pin {
+    char path[32];
+    int descriptor;
+};
+bool os_file_pin(const char *path, struct os_pin *pin, struct error *err);
+void os_file_unpin(struct os_pin *pin);
 
 #endif

@@ -23,7 +23,11 @@ struct os_facts {
     char workdir[OS_PATH_MAX]; /* as the process sees it; "" if unknown */
     char program[OS_PATH_MAX]; /* the file that it runs; "" if unknown */
     long parent;               /* 0 if unknown */
-    char owner[128];           /* its account's name, or number */
+    char owner[128];           /* its account's name, for people to read */
+    os_account account;        /* the same; means nothing if it is `set_user_id` */
+    /* It has, or may have taken, other rights than those of the account that started it. Anyone can
+     * start such a program under a name and with arguments of their choice. */
+    bool set_user_id;
     /* It runs as we do, or as an administrator; on Windows also as a service's account. */
     bool owner_trusted;
     bool program_installed; /* only an administrator can have put its program where it is */

@@ -149,9 +149,11 @@ static bool record_is_down(const struct server *server, struct absence *absence)
     const struct settings *settings = &server->settings;
     struct endpoint endpoint = record->route.endpoint;
     struct error ignored;
+    /* Another account does not get to vouch for a process, or to name a socket that we call. */
+    bool foreign = store_account(&absence->store) != OS_ACCOUNT_TRUSTED;
     if (ownership_mark_runs(&record->process)) {
         bool named = server->target.pid_source != PID_NONE || settings->unit;
-        absence->known_pid = named ? 0 : record->process.pid;
+        absence->known_pid = named || foreign ? 0 : record->process.pid;
         return false;
     }
     if ((!record->product[0] && !endpoint_parse(absence->state.endpoint, &endpoint, &ignored)) ||
@@ -160,7 +162,8 @@ static bool record_is_down(const struct server *server, struct absence *absence)
     error_set(&absence->found, ERR_DOWN, "its process is gone (%s: connection refused)",
               endpoint.url);
     /* A server may run under a name that discovery does not know. */
-    if (tls_probe(server->net, &endpoint, server_call_deadline(server)) == TLS_PROBE_REFUSED)
+    if ((foreign && !endpoint.port) ||
+        tls_probe(server->net, &endpoint, server_call_deadline(server)) == TLS_PROBE_REFUSED)
         return true;
     error_set(&absence->found, ERR_USAGE,
               "%s, yet %s, where one was, does not refuse connections; if that is the server, "
@@ -266,7 +269,7 @@ void absence_conclude(struct server *server, const struct absence *absence)
         return;
     text_copy(target->member, sizeof target->member, record->name);
     target->known_client = absence->state.self.client;
-    if (target_take_route(&server->settings, &record->route, "the local state", target,
+    if (target_take_route(&server->settings, &record->route, ORIGIN_STATE, target,
                           &server->trouble))
         error_clear(&server->trouble);
 }

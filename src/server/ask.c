@@ -96,7 +96,7 @@ static bool try_others(const struct question *question, const struct target *wri
     const struct server_record known = question->server->state.server;
     struct mark running = ownership_mark_of(written->server_pid);
     if (mark_equal(&known.process, &running) && !same_route(&known.route, written) &&
-        try_route(question, &known.route, "the local state"))
+        try_route(question, &known.route, ORIGIN_STATE))
         return true;
     if (!written->outdated && written->endpoint.port)
         return try_socket(question, written, &written->endpoint,

@@ -30,7 +30,7 @@ static void choose_folder(struct server *server)
         !text_starts_with(wrapper.state_dir, inside))
         return;
     store_at(store, wrapper.state_dir);
-    text_copy(store->account, sizeof store->account, wrapper.account);
+    store->chosen_by = wrapper.account;
 }
 
 /* What tells this server from the host's others, without asking it. */

@@ -52,11 +52,23 @@ static void locate(struct server *server)
     server->presence = runs ? PRESENCE_RUNNING : PRESENCE_UNKNOWN;
 }
 
+/* A server that is down is still known to be so, although no way may lead to its peers. */
+static void open_backend(struct server *server)
+{
+    struct error error;
+    if (!server->target.ops || !server->target.endpoint.url[0] || server->choice.source ||
+        server_connect(server, &error))
+        return;
+    if (error.kind == ERR_REFUSED)
+        text_append(server->absence.text, sizeof server->absence.text, "; %s", error.text);
+    else if (server->trouble.kind == ERR_NONE)
+        server->trouble = error;
+}
+
 /* Returns whether a process was seen that had been, or seemed to be, the server. */
 static bool resolve_once(struct server *server)
 {
     struct absence absence = {0};
-    struct error error;
     do {
         section_choose(&server->choice, NULL, &server->settings, &server->section,
                        &server->installation);
@@ -76,9 +88,7 @@ static bool resolve_once(struct server *server)
         memory_open(server);
     if (server->installation && server->trouble.kind == ERR_NONE)
         server->trouble = server->installation->trouble;
-    if (server->target.ops && server->target.endpoint.url[0] && !server->choice.source &&
-        !server_connect(server, &error) && server->trouble.kind == ERR_NONE)
-        server->trouble = error;
+    open_backend(server);
     return server->process || server->target.server_pid || absence.known_pid;
 }
 

@@ -23,6 +23,8 @@ void server_disconnect(struct server *server)
     if (server->backend)
         server->backend->ops->close(server->backend);
     server->backend = NULL;
+    for (size_t i = 0; i < COUNT_OF(server->pins); i++)
+        os_file_unpin(&server->pins[i]);
 }
 
 struct backend_config server_backend_config(const struct server *server)
@@ -55,18 +57,55 @@ bool server_open_backend(struct server *server, const struct backend_ops *ops,
     return true;
 }
 
+/* Does the account that wrote the state have all of our credentials anyway? Pins the TLS files. */
+static bool share_credentials(struct server *server, struct error *err)
+{
+    const struct target *target = &server->target;
+    const char *const files[] = {target->cacert, target->cert, target->key, target->token_file,
+                                 target->password_file};
+    if ((target->token[0] && !target->token_file[0]) ||
+        (target->password[0] && !target->password_file[0]))
+        return error_set(err, ERR_REFUSED, "it does not have our token or password");
+    struct os_impersonation *impersonation = store_impersonate(&server->store, err);
+    bool ok = impersonation != NULL;
+    for (size_t i = 0; ok && i < COUNT_OF(files); i++) {
+        struct os_pin secret = {0};
+        if (files[i][0] && !os_is_privileged())
+            ok = error_set(err, ERR_REFUSED, "only root can tell whether it may read %s", files[i]);
+        else if (files[i][0])
+            ok =
+                os_file_pin(files[i], i < COUNT_OF(server->pins) ? &server->pins[i] : &secret, err);
+        os_file_unpin(&secret);
+    }
+    os_impersonation_end(impersonation);
+    return ok;
+}
+
 bool server_connect(struct server *server, struct error *err)
 {
     const struct target *target = &server->target;
+    struct error why = {ERR_REFUSED, "it names a unix socket"}; /* which may be for root alone */
     server_disconnect(server);
+    bool foreign = store_account(&server->store) != OS_ACCOUNT_TRUSTED;
+    bool shared = foreign && share_credentials(server, &why);
+    bool remembered = text_equal(target->origins.endpoint, ORIGIN_STATE);
+    if (foreign && remembered && !(shared && target->endpoint.port))
+        return error_set(err, ERR_REFUSED,
+                         "the addresses in %s are not used, since its account might not be able to "
+                         "call them as we do (%s): pass --endpoint and --peers",
+                         server->store.folder, why.text);
     server->route_count = 0;
     for (size_t i = 0; i < target->peer_count; i++)
         add_route(server, &target->peers[i]);
     size_t named = server->route_count;
     for (size_t i = 0; i < server->state.peer_count; i++)
-        add_route(server, &server->state.peers[i]);
+        if (!foreign || (shared && server->state.peers[i].port))
+            add_route(server, &server->state.peers[i]);
     struct backend_config config = server_backend_config(server);
     config.named_peer_count = named;
+    if (foreign && remembered)
+        config.tls = (struct http_tls){server->pins[0].path, server->pins[1].path,
+                                       server->pins[2].path, target->tls_server_name};
     return server_open_backend(server, target->ops, &config, err);
 }
 

@@ -74,6 +74,7 @@ struct server {
     struct capabilities capabilities; /* the backend's; a run keeps them while that is reopened */
     struct endpoint routes[2 * VIEW_MEMBERS_MAX];
     size_t route_count;
+    struct os_pin pins[3]; /* the CA, certificate and key, if another account's state names them */
     struct interruption interruption;
 
     /* Of ask.c. */
@@ -114,7 +115,9 @@ struct backend_config server_backend_config(const struct server *server);
 bool server_open_backend(struct server *server, const struct backend_ops *ops,
                          const struct backend_config *config, struct error *err);
 
-/* Opens the backend anew for the target as it stands, with the peers that are known. */
+/* Opens the backend anew for the target as it stands, with the peers that are known. Addresses
+ * from another account's state are used only where that account could make the same call itself.
+ * ERR_REFUSED if that rules out the endpoint. */
 bool server_connect(struct server *server, struct error *err);
 void server_disconnect(struct server *server);
 

@@ -12,6 +12,9 @@
 #define TARGET_NAME_MAX 128
 #define TARGET_SECRET_MAX 4096
 
+/* The origin of an endpoint or a file that this host only remembers. */
+#define ORIGIN_STATE "the local state"
+
 enum pid_source {
     PID_NONE,       /* no process was named or found */
     PID_OPTION,     /* --pid: not signalled until it is shown to be the server */

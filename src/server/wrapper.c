@@ -29,8 +29,13 @@ static bool read_wrapper(const struct os_facts *facts, struct wrapper *wrapper)
     char origin[] = "";
     const struct buffer *words = &facts->arguments;
     const char *named = find_state_dir(words);
-    if (!wrapper_line_fits(source_file_name(buffer_text(words)), words))
+    if (facts->set_user_id || !wrapper_line_fits(source_file_name(buffer_text(words)), words))
         return false;
+    wrapper->account = facts->account;
+    /* Whoever starts a process chooses its arguments, the first one too. So root goes to a folder
+     * with its own rights only if the file that the process runs is seen to be bowout. */
+    bool believed = !facts->owner_trusted || !os_is_privileged() ||
+                    wrapper_line_fits(source_file_name(facts->program), words);
     text_copy(source.workdir, sizeof source.workdir, facts->workdir);
     (void)source_add_environment(&source, &facts->environment, origin, &ignored);
     if (!named)
@@ -42,7 +47,7 @@ static bool read_wrapper(const struct os_facts *facts, struct wrapper *wrapper)
                              values_text(&source.environment, "HOME", NULL), folder, sizeof folder);
     const struct value value = {.text = folder, .origin = origin};
     /* It may have been told otherwise in bowout.conf, or have a folder that it cannot make. */
-    if (!folder[0] || !source_path(&source, &value, wrapper->state_dir, &ignored) ||
+    if (!believed || !folder[0] || !source_path(&source, &value, wrapper->state_dir, &ignored) ||
         os_inspect_file(wrapper->state_dir, NULL) != OS_PATH_FOLDER)
         wrapper->state_dir[0] = '\0';
     source_free(&source);
@@ -56,7 +61,6 @@ bool wrapper_find(long pid, struct wrapper *wrapper)
     if (!pid)
         return false;
     bool found = os_inspect_process(pid, &facts, &ignored) && read_wrapper(&facts, wrapper);
-    text_copy(wrapper->account, sizeof wrapper->account, facts.owner_trusted ? "" : facts.owner);
     os_inspect_free(&facts);
     return found;
 }

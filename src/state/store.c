@@ -68,12 +68,20 @@ bool store_path(const struct state_store *store, const char *suffix, char path[O
            lacks_folder(err);
 }
 
+os_account store_account(const struct state_store *store)
+{
+    return store->chosen_by != OS_ACCOUNT_TRUSTED ? store->chosen_by
+                                                  : os_folder_account(store->folder);
+}
+
 /* Every file is touched through the next four, since the folder may be another account's. */
 
 struct os_impersonation *store_impersonate(const struct state_store *store, struct error *err)
 {
-    return store->account[0] ? os_impersonate_account(store->account, err)
-                             : os_impersonate(store->folder, err);
+    struct os_impersonation *impersonation = os_impersonate(store_account(store), err);
+    if (!impersonation)
+        error_wrap(err, "%s", store->folder);
+    return impersonation;
 }
 
 bool store_read_file(const struct state_store *store, const char *suffix, struct buffer *text,

@@ -11,8 +11,7 @@ struct state_store {
     char endpoint[ENDPOINT_URL_MAX];
     char folder[OS_PATH_MAX];
     char stem[OS_PATH_MAX]; /* add a suffix to make a path; "" if there is no folder to be had */
-    /* Unless "", the account that chose the folder. It is used with that account's rights. */
-    char account[128];
+    os_account chosen_by;   /* the account that chose the folder */
 };
 
 /* Sets the folder (NULL: the system's default), and no file in it. Touches nothing. */
@@ -35,7 +34,11 @@ void store_find(struct state_store *store, const struct store_clues *clues);
 bool store_path(const struct state_store *store, const char *suffix, char path[OS_PATH_MAX],
                 struct error *err);
 
-/* The rights with which the store's folder is to be used. The caller drops them. */
+/* Whose word the store's files are: the account that chose the folder, else the one that owns it.
+ */
+os_account store_account(const struct state_store *store);
+
+/* Takes that account's rights, with which the folder is to be used. The caller ends that. */
 struct os_impersonation *store_impersonate(const struct state_store *store, struct error *err);
 
 /* The text of the file with that suffix. A missing file reads as an empty one, and with no text

@@ -33,14 +33,14 @@ static void test_root_has_the_owners_rights_until_the_drop(void **state)
         skip();
     assert_non_null(mkdtemp(folder));
     assert_int_equal(chdir(folder), 0);
-    struct os_impersonation *impersonation = os_impersonate(folder, &err);
+    struct os_impersonation *impersonation = os_impersonate(os_folder_account(folder), &err);
     assert_non_null(impersonation);
     assert_int_equal(owner_of_new_file("roots"), 0);
     os_impersonation_end(impersonation);
     assert_int_equal(chmod("roots", 0640) | symlink("roots", "link") | mkfifo("pipe", 0644), 0);
     assert_int_equal(chmod("pipe", 0644) | chown(folder, OTHER, 0), 0);
 
-    impersonation = os_impersonate(folder, &err);
+    impersonation = os_impersonate(os_folder_account(folder), &err);
     assert_non_null(impersonation);
     assert_int_equal(owner_of_new_file("made"), OTHER);
     assert_false(os_file_read("link", &text, &err));

@@ -96,6 +96,27 @@ bool os_file_read_start(const char *path, void *out, size_t *size, struct error 
     return ok;
 }
 
+bool os_file_pin(const char *path, struct os_pin *pin, struct error *err)
+{
+    struct stat status;
+    pin->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (pin->descriptor < 0)
+        return error_errno(err, "cannot read %s", path);
+    text_format(pin->path, sizeof pin->path, "/proc/self/fd/%d", pin->descriptor);
+    if (fstat(pin->descriptor, &status) == 0 &&
+        (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return true;
+    os_file_unpin(pin);
+    return error_set(err, ERR_USAGE, "%s is not a file", path);
+}
+
+void os_file_unpin(struct os_pin *pin)
+{
+    if (pin->path[0])
+        close(pin->descriptor);
+    pin->path[0] = '\0';
+}
+
 bool os_file_exists(const char *path)
 {
     return access(path, F_OK) == 0;

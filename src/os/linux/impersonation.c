@@ -50,12 +50,12 @@ bool linux_is_impersonating(void)
 }
 
 /* A link that is not root's counts as its owner's, wherever it leads. */
-static uid_t owner_of(const char *folder)
+os_account os_folder_account(const char *folder)
 {
     struct stat status;
     if (lstat(folder, &status) != 0 || (status.st_uid == 0 && stat(folder, &status) != 0))
-        return 0;
-    return status.st_uid;
+        return OS_ACCOUNT_TRUSTED;
+    return status.st_uid == geteuid() ? OS_ACCOUNT_TRUSTED : status.st_uid;
 }
 
 /* The folder's own group says nothing: it may be root's. */
@@ -73,47 +73,26 @@ static void look_up(uid_t user, struct linux_account *account)
         account->group_count = (size_t)count;
 }
 
-static struct os_impersonation *take(uid_t owner, const char *what, struct error *err)
+struct os_impersonation *os_impersonate(os_account account, struct error *err)
 {
     struct os_impersonation *impersonation = calloc(1, sizeof *impersonation);
     if (!impersonation) {
         error_set(err, ERR_SYSTEM, "out of memory");
         return NULL;
     }
-    if (owner == 0 || geteuid() != 0 || linux_is_impersonating())
+    if (account == OS_ACCOUNT_TRUSTED || geteuid() != 0 || linux_is_impersonating())
         return impersonation;
-    struct linux_account account;
-    look_up(owner, &account);
+    struct linux_account rights;
+    look_up((uid_t)account, &rights);
     int count = getgroups(LINUX_GROUPS_MAX, impersonation->before.groups);
     impersonation->before.gid = file_group();
     impersonation->before.group_count = count > 0 ? (size_t)count : 0;
     impersonation->taken = count >= 0;
-    if (impersonation->taken && linux_impersonation_become(&account))
+    if (impersonation->taken && linux_impersonation_become(&rights))
         return impersonation;
     os_impersonation_end(impersonation);
     error_set(err, ERR_SYSTEM,
-              "%s belongs to uid %lu, whose rights cannot be taken without CAP_SETUID and "
-              "CAP_SETGID",
-              what, (unsigned long)owner);
-    return NULL;
-}
-
-struct os_impersonation *os_impersonate(const char *folder, struct error *err)
-{
-    return take(owner_of(folder), folder, err);
-}
-
-struct os_impersonation *os_impersonate_account(const char *account, struct error *err)
-{
-    struct passwd entry;
-    struct passwd *found = NULL;
-    char space[4096];
-    uint64_t number = 0;
-    if (getpwnam_r(account, &entry, space, sizeof space, &found) == 0 && found)
-        return take(found->pw_uid, "the folder", err);
-    if (text_to_u64(account, 10, &number) && number < (uid_t)-1)
-        return take((uid_t)number, "the folder", err);
-    error_set(err, ERR_SYSTEM, "there is no account %s", account);
+              "the rights of uid %lu cannot be taken without CAP_SETUID and CAP_SETGID", account);
     return NULL;
 }
 

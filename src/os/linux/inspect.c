@@ -79,12 +79,12 @@ bool os_inspect_process(long pid, struct os_facts *facts, struct error *err)
     struct linux_stat family;
     facts->parent = linux_stat_read((pid_t)pid, &family) ? family.parent : 0;
 
-    /* Anyone can start a set-user-id program under a name and with arguments of their choice. */
-    bool seen = stat(linux_proc_path(pid, "exe").text, &program) == 0;
-    bool borrowed = account.mixed || (seen && (program.st_mode & S_ISUID));
-    facts->owner_trusted = !borrowed && (account.uid == 0 || account.uid == geteuid());
-    facts->program_installed =
-        seen && !borrowed && program.st_uid == 0 && !(program.st_mode & (S_IWGRP | S_IWOTH));
+    facts->account = account.uid == geteuid() ? OS_ACCOUNT_TRUSTED : account.uid;
+    facts->set_user_id = account.set_user_id;
+    facts->owner_trusted = !account.set_user_id && facts->account == OS_ACCOUNT_TRUSTED;
+    facts->program_installed = !account.set_user_id &&
+                               stat(linux_proc_path(pid, "exe").text, &program) == 0 &&
+                               program.st_uid == 0 && !(program.st_mode & (S_IWGRP | S_IWOTH));
 
     struct stat network;
     facts->other_network =

@@ -34,16 +34,17 @@ static size_t read_numbers(const char *status, const char *label, gid_t *numbers
 
 bool linux_account_read(long pid, struct linux_account *account)
 {
-    char path[64];
+    struct stat program;
     struct buffer status = {.limit = (size_t)1 << 20};
     struct error ignored;
     gid_t users[3] = {0};
-    text_format(path, sizeof path, "/proc/%ld/status", pid);
-    bool ok = os_file_read(path, &status, &ignored) &&
+    bool ok = os_file_read(linux_proc_path(pid, "status").text, &status, &ignored) &&
               read_numbers(buffer_text(&status), "\nUid:", users, 3) == 3 &&
               read_numbers(buffer_text(&status), "\nGid:", &account->gid, 1) == 1;
     account->uid = users[0];
-    account->mixed = users[1] != users[0] || users[2] != users[0];
+    account->set_user_id =
+        users[1] != users[0] || users[2] != users[0] ||
+        (stat(linux_proc_path(pid, "exe").text, &program) == 0 && (program.st_mode & S_ISUID));
     account->group_count =
         read_numbers(buffer_text(&status), "\nGroups:", account->groups, LINUX_GROUPS_MAX);
     buffer_free(&status);
@@ -85,7 +86,8 @@ static int open_as(long pid, const char *path, struct stat *file)
 {
     struct opening opening = {.path = path, .descriptor = -1, .error = EACCES};
     pthread_t thread;
-    if (!linux_account_read(pid, &opening.account)) {
+    /* A set-user-id program may have made itself root, and its caller has chosen the path. */
+    if (!linux_account_read(pid, &opening.account) || opening.account.set_user_id) {
         errno = EACCES;
         return -1;
     }

@@ -8,9 +8,9 @@
 #define LINUX_GROUPS_MAX 256
 
 struct linux_account {
-    uid_t uid; /* the real one: who started it */
+    uid_t uid; /* the real one: who started it, unless it is `set_user_id` */
     gid_t gid;
-    bool mixed; /* its effective or saved user is another */
+    bool set_user_id; /* its program is, or its effective or saved user is another */
     size_t group_count;
     gid_t groups[LINUX_GROUPS_MAX];
 };

@@ -295,22 +295,37 @@ void os_lock_release(struct os_lock *lock)
 }
 
 /* A new file takes its permissions from its folder, so every account stays itself. */
-struct os_impersonation *os_impersonate(const char *folder, struct error *err)
+os_account os_folder_account(const char *folder)
 {
     (void)folder;
+    return OS_ACCOUNT_TRUSTED;
+}
+
+struct os_impersonation *os_impersonate(os_account account, struct error *err)
+{
+    if (account != OS_ACCOUNT_TRUSTED) {
+        error_set(err, ERR_UNSUPPORTED, "cannot work with the rights of another account");
+        return NULL;
+    }
     struct os_impersonation *impersonation = malloc(1);
     if (!impersonation)
         error_set(err, ERR_SYSTEM, "out of memory");
     return impersonation;
 }
 
-struct os_impersonation *os_impersonate_account(const char *account, struct error *err)
-{
-    error_set(err, ERR_UNSUPPORTED, "cannot work with the rights of %s", account);
-    return NULL;
-}
-
 void os_impersonation_end(struct os_impersonation *impersonation)
 {
     free(impersonation);
+}
+
+/* Only the files of another account are pinned, and its rights cannot be taken here. */
+bool os_file_pin(const char *path, struct os_pin *pin, struct error *err)
+{
+    (void)pin;
+    return error_set(err, ERR_UNSUPPORTED, "cannot hold %s open", path);
+}
+
+void os_file_unpin(struct os_pin *pin)
+{
+    (void)pin;
 }

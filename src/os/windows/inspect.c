@@ -154,6 +154,8 @@ static void read_owner(long pid, struct os_facts *facts)
     SID_NAME_USE use = SidTypeUnknown;
 
     facts->owner_trusted = token && security_token_is_trusted(token);
+    /* Accounts have no numbers here, so all the others share one. */
+    facts->account = facts->owner_trusted ? OS_ACCOUNT_TRUSTED : 1;
     if (!token || !security_token_user(token, &user) ||
         !LookupAccountSidW(NULL, &user, name, &name_count, domain, &domain_count, &use) ||
         !win32_utf8(facts->owner, sizeof facts->owner, name))
