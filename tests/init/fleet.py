@@ -1,5 +1,6 @@
 """Several machines with real systemd on a private bridge, and clusters that run on them."""
 import contextlib
+import re
 import shlex
 import subprocess
 
@@ -17,6 +18,10 @@ SLOW_ELECTIONS = {"etcd": {"election-timeout": ELECTION * 1000},
                   "nomad": {"server": {"raft_multiplier": ELECTION}},
                   "consul": {"performance": {"raft_multiplier": ELECTION}}}
 LONGEST_PAUSE = ELECTION - 0.5  # the silence counts from the last heartbeat
+
+# The line that a server logs once for each transfer of leadership: etcd's successor as it is told
+# to stand, and the others' former leader when it is done. Each transfer takes one raft term.
+TRANSFER = re.compile("received MsgTimeoutNow|successfully transferred leadership")
 
 DEBIAN_ETCD = "debian-etcd"  # a kind: the package, with its own unit
 
@@ -128,6 +133,12 @@ class FleetMember(UnitMember):
             raise ServerError(f"{self.machine} is down")
         return super().request(*args, **options)
 
+    def server_log(self):
+        """Of all boots, also while the machine is down. A pod's goes to the kubelet's files."""
+        files = (self.machine.dir / "upper/var/log/pods").glob("*/etcd/*.log*")
+        return "\n".join([self.machine.journal("--output=cat", f"--unit={self.unit}"),
+                          *(file.read_text(errors="replace") for file in files)])
+
     def break_program(self):
         """From its next start, the server exits 1 at once."""
         self.machine.run("mount", "--bind", "/bin/false", self.executable).expect(0)
@@ -225,15 +236,40 @@ class Fleet:
     @contextlib.contextmanager
     def in_use(self):
         """Clients write to each cluster for the length of the block. It fails if two machines are
-        down at once, if an acknowledged write is lost, or if writes pause for as long as an
-        election takes, on a server that can hand over. Gives the DownMonitor."""
+        down at once, or if an acknowledged write is lost. On a server that can hand over, it also
+        fails if writes pause for as long as an election takes, or if the raft term rises by more
+        than the transfers of leadership. Gives the DownMonitor."""
         others = self.cluster.nodes[len(self.machines):]
+        terms = {cluster: Terms(cluster) for cluster in self.clusters if cluster.can_transfer()}
         with contextlib.ExitStack() as stack:
             loads = [stack.enter_context(writing(cluster)) for cluster in self.clusters]
             yield stack.enter_context(DownMonitor([*self, *others], every=0.1))
+        faults = []
         for cluster, writers in zip(self.clusters, loads):
-            if cluster.can_transfer():
-                assert writers.longest_gap() < LONGEST_PAUSE, f"writes to {cluster.kind} paused"
+            if cluster in terms and writers.longest_gap() >= LONGEST_PAUSE:
+                faults.append(f"writes to {cluster.kind} paused for {writers.longest_gap():.1f} s")
+            if cluster in terms and (elections := terms[cluster].elections()):
+                faults.append(f"{cluster.kind} spent {elections} terms on elections")
+        assert not faults, "; ".join(faults)
+
+
+class Terms:
+    """Accounts for a cluster's raft terms from now on, by the servers' word and not by bowout's."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.first, self.earlier = cluster.term(), self._transfers()
+
+    def _transfers(self):
+        logs = in_parallel(lambda m: m.server_log() if isinstance(m, FleetMember) else m.log(),
+                           self.cluster)
+        return {line for log in logs for line in log.splitlines() if TRANSFER.search(line)}
+
+    def elections(self):
+        """How many of the terms so far no transfer explains."""
+        rise, transfers = self.cluster.term() - self.first, len(self._transfers() - self.earlier)
+        print(f"the term of {self.cluster.kind} rose by {rise}, with {transfers} transfers")
+        return max(rise - transfers, 0)
 
 
 @contextlib.contextmanager

@@ -3,15 +3,20 @@ import time
 
 import pytest
 
-from fleet import DOWN
+from fleet import DOWN, Terms
 from lab import wait_for
 
 
 @pytest.mark.parametrize("kind", ["etcd", "nomad"])
-def test_an_election_counts_as_a_pause(new_fleet, kind):
+def test_an_election_counts_as_a_pause_and_by_its_term_and_a_transfer_does_not(new_fleet, kind):
     fleet = new_fleet(kind, machines=0)
-    with pytest.raises(AssertionError, match="paused"), fleet.in_use():
-        fleet.cluster.leader().kill()
+    cluster, terms = fleet.cluster, Terms(fleet.cluster)
+    with fleet.in_use():
+        cluster.make_leader(cluster.followers()[0])
+    assert cluster.term() > terms.first and terms.elections() == 0
+    with pytest.raises(AssertionError, match="paused.* on elections"), fleet.in_use():
+        cluster.make_leader(cluster.followers()[0])  # which must not excuse the election
+        cluster.leader().kill()
 
 
 def test_without_bowout_machines_are_down_together_and_stay_silent_for_their_time(new_fleet):
