@@ -208,7 +208,8 @@ bool listening_endpoint(const struct listening *listening, size_t index, bool tl
     const struct os_socket *socket = &listening->sockets[index];
     struct error ignored;
     /* Go's wildcard takes both families, and shows as the IPv6 one even where that is off. */
-    const char *host = is_wildcard(socket->address) ? "127.0.0.1" : socket->address;
+    const char *any = listening->other_network ? listening->container.address : "127.0.0.1";
+    const char *host = is_wildcard(socket->address) ? any : socket->address;
     return !text_starts_with(host, "fe80:") &&
            make_endpoint(host, socket->port, tls, endpoint, &ignored) &&
            listening_covers(listening, endpoint);

@@ -309,7 +309,8 @@ void processes_listening(const struct candidate *candidate, struct listening *li
 {
     listening->other_network = candidate->other_network;
     listening->container = candidate->container;
-    listening->count = os_inspect_sockets(candidate->pid, listening->sockets, PROFILE_SOCKETS_MAX);
+    listening->known = os_inspect_sockets(candidate->pid, listening->sockets, PROFILE_SOCKETS_MAX,
+                                          &listening->count);
 }
 
 static enum os_listener who_listens(const struct candidate *candidate,

@@ -73,6 +73,7 @@ void profile_free(struct profile *profile);
 
 /* The TCP sockets on which a process listens. */
 struct listening {
+    bool known; /* they could be read */
     bool other_network;
     struct container container; /* zeroed unless root's runtime has started the process */
     size_t count;

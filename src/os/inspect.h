@@ -44,8 +44,8 @@ struct os_socket {
     unsigned port;
 };
 
-/* Fills in at most `most` of them and returns how many: 0 too if they cannot be read. */
-size_t os_inspect_sockets(long pid, struct os_socket *sockets, size_t most);
+/* Fills in at most `most` of them, and sets `count`. False if they cannot be read. */
+bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t *count);
 
 /* The path by which we reach the file that the process calls `path`, which is absolute. They differ
  * only if it is in a container. False if the result does not fit. */

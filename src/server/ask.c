@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/peer_probe.h"
+#include "discover/processes.h"
+#include "os/system.h"
 #include "server/absence.h"
 #include "server/memory.h"
 #include "server/ownership.h"
@@ -10,6 +13,7 @@
 #include "server/tls_probe.h"
 #include "state/slot_codec.h"
 #include "util/calendar.h"
+#include "util/duration.h"
 #include "util/log.h"
 
 struct question {
@@ -124,9 +128,10 @@ static bool find_elsewhere(const struct question *question)
                      target->server_pid, target->endpoint.url, written->endpoint.url,
                      written->origins.endpoint);
     if (found) {
-        log_write(server->read_only ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+        log_write(server->read_only || server->told_moved ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
                   "the files of pid %ld have changed since it started: asking it at %s",
                   target->server_pid, target->endpoint.url);
+        server->told_moved = true;
         target->from_files = false;
         text_copy(server->store.endpoint, sizeof server->store.endpoint, target->endpoint.url);
     } else if (!text_equal(target->origins.endpoint, written->origins.endpoint) ||
@@ -179,8 +184,12 @@ static bool ask_unseen(const struct question *question)
 }
 
 /* As with a missing token, it runs and will not talk to us, and a signal can still stop it. */
-static bool explain_failure(const struct target *target, struct error *err)
+static bool explain_failure(const struct server *server, struct error *err)
 {
+    const struct target *target = &server->target;
+    /* libcurl reads the TLS files at each call, and does not always say which one it could not. */
+    if (err->kind == ERR_TLS && strstr(err->text, "cannot load"))
+        server_blame_credentials(server, err);
     if (err->kind == ERR_TLS && (target->traits & TRAIT_ISSUED_CERTIFICATE))
         error_set(err, ERR_DENIED,
                   "%s: with auto_encrypt or auto_config it comes from the Connect CA, so pass the "
@@ -201,8 +210,10 @@ bool server_ask(struct server *server, int64_t deadline, struct identity *self, 
     memset(self, 0, sizeof *self);
     if (!server->backend)
         return server_is_usable(server, err);
+    if (server->target.unloaded.kind != ERR_NONE && server->presence != PRESENCE_GONE)
+        return error_set(err, ERR_DENIED, "%s", server->target.unloaded.text);
     if (!(server->process && !server->target.vacant ? ask_running : ask_unseen)(&question))
-        return explain_failure(&server->target, err);
+        return explain_failure(server, err);
     error_clear(err);
     memory_settle(server, self->id);
     memory_sight(server);
@@ -237,6 +248,99 @@ bool server_find_way_in(struct server *server, struct error *err)
     return server_is_usable(server, err) &&
            (server_ask(server, server_call_deadline(server), &self, err) ||
             (error_is_transient(err->kind) && server_has_peers(server)));
+}
+
+/* `how` is what to say if there is no such credential. A secret from a variable has no file. */
+static void name_source(struct error *blame, const char *what, const char *file, const char *origin,
+                        const char *how)
+{
+    if (file[0])
+        text_append(blame->text, sizeof blame->text, "; the %s is in %s (from %s)", what, file,
+                    origin);
+    else if (origin[0])
+        text_append(blame->text, sizeof blame->text, "; the %s is from %s", what, origin);
+    else if (how)
+        text_append(blame->text, sizeof blame->text,
+                    "; no %s was given: set %s in bowout.conf, or as a flag", what, how);
+}
+
+void server_blame_credentials(const struct server *server, struct error *err)
+{
+    const struct target *target = &server->target;
+    struct error blame = {0};
+    bool denied = err->kind == ERR_DENIED;
+    if ((!denied && err->kind != ERR_TLS) || !target->product ||
+        (target->unloaded.kind != ERR_NONE && strstr(err->text, target->unloaded.text)))
+        return;
+    if (denied && target->product->variables.token)
+        name_source(&blame, "token", target->token_file, target->origins.token, "token-file");
+    else if (denied)
+        name_source(&blame, "password", target->password_file, target->origins.password,
+                    "user and password-file");
+    /* With no user, etcd takes the name in the certificate for one. */
+    if (!denied || (target->product->variables.user && !target->user[0] && target->endpoint.tls))
+        name_source(&blame, "client certificate", target->cert, target->origins.cert,
+                    denied ? NULL : "cert and key");
+    if (!denied) {
+        name_source(&blame, "key", target->key, target->origins.key, NULL);
+        name_source(&blame, "CA", target->cacert, target->origins.cacert, "cacert");
+    }
+    if (!strstr(err->text, blame.text))
+        text_append(err->text, sizeof err->text, "%s", blame.text);
+}
+
+/* The sockets of the server's process that are not its API's. False if they cannot be found out,
+ * or if it has some and none of them can be called from here. */
+static bool find_other_ports(const struct server *server, struct endpoint *ports, size_t *count)
+{
+    const struct target *target = &server->target;
+    struct candidates found = {0};
+    struct listening listening = {0};
+    struct error ignored;
+    size_t others = 0;
+    if (processes_find_under(target->server_pid, target->product, TRUST_FULL, &found, &ignored) &&
+        found.count == 1)
+        processes_listening(&found.items[0], &listening);
+    for (size_t i = 0; i < listening.count; i++) {
+        if (listening.sockets[i].port == target->endpoint.port)
+            continue;
+        others++;
+        *count += listening_endpoint(&listening, i, false, &ports[*count]) &&
+                  processes_serves(&found.items[0], &ports[*count]);
+    }
+    processes_free(&found);
+    return listening.known && (*count > 0 || others == 0);
+}
+
+bool server_shows_life(struct server *server, int64_t deadline)
+{
+    struct endpoint ports[PROFILE_SOCKETS_MAX];
+    struct peer_probe probes[PROFILE_SOCKETS_MAX] = {0};
+    struct error ignored;
+    size_t count = 0;
+    bool alive = !server->target.server_pid || !find_other_ports(server, ports, &count);
+    for (bool open = true; !alive && open;) {
+        int64_t due = deadline;
+        open = false;
+        for (size_t i = 0; i < count; i++) {
+            if (probes[i].port == PORT_REFUSES)
+                continue;
+            struct peer_probe_target port = {.url = ports[i].url,
+                                             .patience_ms = deadline - os_clock_ms()};
+            peer_probe_take(&probes[i], server->net, &port);
+            alive |=
+                probes[i].port == PORT_ANSWERS || (probes[i].call && http_hung_up(probes[i].call));
+            open |= probes[i].port != PORT_REFUSES && os_clock_ms() < deadline;
+            due = duration_min(due, peer_probe_due(&probes[i]));
+        }
+        /* An interruption leaves it in doubt. */
+        if (!alive && open)
+            alive = !net_wait(server->net, due, &ignored);
+    }
+    for (size_t i = 0; i < count; i++)
+        peer_probe_end(&probes[i]);
+    /* The kernel hangs up too, for a process that has died. */
+    return alive && (!server->process || os_process_running(server->process));
 }
 
 bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot, struct error *err)

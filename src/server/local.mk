@@ -16,3 +16,7 @@ src_libbowout_a_SOURCES += \
 	%D%/target.c %D%/target.h \
 	%D%/target_credentials.c %D%/target_credentials.h \
 	%D%/wrapper.c %D%/wrapper.h
+
+if !WINDOWS
+UNIT_TESTS += tests/unit/test_waiting_server
+endif

@@ -8,7 +8,9 @@
 #include "server/absence.h"
 #include "server/memory.h"
 #include "server/section.h"
+#include "server/target_credentials.h"
 #include "util/duration.h"
+#include "util/log.h"
 
 #define DYING_MS SECONDS(1)
 
@@ -59,9 +61,9 @@ static void open_backend(struct server *server)
     if (!server->target.ops || !server->target.endpoint.url[0] || server->choice.source ||
         server_connect(server, &error))
         return;
-    if (error.kind == ERR_REFUSED)
+    if (error.kind == ERR_REFUSED && !strstr(server->absence.text, error.text))
         text_append(server->absence.text, sizeof server->absence.text, "; %s", error.text);
-    else if (server->trouble.kind == ERR_NONE)
+    if (error.kind != ERR_REFUSED && server->trouble.kind == ERR_NONE)
         server->trouble = error;
 }
 
@@ -97,6 +99,7 @@ static void release(struct server *server)
     server_disconnect(server);
     drop_process(server);
     target_forget(&server->target);
+    options_free(&server->reread_file);
 }
 
 /* Forgets all but what the caller has set. */
@@ -164,6 +167,53 @@ void server_close(struct server *server)
     release(server);
     net_free(server->net);
     free(server);
+}
+
+/* Runs the search again. False, with nothing changed, if that leads to another process or shows
+ * less than is known, as while the server's files are being edited. */
+static bool rediscover(struct server *server)
+{
+    struct target *target = &server->target;
+    struct os_process *given = server->choice.process;
+    struct target *fresh = malloc(sizeof *fresh);
+    struct error error;
+    if (!fresh)
+        return false;
+    if (target_resolve(&server->settings, given ? os_process_pid(given) : 0, NULL, fresh, &error))
+        error_clear(&error);
+    bool better = fresh->pid == target->pid && fresh->endpoint.url[0] &&
+                  (fresh->configured || !target->configured);
+    if (better) {
+        bool is_first = !target->endpoint.url[0];
+        *target = *fresh;
+        server->trouble = error;
+        server->presence = PRESENCE_RUNNING;
+        if (is_first)
+            memory_open(server);
+    }
+    target_forget(fresh);
+    free(fresh);
+    return better;
+}
+
+void server_reread(struct server *server)
+{
+    struct error error;
+    if (!server_has_cluster(server))
+        return;
+    server->answer.kept = false;
+    server_disconnect(server);
+    bool file_read = section_reread(server, &error);
+    if (!file_read)
+        log_debug("keeping the credentials' settings: %s", error.text);
+    bool runs = server->process && os_process_running(server->process);
+    if (!(runs && rediscover(server)) && server->target.endpoint.url[0] && server->target.ops &&
+        target_reload(&server->settings, &server->target, &server->trouble))
+        error_clear(&server->trouble);
+    if (!file_read && server->installation && server->trouble.kind == ERR_NONE)
+        server->trouble = server->installation->trouble;
+    memory_reload(server);
+    open_backend(server);
 }
 
 /* A pid is good for one start. After that the server goes by its name. */

@@ -15,6 +15,12 @@ void server_settings(const struct server_choice *choice, struct settings *settin
 struct server *server_open(const struct server_choice *choice, struct error *err);
 void server_close(struct server *server);
 
+/* For a run that waits, before each new attempt after a failure. Reads again the credentials, their
+ * settings in bowout.conf, the server's own files and the local state, and opens the backend anew,
+ * which drops any login. So `backend` is replaced, and server_ask() is the next call. `trouble` is
+ * cleared once its cause is gone. The process stays the same, and the log stays quiet. */
+void server_reread(struct server *server);
+
 /* Looks for it again, as after a restart, and takes up the result if that is any better. */
 void server_follow(struct server *server);
 

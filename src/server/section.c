@@ -1,5 +1,8 @@
 #include "server/section.h"
 
+#include <string.h>
+
+#include "config/config_file.h"
 #include "discover/choose.h"
 #include "server/node.h"
 
@@ -206,6 +209,17 @@ const struct product *section_installed_product(const struct sources *sources,
     return product ? product : product_guess(installation->name);
 }
 
+static struct section_facts facts_of(const struct target *target)
+{
+    return (struct section_facts){
+        .product = target->product,
+        .member = target->member,
+        .pid = target->pid,
+        .server_pid = target->server_pid,
+        .endpoint = target->endpoint.url[0] ? &target->endpoint : NULL,
+    };
+}
+
 bool section_complete(struct server *server, const struct server_record *record)
 {
     const struct sources *sources = server->choice.sources;
@@ -214,14 +228,10 @@ bool section_complete(struct server *server, const struct server_record *record)
     const struct settings before = *settings;
     const char *section = server->section;
     const struct installation *installation = server->installation;
-    struct section_facts facts = {
-        .product = target->product ? target->product : product_find(record->product),
-        .member = target->vacant ? record->name : target->member,
-        .unit = record->unit,
-        .pid = target->pid,
-        .server_pid = target->server_pid,
-        .endpoint = target->endpoint.url[0] ? &target->endpoint : NULL,
-    };
+    struct section_facts facts = facts_of(target);
+    facts.product = target->product ? target->product : product_find(record->product);
+    facts.member = target->vacant ? record->name : target->member;
+    facts.unit = record->unit;
     if (!server_has_cluster(server) || (sources->file.count == 0 && sources->installed_count == 0))
         return false;
     /* A process that was handed to us is run by a hook or a wrapper, with the installed options. */
@@ -238,5 +248,49 @@ bool section_complete(struct server *server, const struct server_record *record)
     settings->pidfile = before.pidfile;
     settings->unit = before.unit;
     settings->server = before.server;
+    return true;
+}
+
+static void take_credentials(struct settings *settings, const struct settings *fresh)
+{
+    static const char *const NAMES[] = {"cacert", "cert",          "key",       "tls-server-name",
+                                        "user",   "password-file", "token-file"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        const struct option_spec *spec = options_find(NAMES[i]);
+        memcpy((char *)settings + spec->offset, (const char *)fresh + spec->offset,
+               sizeof fresh->cert);
+        size_t at = 0;
+        while (at < settings->origin_count && settings->origins[at].name != spec->name)
+            at++;
+        settings->origin_count += at == settings->origin_count;
+        settings->origins[at].name = spec->name;
+        settings->origins[at].origin = settings_origin(fresh, spec->name);
+    }
+}
+
+/* The sources are shared and others point into them, so the server keeps the new file itself. */
+bool section_reread(struct server *server, struct error *err)
+{
+    struct sources sources = *server->choice.sources;
+    struct installation installation = {0};
+    struct settings fresh;
+    if (server->installation)
+        installation = *server->installation;
+    sources.file = (struct option_values){0};
+    if (!(installation.has_file
+              ? config_file_read(options_last(&installation.given, "config"), &sources.file, err)
+              : sources_read_file(&sources, err))) {
+        options_free(&sources.file);
+        return false;
+    }
+    installation.has_file = false; /* it stands in the place of bowout.conf now */
+    struct section_facts facts = facts_of(&server->target);
+    facts.unit = server->unit_known ? server->unit.name : server->settings.unit;
+    const char *section = find_section(&sources.file, server->section);
+    sources_merge(&sources, &installation, section ? section : find_by_facts(&sources.file, &facts),
+                  &fresh);
+    take_credentials(&server->settings, &fresh);
+    options_free(&server->reread_file);
+    server->reread_file = sources.file;
     return true;
 }

@@ -25,6 +25,10 @@ void section_choose(const struct server_choice *choice, const struct section_fac
  */
 bool section_complete(struct server *server, const struct server_record *record);
 
+/* Reads bowout.conf again, for the settings of the credentials alone. They stay as they are if the
+ * file cannot be read. */
+bool section_reread(struct server *server, struct error *err);
+
 /* The product that an installation is for, by what root wrote; NULL if that does not say. */
 const struct product *section_installed_product(const struct sources *sources,
                                                 const struct installation *installation);

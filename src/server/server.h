@@ -51,6 +51,7 @@ struct server {
     struct settings settings;
     const char *section;                     /* of bowout.conf; NULL if it has none */
     const struct installation *installation; /* NULL if it has none */
+    struct option_values reread_file;        /* bowout.conf as server_reread() last found it */
     struct target target;                    /* with the product */
     enum presence presence;
     struct error trouble; /* ERR_NONE, or why a command must not act on it */
@@ -83,7 +84,8 @@ struct server {
         struct identity self;
         struct error error;
     } answer;
-    bool misnamed; /* its endpoint refuses, nothing is known of it, and other servers run here */
+    bool misnamed;   /* its endpoint refuses, nothing is known of it, and other servers run here */
+    bool told_moved; /* the log has said that it is not where its files say */
     char member_id[MEMBER_ID_MAX]; /* that the store was last found by */
 };
 

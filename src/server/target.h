@@ -50,6 +50,7 @@ struct target {
     char user[256];
     char password[TARGET_SECRET_MAX];
     char token[TARGET_SECRET_MAX];
+    struct error unloaded; /* ERR_NONE, or why some of these credentials could not be had */
 
     /* The files of a running server may have changed since it read them. These are its sockets at
      * which the API may then be, the likeliest first. */

@@ -66,13 +66,21 @@ static bool find_pair(const struct settings *settings, const struct profile *pro
                      target->origins.key);
 }
 
-static bool find_tls(const struct settings *settings, const struct profile *profile,
-                     struct target *target, struct error *err)
+static bool find_tls_files(const struct settings *settings, const struct profile *profile,
+                           struct target *target, struct error *err)
 {
     const struct client_variables *names = &profile->product->variables;
     struct offer authority = either(
         either(from_option(settings, "cacert", settings->cacert), from_variable(names->cacert)),
         either(from_variable(names->capath), from_server(&profile->cacert)));
+    return take(authority, target->cacert, sizeof target->cacert, target->origins.cacert, err) &&
+           find_pair(settings, profile, target, err);
+}
+
+static bool find_tls(const struct settings *settings, const struct profile *profile,
+                     struct target *target, struct error *err)
+{
+    const struct client_variables *names = &profile->product->variables;
     struct offer name = either(from_option(settings, "tls-server-name", settings->tls_server_name),
                                from_variable(names->server_name));
     char chosen[CERTIFICATE_NAME_MAX];
@@ -89,10 +97,9 @@ static bool find_tls(const struct settings *settings, const struct profile *prof
                                 sizeof target->name_under_tls);
     }
     text_copy(target->own_cert, sizeof target->own_cert, profile->own_cert.text);
-    return take(authority, target->cacert, sizeof target->cacert, target->origins.cacert, err) &&
-           take(name, target->tls_server_name, sizeof target->tls_server_name,
+    return take(name, target->tls_server_name, sizeof target->tls_server_name,
                 target->origins.tls_server_name, err) &&
-           find_pair(settings, profile, target, err);
+           find_tls_files(settings, profile, target, err);
 }
 
 static bool take_secret_file(struct offer file, char path[OS_PATH_MAX], char *secret,
@@ -179,12 +186,35 @@ static bool find_secrets(const struct settings *settings, const struct profile *
     return false;
 }
 
+/* Keeps what came of loading the credentials, for each later question to the server. */
+static bool note_loaded(struct target *target, bool ok, const struct error *err)
+{
+    target->unloaded = ok ? (struct error){0} : *err;
+    return ok;
+}
+
 bool target_complete(const struct settings *settings, const struct profile *profile,
                      struct target *target, struct error *err)
 {
-    return (!settings->peers || endpoint_parse_list(settings->peers, target->peers,
-                                                    VIEW_MEMBERS_MAX, &target->peer_count, err)) &&
-           find_tls(settings, profile, target, err) && find_secrets(settings, profile, target, err);
+    if (settings->peers && !endpoint_parse_list(settings->peers, target->peers, VIEW_MEMBERS_MAX,
+                                                &target->peer_count, err))
+        return false;
+    bool ok =
+        find_tls(settings, profile, target, err) && find_secrets(settings, profile, target, err);
+    return note_loaded(target, ok, err);
+}
+
+bool target_reload(const struct settings *settings, struct target *target, struct error *err)
+{
+    struct profile *profile = calloc(1, sizeof *profile);
+    if (!profile)
+        return error_set(err, ERR_SYSTEM, "out of memory");
+    profile->product = target->product;
+    text_copy(profile->token, sizeof profile->token, target->token);
+    bool ok = find_tls_files(settings, profile, target, err) &&
+              find_secrets(settings, profile, target, err);
+    profile_free(profile);
+    return note_loaded(target, ok, err);
 }
 
 static void offer_file(struct found *found, const char *path, const char *origin)

@@ -10,6 +10,9 @@
 bool target_complete(const struct settings *settings, const struct profile *profile,
                      struct target *target, struct error *err);
 
+/* Loads its credentials again without the server's configuration. What that gave stays. */
+bool target_reload(const struct settings *settings, struct target *target, struct error *err);
+
 /* Sends the target another way, where the route's TLS files stand for the server's configuration.
  * `origin` says where it came from. */
 bool target_take_route(const struct settings *settings, const struct server_route *route,

@@ -92,7 +92,8 @@ static void describe_conmons(const struct os_facts *monitor, struct container *c
     text_copy(container->name, sizeof container->name, role_flag(monitor, "-n"));
     container->interrupts = names_interrupt(
         text_of(json_object_get(bundle, "annotations"), "org.opencontainers.image.stopSignal"));
-    container->port_count = os_inspect_sockets(container->monitor, sockets, COUNT_OF(sockets));
+    (void)os_inspect_sockets(container->monitor, sockets, COUNT_OF(sockets),
+                             &container->port_count);
     for (size_t i = 0; i < container->port_count; i++)
         container->ports[i].outside = sockets[i];
     json_decref(bundle);

@@ -74,6 +74,7 @@ bool linux_listeners_read(const char *table,
 struct collection {
     char folder[64];
     struct buffer links; /* of the process's descriptors that are sockets, end to end */
+    bool readable;       /* we have the right to see what its descriptors are */
     struct os_socket *sockets;
     size_t count;
     size_t most;
@@ -85,9 +86,8 @@ static bool collect_link(void *context, const char *name)
     char path[128];
     char link[64] = "";
     text_format(path, sizeof path, "%s/%s", collection->folder, name);
-    if (readlink(path, link, sizeof link - 1) > 0 && text_starts_with(link, "socket:"))
-        return buffer_append_text(&collection->links, link);
-    return true;
+    collection->readable |= readlink(path, link, sizeof link - 1) > 0;
+    return !text_starts_with(link, "socket:") || buffer_append_text(&collection->links, link);
 }
 
 static void collect_socket(void *context, const struct linux_listener *listener)
@@ -104,19 +104,22 @@ static void collect_socket(void *context, const struct linux_listener *listener)
     socket->port = listener->port;
 }
 
-size_t os_inspect_sockets(long pid, struct os_socket *sockets, size_t most)
+bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t *count)
 {
     static const char *const TABLES[] = {"tcp", "tcp6"};
     struct collection collection = {
         .links.limit = (size_t)4 << 20, .sockets = sockets, .most = most};
     struct error ignored;
     text_format(collection.folder, sizeof collection.folder, "/proc/%ld/fd", pid);
-    (void)os_folder_list(collection.folder, collect_link, &collection, &ignored);
+    bool known = os_folder_list(collection.folder, collect_link, &collection, &ignored) &&
+                 collection.readable;
     for (size_t i = 0; collection.links.length && i < COUNT_OF(TABLES); i++) {
         char table[64];
         text_format(table, sizeof table, "/proc/%ld/net/%s", pid, TABLES[i]);
-        (void)linux_listeners_read(table, collect_socket, &collection);
+        /* The second table is missing where IPv6 is off. */
+        known &= linux_listeners_read(table, collect_socket, &collection) || i > 0;
     }
     buffer_free(&collection.links);
-    return collection.count;
+    *count = collection.count;
+    return known;
 }

@@ -72,11 +72,12 @@ static void collect(void *context, const struct listener *listener)
         found->count++;
 }
 
-size_t os_inspect_sockets(long pid, struct os_socket *sockets, size_t most)
+bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t *count)
 {
     struct collection found = {.pid = (DWORD)pid, .sockets = sockets, .most = most};
-    visit_listeners(collect, &found);
-    return found.count;
+    bool known = visit_listeners(collect, &found);
+    *count = found.count;
+    return known;
 }
 
 enum fit {
