@@ -66,8 +66,8 @@ bool grpc_result(const struct http_call *call, struct grpc_status *status, struc
     if (!turned_down && !http_result(call, err))
         return false;
     if (http_status(call) != 200)
-        return error_set(err, ERR_REPLY, "the reply is HTTP status %d, not gRPC",
-                         http_status(call));
+        return error_set(err, http_is_busy(http_status(call)) ? ERR_UNAVAILABLE : ERR_REPLY,
+                         "the reply is HTTP status %d, not gRPC", http_status(call));
     return grpc_read_status(code, http_header(call, "grpc-message"), status, err);
 }
 

@@ -13,6 +13,7 @@
 
 #define STALL_MS 50
 #define HEADERS_MAX ((size_t)64 << 10)
+#define QUOTE_MAX 60
 #define SECOND_LOOK_MS 1000
 
 struct net {
@@ -29,6 +30,7 @@ struct http_call {
     struct curl_slist *request_headers;
     struct curl_slist *connect_to;
     char authority[ENDPOINT_URL_MAX];
+    char name[96]; /* the method and the path, without its query */
     bool tls, unix_socket, has_client_cert;
     bool second_look;
     int64_t started, deadline, idle_ms, last_heard;
@@ -347,6 +349,8 @@ static bool set_request(struct http_call *call, const struct http_request *reque
     const char *method = request->method ? request->method : "GET";
     if (request->path[0] != '/' || has_control_character(request->path))
         return error_set(err, ERR_USAGE, "a request's path is not escaped");
+    text_format(call->name, sizeof call->name, "%s %.*s", method, (int)strcspn(request->path, "?"),
+                request->path);
     struct buffer url = {.limit = HEADERS_MAX};
     bool set = buffer_format(&url, "%s://%s%s", call->tls ? "https" : "http", call->authority,
                              request->path) &&
@@ -455,6 +459,20 @@ int http_status(const struct http_call *call)
 const struct buffer *http_body(const struct http_call *call)
 {
     return &call->body;
+}
+
+struct http_gist http_gist(const struct http_call *call, bool quotes)
+{
+    struct http_gist gist;
+    char start[QUOTE_MAX + 1] = "";
+    for (size_t i = 0; i < call->body.length && i < QUOTE_MAX; i++)
+        start[i] =
+            (char)(call->body.data[i] >= ' ' && call->body.data[i] <= '~' ? call->body.data[i]
+                                                                          : '?');
+    text_format(gist.text, sizeof gist.text, "in reply to %s", call->name);
+    if (quotes && call->status)
+        text_append(gist.text, sizeof gist.text, ": HTTP %d '%s'", call->status, start);
+    return gist;
 }
 
 const char *http_header(const struct http_call *call, const char *name)

@@ -74,6 +74,19 @@ const struct buffer *http_body(const struct http_call *call);
 /* A header or trailer, whatever its case; NULL if the reply has none. */
 const char *http_header(const struct http_call *call, const char *name);
 
+/* For an error about a reply: names the call and, if it `quotes`, the status and the start of the
+ * body. The text is printable. */
+struct http_gist {
+    char text[192];
+};
+struct http_gist http_gist(const struct http_call *call, bool quotes);
+
+/* Does this status mean "not now", from the server or from a proxy before it? */
+static inline bool http_is_busy(int status)
+{
+    return status == 429 || (status >= 502 && status <= 504);
+}
+
 /* Starts a call and waits for it. NULL unless http_result() would be true. */
 struct http_call *http_fetch(struct net *net, const struct http_request *request,
                              struct error *err);

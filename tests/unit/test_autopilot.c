@@ -67,6 +67,9 @@ static void test_failures_are_told_apart_by_their_words(void **state)
         {500, ERR_UNAVAILABLE, "leadership lost while committing log"},
         {500, ERR_UNAVAILABLE, "Not ready to serve consistent reads"},
         {429, ERR_UNAVAILABLE, "rate limit exceeded"},
+        {429, ERR_UNAVAILABLE, "Permission denied: slow down"},
+        {409, ERR_UNAVAILABLE, "rate limit exceeded, try again later"},
+        {502, ERR_UNAVAILABLE, "Bad Gateway"},
         {404, ERR_UNSUPPORTED, ""},
         {500, ERR_REPLY, "disk on fire"},
         {302, ERR_REPLY, ""},
@@ -171,7 +174,8 @@ static void test_gossip_keeps_the_servers_of_our_region(void **state)
     "'Stats':{'consul':{'leader_addr':'" leader "'}," RAFT(state) "}}"
 #define NOMAD_SELF(config)                                                                         \
     "{'config':{'Server':{'Enabled':true},'Ports':{'HTTP':4646}," config "},"                      \
-    "'member':{'Name':'n1.global','Tags':{'id':'a'}},'stats':{" RAFT("Leader") "}}"
+    "'member':{'Name':'n1.global','Tags':{'id':'a'}},'stats':{'nomad':{'leader_addr':''}," RAFT(   \
+        "Leader") "}}"
 
 static struct agent_self self;
 
@@ -236,6 +240,10 @@ static void test_each_backend_knows_the_other(void **state)
     assert_failed(read_consul(NOMAD_SELF("'Region':'x'")), ERR_USAGE, "--backend nomad");
     assert_failed(read_nomad(CONSUL_SELF("Leader", "", "")), ERR_USAGE, "--backend consul");
     assert_failed(read_consul("[]"), ERR_REPLY, "malformed");
+    assert_failed(
+        read_consul("{'Config':{'Server':true,'NodeID':'a','NodeName':'n1'},'Stats':{" RAFT(
+            "Follower") "}}"),
+        ERR_REPLY, "none on its leader");
     assert_failed(read_nomad("{'config':{'Server':{'Enabled':true}}}"), ERR_REPLY, "id");
 }
 

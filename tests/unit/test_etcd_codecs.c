@@ -14,6 +14,9 @@
 #include "net/failure.h"
 
 #define BYTES(literal) (const unsigned char *)(literal), sizeof(literal) - 1
+#define RELEASE                                                                                    \
+    "\x12\x03"                                                                                     \
+    "3.5"
 #define HEADER "\x0a\x06\x08\x07\x10\x09\x18\x2a" /* cluster 7, member 9, revision 42 */
 #define HUGE_ID "\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01"
 
@@ -165,7 +168,7 @@ static void test_ids_above_2_to_the_63_stay_whole(void **state)
     (void)state;
     struct etcd_status status;
     assert_true(etcd_read_status(BYTES("\x0a\x0d\x08\x07\x10" HUGE_ID "\x20" HUGE_ID
-                                       "\x28\x05\x30\x02\x38\x04\x50\x01\x78\x01"),
+                                       "\x28\x05\x30\x02\x38\x04\x50\x01\x78\x01" RELEASE),
                                  &status, &err));
     assert_string_equal(etcd_id_show(status.member_id).text, "fffffffffffffffe");
     assert_true(etcd_id_parse("fffffffffffffffe") == status.leader);
@@ -177,12 +180,24 @@ static void test_an_alarm_counts_against_the_member_that_it_names(void **state)
 {
     (void)state;
     struct etcd_status status;
-    assert_true(
-        etcd_read_status(BYTES(HEADER "\x42\x1amemberID:91 alarm:CORRUPT "), &status, &err));
+    assert_true(etcd_read_status(BYTES(HEADER RELEASE "\x42\x1amemberID:91 alarm:CORRUPT "),
+                                 &status, &err));
     assert_false(status.corrupt);
     assert_string_equal(status.alarms, "memberID:91 alarm:CORRUPT");
-    assert_true(etcd_read_status(BYTES(HEADER "\x42\x19memberID:9 alarm:CORRUPT "), &status, &err));
+    assert_true(
+        etcd_read_status(BYTES(HEADER RELEASE "\x42\x19memberID:9 alarm:CORRUPT "), &status, &err));
     assert_true(status.corrupt);
+}
+
+static void test_a_bare_header_says_neither_no_leader_nor_no_key(void **state)
+{
+    (void)state;
+    static struct stored_value slot;
+    struct etcd_status status;
+    assert_error(etcd_read_status(BYTES(HEADER), &status, &err), ERR_REPLY, "malformed");
+    assert_error(etcd_read_range(BYTES("\x0a\x00"), &slot, &err), ERR_REPLY, "malformed");
+    assert_true(etcd_read_status(BYTES(HEADER RELEASE), &status, &err));
+    assert_int_equal(status.leader, 0);
 }
 
 static void test_an_empty_message_is_no_answer(void **state)
@@ -261,6 +276,8 @@ static void test_faults_go_by_their_words(void **state)
         {{3, "etcdserver: user name is empty"}, ETCD_FAULT_NO_LOGIN, ERR_DENIED},
         {{2, "auth: invalid auth token"}, ETCD_FAULT_STALE_LOGIN, ERR_DENIED},
         {{8, "etcdserver: mvcc: database space exceeded"}, ETCD_FAULT_OTHER, ERR_NO_SPACE},
+        {{8, "etcdserver: too many requests"}, ETCD_FAULT_OTHER, ERR_UNAVAILABLE},
+        {{8, "over the quota of calls"}, ETCD_FAULT_OTHER, ERR_UNAVAILABLE},
         {{2, "context deadline exceeded"}, ETCD_FAULT_OTHER, ERR_TIMEOUT},
         {{12, ""}, ETCD_FAULT_OTHER, ERR_UNSUPPORTED},
         {{13, "something new"}, ETCD_FAULT_OTHER, ERR_REPLY},
@@ -352,6 +369,7 @@ int main(void)
         cmocka_unit_test(test_a_status_is_required_and_its_text_is_made_safe),
         cmocka_unit_test(test_ids_above_2_to_the_63_stay_whole),
         cmocka_unit_test(test_an_alarm_counts_against_the_member_that_it_names),
+        cmocka_unit_test(test_a_bare_header_says_neither_no_leader_nor_no_key),
         cmocka_unit_test(test_an_empty_message_is_no_answer),
         cmocka_unit_test(test_client_urls_are_ranked_and_localhost_is_not_believed),
         cmocka_unit_test(test_a_member_list_has_limits_and_no_repeats),

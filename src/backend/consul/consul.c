@@ -13,6 +13,7 @@
 static const struct flavour CONSUL = {
     .ops = &BACKEND_CONSUL,
     .token_header = "X-Consul-Token",
+    .index_header = "X-Consul-Index",
     .scope_tag = "dc",
     .transfer_path = "/v1/operator/raft/transfer-leader",
     .transfer_since = "1.15",
@@ -100,7 +101,9 @@ static bool consul_in_maintenance(struct backend *backend, int64_t deadline, boo
     if (check && !*ours)
         log_info("leaving maintenance mode on, since someone else turned it on: %.200s",
                  reply_text(check, "Notes"));
-    return answer_close(&answer, true, err);
+    return answer_close(
+        &answer, json_is_object(answer.json) || reply_malformed(err, "it is no list of checks"),
+        err);
 }
 
 /* Turning it on while it is on changes nothing, so another's reason stays. */

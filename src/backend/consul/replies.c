@@ -28,7 +28,7 @@ bool consul_read_self(const json_t *reply, struct agent_self *self, struct error
     if (!config && json_object_get(reply, "config") && json_object_get(reply, "stats"))
         return error_set(err, ERR_USAGE, "this is Nomad, not Consul: pass --backend nomad");
     if (!json_is_boolean(server))
-        return error_set(err, ERR_REPLY, "the reply is malformed: it describes no Consul agent");
+        return reply_malformed(err, "it describes no Consul agent");
     if (!reply_set_identity(identity, reply_text(config, "NodeID"), reply_text(config, "NodeName"),
                             reply_text(config, "Version"), err))
         return false;
@@ -45,7 +45,7 @@ bool consul_read_self(const json_t *reply, struct agent_self *self, struct error
         return true;
 
     if (!reply_read_server(json_object_get(reply, "Member"), json_object_get(stats, "raft"),
-                           reply_text(json_object_get(stats, "consul"), "leader_addr"), self, err))
+                           json_object_get(stats, "consul"), self, err))
         return false;
     self->http_port = port_at(json_object_get(debug, "HTTPAddrs"), self->address);
     self->https_port = port_at(json_object_get(debug, "HTTPSAddrs"), self->address);
@@ -75,7 +75,7 @@ bool consul_read_value(const json_t *reply, struct stored_value *stored, struct 
     const json_t *entry = json_array_get(reply, 0);
     stored->revision = reply_number(entry, "ModifyIndex");
     return (stored->revision > 0 && decode_value(reply_text(entry, "Value"), stored)) ||
-           error_set(err, ERR_REPLY, "the reply is malformed: it holds no key");
+           reply_malformed(err, "it holds no key");
 }
 
 bool consul_read_txn(const json_t *reply, uint64_t *index, struct error *err)
@@ -91,6 +91,5 @@ bool consul_read_txn(const json_t *reply, uint64_t *index, struct error *err)
     const json_t *results = json_object_get(reply, "Results");
     if (index)
         *index = reply_number(json_object_get(json_array_get(results, 0), "KV"), "ModifyIndex");
-    return (results && (!index || *index > 0)) ||
-           error_set(err, ERR_REPLY, "the reply is malformed: it has no result");
+    return (results && (!index || *index > 0)) || reply_malformed(err, "it has no result");
 }

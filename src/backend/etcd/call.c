@@ -78,6 +78,16 @@ bool etcd_call_start(struct etcd *etcd, const struct endpoint *endpoint, struct 
     return call->http != NULL;
 }
 
+bool etcd_call_failed(const struct etcd_call *call, const struct endpoint *endpoint,
+                      struct error *err)
+{
+    if (call->http && http_done(call->http) &&
+        (err->kind == ERR_REPLY ||
+         (err->kind == ERR_UNAVAILABLE && call->fault == ETCD_FAULT_OTHER)))
+        error_set(err, err->kind, "%s (%s)", err->text, http_gist(call->http, !call->secret).text);
+    return error_wrap(err, "%s", endpoint->url);
+}
+
 bool etcd_call_result(struct etcd_call *call, struct error *err)
 {
     struct grpc_status status;

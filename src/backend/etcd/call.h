@@ -26,6 +26,7 @@ struct etcd_call {
     const void *request; /* a protobuf-c message; NULL for an empty one */
     bool needs_leader;   /* without one, fail at once rather than after 7 s */
     bool open_to_all;    /* most releases serve it with no login, so try that first */
+    bool secret;         /* its reply is never quoted */
     uint64_t avoid;      /* a member to go through only if no other will do */
     struct grpc_stream *stream;
     int64_t idle_ms; /* of a stream */
@@ -57,5 +58,10 @@ bool etcd_call_start(struct etcd *etcd, const struct endpoint *endpoint, struct 
 bool etcd_call_result(struct etcd_call *call, struct error *err); /* once http_done() */
 bool etcd_call_wait(struct etcd *etcd, struct etcd_call *call, struct error *err); /* and result */
 void etcd_call_end(struct etcd_call *call);
+
+/* Adds the server to `err` and, for a reply that is not understood, the call and the start of that
+ * reply. Returns false. */
+bool etcd_call_failed(const struct etcd_call *call, const struct endpoint *endpoint,
+                      struct error *err);
 
 #endif

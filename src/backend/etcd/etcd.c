@@ -62,7 +62,7 @@ static bool etcd_identify(struct backend *backend, int64_t deadline, struct iden
     bool done = look_for_removal(etcd, deadline, err) &&
                 etcd_ask_at(etcd, local, &call, deadline, err) &&
                 (etcd_read_status(call.reply, call.reply_size, &status, err) ||
-                 error_wrap(err, "%s", local->url));
+                 etcd_call_failed(&call, local, err));
     if (call.http && http_done(call.http)) {
         text_copy(backend->address, sizeof backend->address, http_peer_address(call.http));
         const char *type = http_header(call.http, "content-type");

@@ -51,7 +51,9 @@ bool etcd_read_status(const unsigned char *data, size_t size, struct etcd_status
     if (!is_small(size, err))
         return false;
     Pb__Status *reply = pb__status__unpack(NULL, size, data);
-    bool sound = reply && reply->header->cluster_id != 0 && reply->header->member_id != 0;
+    /* Every reply has a header, and one that has no more would read as "no leader". */
+    bool sound = reply && reply->header->cluster_id != 0 && reply->header->member_id != 0 &&
+                 text_is_set(reply->version);
     if (sound) {
         *status = (struct etcd_status){.cluster_id = reply->header->cluster_id,
                                        .member_id = reply->header->member_id,
@@ -167,8 +169,8 @@ bool etcd_read_range(const unsigned char *data, size_t size, struct stored_value
                      struct error *err)
 {
     Pb__RangeReply *reply = pb__range_reply__unpack(NULL, size, data);
-    bool sound =
-        reply && (reply->n_kvs == 0 || (reply->n_kvs == 1 && reply->kvs[0]->mod_revision != 0));
+    bool sound = reply && reply->header->revision != 0 &&
+                 (reply->n_kvs == 0 || (reply->n_kvs == 1 && reply->kvs[0]->mod_revision != 0));
     memset(stored, 0, sizeof *stored);
     if (sound && reply->n_kvs == 1) {
         const ProtobufCBinaryData *value = &reply->kvs[0]->value;
@@ -291,6 +293,7 @@ static enum error_kind kind_of_code(unsigned code)
 {
     switch (code) {
     case GRPC_CANCELLED:
+    case GRPC_RESOURCE_EXHAUSTED:
     case GRPC_UNAVAILABLE:
         return ERR_UNAVAILABLE;
     case GRPC_DEADLINE_EXCEEDED:

@@ -176,7 +176,7 @@ static bool send_to(struct etcd *etcd, const struct endpoint *endpoint, struct e
 {
     return (etcd_call_start(etcd, endpoint, call, deadline, err) &&
             etcd_call_wait(etcd, call, err)) ||
-           error_wrap(err, "%s", endpoint->url);
+           etcd_call_failed(call, endpoint, err);
 }
 
 static bool send_routed(struct etcd *etcd, struct etcd_call *call, int64_t deadline,
@@ -192,7 +192,7 @@ static bool send_routed(struct etcd *etcd, struct etcd_call *call, int64_t deadl
             continue;
         if (moved) /* all are slow, so this try gets the rest of the time */
             return send_to(etcd, &etcd->route, call, deadline, err);
-        error_wrap(err, "%s", etcd->route.url);
+        etcd_call_failed(call, &etcd->route, err);
         if (call->fault == ETCD_FAULT_LEARNER &&
             etcd->config.peer_count + etcd->raft_config.count == 0)
             err->kind = ERR_USAGE; /* it cannot even list its peers, so waiting will not help */
@@ -210,9 +210,10 @@ bool etcd_login(struct etcd *etcd, int64_t deadline, struct error *err)
     login.name = (char *)etcd->config.user;
     login.password = (char *)etcd->config.password;
     struct etcd_call call = {
-        .method = "Auth/Authenticate", .request = &login, .needs_leader = true};
+        .method = "Auth/Authenticate", .request = &login, .secret = true, .needs_leader = true};
     bool done = send_routed(etcd, &call, deadline, err) &&
-                etcd_read_token(call.reply, call.reply_size, etcd->token, err);
+                (etcd_read_token(call.reply, call.reply_size, etcd->token, err) ||
+                 etcd_call_failed(&call, &etcd->route, err));
     etcd->auth_off = call.fault == ETCD_FAULT_AUTH_OFF;
     etcd_call_end(&call);
     return done || etcd->auth_off || error_wrap(err, "logging in as %s", etcd->config.user);
@@ -237,18 +238,20 @@ static bool ask(struct etcd *etcd, const struct endpoint *endpoint, struct etcd_
     for (int tries = 0; tries < 2; tries++) {
         call->fault = ETCD_FAULT_OTHER;
         if ((tries > 0 || !call->open_to_all) && !etcd_login(etcd, deadline, err))
-            return false;
+            break;
         if (endpoint ? send_to(etcd, endpoint, call, deadline, err)
                      : send_routed(etcd, call, deadline, err))
             return true;
         if ((endpoint && !etcd_may_trust(etcd, endpoint)) || !etcd_should_login(etcd, call))
             break;
     }
-    if (call->fault == ETCD_FAULT_NO_RIGHT)
+    const char *right =
+        call->open_to_all && call->fault != ETCD_FAULT_NO_RIGHT ? "a login" : "the role root";
+    if (err->kind == ERR_DENIED && (!call->http || http_status(call->http)))
         error_set(err, err->kind, "%s: %s needs %s (`bowout check` prints the fix)", err->text,
                   call->method,
                   text_starts_with(call->method, "KV/") ? "readwrite on the prefix " ETCD_PREFIX
-                                                        : "the role root");
+                                                        : right);
     return false;
 }
 
@@ -269,7 +272,7 @@ bool etcd_status_at(struct etcd *etcd, const struct endpoint *endpoint, int64_t 
     struct etcd_call call = ETCD_STATUS_CALL;
     bool done = ask(etcd, endpoint, &call, deadline, err) &&
                 (etcd_read_status(call.reply, call.reply_size, status, err) ||
-                 error_wrap(err, "%s", (endpoint ? endpoint : &etcd->route)->url));
+                 etcd_call_failed(&call, endpoint ? endpoint : &etcd->route, err));
     etcd_call_end(&call);
     return done;
 }
@@ -281,7 +284,7 @@ bool etcd_raft_config_at(struct etcd *etcd, const struct endpoint *endpoint, int
     bool done = ask(etcd, endpoint, &call, deadline, err) &&
                 (etcd_read_raft_config(call.reply, call.reply_size, etcd->config.endpoint.tls,
                                        raft_config, err) ||
-                 error_wrap(err, "%s", (endpoint ? endpoint : &etcd->route)->url));
+                 etcd_call_failed(&call, endpoint ? endpoint : &etcd->route, err));
     etcd_call_end(&call);
     return done;
 }

@@ -29,7 +29,7 @@ static bool read_key(struct etcd *etcd, const char *name, bool stale, int64_t de
     struct etcd_call call = {.method = "KV/Range", .request = &key, .needs_leader = !stale};
     bool done = etcd_ask(etcd, &call, deadline, err) &&
                 (etcd_read_range(call.reply, call.reply_size, stored, err) ||
-                 error_wrap(err, "%s", etcd->route.url));
+                 etcd_call_failed(&call, &etcd->route, err));
     stored->stale = stale;
     *fault = call.fault;
     etcd_call_end(&call);
@@ -72,7 +72,7 @@ static bool swap(struct etcd *etcd, const char *name, int64_t deadline, const ch
     struct etcd_call call = {.method = "KV/Txn", .request = &txn, .needs_leader = true};
     bool done = etcd_ask(etcd, &call, deadline, err) &&
                 (etcd_read_txn(call.reply, call.reply_size, revision, err) ||
-                 error_wrap(err, "%s", etcd->route.url));
+                 etcd_call_failed(&call, &etcd->route, err));
     etcd_call_end(&call);
     if (done || err->kind != ERR_CONFLICT || !call.repeated)
         return done;
@@ -155,7 +155,12 @@ static bool add_entry(struct etcd *etcd, int64_t deadline, struct error *err)
     Pb__Key key = PB__KEY__INIT;
     key.key = ETCD_BARRIER_KEY;
     struct etcd_call call = {.method = "KV/DeleteRange", .request = &key, .needs_leader = true};
-    bool done = etcd_ask(etcd, &call, deadline, err) || call.fault == ETCD_FAULT_CORRUPT;
+    uint64_t revision = 0;
+    /* On the wire, its reply is a transaction's, with the count of keys for the verdict. */
+    bool done = etcd_ask(etcd, &call, deadline, err)
+                    ? etcd_read_txn(call.reply, call.reply_size, &revision, err) ||
+                          err->kind == ERR_CONFLICT || etcd_call_failed(&call, &etcd->route, err)
+                    : call.fault == ETCD_FAULT_CORRUPT;
     etcd_call_end(&call);
     return done;
 }

@@ -33,6 +33,7 @@ struct contact {
     struct member *member;            /* likewise */
     size_t url;                       /* which of the listed URLs `endpoint` is */
     bool may_be_up;                   /* one of them did something other than refuse */
+    bool replied; /* one of them turned us away, or said what we do not understand */
     bool heard;
     bool compared; /* it has been checked for a split */
     uint64_t answered_as;
@@ -164,6 +165,9 @@ static void note_failure(struct survey *survey, struct contact *contact,
         (failure->kind == ERR_TIMEOUT && (member->state != MEMBER_UNKNOWN || contact->absence.on)))
         return;
     contact->may_be_up |= failure->kind != ERR_DOWN;
+    contact->replied = (contact->replied && contact->url != 0) ||
+                       failure->kind == ERR_UNAVAILABLE || failure->kind == ERR_DENIED ||
+                       failure->kind == ERR_REPLY;
     if (!is_self(survey, contact)) {
         struct error ignored;
         contact->url = (contact->url + 1) % listed->url_count;
@@ -264,6 +268,9 @@ static bool take_answer(struct survey *survey, struct contact *contact, struct e
     bool answered =
         etcd_call_result(&contact->call, &failure) &&
         etcd_read_status(contact->call.reply, contact->call.reply_size, &status, &failure);
+    if (!answered && failure.kind == ERR_REPLY)
+        error_set(&failure, ERR_REPLY, "%s (%s)", failure.text,
+                  http_gist(contact->call.http, true).text);
     etcd_call_end(&contact->call);
     contact->heard = true;
     if (answered) {
@@ -304,7 +311,8 @@ static void take_list(struct survey *survey, struct contact *contact)
         contact->listing = etcd_raft_config_same(theirs, &survey->etcd->raft_config)
                                ? LISTING_SAME
                                : LISTING_OTHER;
-    else if (call->fault == ETCD_FAULT_LEARNER || !error_is_transient(failure.kind))
+    else if (call->fault == ETCD_FAULT_LEARNER ||
+             (!error_is_transient(failure.kind) && failure.kind != ERR_REPLY))
         contact->listing = LISTING_SAME;
     etcd_call_end(call);
     if (contact->listing != LISTING_OTHER)
@@ -411,6 +419,11 @@ static int64_t look_for_liveness(struct survey *survey, struct contact *contact)
     view_set_state(member, contact->absence.state, contact->absence.why);
     member->alive = member->silent = false;
     liveness_apply(&liveness, member);
+    /* Whatever replies at its address may well be the member, so no other sign shows it down. */
+    if (contact->replied && member->state == MEMBER_DOWN) {
+        view_set_state(member, contact->absence.state, contact->absence.why);
+        member->silent = false;
+    }
     contact->undecided =
         !member->alive && member->state != MEMBER_DOWN &&
         (liveness.raft == PORT_UNTRIED || liveness.last_contact == LAST_CONTACT_PENDING);

@@ -85,41 +85,52 @@ static void explain_denial(const struct hashicorp *api, const struct route *rout
         error_set(err, ERR_DENIED, "%s (this needs %s, and no token was given: pass --token-file)",
                   err->text, rule);
     else if (!may_have_token(api, route))
-        error_set(err, ERR_DENIED, "%s (the token for an https endpoint is not sent over http)",
-                  err->text);
+        error_set(err, ERR_DENIED,
+                  "%s (the token for an https endpoint is not sent over http; this needs %s)",
+                  err->text, rule);
     else if (strstr(err->text, "ermission"))
         error_set(err, ERR_DENIED, "%s (the token lacks %s; `bowout check` prints the policy)",
                   err->text, rule);
     else
-        error_set(err, ERR_DENIED, "%s (the token is not valid in this cluster)", err->text);
+        error_set(err, ERR_DENIED, "%s (the token is not valid in this cluster; this needs %s)",
+                  err->text, rule);
 }
 
-static bool read_answer(const struct call *call, const struct http_call *http,
-                        struct answer *answer, struct error *err)
+static bool read_answer(const struct hashicorp *api, const struct call *call,
+                        const struct http_call *http, struct answer *answer, struct error *err)
 {
+    const struct buffer *body = http_body(http);
+    const char *token = api->config.token;
+    answer->gist = http_gist(http, !text_is_set(token) || !strstr(buffer_text(body), token));
     if (!http_result(http, err))
         return false;
-    const struct buffer *body = http_body(http);
     int status = answer->status = http_status(http);
-    if (status != 200 && status != 204 && status != call->also)
-        return reply_failure(status, buffer_text(body), err);
-    if (call->ignore_body || call->stream || status == 204 || status == 404)
+    bool expected = status == 200 || status == 204 || status == call->also;
+    if (expected && status == 404)
+        return http_header(http, api->flavour->index_header) ||
+               reply_malformed(err, "its 404 is not the server's word on a key");
+    if (expected && (call->stream || status == 204 ||
+                     (call->ignore_body && (status != 200 || body->length == 0))))
         return true;
-    answer->json = reply_parse(body->data, body->length, err);
-    if (status != 200 && !answer->json)
+    answer->json = expected ? reply_parse(body->data, body->length, err) : NULL;
+    /* A limit on the rate of requests has the same status as autopilot's report of ill health. */
+    if (status != 200 &&
+        (!answer->json || (status == 429 && !json_object_get(answer->json, "Servers")))) {
+        answer->gist = http_gist(http, false);
         return reply_failure(status, buffer_text(body), err);
+    }
     /* Consul reports a transaction that lacks a right as a conflict, with the cause inside. */
     const json_t *first = json_array_get(json_object_get(answer->json, "Errors"), 0);
     if (first && !reply_failure(status, reply_text(first, "What"), err) && err->kind == ERR_DENIED)
         return false;
-    return answer->json != NULL;
+    return answer->json && (!call->ignore_body || answer_close(answer, true, err));
 }
 
 bool call_finish(struct hashicorp *api, struct route *route, const struct call *call,
                  const struct http_call *http, struct answer *answer, struct error *err)
 {
     *answer = (struct answer){.route = route};
-    if (read_answer(call, http, answer, err))
+    if (read_answer(api, call, http, answer, err))
         return true;
     if (err->kind == ERR_DENIED)
         explain_denial(api, route, call->right, err);
@@ -145,6 +156,8 @@ bool answer_close(struct answer *answer, bool understood, struct error *err)
 {
     json_decref(answer->json);
     answer->json = NULL;
+    if (!understood && (err->kind == ERR_REPLY || answer->status == 429))
+        error_set(err, err->kind, "%s (%s)", err->text, answer->gist.text);
     return understood || error_wrap(err, "%s", answer->route->endpoint.url);
 }
 

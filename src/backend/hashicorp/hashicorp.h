@@ -36,7 +36,8 @@ enum right {
 struct flavour {
     const struct backend_ops *ops;
     const char *token_header;
-    const char *scope_tag; /* the gossip tag that names one raft cluster */
+    const char *index_header; /* every answer about a key has it, also that there is none */
+    const char *scope_tag;    /* the gossip tag that names one raft cluster */
     const char *transfer_path;
     const char *transfer_since;   /* the first version that has that call */
     const char *force_leave_path; /* a name follows */
@@ -81,6 +82,7 @@ struct hashicorp {
     struct backend_config config;
     struct agent_self self;         /* as last heard; its id is "" until then */
     struct raft_config raft_config; /* the last member list */
+    const struct route *listed_by;  /* the route that gave it; NULL for none yet */
     char split[ERROR_TEXT_MAX];
     bool raft_config_denied; /* the token cannot read raft's configuration */
     bool left;               /* the local server is out, and about to stop serving */
@@ -104,7 +106,7 @@ struct call {
     const json_t *body;
     enum right right;
     int also;         /* a status that is an answer too, beside 200 and 204 */
-    bool ignore_body; /* it need not be JSON */
+    bool ignore_body; /* the answer has no JSON; that of a 200 must still be JSON, or empty */
     /* As in struct http_request. */
     bool (*stream)(void *context, const void *data, size_t size, struct error *err);
     void *stream_context;
@@ -115,6 +117,7 @@ struct answer {
     int status;
     json_t *json; /* NULL for an empty body, a 404 or a failure; the caller frees it */
     struct route *route;
+    struct http_gist gist;
 };
 
 struct http_call *call_start(struct hashicorp *api, const struct route *route,
@@ -124,8 +127,8 @@ bool call_finish(struct hashicorp *api, struct route *route, const struct call *
                  const struct http_call *http, struct answer *answer, struct error *err);
 bool call_route(struct hashicorp *api, struct route *route, const struct call *call,
                 int64_t deadline, struct answer *answer, struct error *err);
-/* Frees the answer's JSON, and returns `understood`. If that is false, names the server in `err`.
- */
+/* Frees the answer's JSON, and returns `understood`. If that is false, names the server in `err`,
+ * and the call too if its reply is at fault. */
 bool answer_close(struct answer *answer, bool understood, struct error *err);
 
 /* `prefix`, and then `value`, escaped. The caller frees the buffer. */

@@ -103,8 +103,10 @@ static bool read_raft_config(struct hashicorp *api, bool from_leader, int64_t de
         const struct call *call = raft_config_call(api, from_leader);
         struct answer answer;
         if (from_leader ? routes_call(api, call, deadline, &answer, err)
-                        : routes_call_any(api, call, deadline, &answer, err))
+                        : routes_call_any(api, call, deadline, &answer, err)) {
+            api->listed_by = answer.route;
             return take_raft_config(api, call, &answer, raft_config, err);
+        }
         if (err->kind != ERR_DENIED || api->raft_config_denied ||
             !api->flavour->raft_config_needs_management)
             return false;
@@ -153,8 +155,16 @@ bool members_to_view(const struct hashicorp *api, struct cluster_view *view, str
 {
     const struct raft_config *raft_config = &api->raft_config;
     const struct raft_server *local = raft_config_find_host(raft_config, api->config.endpoint.host);
+    const struct route *home = &api->routes[0];
+    /* A list that did not come from the leader shows only that a call failed. Whether there is a
+     * leader is for its server to say, and for the local one if that only turns calls away. */
+    const struct raft_server *named =
+        api->listed_by ? raft_config_find_address(raft_config, api->listed_by->leader) : NULL;
+    const char *leader = raft_config->leader[0] || !named ? raft_config->leader : named->id;
+    if (!leader[0] && !home->answered && home->error.kind == ERR_UNAVAILABLE)
+        return error_set(err, ERR_UNAVAILABLE, "%s", home->error.text);
     view_clear(view);
-    text_copy(view->leader, sizeof view->leader, raft_config->leader);
+    text_copy(view->leader, sizeof view->leader, leader);
     text_copy(view->split, sizeof view->split, api->split);
     view->term = api->self.term;
     view->founding_voters = api->self.expect;

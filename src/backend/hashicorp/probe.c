@@ -20,6 +20,7 @@ struct look {
     enum accord own_accord; /* of the local server's list */
     bool hearsay_only;      /* some server cannot be asked for its index */
     bool undecided;         /* some raft port has yet to answer or stay silent */
+    struct error no_report; /* unless ERR_NONE, why the last look got none from autopilot */
     size_t count;
     struct {
         char address[RAFT_ADDRESS_MAX];
@@ -195,7 +196,9 @@ static void mark(struct look *look, struct member *member, const struct health_e
 {
     uint64_t barrier = goal->barrier;
     if (!report || !leader) {
-        view_set_state(member, MEMBER_UNKNOWN, "autopilot has no report on it yet");
+        view_set_state(member, MEMBER_UNKNOWN,
+                       look->no_report.kind ? look->no_report.text
+                                            : "autopilot has no report on it yet");
         return;
     }
     text_copy(member->version, sizeof member->version, report->version);
@@ -239,8 +242,10 @@ static bool look_once(struct look *look, int64_t deadline, const struct probe_go
     struct health health = {0};
     bool from_leader = false;
     int64_t halfway = deadline - (deadline - os_clock_ms()) / 2;
-    if (!read_health(api, halfway, &health, err) && !error_is_transient(err->kind))
+    bool reported = read_health(api, halfway, &health, err);
+    if (!reported && !error_is_transient(err->kind))
         return false;
+    look->no_report = reported ? (struct error){0} : *err;
     if (!members_read(api, deadline, &from_leader, err))
         return false;
     /* A look that the deadline cut short must not replace a good one. */

@@ -3,8 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "net/http.h"
+
 #define PORT_MAX 65535
 #define EXACT_REAL_MAX 0x1p53
+
+bool reply_malformed(struct error *err, const char *what)
+{
+    return error_set(err, ERR_REPLY, "the reply is malformed: %s", what);
+}
 
 json_t *reply_parse(const void *data, size_t size, struct error *err)
 {
@@ -17,7 +24,7 @@ json_t *reply_parse(const void *data, size_t size, struct error *err)
         json = json_loadb(text, size, flags | JSON_DECODE_INT_AS_REAL, &problem);
     /* Not problem.text: it quotes the reply, and a reply can hold secrets. */
     if (!json && json_error_code(&problem) == json_error_premature_end_of_input)
-        error_set(err, ERR_REPLY, "the reply is malformed: its JSON is cut short");
+        reply_malformed(err, "its JSON is cut short");
     else if (!json)
         error_set(err, ERR_REPLY, "the reply is malformed: not JSON, at byte %d", problem.position);
     return json;
@@ -69,19 +76,15 @@ bool reply_failure(int status, const char *body, struct error *err)
     text_make_printable(said);
 
     enum error_kind kind = ERR_REPLY;
-    if (status == 401 || status == 403 || mentions(body, DENIALS, COUNT_OF(DENIALS)))
+    if (status == 401 || status == 403 ||
+        (status != 429 && mentions(body, DENIALS, COUNT_OF(DENIALS))))
         kind = ERR_DENIED;
     else if (status == 404 || status == 501)
         kind = ERR_UNSUPPORTED;
-    else if (status == 429 || status == 503 ||
+    else if (http_is_busy(status) || strstr(body, "rate limit") ||
              (status == 500 && mentions(body, PASSING, COUNT_OF(PASSING))))
         kind = ERR_UNAVAILABLE;
     return error_set(err, kind, "HTTP %d%s%s", status, said[0] ? ": " : "", said);
-}
-
-static bool malformed(struct error *err, const char *what)
-{
-    return error_set(err, ERR_REPLY, "the reply is malformed: %s", what);
 }
 
 static bool is_plain(const char *text)
@@ -110,12 +113,12 @@ static struct raft_server *raft_config_add(struct raft_config *raft_config, cons
     memset(server, 0, sizeof *server);
     if (id && (id[0] == '\0' || !is_plain(id) || raft_config_find(raft_config, id) ||
                !text_copy(server->id, sizeof server->id, id))) {
-        malformed(err, "a member's id is empty, overlong or repeated");
+        reply_malformed(err, "a member's id is empty, overlong or repeated");
         return NULL;
     }
     if (!address || !is_plain(address) ||
         !text_copy(server->address, sizeof server->address, address)) {
-        malformed(err, "a member's address is no address");
+        reply_malformed(err, "a member's address is no address");
         return NULL;
     }
     raft_config->count++;
@@ -134,7 +137,7 @@ bool reply_read_raft_config(const json_t *reply, struct raft_config *raft_config
     raft_config->count = 0;
     raft_config->leader[0] = '\0';
     if (!is_list(servers))
-        return malformed(err, "it has no list of servers");
+        return reply_malformed(err, "it has no list of servers");
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const json_t *item = json_array_get(servers, i);
         const json_t *voter = json_object_get(item, "Voter");
@@ -143,7 +146,7 @@ bool reply_read_raft_config(const json_t *reply, struct raft_config *raft_config
         if (!server)
             return false;
         if (!json_is_boolean(voter))
-            return malformed(err, "it does not say who votes");
+            return reply_malformed(err, "it does not say who votes");
         server->voter = json_is_true(voter);
         const char *name = reply_text(item, json_object_get(item, "Node") ? "Node" : "Name");
         copy_label(server->name, sizeof server->name, text_equal(name, "(unknown)") ? "" : name);
@@ -158,7 +161,7 @@ bool reply_read_addresses(const json_t *reply, struct raft_config *raft_config, 
     raft_config->count = 0;
     raft_config->leader[0] = '\0';
     if (!is_list(reply))
-        return malformed(err, "it is no list of addresses");
+        return reply_malformed(err, "it is no list of addresses");
     for (size_t i = 0; i < json_array_size(reply); i++)
         if (!raft_config_add(raft_config, NULL, json_string_value(json_array_get(reply, i)), err))
             return false;
@@ -202,12 +205,12 @@ bool reply_read_health(const json_t *reply, struct health *health, struct error 
     const json_t *servers = json_object_get(reply, "Servers");
     health->count = 0;
     if (!is_list(servers) || json_array_size(servers) > VIEW_MEMBERS_MAX)
-        return malformed(err, "it has no list of servers, or one that is over the limit");
+        return reply_malformed(err, "it has no list of servers, or one that is over the limit");
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const json_t *item = json_array_get(servers, i);
         struct health_entry *server = &health->servers[i];
         if (!text_copy(server->id, sizeof server->id, reply_text(item, "ID")) || !server->id[0])
-            return malformed(err, "a member's id is empty or overlong");
+            return reply_malformed(err, "a member's id is empty or overlong");
         copy_label(server->version, sizeof server->version, reply_text(item, "Version"));
         server->gossip = read_gossip_status(json_object_get(item, "SerfStatus"));
         server->healthy = json_is_true(json_object_get(item, "Healthy"));
@@ -224,7 +227,7 @@ bool reply_read_gossip(const json_t *members, const char *scope_tag, const char 
 {
     gossip->count = 0;
     if (!is_list(members))
-        return malformed(err, "it is no list of members");
+        return reply_malformed(err, "it is no list of members");
     for (size_t i = 0; i < json_array_size(members); i++) {
         const json_t *item = json_array_get(members, i);
         const json_t *tags = json_object_get(item, "Tags");
@@ -264,7 +267,7 @@ static bool read_configuration(const char *text, struct raft_config *raft_config
         if (!take_word(&cursor, "{Suffrage:", suffrage, sizeof suffrage) ||
             !take_word(&cursor, " ID:", id, sizeof id) ||
             !take_word(&cursor, " Address:", address, sizeof address))
-            return malformed(err, "raft's configuration is unreadable");
+            return reply_malformed(err, "raft's configuration is unreadable");
         struct raft_server *server = raft_config_add(raft_config, id, address, err);
         if (!server)
             return false;
@@ -273,14 +276,15 @@ static bool read_configuration(const char *text, struct raft_config *raft_config
     return true;
 }
 
-bool reply_read_server(const json_t *member, const json_t *raft, const char *leader_address,
+bool reply_read_server(const json_t *member, const json_t *raft, const json_t *stats,
                        struct agent_self *self, struct error *err)
 {
     const json_t *tags = json_object_get(member, "Tags");
     const char *host = reply_text(member, "Addr");
     const char *id = self->identity.id;
-    if (!json_is_object(raft))
-        return malformed(err, "a server that has no raft statistics");
+    const char *leader_address = json_string_value(json_object_get(stats, "leader_addr"));
+    if (!json_is_object(raft) || !leader_address)
+        return reply_malformed(err, "a server that has no raft statistics, or none on its leader");
     if (!read_configuration(reply_text(raft, "latest_configuration"), &self->raft_config, err))
         return false;
     self->term = reply_number(raft, "term");
@@ -309,7 +313,7 @@ bool reply_set_identity(struct identity *identity, const char *id, const char *n
 {
     if (!id[0] || !is_plain(id) || !text_copy(identity->id, sizeof identity->id, id) || !name[0] ||
         !text_copy(identity->name, sizeof identity->name, name))
-        return malformed(err, "the agent's id or name is empty or overlong");
+        return reply_malformed(err, "the agent's id or name is empty or overlong");
     text_make_printable(identity->name);
     copy_label(identity->version, sizeof identity->version, version);
     return true;

@@ -75,6 +75,9 @@ struct agent_self {
     struct raft_config raft_config; /* its own copy, without names */
 };
 
+/* Sets ERR_REPLY, and returns false. */
+bool reply_malformed(struct error *err, const char *what);
+
 /* NULL, with ERR_REPLY, unless the bytes are one JSON value. The caller frees it. */
 json_t *reply_parse(const void *data, size_t size, struct error *err);
 
@@ -103,8 +106,8 @@ bool reply_read_gossip(const json_t *members, const char *scope_tag, const char 
                        struct gossip *gossip, struct error *err);
 
 /* The parts of /v1/agent/self that only a server has: its own gossip record, raft's statistics and
- * the leader's raft address. */
-bool reply_read_server(const json_t *member, const json_t *raft, const char *leader_address,
+ * the product's, which have the leader's raft address. */
+bool reply_read_server(const json_t *member, const json_t *raft, const json_t *stats,
                        struct agent_self *self, struct error *err);
 
 /* Fills an identity's text. Fails for an id or name that is empty or would be cut. */

@@ -149,8 +149,7 @@ static bool read_greeting(struct hashicorp *api, struct route *route, struct err
     if (!call_finish(api, route, &ASK_LEADER, route->leader_call, &answer, err))
         return false;
     text_copy(route->leader, sizeof route->leader, json_string_value(answer.json));
-    bool understood = json_is_string(answer.json) ||
-                      error_set(err, ERR_REPLY, "the reply is malformed: it names no leader");
+    bool understood = json_is_string(answer.json) || reply_malformed(err, "it names no leader");
     if (!answer_close(&answer, understood, err))
         return false;
     if (route->origin == ROUTE_LOCAL)
@@ -274,7 +273,7 @@ static void explain_no_route(const struct hashicorp *api, const struct search *s
                              struct error *err)
 {
     const struct route *local = &api->routes[0];
-    if (search->any_answered)
+    if (search->any_answered && (local->answered || local->error.kind != ERR_UNAVAILABLE))
         error_set(err, ERR_UNAVAILABLE, "%s: the cluster has no leader", local->endpoint.url);
     else if (local->leader_call || local->error.kind == ERR_NONE)
         error_set(err, ERR_TIMEOUT, "%s: no answer in %s", local->endpoint.url,

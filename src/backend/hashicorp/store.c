@@ -30,8 +30,12 @@ bool hashicorp_key_read(struct backend *backend, const char *name, int64_t deadl
     if (!routes_call(api, &call, now + (deadline - now) * 4 / 5, &answer, err)) {
         text_format(path, sizeof path, "%s%s?stale", api->flavour->key_path, name);
         stored->stale = true;
+        struct error first = *err;
         if (!error_is_transient(err->kind) || !routes_call_any(api, &call, deadline, &answer, err))
             return false;
+        /* A server that has a leader and says "not now" is busy, and its copy is no answer. */
+        if (first.kind == ERR_UNAVAILABLE && answer.route->leader[0])
+            return answer_close(&answer, true, err) && error_set(err, first.kind, "%s", first.text);
     }
     return answer.status == 404 ||
            answer_close(&answer, api->flavour->read_value(answer.json, stored, err), err);

@@ -14,6 +14,7 @@
 static const struct flavour NOMAD = {
     .ops = &BACKEND_NOMAD,
     .token_header = "X-Nomad-Token",
+    .index_header = "X-Nomad-Index",
     .scope_tag = "region",
     .transfer_path = "/v1/operator/raft/transfer-leadership",
     .transfer_since = "1.7",
@@ -66,7 +67,7 @@ static bool change_variable(struct backend *backend, int64_t deadline, const cha
         return false;
     bool done = answer.status != 409 || error_set(err, ERR_CONFLICT, "the slot has changed");
     if (done && value && (*revision = reply_number(answer.json, "ModifyIndex")) == 0)
-        done = error_set(err, ERR_REPLY, "the reply is malformed: it has no index");
+        done = reply_malformed(err, "it has no index");
     return answer_close(&answer, done, err);
 }
 

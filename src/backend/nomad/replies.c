@@ -30,7 +30,7 @@ bool nomad_read_self(const json_t *reply, struct agent_self *self, struct error 
     if (!config && json_object_get(reply, "Config") && json_object_get(reply, "Stats"))
         return error_set(err, ERR_USAGE, "this is Consul, not Nomad: pass --backend consul");
     if (!json_is_boolean(server))
-        return error_set(err, ERR_REPLY, "the reply is malformed: it describes no Nomad agent");
+        return reply_malformed(err, "it describes no Nomad agent");
     text_copy(self->scope, sizeof self->scope, reply_text(config, "Region"));
     identity->client = json_is_false(server);
     identity->leaves_on_terminate = json_is_true(json_object_get(config, "LeaveOnTerm"));
@@ -43,8 +43,8 @@ bool nomad_read_self(const json_t *reply, struct agent_self *self, struct error 
 
     if (!reply_set_identity(identity, reply_text(json_object_get(member, "Tags"), "id"),
                             reply_text(member, "Name"), version, err) ||
-        !reply_read_server(member, json_object_get(stats, "raft"),
-                           reply_text(json_object_get(stats, "nomad"), "leader_addr"), self, err))
+        !reply_read_server(member, json_object_get(stats, "raft"), json_object_get(stats, "nomad"),
+                           self, err))
         return false;
     uint64_t port = reply_number(json_object_get(config, "Ports"), "HTTP");
     bool tls = json_is_true(json_object_get(json_object_get(config, "TLSConfig"), "EnableHTTP"));
@@ -61,6 +61,5 @@ bool nomad_read_value(const json_t *reply, struct stored_value *stored, struct e
     if (stored->size > 0)
         memcpy(stored->value, json_string_value(value),
                stored->size < sizeof stored->value ? stored->size : sizeof stored->value - 1);
-    return stored->revision > 0 ||
-           error_set(err, ERR_REPLY, "the reply is malformed: it holds no variable");
+    return stored->revision > 0 || reply_malformed(err, "it holds no variable");
 }
