@@ -39,6 +39,10 @@ size_t check_facts(const struct check *check, struct fact facts[CHECK_FACTS_MAX]
 
 const char *check_level_word(enum finding_level level);
 
+/* For `install`. False, with ERR_REFUSED and the fix, only if the cluster works and this host
+ * cannot ask enough of its members to prove quorum. The server is left read-only. */
+bool check_could_prove(struct server *server, struct error *err);
+
 /* The rest is for the files that make up the check. `fix` may be NULL. */
 void check_add(struct check *check, const char *name, enum finding_level level, const char *fix,
                const char *format, ...) PRINTF_LIKE(5, 6);

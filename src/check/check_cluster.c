@@ -7,6 +7,12 @@
 #include "server/ask.h"
 #include "util/duration.h"
 
+#define STOPPING_MS SECONDS(8)
+
+static const char OPEN_THE_PORTS[] =
+    "open each member's client port to the other members, and have it listen on and advertise a "
+    "client URL that they can reach, with a certificate for that address";
+
 static const char *fix_for(const struct error *err)
 {
     switch (err->kind) {
@@ -133,26 +139,88 @@ static void check_quorum(struct check *check, const struct settings *settings,
                   verdict.why);
 }
 
+/* Does it run, and yet take no call from this host? A member that is only busy still serves the
+ * page with its version, which takes no lock. */
+static bool is_closed_to_us(struct server *server, const struct member *member)
+{
+    struct endpoint endpoint;
+    struct error err;
+    if (member->state != MEMBER_UNKNOWN || !member->alive ||
+        !endpoint_parse(member->url, &endpoint, &err))
+        return member->state == MEMBER_UNCHECKABLE;
+    struct http_tls tls = server_backend_config(server).tls;
+    struct http_request request = {.endpoint = &endpoint,
+                                   .tls = &tls,
+                                   .path = "/version",
+                                   .deadline = os_clock_ms() + server->capabilities.probe_ms};
+    struct http_call *call = http_fetch(server->net, &request, &err);
+    bool closed = !call && error_is_transient(err.kind);
+    http_free(call);
+    return closed;
+}
+
+/* Could this host prove quorum once every member is up? If not, `err` names the members that it
+ * cannot ask. A cluster with no leader shows too little to say no. */
+static bool could_prove(struct server *server, const struct cluster_view *view,
+                        const struct probe_goal *goal, struct error *err)
+{
+    char closed[ERROR_TEXT_MAX / 2] = "";
+    size_t others = 0;
+    size_t open = 0;
+    if (!view->leader[0] || server->capabilities.states_are_hearsay)
+        return true;
+    for (const struct member *it = view->members; it < view->members + view->count; it++) {
+        if (!it->voter || text_equal(it->id, goal->self))
+            continue;
+        others++;
+        if (is_closed_to_us(server, it))
+            text_append(closed, sizeof closed, "%s%s%s%s (%s)", closed[0] ? ", " : "", it->name,
+                        it->url[0] ? " at " : "", it->url, it->why);
+        else
+            open++;
+    }
+    return open >= goal->needed || others < goal->needed ||
+           error_set(err, ERR_REFUSED,
+                     "this host could never prove quorum, so a restart or reboot would wait for "
+                     "ever: it cannot ask %s",
+                     closed);
+}
+
 /* The proof that a stop makes. Without a barrier, as with no leader, it is the look of `status`. */
-static bool check_members(struct check *check, struct server *server, const struct identity *self,
-                          struct cluster_view *view, struct error *err)
+static bool probe_members(struct server *server, const struct identity *self, bool may_write,
+                          struct probe_goal *goal, struct cluster_view *view, struct error *err)
 {
     struct backend *backend = server->backend;
-    const struct backend_ops *ops = backend->ops;
-    struct probe_goal goal = {.settled = quorum_settled_all};
-    text_copy(goal.self, sizeof goal.self, self->id);
-    if (!ops->cluster.view(backend, server_call_deadline(server), view, err))
+    const struct cluster_ops *cluster = &backend->ops->cluster;
+    *goal = (struct probe_goal){.settled = quorum_settled_all};
+    text_copy(goal->self, sizeof goal->self, self->id);
+    if (!cluster->view(backend, server_call_deadline(server), view, err))
         return false;
-    if (!view->leader[0] ||
-        !ops->cluster.barrier(backend, server_call_deadline(server), &goal.barrier, err))
-        goal.barrier = 0;
-    goal.needed = quorum_needed(view, self->id,
-                                quorum_is_promotable(&ops->capabilities, server->state.promote));
+    if (!may_write || !view->leader[0] ||
+        !cluster->barrier(backend, server_call_deadline(server), &goal->barrier, err))
+        goal->barrier = 0;
+    goal->needed = quorum_needed(
+        view, self->id, quorum_is_promotable(&server->capabilities, server->state.promote));
     int64_t patience = duration_min(server->capabilities.probe_ms, server->settings.timeout_ms);
-    if (!ops->cluster.probe(backend, os_clock_ms() + patience, &goal, view, err))
-        return false;
-    check_peers(check, view, &goal);
-    check_quorum(check, &server->settings, view, &goal);
+    return cluster->probe(backend, os_clock_ms() + patience, goal, view, err);
+}
+
+/* A member that is stopping closes its client port seconds before its peer port, so a no has to
+ * last longer than that. */
+bool check_could_prove(struct server *server, struct error *err)
+{
+    struct identity self;
+    struct cluster_view view;
+    struct probe_goal goal;
+    int64_t lasted_at = os_clock_ms() + capabilities_pace(&server->capabilities, STOPPING_MS);
+    server->read_only = true;
+    if (!server_is_usable(server, err) || server->capabilities.states_are_hearsay)
+        return true;
+    while (server_identify(server, server_call_deadline(server), &self, err) &&
+           probe_members(server, &self, false, &goal, &view, err) &&
+           !could_prove(server, &view, &goal, err))
+        if (os_clock_ms() >= lasted_at || !net_sleep(server->net, os_clock_ms() + SECONDS(1), err))
+            return error_set(err, err->kind, "%s; %s", err->text, OPEN_THE_PORTS);
     return true;
 }
 
@@ -216,7 +284,12 @@ void check_cluster(struct check *check, struct server *server)
     if (inspection.self && self.name[0])
         inspection.name = self.name;
     if (inspection.self && !self.client) {
-        if (check_members(check, server, &self, &view, &err)) {
+        struct probe_goal goal;
+        if (probe_members(server, &self, true, &goal, &view, &err)) {
+            check_peers(check, &view, &goal);
+            check_quorum(check, &server->settings, &view, &goal);
+            if (!could_prove(server, &view, &goal, &err))
+                check_add(check, "proof", FINDING_FAIL, OPEN_THE_PORTS, "%s", err.text);
             inspection.view = &view;
             check_slot(check, server, &self, &view);
             check_site_members(check, server, &view);

@@ -238,11 +238,13 @@ static int report_no_pod(const struct invocation *invocation)
 }
 
 /* A mistake in the request is reported before a refusal. */
-static bool install_if_of_use(const struct server *server, struct install_request *install,
+static bool install_if_of_use(struct server *server, struct install_request *install,
                               struct buffer *shown, bool *changed, struct error *err)
 {
     struct error refusal;
     bool of_use = install->command || install->for_pod || coverage_check(server, &refusal);
+    if (of_use && server->process && !install->command)
+        of_use = check_could_prove(server, &refusal);
     install->dry_run |= !of_use;
     if (!install_apply(install, shown, changed, err))
         return false;
