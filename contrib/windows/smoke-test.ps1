@@ -67,7 +67,8 @@ function Test-CleanStop {
 
 function Install-Wrapper([string[]] $Options = @()) {
     # '--' is in quotes because PowerShell may otherwise take it for its own.
-    & $bowout install $name --backend none --wait 20s --timeout 10s --kill-after 15s @Options `
+    & $bowout install $name --backend none --wait 20s --timeout 10s --kill-after 15s `
+        --reboot-hold 0 @Options `
         '--' "$env:SystemRoot\System32\ping.exe" -t 127.0.0.1
     if ($LASTEXITCODE -ne 0) { throw "bowout install exited with $LASTEXITCODE" }
 }

@@ -95,32 +95,51 @@ static bool collect_options(const struct server *server, struct passed_options *
     return true;
 }
 
+static bool add_default(struct passed_options *passed, const struct settings *settings,
+                        const char *option, const char *value, struct error *err)
+{
+    size_t i = passed->defaults.count;
+    if (settings_origin(settings, option))
+        return true;
+    passed->default_words[i] = passed->default_texts[i];
+    text_format(passed->default_texts[i], sizeof passed->default_texts[i], "--%s=%s", option,
+                value);
+    return options_add(&passed->defaults, options_find(option), NULL, value, "install", err);
+}
+
 /* Gives the settings that the installed bowout will have. What the last install chose by itself is
  * chosen anew, so that it yields to what bowout.conf or the unit has come to say. */
 static bool choose_defaults(const struct server *server, const char *name,
                             struct passed_options *passed, struct settings *settings,
                             struct error *err)
 {
-    struct install_default defaults[INSTALL_DEFAULTS_MAX];
     struct sources sources = *server->choice.sources;
     struct installation last =
         server->installation ? *server->installation : (struct installation){0};
     sources.environment = last.added = (struct option_values){0};
     sources_merge(&sources, &last, server->section, settings);
-    size_t count = install_defaults(name, server->settings.mode, settings->kill_after_ms, defaults);
-    for (const struct install_default *it = defaults; it < defaults + count; it++) {
-        size_t i = passed->defaults.count;
-        if (settings_origin(settings, it->option))
-            continue;
-        if (!options_add(&passed->defaults, options_find(it->option), NULL, it->value, "install",
-                         err))
-            return false;
-        passed->default_words[i] = passed->default_texts[i];
-        text_format(passed->default_texts[i], sizeof passed->default_texts[i], "--%s=%s",
-                    it->option, it->value);
-    }
+    int64_t patience_ms = install_patience_ms(name, server->settings.mode);
+    char patience[32];
+    text_format(patience, sizeof patience, "%llds", (long long)(patience_ms + 999) / 1000);
+    bool ok = add_default(passed, settings, "hold", "forever", err) &&
+              add_default(passed, settings, "reboot-hold", "forever", err) &&
+              (patience_ms <= settings->kill_after_ms ||
+               add_default(passed, settings, "kill-after", patience, err));
     options_apply(&passed->defaults, NULL, settings);
-    return true;
+    return ok;
+}
+
+static void note_new_default(const struct server *server, const struct passed_options *passed,
+                             struct buffer *shown)
+{
+    const char *was =
+        server->installation ? options_last(&server->installation->added, "reboot-hold") : NULL;
+    const char *now = options_last(&passed->defaults, "reboot-hold");
+    if (was && now && !text_equal(was, now))
+        buffer_format(shown,
+                      "--reboot-hold=%s replaces the %s that an earlier install chose by itself. "
+                      "To keep that, install with --reboot-hold=%s.\n",
+                      now, was, was);
 }
 
 /* Where the server is not known, the verdict of `hook stopped` does no harm. */
@@ -295,6 +314,7 @@ int cmd_install(struct invocation *invocation)
     };
     ok = ok && install_if_of_use(server, &install, &shown, &changed, &err);
     if (ok) {
+        note_new_default(server, &passed, &shown);
         json_t *object = report(invocation, &shown, changed, "installed");
         if (server->process && !settings->dry_run)
             report_installed(invocation);

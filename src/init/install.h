@@ -9,12 +9,14 @@
 #define INSTALL_POD_HOOK_HOST "127.0.0.1"
 #define INSTALL_POD_HOOK_PORT "2378"
 
+#define INSTALL_DEFAULTS_MAX 3
+
 struct install_request {
     const char *name;           /* the unit to wire into, or the Windows service to create */
     const char *mode;           /* "hook", "sidecar" or "wrapper"; NULL for the system's default */
     char *const *options;       /* our own flags to pass on, each "--name=value", ended by NULL */
     const bool *option_is_path; /* for each: its value is a path, maybe relative to our folder */
-    char *const *defaults;      /* those of install_defaults() that nothing has overruled */
+    char *const *defaults;      /* the same for those that install sets for want of being told */
     char *const *command; /* the server's command line, ended by NULL; NULL if none was given */
     const char *account;  /* Windows; NULL for LocalService */
     const char *workdir;  /* Windows; NULL for the server's folder */
@@ -27,15 +29,8 @@ struct install_request {
     bool dry_run;
 };
 
-/* What an install on this system sets unless it is told otherwise. Returns how many there are.
- * `kill_after_ms` is that option's usual default. */
-#define INSTALL_DEFAULTS_MAX 3
-struct install_default {
-    const char *option;
-    char value[32];
-};
-size_t install_defaults(const char *name, const char *mode, int64_t kill_after_ms,
-                        struct install_default defaults[INSTALL_DEFAULTS_MAX]);
+/* How long the unit gives its server to exit, where this set-up takes that over; else 0. */
+int64_t install_patience_ms(const char *name, const char *mode);
 
 /* Both add to `shown`, for the operator, what they write or remove, and set `changed`. A failure
  * leaves nothing half made. Both are safe to repeat, and neither restarts the server. */

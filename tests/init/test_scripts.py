@@ -127,3 +127,30 @@ def test_runlevel_tells_a_power_off_from_a_reboot(script):
         script.start()
     script.assert_stopped(script.run("stop", "RUNLEVEL=0"))
     assert cluster.voters() == ["n2", "n3"]
+
+
+@pytest.mark.parametrize("occasion", ["restart", "reboot"])
+def test_a_restart_or_reboot_holds_past_the_wait(script, occasion):
+    machine, member, other = script.machine, script.member, script.member.cluster[1]
+    machine.configure(wait="1s")
+    if script.kind == "openrc":  # which lets a script see only the variables that it is told to
+        machine.write("/etc/rc.conf", "rc_env_allow=RC_REBOOT\n")
+    reboot = "RC_REBOOT=YES" if script.kind == "openrc" else "RUNLEVEL=6"
+    words = ["restart"] if occasion == "restart" else ["stop", reboot]
+    pid = machine.read(PIDFILE)
+    other.bowout("drain").expect(0)
+    with contextlib.ExitStack() as stack:
+        running = spawn(machine.command(*script.command(*words)))
+        stack.callback(running.kill)
+        wait_for(lambda: "held" in machine.bowout("status").out, "a hold", every=0.5)
+        holds_for(member.listening, 2, "the server to run while it is held")
+        other.bowout("resume").expect(0)
+        assert running.wait(60) == 0
+    assert machine.read(PIDFILE) != pid
+
+
+def test_a_plain_stop_does_not_hold(script):
+    script.machine.configure(wait="1s")
+    script.member.cluster[1].bowout("drain").expect(0)
+    script.run("stop").expect(0)
+    assert not script.member.listening()

@@ -4,6 +4,7 @@
  *     probe.exe query NAME          the service's state and settings, as JSON
  *     probe.exe start NAME
  *     probe.exe control NAME CODE
+ *     probe.exe set-command NAME LINE
  *     probe.exe kill PID
  *     probe.exe open PID
  *     probe.exe shut PID            let nobody open it, as Windows does across accounts
@@ -142,6 +143,10 @@ int wmain(int argc, wchar_t **argv)
             return query(service);
         if (wcscmp(argv[1], L"start") == 0)
             done = StartServiceW(service, 0, NULL);
+        else if (argc == 4 && wcscmp(argv[1], L"set-command") == 0)
+            done = ChangeServiceConfigW(service, SERVICE_NO_CHANGE, SERVICE_NO_CHANGE,
+                                        SERVICE_NO_CHANGE, argv[3], NULL, NULL, NULL, NULL, NULL,
+                                        NULL);
         else if (argc == 4)
             done = ControlService(service, wcstoul(argv[3], NULL, 10), &status);
     }

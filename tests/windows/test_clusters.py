@@ -10,7 +10,8 @@ from lab import EtcdCluster, Writers, holds_for, wait_for
 from lab.addresses import Loopback
 from lab.etcd import EtcdMember
 from lab.programs import clean_env
-from wine import ERROR_ACCESS_DENIED, HERE, REHEARSE_PRESHUTDOWN, RUNNING, STOP, Service, build
+from wine import (ERROR_ACCESS_DENIED, HERE, LONGEST_PRESHUTDOWN_MS, REHEARSE_PRESHUTDOWN, RUNNING,
+                  STOP, Service, build)
 
 
 def windows_words(wine, words):
@@ -97,7 +98,7 @@ def assert_handed_over_before_it_stopped(cluster, term):
 @pytest.mark.parametrize("control", [STOP, REHEARSE_PRESHUTDOWN], ids=["stop", "preshutdown"])
 def test_a_service_whose_etcd_leads_hands_over_before_it_stops(mixed, control):
     service, term = mixed[0].service, mixed.term()
-    assert service.query()["preshutdown_ms"] == (60 + 40 + 15 + 15) * 1000
+    assert service.query()["preshutdown_ms"] == LONGEST_PRESHUTDOWN_MS
     handovers = service.log().count("bowout: handed leadership")
     with Writers(mixed) as writers:
         assert service.stop(control) == (0, 0)
@@ -207,7 +208,7 @@ def test_a_companion_drains_at_preshutdown_and_resumes_after_boot(wine, shared_c
     cluster = shared_cluster("consul")
     member = cluster.followers()[0]
     service.install(*options_for(wine, member)).expect(0)
-    assert service.query()["preshutdown_ms"] == (300 + 30 + 15 + 15) * 1000
+    assert service.query()["preshutdown_ms"] == LONGEST_PRESHUTDOWN_MS
 
     service.start()
     assert service.stop() == (0, 0)

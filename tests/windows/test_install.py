@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from wine import RUNNING
+from wine import LONGEST_PRESHUTDOWN_MS, RUNNING
 
 AUTO_START = 2
 
@@ -26,7 +26,8 @@ def test_defaults(wine, service):
     assert stored["account"] == r"NT AUTHORITY\LocalService"
     assert stored["start_type"] == AUTO_START
     assert stored["command"].startswith(r'"C:\Program Files\bowout\bowout.exe" run ')
-    assert stored["preshutdown_ms"] == (300 + 30 + 15 + 15) * 1000
+    assert " --hold=forever --reboot-hold=forever " in stored["command"]
+    assert stored["preshutdown_ms"] == LONGEST_PRESHUTDOWN_MS
     source = wine.registry(rf"Services\EventLog\Application\bowout-{service.name}")
     assert wine.path(wine.exe) in source
 
@@ -36,8 +37,9 @@ def test_defaults(wine, service):
     assert service.log_file.exists()
 
 
-def test_the_preshutdown_limit_follows_the_budget(wine, service):
-    install(service, wine, "--wait", "7s", "--timeout", "11s", "--kill-after", "1500ms").expect(0)
+def test_the_preshutdown_limit_follows_the_budget_without_a_hold(wine, service):
+    install(service, wine, "--reboot-hold=0",
+            "--wait", "7s", "--timeout", "11s", "--kill-after", "1500ms").expect(0)
     assert service.query()["preshutdown_ms"] == 7000 + 11000 + 1500 + 15000
 
 
@@ -83,6 +85,19 @@ def test_a_repeat_changes_nothing(wine, service):
     assert not install(service, wine, "--json").expect(0).json["changed"]
     assert wine.bowout("uninstall", service.name, "--json").expect(0).json["changed"]
     assert not wine.bowout("uninstall", service.name, "--json").expect(0).json["changed"]
+
+
+def test_a_repeat_gives_holds_to_a_service_that_has_none(wine, service):
+    """Release 0.2.0 wrote this line, but for the two options."""
+    install(service, wine).expect(0)
+    whole = service.query()
+    bare = whole["command"].replace(" --hold=forever --reboot-hold=forever", "")
+    assert wine.probe("set-command", service.name, bare) == {}
+    assert service.query()["command"] == bare != whole["command"]
+    assert not install(service, wine, "--dry-run", "--json").expect(0).json["changed"]
+    assert service.query()["command"] == bare
+    install(service, wine).expect(0, "was updated")
+    assert service.query() == whole
 
 
 def test_dry_run(wine, service):

@@ -76,31 +76,17 @@ bool install_survey_targets(int64_t limits_ms[GATE_TARGET_COUNT], struct error *
 }
 
 /* A hook or a wrapper kills the server in systemd's place, so it takes over the unit's patience. */
-static int64_t patience_ms(const char *name)
+int64_t install_patience_ms(const char *name, const char *mode)
 {
     struct systemd_settings stock;
     struct error ignored;
     char service[INIT_UNIT_MAX];
     systemd_settings_init(&stock);
-    bool ok = systemd_service_name(name, service, &ignored) &&
+    bool ok = !text_equal(mode, "sidecar") && systemd_service_name(name, service, &ignored) &&
               install_survey_unit(service, &stock, &ignored);
     int64_t limit_ms = ok ? systemd_setting_limit_ms(&stock, SYSTEMD_STOP_LIMIT) : 0;
     systemd_settings_free(&stock);
     return limit_ms <= DURATION_MAX ? limit_ms : 0;
-}
-
-size_t install_defaults(const char *name, const char *mode, int64_t kill_after_ms,
-                        struct install_default defaults[INSTALL_DEFAULTS_MAX])
-{
-    int64_t limit_ms = text_equal(mode, "sidecar") ? 0 : patience_ms(name);
-    defaults[0] = (struct install_default){"hold", "forever"};
-    defaults[1] = (struct install_default){"reboot-hold", "2h"};
-    if (limit_ms <= kill_after_ms)
-        return 2;
-    defaults[2].option = "kill-after";
-    text_format(defaults[2].value, sizeof defaults[2].value, "%llds",
-                (long long)(limit_ms + 999) / 1000);
-    return 3;
 }
 
 bool install_read_gate(const char *unit, struct install_gate *gate)

@@ -203,8 +203,26 @@ static bool same_text(const wchar_t *stored, const char *wanted,
     return same;
 }
 
-/* Sets `exists`, and fails if what exists is not this very service. */
-static bool check_existing(const struct install_plan *plan, bool *exists, struct error *err)
+static bool update_service(const struct install_plan *plan, struct buffer *shown, struct error *err)
+{
+    SC_HANDLE service = service_config_open(plan->name, SERVICE_ALL_ACCESS, err);
+    if (!service)
+        return false;
+    wchar_t *line = win32_wide_copy(plan->command_line.data);
+    bool ok = (line &&
+               ChangeServiceConfigW(service, SERVICE_NO_CHANGE, SERVICE_NO_CHANGE,
+                                    SERVICE_NO_CHANGE, line, NULL, NULL, NULL, NULL, NULL, NULL)) ||
+              win32_error(err, "cannot change the service %s", plan->name);
+    ok = ok && configure(service, plan, shown, err);
+    free(line);
+    CloseServiceHandle(service);
+    return ok;
+}
+
+/* Sets `exists`, and fails if what exists was not made from the same options. It is `current`
+ * unless it lacks install's defaults, or has another pre-shutdown limit. */
+static bool check_existing(const struct install_plan *plan, bool *exists, bool *current,
+                           struct error *err)
 {
     SC_HANDLE service = service_config_open(plan->name, SERVICE_QUERY_CONFIG, err);
 
@@ -212,10 +230,11 @@ static bool check_existing(const struct install_plan *plan, bool *exists, struct
     if (!service)
         return err->kind == ERR_NOT_FOUND;
     QUERY_SERVICE_CONFIGW *config = service_config_read(service);
-    bool same = config &&
-                same_text(config->lpBinaryPathName, plan->command_line.data, text_equal) &&
-                same_text(config->lpServiceStartName, plan->account, text_equal_nocase) &&
-                service_config_preshutdown_ms(service) == plan->preshutdown_ms;
+    const wchar_t *line = config ? config->lpBinaryPathName : NULL;
+    bool same_line = same_text(line, plan->command_line.data, text_equal);
+    bool same = config && (same_line || same_text(line, plan->given_line.data, text_equal)) &&
+                same_text(config->lpServiceStartName, plan->account, text_equal_nocase);
+    *current = same_line && service_config_preshutdown_ms(service) == plan->preshutdown_ms;
     free(config);
     CloseServiceHandle(service);
     if (service_config_role(plan->name) == SERVICE_ROLE_FOREIGN)
@@ -246,16 +265,21 @@ bool install_apply(const struct install_request *install, struct buffer *shown, 
 {
     struct install_plan plan = {0};
     bool exists = false;
+    bool current = false;
 
     bool ok = (install->dry_run || need_administrator("create", install->name, err)) &&
-              install_plan_make(install, &plan, err) && check_existing(&plan, &exists, err);
+              install_plan_make(install, &plan, err) &&
+              check_existing(&plan, &exists, &current, err);
     if (ok)
         show_plan(&plan, shown);
-    if (ok && !exists && !install->dry_run)
-        ok = carry_out(&plan, shown, err);
-    if (ok && !exists && !install->dry_run)
+    *changed = ok && !current && !install->dry_run;
+    if (*changed)
+        ok = *changed = exists ? update_service(&plan, shown, err) : carry_out(&plan, shown, err);
+    if (*changed && exists)
+        buffer_append_text(shown, "the service was updated: its holds count from its next start\n");
+    else if (*changed)
         buffer_format(shown, "start it with: sc.exe start \"%s\"\n", plan.name);
-    *changed = ok && !exists && !install->dry_run;
+    buffer_free(&plan.given_line);
     buffer_free(&plan.command_line);
     return ok;
 }

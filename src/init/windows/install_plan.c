@@ -184,17 +184,18 @@ static bool add_options(struct buffer *line, const struct install_request *insta
     return true;
 }
 
-static bool plan_command_line(const struct install_request *install, struct install_plan *plan,
-                              struct error *err)
+static bool plan_command_line(const struct install_request *install,
+                              const struct install_plan *plan, char *const *defaults,
+                              struct buffer *line, struct error *err)
 {
-    struct buffer *line = &plan->command_line;
-
     line->limit = COMMAND_LINE_MAX;
     command_line_start(line, plan->program);
     command_line_add(line, plan->role == SERVICE_ROLE_WRAPPER ? "run" : "daemon");
     if (!add_options(line, install, err))
         return false;
     add_path_option(line, "--log-file", plan->log_file);
+    if (defaults)
+        command_line_add_all(line, defaults);
     if (plan->role == SERVICE_ROLE_WRAPPER) {
         add_path_option(line, "--workdir", plan->workdir);
         command_line_add(line, "--");
@@ -211,10 +212,11 @@ bool install_plan_make(const struct install_request *install, struct install_pla
                        struct error *err)
 {
     plan->name = install->name;
-    plan->preshutdown_ms = (DWORD)duration_min(install->budget_ms + PRESHUTDOWN_MARGIN, MAXLONG);
+    plan->preshutdown_ms = (DWORD)duration_min(install->reboot_ms + PRESHUTDOWN_MARGIN, MAXLONG);
     return install_plan_check_name(install->name, err) && plan_role(install, plan, err) &&
            plan_account(install->account, plan, err) && plan_server(install, plan, err) &&
            plan_files(install, plan, err) &&
            os_program_path(plan->program, sizeof plan->program, err) &&
-           plan_command_line(install, plan, err);
+           plan_command_line(install, plan, install->defaults, &plan->command_line, err) &&
+           plan_command_line(install, plan, NULL, &plan->given_line, err);
 }

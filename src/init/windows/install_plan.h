@@ -20,9 +20,10 @@ struct install_plan {
     bool state_is_default;
     DWORD preshutdown_ms;
     struct buffer command_line;
+    struct buffer given_line; /* the same without install's defaults, as release 0.2.0 wrote it */
 };
 
-/* Start the plan zeroed. The caller frees its command line, after a failure too. */
+/* Start the plan zeroed. The caller frees its two lines, after a failure too. */
 bool install_plan_make(const struct install_request *install, struct install_plan *plan,
                        struct error *err);
 

@@ -21,18 +21,25 @@ static bool is_added(const char *name, const char *word)
             text_equal_nocase(word, usual));
 }
 
-/* Moves the options to the front of `words`, over the program and its command. */
-static void describe(char **words, struct installed *installed)
+/* Moves the options to the front of `words`, over the program and its command. What follows
+ * --log-file was not given to install. */
+static void describe(char **words, struct installed *installed,
+                     char *defaults[INSTALL_DEFAULTS_MAX])
 {
     size_t kept = 0;
+    size_t added = 0;
+    bool given = true;
     char **word = words + 2;
 
     command_line_restore_percents(word);
     for (; *word && !text_equal(*word, "--"); word++) {
         if (!installed->unit && text_starts_with(*word, "--unit="))
             installed->unit = strchr(*word, '=') + 1;
-        else if (!is_added(installed->name, *word))
+        else if (given && !is_added(installed->name, *word))
             words[kept++] = *word;
+        else if (!is_added(installed->name, *word) && added < INSTALL_DEFAULTS_MAX)
+            defaults[added++] = *word;
+        given &= !text_starts_with(*word, "--log-file=");
     }
     installed->program = *word ? word[1] : NULL;
     words[kept] = NULL;
@@ -57,25 +64,24 @@ static void visit_service(const char *name,
     CloseServiceHandle(service);
     char **words = config ? command_line_split(config->lpBinaryPathName, &count) : NULL;
     if (words && count >= 2) {
+        char *defaults[INSTALL_DEFAULTS_MAX + 1] = {NULL};
         struct installed installed = {.name = name,
+                                      .defaults = defaults,
                                       .unit = role == SERVICE_ROLE_WRAPPER ? name : NULL,
                                       .origin = origin,
                                       .by_install = true};
         text_format(origin, sizeof origin, "the service %s", name);
-        describe(words, &installed);
+        describe(words, &installed, defaults);
         visit(context, &installed);
     }
     free(words);
     free(config);
 }
 
-size_t install_defaults(const char *name, const char *mode, int64_t kill_after_ms,
-                        struct install_default defaults[INSTALL_DEFAULTS_MAX])
+int64_t install_patience_ms(const char *name, const char *mode)
 {
     (void)name;
     (void)mode;
-    (void)kill_after_ms;
-    (void)defaults;
     return 0;
 }
 
