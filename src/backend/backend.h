@@ -61,6 +61,9 @@ extern const struct backend_ops BACKEND_NOMAD;
 /* NULL if no backend has that name; "none" has no table. */
 const struct backend_ops *backend_find(const char *name);
 
+/* The deadline for one call that starts now, within that of its operation. */
+int64_t backend_one_call(const struct backend *backend, int64_t deadline);
+
 /* Can a server of this release take part? ERR_UNSUPPORTED if not. */
 bool backend_accepts(const struct backend_ops *ops, const char *version, struct error *err);
 

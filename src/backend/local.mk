@@ -18,7 +18,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/rights.c %D%/etcd/rights.h \
 	%D%/etcd/route.c %D%/etcd/route.h \
 	%D%/etcd/snapshot.c %D%/etcd/snapshot.h \
-	%D%/etcd/split.c %D%/etcd/split.h \
+	%D%/etcd/split.c \
 	%D%/etcd/store.c \
 	%D%/etcd/survey.c \
 	%D%/etcd/transfer.c \

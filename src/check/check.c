@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "check/check_install.h"
-#include "check/check_node.h"
-#include "check/check_site.h"
 #include "run/stop_event.h"
 #include "server/ask.h"
 #include "server/preflight.h"

@@ -52,4 +52,27 @@ void check_files(struct check *check, int64_t now);
 
 void check_cluster(struct check *check, struct server *server);
 
+/* check_install.c. Is the host set up as `install` would set it up today? */
+
+/* The time that a reboot must allow a server with these settings. May be NEVER. */
+int64_t check_reboot_ms(const struct settings *settings);
+
+/* The gate, and the manager's limit on a reboot. */
+void check_install(struct check *check, const struct settings *settings,
+                   const struct init_unit *unit);
+
+/* check_node.c. The findings on a Kubernetes node whose etcd is a static pod. */
+
+/* Adds none for any other server. Returns whether `install` has set the node up. */
+bool check_node(struct check *check, struct server *server);
+
+/* check_site.c. The findings on what the operator has a say in: who is protected, and the site's
+ * own steps. */
+
+void check_site_members(struct check *check, struct server *server,
+                        const struct cluster_view *view);
+
+/* Runs neither of them. */
+void check_site_steps(struct check *check, const struct settings *settings);
+
 #endif

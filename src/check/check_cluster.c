@@ -1,6 +1,5 @@
 /* The findings that come from talking to the server and its peers. */
 #include "check/check.h"
-#include "check/check_site.h"
 #include "core/judge.h"
 #include "os/system.h"
 #include "run/run.h"

@@ -1,4 +1,4 @@
-#include "check/check_install.h"
+#include "check/check.h"
 
 #include "init/install.h"
 #include "run/stop_event.h"

@@ -1,6 +1,4 @@
-#include "check/check_node.h"
-
-#include "check/check_install.h"
+#include "check/check.h"
 #include "discover/kubelet.h"
 #include "init/install.h"
 #include "run/stop_event.h"

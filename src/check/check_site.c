@@ -1,4 +1,4 @@
-#include "check/check_site.h"
+#include "check/check.h"
 
 #include <string.h>
 

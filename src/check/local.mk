@@ -3,9 +3,9 @@ src_libbowout_a_SOURCES += \
 	%D%/check_cluster.c \
 	%D%/check_files.c \
 	%D%/check_findings.c \
-	%D%/check_install.c %D%/check_install.h \
-	%D%/check_node.c %D%/check_node.h \
+	%D%/check_install.c \
+	%D%/check_node.c \
 	%D%/check_report.c \
-	%D%/check_site.c %D%/check_site.h \
+	%D%/check_site.c \
 	%D%/status.c %D%/status.h \
 	%D%/status_report.c

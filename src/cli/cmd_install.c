@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "check/check_install.h"
+#include "check/check.h"
 #include "cli/cli.h"
 #include "cli/cmd_check.h"
 #include "init/install.h"

@@ -488,16 +488,29 @@ const char *http_header(const struct http_call *call, const char *name)
     return found;
 }
 
+bool http_wait(struct http_call *call, struct error *err)
+{
+    while (!http_done(call))
+        if (!net_wait(call->net, NEVER, err))
+            return false;
+    return true;
+}
+
 struct http_call *http_fetch(struct net *net, const struct http_request *request, struct error *err)
 {
     struct http_call *call = http_start(net, request, err);
-    bool going = call != NULL;
-    while (going && !http_done(call))
-        going = net_wait(net, NEVER, err);
-    if (going && http_result(call, err))
+    if (call && http_wait(call, err) && http_result(call, err))
         return call;
     http_free(call);
     return NULL;
+}
+
+bool http_is_word(const char *text)
+{
+    for (; *text != '\0'; text++)
+        if (*text <= ' ' || *text > '~')
+            return false;
+    return true;
 }
 
 bool http_escape(struct buffer *out, const char *text)

@@ -57,6 +57,8 @@ struct http_call *http_start(struct net *net, const struct http_request *request
 void http_free(struct http_call *call);
 
 bool http_done(const struct http_call *call);
+/* Runs the calls in progress until this one is done. False only when interrupted. */
+bool http_wait(struct http_call *call, struct error *err);
 
 /* Of a call that is done: true if a whole reply came, whatever its status. Otherwise ERR_DOWN,
  * ERR_TIMEOUT, ERR_TLS, ERR_NETWORK or ERR_REPLY, in a few words that name the cause and not the
@@ -90,6 +92,9 @@ static inline bool http_is_busy(int status)
 /* Starts a call and waits for it. NULL unless http_result() would be true. */
 struct http_call *http_fetch(struct net *net, const struct http_request *request,
                              struct error *err);
+
+/* Is it all printable ASCII, with no space? Then it fits a header and a log line as it is. */
+bool http_is_word(const char *text);
 
 /* Appends `text`, percent-encoded for a path segment or a query value. */
 bool http_escape(struct buffer *out, const char *text);

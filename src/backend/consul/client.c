@@ -77,9 +77,8 @@ bool consul_leave(struct backend *backend, int64_t deadline, const char *id, str
         return false;
     struct error unconfirmed;
     bool confirmed = consul_watch_client(backend, deadline, &unconfirmed);
-    while (!confirmed && !http_done(api->leave_call))
-        if (!net_wait(api->config.net, deadline, err))
-            return false;
+    if (!confirmed && !http_wait(api->leave_call, err))
+        return false;
     if (!confirmed && !hashicorp_leave_was_refused(api, err))
         *err = unconfirmed;
     return confirmed;

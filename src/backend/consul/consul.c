@@ -33,6 +33,7 @@ static const struct flavour CONSUL = {
             [RIGHT_SNAPSHOT] = "acl = \"write\"",
         },
     .agent_right_is_per_node = true,
+    .try_rights = consul_try_rights,
     .read_self = consul_read_self,
     .read_value = consul_read_value,
 };
@@ -166,7 +167,7 @@ const struct backend_ops BACKEND_CONSUL = {
             .transfer = hashicorp_transfer,
             .leave = consul_leave,
             .remove = hashicorp_remove,
-            .inspect = consul_inspect,
+            .inspect = hashicorp_inspect,
             .watch_client = consul_watch_client,
             .maintenance = consul_maintenance,
             .in_maintenance = consul_in_maintenance,

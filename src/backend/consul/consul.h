@@ -20,7 +20,7 @@ bool consul_transact(struct hashicorp *api, int64_t deadline, json_t *operations
 bool consul_leave(struct backend *backend, int64_t deadline, const char *id, struct error *err);
 bool consul_watch_client(struct backend *backend, int64_t deadline, struct error *err);
 
-void consul_inspect(struct backend *backend, int64_t deadline, const struct inspection *inspection,
-                    const struct finding_sink *sink);
+void consul_try_rights(struct hashicorp *api, struct rights_trial *trial, int64_t deadline,
+                       const struct inspection *inspection, const struct finding_sink *sink);
 
 #endif

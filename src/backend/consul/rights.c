@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "backend/consul/consul.h"
-#include "os/system.h"
 
 #define POLICY_MAX 4096
 
@@ -81,48 +80,27 @@ static void write_policy(const struct hashicorp *api, const struct inspection *i
                   name, name);
 }
 
-static int64_t soon(const struct hashicorp *api, int64_t deadline)
-{
-    return duration_min(deadline, os_clock_ms() + api->backend.capabilities.call_ms);
-}
-
-static void inspect_rights(struct hashicorp *api, int64_t deadline,
-                           const struct inspection *inspection, const struct finding_sink *sink)
+void consul_try_rights(struct hashicorp *api, struct rights_trial *trial, int64_t deadline,
+                       const struct inspection *inspection, const struct finding_sink *sink)
 {
     const char *node = inspection->self ? inspection->self->name : inspection->name;
     bool client = inspection->self && inspection->self->client;
-    struct rights_trial trial = {0};
-    struct error err;
-    if (!inspection->self && !members_read_self(api, soon(api, deadline), &err)) {
-        if (err.kind != ERR_DENIED)
-            return;
-        trial_note(&trial, RIGHT_AGENT_READ, &err);
-    }
     if (inspection->may_leave)
-        try_agent_write(api, &trial, soon(api, deadline));
+        try_agent_write(api, trial, backend_one_call(&api->backend, deadline));
     if (inspection->maintenance && node[0])
-        try_node_write(api, &trial, node, soon(api, deadline));
+        try_node_write(api, trial, node, backend_one_call(&api->backend, deadline));
     if (!client)
-        trial_run(api, &trial, deadline);
+        trial_run(api, trial, deadline);
 
     /* A stop works without node read, but then sees no dead peers while there is no leader. */
     enum finding_level level = FINDING_WARN;
     for (size_t right = 0; right < RIGHT_COUNT; right++)
-        level = trial.missing[right] ? FINDING_FAIL : level;
-    if (!client && trial.undecided.kind == ERR_NONE)
-        try_node_read(api, &trial, inspection->view, soon(api, deadline));
+        level = trial->missing[right] ? FINDING_FAIL : level;
+    if (!client && trial->undecided.kind == ERR_NONE)
+        try_node_read(api, trial, inspection->view, backend_one_call(&api->backend, deadline));
 
     struct buffer policy = {.limit = POLICY_MAX};
     write_policy(api, inspection, node, client, &policy);
-    trial_report(api, &trial, node, level, buffer_text(&policy), sink);
+    trial_report(api, trial, node, level, buffer_text(&policy), sink);
     buffer_free(&policy);
-}
-
-void consul_inspect(struct backend *backend, int64_t deadline, const struct inspection *inspection,
-                    const struct finding_sink *sink)
-{
-    struct hashicorp *api = hashicorp_of(backend);
-    if (!inspection->advice_only)
-        inspect_rights(api, deadline, inspection, sink);
-    hashicorp_inspect(api, deadline, inspection, sink);
 }

@@ -102,14 +102,6 @@ bool etcd_call_result(struct etcd_call *call, struct error *err)
            grpc_unframe(body->data, body->length, &call->reply, &call->reply_size, err);
 }
 
-bool etcd_call_wait(struct etcd *etcd, struct etcd_call *call, struct error *err)
-{
-    while (!http_done(call->http))
-        if (!net_wait(etcd->config.net, NEVER, err))
-            return false;
-    return etcd_call_result(call, err);
-}
-
 void etcd_call_end(struct etcd_call *call)
 {
     http_free(call->http);

@@ -56,7 +56,6 @@ struct http_tls etcd_tls_for(const struct etcd *etcd, const struct endpoint *end
 bool etcd_call_start(struct etcd *etcd, const struct endpoint *endpoint, struct etcd_call *call,
                      int64_t deadline, struct error *err);
 bool etcd_call_result(struct etcd_call *call, struct error *err); /* once http_done() */
-bool etcd_call_wait(struct etcd *etcd, struct etcd_call *call, struct error *err); /* and result */
 void etcd_call_end(struct etcd_call *call);
 
 /* Adds the server to `err` and, for a reply that is not understood, the call and the start of that

@@ -92,8 +92,7 @@ static bool remove_member(struct etcd *etcd, uint64_t id, int64_t deadline, stru
     bool in_doubt = false; /* a try may have taken effect, or may yet */
     struct error refusal = {0};
     for (;;) {
-        int64_t call_deadline =
-            duration_min(deadline, os_clock_ms() + etcd->backend.capabilities.call_ms);
+        int64_t call_deadline = backend_one_call(&etcd->backend, deadline);
         struct etcd_call call;
         avoid_member(etcd, id, call_deadline);
         bool accepted = change(etcd, NULL, "Cluster/MemberRemove", id, call_deadline, &call, err);
@@ -108,8 +107,7 @@ static bool remove_member(struct etcd *etcd, uint64_t id, int64_t deadline, stru
             refusal = *err;
 
         /* The list alone, and no status: the route may still be the member that was removed. */
-        int64_t read_deadline =
-            duration_min(deadline, os_clock_ms() + etcd->backend.capabilities.call_ms);
+        int64_t read_deadline = backend_one_call(&etcd->backend, deadline);
         if (etcd_raft_config_at(etcd, NULL, read_deadline, &etcd->raft_config, err)) {
             if (!etcd_raft_config_find(&etcd->raft_config, id))
                 return true;

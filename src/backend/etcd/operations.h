@@ -62,4 +62,11 @@ bool etcd_snapshot(struct backend *backend, int64_t idle_ms, const struct snapsh
 void etcd_inspect(struct backend *backend, int64_t deadline, const struct inspection *inspection,
                   const struct finding_sink *sink);
 
+/* split.c. Tells two clusters from one that is merely holding an election. */
+
+/* `other` has the route's cluster id, which `--force-new-cluster` and a restore can keep, but names
+ * another leader. Fills `split` if they are two clusters. False only when interrupted. */
+bool etcd_check_split(struct etcd *etcd, const struct endpoint *other, int64_t deadline,
+                      char split[ERROR_TEXT_MAX], struct error *err);
+
 #endif

@@ -141,21 +141,13 @@ bool etcd_read_raft_config(const unsigned char *data, size_t size, bool tls,
     return malformed(err, "member list");
 }
 
-static bool fits_a_header(const char *text)
-{
-    for (; *text != '\0'; text++)
-        if (*text <= ' ' || *text > '~')
-            return false;
-    return true;
-}
-
 bool etcd_read_token(const unsigned char *data, size_t size, char token[ETCD_TOKEN_MAX],
                      struct error *err)
 {
     if (!is_small(size, err))
         return false;
     Pb__LoginReply *reply = pb__login_reply__unpack(NULL, size, data);
-    bool sound = reply && text_is_set(reply->token) && fits_a_header(reply->token) &&
+    bool sound = reply && text_is_set(reply->token) && http_is_word(reply->token) &&
                  strlen(reply->token) < ETCD_TOKEN_MAX;
     if (sound) {
         text_copy(token, ETCD_TOKEN_MAX, reply->token);

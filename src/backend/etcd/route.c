@@ -174,8 +174,8 @@ static bool is_fault_of_route(const struct etcd_call *call, const struct error *
 static bool send_to(struct etcd *etcd, const struct endpoint *endpoint, struct etcd_call *call,
                     int64_t deadline, struct error *err)
 {
-    return (etcd_call_start(etcd, endpoint, call, deadline, err) &&
-            etcd_call_wait(etcd, call, err)) ||
+    return (etcd_call_start(etcd, endpoint, call, deadline, err) && http_wait(call->http, err) &&
+            etcd_call_result(call, err)) ||
            etcd_call_failed(call, endpoint, err);
 }
 

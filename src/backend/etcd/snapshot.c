@@ -73,7 +73,7 @@ bool etcd_snapshot(struct backend *backend, int64_t idle_ms, const struct snapsh
         .method = "Maintenance/Snapshot", .stream = &reader.stream, .idle_ms = idle_ms};
     bool done = etcd_snapshot_open(&reader, sink, err) &&
                 etcd_call_start(etcd, &etcd->route, &call, NEVER, err) &&
-                etcd_call_wait(etcd, &call, err);
+                http_wait(call.http, err) && etcd_call_result(&call, err);
     etcd_call_end(&call);
     if (call.fault == ETCD_FAULT_NO_RIGHT)
         error_set(err, err->kind, "%s: a snapshot needs the role root", err->text);

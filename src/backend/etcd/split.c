@@ -1,4 +1,4 @@
-#include "backend/etcd/split.h"
+#include "backend/etcd/operations.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,6 @@
 #include "backend/etcd/last_contact.h"
 #include "backend/etcd/membership.h"
 #include "backend/etcd/operations.h"
-#include "backend/etcd/split.h"
 #include "backend/peer_probe.h"
 #include "os/socket.h"
 #include "os/system.h"

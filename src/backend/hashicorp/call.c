@@ -142,10 +142,8 @@ bool call_route(struct hashicorp *api, struct route *route, const struct call *c
 {
     *answer = (struct answer){.route = route};
     struct http_call *http = call_start(api, route, call, deadline, err);
-    bool going = http != NULL;
-    while (going && !http_done(http))
-        going = net_wait(api->config.net, deadline, err);
-    bool answered = going && call_finish(api, route, call, http, answer, err);
+    bool answered =
+        http && http_wait(http, err) && call_finish(api, route, call, http, answer, err);
     if (answered && route->origin == ROUTE_LOCAL)
         text_copy(api->backend.address, sizeof api->backend.address, http_peer_address(http));
     http_free(http);

@@ -11,14 +11,6 @@
 #define STEP_DOWN_MS 500 /* from a reply that says "done" until the server has to show it */
 #define DELIVERY_MS 500  /* by then a server has a call that it takes seconds to answer */
 
-/* The outcome of a call that is done and has nothing to say but its status. */
-static bool outcome_of(struct hashicorp *api, struct route *route, const struct call *call,
-                       const struct http_call *http, struct error *err)
-{
-    struct answer answer;
-    return call_finish(api, route, call, http, &answer, err);
-}
-
 /* `awaited` is NULL if the local server leads, and any other will do. `status` is left alone unless
  * the call is answered. */
 static bool watch_transfer(struct hashicorp *api, const struct call *call,
@@ -160,8 +152,7 @@ static bool remove_server(struct hashicorp *api, int64_t deadline, const char *i
 {
     for (bool first = true;; first = false) {
         struct error refusal = {0};
-        int64_t limit = os_clock_ms() + api->backend.capabilities.call_ms;
-        bool asked = ask_removal(api, duration_min(deadline, limit), id, &refusal);
+        bool asked = ask_removal(api, backend_one_call(&api->backend, deadline), id, &refusal);
         if (!asked &&
             (refusal.kind == ERR_INTERRUPTED ||
              (first && (refusal.kind == ERR_DENIED || refusal.kind == ERR_UNSUPPORTED)))) {
@@ -197,8 +188,9 @@ bool hashicorp_leave_was_refused(struct hashicorp *api, struct error *err)
 {
     const struct http_call *http = api->leave_call;
     struct error lost;
+    struct answer answer;
     return http && http_done(http) && http_result(http, &lost) &&
-           !outcome_of(api, &api->routes[0], &LEAVE, http, err);
+           !call_finish(api, &api->routes[0], &LEAVE, http, &answer, err);
 }
 
 bool hashicorp_call_leave(struct hashicorp *api, int64_t deadline, struct error *err)

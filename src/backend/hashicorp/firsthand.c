@@ -20,8 +20,7 @@ static bool take_answer(struct hashicorp *api, const struct raft_server *server,
     struct answer answer;
     struct agent_self theirs = {0};
     struct error ignored;
-    if (!http_done(http) ||
-        !call_finish(api, route_to(api, server), &READ_SELF, http, &answer, &ignored) ||
+    if (!call_finish(api, route_to(api, server), &READ_SELF, http, &answer, &ignored) ||
         !answer_close(&answer, api->flavour->read_self(answer.json, &theirs, &ignored), &ignored))
         return false;
     bool follows = theirs.term == theirs.last_term &&
@@ -50,9 +49,8 @@ bool firsthand_ask(struct hashicorp *api, int64_t deadline, uint64_t barrier, st
         const struct health_entry *known = health_find(health, server->id);
         if (known)
             fresh.servers[i] = *known;
-        while (open && !http_done(calls[i]) && net_wait(api->config.net, deadline, &ignored))
-            ;
-        open = open && take_answer(api, server, calls[i], &fresh.servers[i]);
+        open = open && http_wait(calls[i], &ignored) &&
+               take_answer(api, server, calls[i], &fresh.servers[i]);
         reached &= known && fresh.servers[i].last_index >= barrier;
         /* A new leader says so of a server that it has yet to meet: its next round will tell. */
         if (fresh.servers[i].gossip == GOSSIP_LEFT) {

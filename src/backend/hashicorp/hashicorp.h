@@ -32,6 +32,9 @@ enum right {
     RIGHT_COUNT,
 };
 
+struct hashicorp;
+struct rights_trial;
+
 /* How the two differ. */
 struct flavour {
     const struct backend_ops *ops;
@@ -46,6 +49,8 @@ struct flavour {
     bool listens_everywhere;         /* unless told otherwise, the API is open to its peers */
     bool raft_config_needs_management;
     bool agent_right_is_per_node; /* so the token is not expected to read another agent */
+    void (*try_rights)(struct hashicorp *api, struct rights_trial *trial, int64_t deadline,
+                       const struct inspection *inspection, const struct finding_sink *sink);
     bool (*read_self)(const json_t *reply, struct agent_self *self, struct error *err);
     bool (*read_value)(const json_t *reply, struct stored_value *stored, struct error *err);
     const char *key_path;   /* a key's name follows */
@@ -240,8 +245,7 @@ void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadli
 void trial_report(const struct hashicorp *api, const struct rights_trial *trial, const char *node,
                   enum finding_level level, const char *policy, const struct finding_sink *sink);
 
-/* Reports all but the rights. */
-void hashicorp_inspect(struct hashicorp *api, int64_t deadline, const struct inspection *inspection,
-                       const struct finding_sink *sink);
+void hashicorp_inspect(struct backend *backend, int64_t deadline,
+                       const struct inspection *inspection, const struct finding_sink *sink);
 
 #endif

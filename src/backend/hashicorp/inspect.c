@@ -2,12 +2,6 @@
 #include <string.h>
 
 #include "backend/hashicorp/hashicorp.h"
-#include "os/system.h"
-
-static int64_t one_call(const struct hashicorp *api, int64_t deadline)
-{
-    return duration_min(deadline, os_clock_ms() + api->backend.capabilities.call_ms);
-}
 
 void trial_note(struct rights_trial *trial, enum right right, const struct error *err)
 {
@@ -27,7 +21,8 @@ void trial_call(struct hashicorp *api, struct rights_trial *trial, const struct 
 {
     struct answer answer;
     struct error err;
-    bool passed = call_route(api, &api->routes[0], call, one_call(api, deadline), &answer, &err);
+    bool passed = call_route(api, &api->routes[0], call, backend_one_call(&api->backend, deadline),
+                             &answer, &err);
     json_decref(answer.json);
     /* The trial of a removal names nobody, and the server finds that out after the ACL check. */
     passed = passed || (err.kind != ERR_DENIED && strstr(err.text, "not found in the Raft"));
@@ -44,16 +39,19 @@ void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadli
     struct stored_value slot;
     struct error err;
     uint64_t index = 0;
-    bool may =
-        backend->ops->store.read(backend, BACKEND_SLOT_KEY, one_call(api, deadline), &slot, &err) &&
-        backend->ops->cluster.barrier(backend, one_call(api, deadline), &index, &err);
+    bool may = backend->ops->store.read(backend, BACKEND_SLOT_KEY,
+                                        backend_one_call(&api->backend, deadline), &slot, &err) &&
+               backend->ops->cluster.barrier(backend, backend_one_call(&api->backend, deadline),
+                                             &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
     if (trial->undecided.kind != ERR_NONE)
         return;
-    may = backend->ops->store.write(backend, BACKEND_SLOT_KEY, one_call(api, deadline), "check",
+    may = backend->ops->store.write(backend, BACKEND_SLOT_KEY,
+                                    backend_one_call(&api->backend, deadline), "check",
                                     HASHICORP_NO_REVISION, &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
-    may = backend->ops->store.delete(backend, BACKEND_SLOT_KEY, one_call(api, deadline),
+    may = backend->ops->store.delete(backend, BACKEND_SLOT_KEY,
+                                     backend_one_call(&api->backend, deadline),
                                      HASHICORP_NO_REVISION, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
     trial_call(api, trial, &READ_HEALTH, deadline);
@@ -97,7 +95,8 @@ static void inspect_transfer(struct hashicorp *api, int64_t deadline,
     struct call call = {.path = flavour->transfer_path, .also = 405, .ignore_body = true};
     struct answer answer;
     struct error err;
-    if (call_route(api, &api->routes[0], &call, one_call(api, deadline), &answer, &err)) {
+    if (call_route(api, &api->routes[0], &call, backend_one_call(&api->backend, deadline), &answer,
+                   &err)) {
         sink->add(sink->context, "transfer", FINDING_OK, "the server can hand leadership over",
                   NULL);
     } else if (err.kind == ERR_UNSUPPORTED) {
@@ -142,7 +141,7 @@ static void inspect_cleanup(struct hashicorp *api, int64_t deadline, size_t vote
                                               .right = RIGHT_OPERATOR_READ};
     struct answer answer;
     struct error err;
-    if (!routes_call(api, &READ_SETTINGS, one_call(api, deadline), &answer, &err))
+    if (!routes_call(api, &READ_SETTINGS, backend_one_call(&api->backend, deadline), &answer, &err))
         return;
     bool cleans = !json_is_false(json_object_get(answer.json, "CleanupDeadServers"));
     uint64_t floor = reply_number(answer.json, "MinQuorum");
@@ -232,10 +231,18 @@ static void inspect_peers(const struct hashicorp *api, const struct inspection *
                                     : NULL);
 }
 
-void hashicorp_inspect(struct hashicorp *api, int64_t deadline, const struct inspection *inspection,
-                       const struct finding_sink *sink)
+void hashicorp_inspect(struct backend *backend, int64_t deadline,
+                       const struct inspection *inspection, const struct finding_sink *sink)
 {
+    struct hashicorp *api = hashicorp_of(backend);
     const struct cluster_view *view = inspection->view;
+    struct rights_trial trial = {0};
+    struct error err;
+    bool known = inspection->self || inspection->advice_only ||
+                 members_read_self(api, backend_one_call(backend, deadline), &err);
+    trial_note(&trial, RIGHT_AGENT_READ, known ? NULL : &err);
+    if (!inspection->advice_only && (known || err.kind == ERR_DENIED))
+        api->flavour->try_rights(api, &trial, deadline, inspection, sink);
     if (!inspection->self || inspection->self->client)
         return;
     if (!inspection->advice_only) {
@@ -247,8 +254,7 @@ void hashicorp_inspect(struct hashicorp *api, int64_t deadline, const struct ins
     if (!inspection->advice_only)
         inspect_peers(api, inspection, sink);
     struct gossip gossip;
-    struct error ignored;
-    members_read_gossip(api, one_call(api, deadline), &gossip, &ignored);
+    members_read_gossip(api, backend_one_call(&api->backend, deadline), &gossip, &err);
     inspect_outsiders(&gossip, view, sink);
     size_t intended = inspect_size(api, &gossip, view, sink);
     if (view->leader[0] && view_voters(view) > 2)

@@ -261,8 +261,7 @@ static bool look_for_split(struct hashicorp *api, int64_t deadline, char split[E
     bool going = true;
     split[0] = '\0';
     for (size_t i = 1; i < api->route_count; i++) {
-        while (going && calls[i] && !http_done(calls[i]))
-            going = net_wait(api->config.net, deadline, err);
+        going = going && (!calls[i] || http_wait(calls[i], err));
         if (!split[0] && is_suspect(api, &api->routes[i]))
             compare_with(api, &api->routes[i], calls[i], split);
         http_free(calls[i]);

@@ -87,14 +87,6 @@ bool reply_failure(int status, const char *body, struct error *err)
     return error_set(err, kind, "HTTP %d%s%s", status, said[0] ? ": " : "", said);
 }
 
-static bool is_plain(const char *text)
-{
-    for (; *text != '\0'; text++)
-        if (*text <= ' ' || *text > '~')
-            return false;
-    return true;
-}
-
 static void copy_label(char *out, size_t size, const char *text)
 {
     text_copy(out, size, text);
@@ -111,12 +103,12 @@ static struct raft_server *raft_config_add(struct raft_config *raft_config, cons
     }
     struct raft_server *server = &raft_config->servers[raft_config->count];
     memset(server, 0, sizeof *server);
-    if (id && (id[0] == '\0' || !is_plain(id) || raft_config_find(raft_config, id) ||
+    if (id && (id[0] == '\0' || !http_is_word(id) || raft_config_find(raft_config, id) ||
                !text_copy(server->id, sizeof server->id, id))) {
         reply_malformed(err, "a member's id is empty, overlong or repeated");
         return NULL;
     }
-    if (!address || !is_plain(address) ||
+    if (!address || !http_is_word(address) ||
         !text_copy(server->address, sizeof server->address, address)) {
         reply_malformed(err, "a member's address is no address");
         return NULL;
@@ -311,8 +303,8 @@ bool reply_read_server(const json_t *member, const json_t *raft, const json_t *s
 bool reply_set_identity(struct identity *identity, const char *id, const char *name,
                         const char *version, struct error *err)
 {
-    if (!id[0] || !is_plain(id) || !text_copy(identity->id, sizeof identity->id, id) || !name[0] ||
-        !text_copy(identity->name, sizeof identity->name, name))
+    if (!id[0] || !http_is_word(id) || !text_copy(identity->id, sizeof identity->id, id) ||
+        !name[0] || !text_copy(identity->name, sizeof identity->name, name))
         return reply_malformed(err, "the agent's id or name is empty or overlong");
     text_make_printable(identity->name);
     copy_label(identity->version, sizeof identity->version, version);

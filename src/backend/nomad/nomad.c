@@ -3,13 +3,24 @@
 
 #include <inttypes.h>
 
-#include "os/system.h"
 #include "util/log.h"
 
 #define VARIABLES "/v1/var/" HASHICORP_PREFIX
 #define MANAGEMENT "the type \"management\", which Nomad demands for a hand-over or a removal"
 #define SLOT_RULE                                                                                  \
     "path \"" HASHICORP_SLOT_KEY "*\" { capabilities = [\"read\", \"write\", \"destroy\"] }"
+
+static void try_rights(struct hashicorp *api, struct rights_trial *trial, int64_t deadline,
+                       const struct inspection *inspection, const struct finding_sink *sink)
+{
+    static const char FIX[] =
+        "nomad acl token create -name bowout -type management\n"
+        "# put its Secret ID in a file that only root can read, for --token-file";
+    if (inspection->self && inspection->self->client)
+        return;
+    trial_run(api, trial, deadline);
+    trial_report(api, trial, "", FINDING_FAIL, FIX, sink);
+}
 
 static const struct flavour NOMAD = {
     .ops = &BACKEND_NOMAD,
@@ -33,6 +44,7 @@ static const struct flavour NOMAD = {
         },
     .listens_everywhere = true,
     .raft_config_needs_management = true,
+    .try_rights = try_rights,
     .read_self = nomad_read_self,
     .read_value = nomad_read_value,
 };
@@ -98,33 +110,6 @@ static bool nomad_barrier(struct backend *backend, int64_t deadline, uint64_t *i
     return true;
 }
 
-static void inspect_rights(struct hashicorp *api, int64_t deadline,
-                           const struct inspection *inspection, const struct finding_sink *sink)
-{
-    static const char FIX[] =
-        "nomad acl token create -name bowout -type management\n"
-        "# put its Secret ID in a file that only root can read, for --token-file";
-    struct rights_trial trial = {0};
-    struct error err;
-    int64_t soon = duration_min(deadline, os_clock_ms() + BACKEND_NOMAD.capabilities.call_ms);
-    if (!inspection->self && !members_read_self(api, soon, &err)) {
-        if (err.kind != ERR_DENIED)
-            return;
-        trial_note(&trial, RIGHT_AGENT_READ, &err);
-    }
-    trial_run(api, &trial, deadline);
-    trial_report(api, &trial, "", FINDING_FAIL, FIX, sink);
-}
-
-static void nomad_inspect(struct backend *backend, int64_t deadline,
-                          const struct inspection *inspection, const struct finding_sink *sink)
-{
-    struct hashicorp *api = hashicorp_of(backend);
-    if (!inspection->advice_only && !(inspection->self && inspection->self->client))
-        inspect_rights(api, deadline, inspection, sink);
-    hashicorp_inspect(api, deadline, inspection, sink);
-}
-
 const struct backend_ops BACKEND_NOMAD = {
     .name = "nomad",
     .capabilities =
@@ -164,7 +149,7 @@ const struct backend_ops BACKEND_NOMAD = {
             .transfer = hashicorp_transfer,
             .leave = hashicorp_leave,
             .remove = hashicorp_remove,
-            .inspect = nomad_inspect,
+            .inspect = hashicorp_inspect,
             .snapshot = hashicorp_snapshot,
         },
 };

@@ -119,10 +119,9 @@ bool init_find_unit(const char *name, struct init_unit *unit, long *pid, struct 
 
 bool init_run_id(const char *name, char id[INIT_RUN_ID_MAX])
 {
-    char service[INIT_UNIT_MAX];
+    struct systemd_service service;
     struct error ignored;
-    return systemd_service_name(name, service, &ignored) &&
-           systemd_service_run_id(service, id, &ignored);
+    return read_service(name, &service, &ignored) && text_copy(id, INIT_RUN_ID_MAX, service.run_id);
 }
 
 bool init_stop_unit(const struct init_unit *unit, struct error *err)

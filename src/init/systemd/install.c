@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "init/systemd/environment.h"
-#include "init/systemd/install_survey.h"
+#include "init/systemd/install_plan.h"
 #include "init/systemd/launch.h"
 #include "os/linux/access.h"
 #include "os/system.h"
@@ -202,13 +202,13 @@ static bool apply(const struct change *change, struct error *err)
 static bool plan_gate(struct install_plan *plan, const struct install_request *install,
                       const char *program, struct error *err)
 {
-    struct gate_needs preflight = install_survey_others(plan->service);
+    struct gate_needs needs = install_survey_others(plan->service);
     int64_t limits_ms[GATE_TARGET_COUNT] = {0};
     if (install)
-        install_gate_add(&preflight, install->budget_ms, install->reboot_ms);
-    if (preflight.budget_ms && !install_survey_targets(limits_ms, err))
+        install_gate_add(&needs, install->budget_ms, install->reboot_ms);
+    if (needs.budget_ms && !install_survey_targets(limits_ms, err))
         return false;
-    install_gate_fill(plan, &preflight, limits_ms, program);
+    install_gate_fill(plan, &needs, limits_ms, program);
     return true;
 }
 

@@ -1,6 +1,5 @@
-#include "init/systemd/install_gate.h"
+#include "init/systemd/install_plan.h"
 
-#include "init/systemd/unit_text.h"
 #include "os/linux/linux.h"
 
 /* The least that the rest of a shutdown is left after the longest wait at the gate. */
@@ -59,18 +58,10 @@ static const char SOFT_REBOOT[] =
     "TimeoutStartSec=10\n"
     "ExecStart=install -m 644 /proc/sys/kernel/random/uuid " LINUX_SOFT_BOOT_ID "\n";
 
-void install_gate_add(struct gate_needs *preflight, int64_t budget_ms, int64_t reboot_ms)
+void install_gate_add(struct gate_needs *needs, int64_t budget_ms, int64_t reboot_ms)
 {
-    preflight->budget_ms = duration_min(preflight->budget_ms + budget_ms, NEVER);
-    preflight->reboot_ms = duration_min(preflight->reboot_ms + reboot_ms, NEVER);
-}
-
-static struct buffer *add_file(struct install_plan *plan, size_t file, const char *body)
-{
-    struct buffer *text = &plan->files[file].text;
-    buffer_format(text, INSTALL_SIGNATURE " The host's last `bowout uninstall` removes it.\n\n%s",
-                  body);
-    return text;
+    needs->budget_ms = duration_min(needs->budget_ms + budget_ms, NEVER);
+    needs->reboot_ms = duration_min(needs->reboot_ms + reboot_ms, NEVER);
 }
 
 /* The rest of the shutdown keeps the time that it had. */
@@ -79,34 +70,36 @@ static void raise_limit(struct install_plan *plan, size_t target, int64_t wait_m
     if (!limit_ms || limit_ms >= NEVER || wait_ms + REST_OF_SHUTDOWN_MS <= limit_ms)
         return;
     int64_t raised = duration_min(wait_ms + limit_ms, NEVER);
-    unit_text_limit(add_file(plan, INSTALL_REBOOT_LIMIT + target,
-                             "# The longest wait at the gate, and the limit as it was.\n[Unit]\n"),
-                    "JobTimeoutSec", raised);
+    unit_text_limit(
+        install_file_begin(plan, INSTALL_REBOOT_LIMIT + target,
+                           "# The longest wait at the gate, and the limit as it was.\n[Unit]\n"),
+        "JobTimeoutSec", raised);
     buffer_format(&plan->notes,
                   "systemd forces %s after %s, which would cut a wait short: raised to %s.\n",
                   GATE_TARGETS[target], duration_show(limit_ms).text,
                   raised < NEVER ? duration_show(raised).text : "no limit");
 }
 
-void install_gate_fill(struct install_plan *plan, const struct gate_needs *preflight,
+void install_gate_fill(struct install_plan *plan, const struct gate_needs *needs,
                        const int64_t limits_ms[GATE_TARGET_COUNT], const char *program)
 {
-    if (!preflight->budget_ms)
+    if (!needs->budget_ms)
         return;
-    struct buffer *text = add_file(plan, INSTALL_GATE, GATE);
+    struct buffer *text = install_file_begin(plan, INSTALL_GATE, GATE);
     buffer_append_text(text, "ExecStop=-");
     unit_text_word(text, program, false);
     buffer_append_text(text, " hook shutdown\n"
                              "# For a bowout that hangs. One that holds the reboot extends it.\n");
-    unit_text_limit(text, "TimeoutStopSec", preflight->budget_ms + INSTALL_STOP_MARGIN_MS);
-    add_file(plan, INSTALL_GATE_STARTER, STARTER);
-    add_file(plan, INSTALL_GATE_EXEMPTION, EXEMPTION);
-    add_file(plan, INSTALL_SERVICES_ORDER, ORDER);
-    add_file(plan, INSTALL_SCOPES_ORDER, ORDER);
+    unit_text_limit(text, "TimeoutStopSec", needs->budget_ms + INSTALL_STOP_MARGIN_MS);
+    install_file_begin(plan, INSTALL_GATE_STARTER, STARTER);
+    install_file_begin(plan, INSTALL_GATE_EXEMPTION, EXEMPTION);
+    install_file_begin(plan, INSTALL_SERVICES_ORDER, ORDER);
+    install_file_begin(plan, INSTALL_SCOPES_ORDER, ORDER);
     if (limits_ms[INSTALL_SOFT_REBOOT_LIMIT - INSTALL_REBOOT_LIMIT]) {
-        add_file(plan, INSTALL_SOFT_REBOOT_UNIT, SOFT_REBOOT);
-        add_file(plan, INSTALL_SOFT_REBOOT_WANTS, "[Unit]\nWants=" SYSTEMD_SOFT_REBOOT "\n");
+        install_file_begin(plan, INSTALL_SOFT_REBOOT_UNIT, SOFT_REBOOT);
+        install_file_begin(plan, INSTALL_SOFT_REBOOT_WANTS,
+                           "[Unit]\nWants=" SYSTEMD_SOFT_REBOOT "\n");
     }
     for (size_t i = 0; i < GATE_TARGET_COUNT; i++)
-        raise_limit(plan, i, preflight->reboot_ms, limits_ms[i]);
+        raise_limit(plan, i, needs->reboot_ms, limits_ms[i]);
 }

@@ -3,10 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "init/systemd/install_pod.h"
-#include "init/systemd/stop_commands.h"
-#include "init/systemd/unit_text.h"
-
 #define TEXT_MAX ((size_t)1024 * 1024)
 
 /* Root, to read the server's command line, environment, files and sockets, to take its account's
@@ -166,21 +162,13 @@ static void join_gate(const struct planner *planner)
         buffer_format(text, "%s%s", *option, option[1] ? " " : "\n");
 }
 
-static struct buffer *begin_file(const struct planner *planner, enum install_file file)
-{
-    struct buffer *text = &planner->plan->files[file].text;
-    buffer_format(text, INSTALL_SIGNATURE " `bowout uninstall %s` removes it.\n\n[Unit]\n",
-                  planner->plan->service);
-    return text;
-}
-
 /* A unit that starts after the server and stops before it. The server only wants it, so that its
  * failure is never the server's. */
 static struct buffer *add_companion(const struct planner *planner, enum install_file file,
                                     const char *description, const char *command)
 {
     const char *service = planner->plan->service;
-    struct buffer *text = begin_file(planner, file);
+    struct buffer *text = install_file_begin(planner->plan, file, "[Unit]\n");
     buffer_format(text,
                   "Description=%s %s\n"
                   "Documentation=man:bowout(8)\n"
@@ -398,7 +386,8 @@ bool install_plan_fill(struct install_plan *plan, const struct install_request *
     const char *mode = install->mode ? install->mode : "hook";
     if (!can_wire(&planner, err) || !options_suit(install, mode, err))
         return false;
-    buffer_append_text(begin_file(&planner, INSTALL_DROP_IN),
+    install_file_begin(plan, INSTALL_DROP_IN,
+                       "[Unit]\n"
                        "# At shutdown, the network stays up until the server has stopped.\n"
                        "After=network.target\n");
     join_gate(&planner);

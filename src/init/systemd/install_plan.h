@@ -23,7 +23,7 @@
 #define INSTALL_STOP_MARGIN_MS SECONDS(15)
 
 enum install_file {
-    /* One for the host: see install_gate.h. */
+    /* One for the host: see install_gate.c. */
     INSTALL_GATE,
     INSTALL_GATE_STARTER,
     INSTALL_GATE_EXEMPTION,
@@ -38,7 +38,7 @@ enum install_file {
     /* The service's own. */
     INSTALL_RESUME_UNIT = INSTALL_HOST_FILE_COUNT,
     INSTALL_SIDECAR_UNIT,
-    /* Only for a pod: see install_pod.h. */
+    /* Only for a pod: see install_pod.c. */
     INSTALL_CONTAINERD_ORDER,
     INSTALL_CRIO_ORDER,
     INSTALL_DOCKER_ORDER,
@@ -73,5 +73,65 @@ void install_plan_free(struct install_plan *plan);
 bool install_plan_fill(struct install_plan *plan, const struct install_request *install,
                        const struct systemd_settings *stock, const char *program,
                        struct error *err);
+
+/* install_gate.c. The files of the host's gate: the unit whose stop comes first in a shutdown, and
+ * takes the turns of all the host's servers. Decides and writes text; touches nothing. */
+
+/* The targets that reboot, in the order of their files from INSTALL_REBOOT_LIMIT on. */
+#define GATE_TARGET_COUNT 3
+extern const char *const GATE_TARGETS[GATE_TARGET_COUNT];
+
+/* The sums over the servers that use the gate. */
+struct gate_needs {
+    int64_t budget_ms; /* 0 if there are none */
+    int64_t reboot_ms; /* may be NEVER */
+};
+
+void install_gate_add(struct gate_needs *needs, int64_t budget_ms, int64_t reboot_ms);
+
+/* `limits_ms` has each target's job limit without our drop-in: NEVER if it has none, and 0 if this
+ * systemd lacks the target. */
+void install_gate_fill(struct install_plan *plan, const struct gate_needs *needs,
+                       const int64_t limits_ms[GATE_TARGET_COUNT], const char *program);
+
+/* install_pod.c. The files that a Kubernetes node needs beside the gate, since its etcd is a pod
+ * and no unit. Writes text; touches nothing. */
+
+/* Gives them their paths, which are named for the plan's service. */
+void install_pod_name(struct install_plan *plan);
+
+/* `sandbox` is the lines that confine a unit of ours. */
+void install_pod_fill(struct install_plan *plan, const char *program, const char *sandbox);
+
+/* install_survey.c. What the host has before an install or uninstall changes it. */
+
+/* Lays a unit's files over `stock`, but for our drop-in. */
+bool install_survey_unit(const char *unit, struct systemd_settings *stock, struct error *err);
+
+/* What the host's servers but this one need of the gate. */
+struct gate_needs install_survey_others(const char *service);
+
+/* As install_gate_fill() wants them. */
+bool install_survey_targets(int64_t limits_ms[GATE_TARGET_COUNT], struct error *err);
+
+/* stop_commands.c. What becomes of a unit's own ExecStop= lines once bowout is installed in it. */
+
+/* `lines` has one command a line. Appends "ExecStop=COMMAND\n" to `kept` for each that is to run
+ * still, and a sentence on each to `notes`. One that only sends a signal is kept if `may_signal`.
+ * Returns how many were dropped. */
+size_t stop_commands_sort(const char *lines, bool may_signal, struct buffer *kept,
+                          struct buffer *notes);
+
+/* unit_text.c. Spells values as systemd's unit files want them. */
+
+/* Starts the text of one of the plan's files with our signature and `body`, and returns it. */
+struct buffer *install_file_begin(struct install_plan *plan, size_t file, const char *body);
+
+/* One word of a command line, so that systemd hands it over as it is. Variables are expanded in
+ * arguments, but not in the program's path. */
+void unit_text_word(struct buffer *text, const char *word, bool is_argument);
+
+/* The line KEY=SECONDS, rounded up. `limit_ms` may be NEVER. */
+void unit_text_limit(struct buffer *text, const char *key, int64_t limit_ms);
 
 #endif

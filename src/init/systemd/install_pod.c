@@ -1,8 +1,6 @@
-#include "init/systemd/install_pod.h"
+#include "init/systemd/install_plan.h"
 
 #include <string.h>
-
-#include "init/systemd/unit_text.h"
 
 /* How each runtime's scopes begin, in the order of their files from INSTALL_CONTAINERD_ORDER on. */
 static const char *const SCOPES[] = {"cri-containerd-", "crio-", "docker-"};
@@ -48,20 +46,12 @@ void install_pod_name(struct install_plan *plan)
                 INSTALL_UNIT_FOLDER "/bowout-%.*s-pre-stop@.service", stem, service);
 }
 
-static struct buffer *add_file(struct install_plan *plan, size_t file, const char *body)
-{
-    struct buffer *text = &plan->files[file].text;
-    buffer_format(text, INSTALL_SIGNATURE " `bowout uninstall %s` removes it.\n\n%s", plan->service,
-                  body);
-    return text;
-}
-
 void install_pod_fill(struct install_plan *plan, const char *program, const char *sandbox)
 {
     for (size_t i = 0; i < COUNT_OF(SCOPES); i++)
-        add_file(plan, INSTALL_CONTAINERD_ORDER + i, ORDER);
-    add_file(plan, INSTALL_PRE_STOP_SOCKET, SOCKET);
-    struct buffer *text = add_file(plan, INSTALL_PRE_STOP_UNIT, ANSWERER);
+        install_file_begin(plan, INSTALL_CONTAINERD_ORDER + i, ORDER);
+    install_file_begin(plan, INSTALL_PRE_STOP_SOCKET, SOCKET);
+    struct buffer *text = install_file_begin(plan, INSTALL_PRE_STOP_UNIT, ANSWERER);
     buffer_append_text(text, "ExecStart=");
     unit_text_word(text, program, false);
     buffer_format(text, " hook pre-stop\n%s", sandbox);

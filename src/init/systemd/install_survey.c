@@ -1,4 +1,4 @@
-#include "init/systemd/install_survey.h"
+#include "init/systemd/install_plan.h"
 
 #include <string.h>
 #include <sys/stat.h>

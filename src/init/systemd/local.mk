@@ -2,19 +2,19 @@ src_libbowout_a_SOURCES += \
 	%D%/environment.c %D%/environment.h \
 	%D%/init.c \
 	%D%/install.c \
-	%D%/install_gate.c %D%/install_gate.h \
+	%D%/install_gate.c \
 	%D%/install_plan.c %D%/install_plan.h \
-	%D%/install_pod.c %D%/install_pod.h \
-	%D%/install_survey.c %D%/install_survey.h \
+	%D%/install_pod.c \
+	%D%/install_survey.c \
 	%D%/installed.c %D%/installed.h \
 	%D%/launch.h \
 	%D%/next_start.c \
 	%D%/notify.c \
-	%D%/stop_commands.c %D%/stop_commands.h \
+	%D%/stop_commands.c \
 	%D%/systemd.h \
 	%D%/systemd_name.c \
 	%D%/systemd_settings.c %D%/systemd_settings.h \
-	%D%/unit_text.c %D%/unit_text.h
+	%D%/unit_text.c
 if HAVE_SYSTEMD
 src_libbowout_a_SOURCES += %D%/systemd_bus.c %D%/systemd_logind.c \
 	%D%/systemd_session.c %D%/systemd_session.h

@@ -1,4 +1,4 @@
-#include "init/systemd/stop_commands.h"
+#include "init/systemd/install_plan.h"
 
 #include <string.h>
 

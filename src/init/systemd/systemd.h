@@ -12,6 +12,7 @@
 struct systemd_service {
     char name[INIT_UNIT_MAX]; /* its own, where it was asked for by an alias */
     long main_pid;
+    char run_id[INIT_RUN_ID_MAX];
     int kill_signal;
     int64_t stop_limit_ms; /* 0 if endless */
     bool active;           /* or on its way there */
@@ -54,7 +55,6 @@ bool systemd_service_of(long pid, char out[INIT_UNIT_MAX]);
 
 /* ERR_NOT_FOUND if there is no such service. */
 bool systemd_service_read(const char *name, struct systemd_service *service, struct error *err);
-bool systemd_service_run_id(const char *name, char id[INIT_RUN_ID_MAX], struct error *err);
 
 /* Appends the path of the unit file and then those of its drop-ins, one a line, in the order in
  * which they apply. */

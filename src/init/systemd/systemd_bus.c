@@ -17,6 +17,7 @@
 #define UNIT DESTINATION ".Unit"
 #define SERVICE DESTINATION ".Service"
 
+#define COMMAND_MAX ((size_t)1 << 20)
 #define CHANGE_MS SECONDS(25)
 #define RELOAD_MS SECONDS(90)
 
@@ -58,23 +59,57 @@ static bool select_unit(struct session *session, const char *name)
                      state);
 }
 
-static bool first_stop_command_is_hook(struct session *session)
+static void add_item(struct buffer *list, const char *item)
 {
-    const char *path = NULL;
-    const char *words[3] = {NULL};
-    if (!property(session, SERVICE, "ExecStop", "a(sasbttttuii)"))
-        return false;
+    buffer_append(list, item, strlen(item) + 1);
+}
+
+static bool enter_commands(struct session *session, const char *setting)
+{
+    return property(session, SERVICE, setting, "a(sasbttttuii)") &&
+           session_check(session, sd_bus_message_enter_container(session->reply, 'a', NULL));
+}
+
+/* Gives the next command's program, or NULL, and appends its words to `words` unless that is NULL.
+ */
+static const char *next_command(struct session *session, struct buffer *words)
+{
     sd_bus_message *reply = session->reply;
-    if (sd_bus_message_enter_container(reply, 'a', NULL) <= 0 ||
-        sd_bus_message_enter_container(reply, 'r', "sasbttttuii") <= 0 ||
+    const char *path = NULL;
+    const char *word = NULL;
+    if (sd_bus_message_enter_container(reply, 'r', "sasbttttuii") <= 0 ||
         sd_bus_message_read_basic(reply, 's', &path) <= 0 ||
         sd_bus_message_enter_container(reply, 'a', "s") <= 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (sd_bus_message_read_basic(reply, 's', &words[i]) <= 0)
-            return false;
-    return text_equal(words[1], "hook") &&
-           (text_equal(words[2], "stop") || text_equal(words[2], "drain"));
+        return NULL;
+    while (sd_bus_message_read_basic(reply, 's', &word) > 0)
+        if (words)
+            add_item(words, word);
+    bool whole = sd_bus_message_exit_container(reply) >= 0 &&
+                 sd_bus_message_skip(reply, "bttttuii") >= 0 &&
+                 sd_bus_message_exit_container(reply) >= 0;
+    return whole ? path : NULL;
+}
+
+static void read_run_id(struct session *session, char id[INIT_RUN_ID_MAX])
+{
+    const void *bytes = NULL;
+    size_t size = 0;
+    if (property(session, UNIT, "InvocationID", "ay") &&
+        session_check(session, sd_bus_message_read_array(session->reply, 'y', &bytes, &size)))
+        for (size_t i = 0; i < size; i++)
+            text_append(id, INIT_RUN_ID_MAX, "%02x", ((const unsigned char *)bytes)[i]);
+}
+
+static bool first_stop_command_is_hook(struct session *session)
+{
+    struct buffer words = {.limit = COMMAND_MAX};
+    if (enter_commands(session, "ExecStop"))
+        next_command(session, &words);
+    const char *command = buffer_next_string(&words, buffer_next_string(&words, NULL));
+    const char *event = text_equal(command, "hook") ? buffer_next_string(&words, command) : NULL;
+    bool is_hook = text_equal(event, "stop") || text_equal(event, "drain");
+    buffer_free(&words);
+    return is_hook;
 }
 
 bool systemd_service_of(long pid, char out[INIT_UNIT_MAX])
@@ -107,30 +142,12 @@ bool systemd_service_read(const char *name, struct systemd_service *service, str
         service->headless &= pid == 0;
         service->oneshot =
             plain_property(&session, SERVICE, "Type", "s", &state) && text_equal(state, "oneshot");
+        read_run_id(&session, service->run_id);
         service->has_hook = first_stop_command_is_hook(&session);
     }
     service->main_pid = (long)pid;
     service->kill_signal = signal;
     service->stop_limit_ms = limit == UINT64_MAX ? 0 : (int64_t)(limit / 1000);
-    return session_close(&session);
-}
-
-static void read_run_id(struct session *session, char id[INIT_RUN_ID_MAX])
-{
-    const void *bytes = NULL;
-    size_t size = 0;
-    if (property(session, UNIT, "InvocationID", "ay") &&
-        session_check(session, sd_bus_message_read_array(session->reply, 'y', &bytes, &size)))
-        for (size_t i = 0; i < size; i++)
-            text_append(id, INIT_RUN_ID_MAX, "%02x", ((const unsigned char *)bytes)[i]);
-}
-
-bool systemd_service_run_id(const char *name, char id[INIT_RUN_ID_MAX], struct error *err)
-{
-    struct session session;
-    id[0] = '\0';
-    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
-        read_run_id(&session, id);
     return session_close(&session);
 }
 
@@ -172,11 +189,6 @@ bool systemd_default_stop_limit(int64_t *limit_ms, struct error *err)
     if (session_open(&session, QUESTION_MS, err))
         *limit_ms = limit_property(&session, MANAGER_PATH, MANAGER, "DefaultTimeoutStopUSec");
     return session_close(&session);
-}
-
-static void add_item(struct buffer *list, const char *item)
-{
-    buffer_append(list, item, strlen(item) + 1);
 }
 
 bool systemd_service_environment_files(const char *name, struct buffer *files, struct error *err)
@@ -242,32 +254,6 @@ bool systemd_service_environment(const char *name, struct buffer *variables, str
     }
     session_check(&session, variables->failed ? -E2BIG : 0);
     return session_close(&session);
-}
-
-static bool enter_commands(struct session *session, const char *setting)
-{
-    return property(session, SERVICE, setting, "a(sasbttttuii)") &&
-           session_check(session, sd_bus_message_enter_container(session->reply, 'a', NULL));
-}
-
-/* Gives the next command's program, or NULL, and appends its words to `words` unless that is NULL.
- */
-static const char *next_command(struct session *session, struct buffer *words)
-{
-    sd_bus_message *reply = session->reply;
-    const char *path = NULL;
-    const char *word = NULL;
-    if (sd_bus_message_enter_container(reply, 'r', "sasbttttuii") <= 0 ||
-        sd_bus_message_read_basic(reply, 's', &path) <= 0 ||
-        sd_bus_message_enter_container(reply, 'a', "s") <= 0)
-        return NULL;
-    while (sd_bus_message_read_basic(reply, 's', &word) > 0)
-        if (words)
-            add_item(words, word);
-    bool whole = sd_bus_message_exit_container(reply) >= 0 &&
-                 sd_bus_message_skip(reply, "bttttuii") >= 0 &&
-                 sd_bus_message_exit_container(reply) >= 0;
-    return whole ? path : NULL;
 }
 
 static void read_next_start(struct session *session, struct init_next_start *start,

@@ -25,13 +25,6 @@ bool systemd_service_read(const char *name, struct systemd_service *service, str
     return unsupported(err);
 }
 
-bool systemd_service_run_id(const char *name, char id[INIT_RUN_ID_MAX], struct error *err)
-{
-    (void)name;
-    id[0] = '\0';
-    return unsupported(err);
-}
-
 bool systemd_unit_files(const char *name, struct buffer *paths, struct error *err)
 {
     (void)name;

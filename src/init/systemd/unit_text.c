@@ -1,4 +1,4 @@
-#include "init/systemd/unit_text.h"
+#include "init/systemd/install_plan.h"
 
 #include <string.h>
 
@@ -33,4 +33,15 @@ void unit_text_limit(struct buffer *text, const char *key, int64_t limit_ms)
         buffer_format(text, "%s=infinity\n", key);
     else
         buffer_format(text, "%s=%lld\n", key, (long long)(limit_ms + 999) / 1000);
+}
+
+struct buffer *install_file_begin(struct install_plan *plan, size_t file, const char *body)
+{
+    struct buffer *text = &plan->files[file].text;
+    if (file < INSTALL_HOST_FILE_COUNT)
+        buffer_append_text(text, INSTALL_SIGNATURE " The host's last `bowout uninstall`");
+    else
+        buffer_format(text, INSTALL_SIGNATURE " `bowout uninstall %s`", plan->service);
+    buffer_format(text, " removes it.\n\n%s", body);
+    return text;
 }

@@ -1,9 +1,9 @@
 #include "os/console.h"
 
 #include "os/system.h"
+#include "os/terminals.h"
 #include "os/windows/event_log.h"
 #include "os/windows/log_file.h"
-#include "os/windows/terminal.h"
 #include "util/calendar.h"
 
 #include <fcntl.h>
@@ -118,4 +118,10 @@ void os_console_record_fields(const char *message, const char *const *fields)
 {
     (void)message;
     (void)fields;
+}
+
+void os_terminals_tell(const char *line, struct buffer *told)
+{
+    (void)line; /* Windows ends every session before it stops a service for a shutdown */
+    (void)told;
 }

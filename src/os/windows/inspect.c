@@ -2,7 +2,6 @@
 #include "os/inspect.h"
 
 #include "os/windows/command_line.h"
-#include "os/windows/process_handle.h"
 #include "os/windows/process_table.h"
 #include "os/windows/security.h"
 

@@ -13,7 +13,6 @@ src_libbowout_a_SOURCES += \
 	%D%/listener.c \
 	%D%/log_file.c %D%/log_file.h \
 	%D%/process.c \
-	%D%/process_handle.h \
 	%D%/process_table.c %D%/process_table.h \
 	%D%/security.c %D%/security.h \
 	%D%/socket.c \
@@ -21,8 +20,6 @@ src_libbowout_a_SOURCES += \
 	%D%/start.c \
 	%D%/stop_request.h \
 	%D%/system.c \
-	%D%/terminal.h \
-	%D%/terminals.c \
 	%D%/to_text.c \
 	%D%/win32.c %D%/win32.h
 

@@ -4,7 +4,6 @@
 
 #include "os/system.h"
 #include "os/windows/interrupt.h"
-#include "os/windows/process_handle.h"
 #include "os/windows/process_table.h"
 #include "os/windows/security.h"
 #include "os/windows/stop_request.h"

@@ -2,6 +2,7 @@
 #ifndef BOWOUT_OS_WINDOWS_PROCESS_TABLE_H
 #define BOWOUT_OS_WINDOWS_PROCESS_TABLE_H
 
+#include "os/process.h"
 #include "os/windows/win32.h"
 
 #define SERVICE_MANAGER_PROGRAM "services"
@@ -11,6 +12,18 @@ struct process_entry {
     DWORD parent_pid;
     uint64_t start; /* as a FILETIME */
     char name[128]; /* as process_table_program_name() gives it */
+};
+
+/* What stands behind os/process.h. */
+struct os_process {
+    HANDLE handle; /* while it is open, no other process gets the pid */
+    DWORD pid;
+    struct process_entry listed; /* all that is known of it if `handle` is NULL */
+    /* Of a child only. */
+    bool is_child;
+    HANDLE exit_watch;
+    HANDLE job;     /* of a server: it and all that it starts, killed when this closes */
+    HANDLE capture; /* the thread that copies its output to the log file */
 };
 
 struct process_table {

@@ -5,7 +5,7 @@
 #include "os/events.h"
 #include "os/windows/command_line.h"
 #include "os/windows/log_file.h"
-#include "os/windows/process_handle.h"
+#include "os/windows/process_table.h"
 
 #define ENVIRONMENT_MAX (4 << 20)
 #define PIPE_BYTES (1 << 20)

@@ -44,4 +44,8 @@ void win32_close(HANDLE handle);
 /* The time left until a deadline on os_clock_ms(), as the wait calls take it. */
 DWORD win32_time_left(int64_t deadline);
 
+/* In console.c. Has standard output and error carry UTF-8 and ANSI escapes, and puts the console
+ * back at exit. */
+void terminal_start(void);
+
 #endif
