@@ -22,6 +22,10 @@ struct os_address {
 /* Sets `family` and `ip` from a numeric address. No name is looked up. */
 bool os_socket_parse_ip(const char *text, struct os_address *address);
 
+/* The address of ours from which this machine would call a numeric address. Only its routing table
+ * is asked, and nothing is sent. False for a name, or if there is no route. */
+bool os_socket_source(const char *to, char *out, size_t size);
+
 /* Opens a listening socket that children do not inherit. Port 0 is replaced by the one that the
  * system chose. A unix socket gets mode 0660, and replaces only a socket that nobody listens on. */
 bool os_socket_listen(struct os_address *address, intptr_t *handle, struct error *err);

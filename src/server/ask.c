@@ -214,8 +214,10 @@ bool server_ask(struct server *server, int64_t deadline, struct identity *self, 
         return error_set(err, ERR_DENIED, "%s", server->target.unloaded.text);
     if (!(server->process && !server->target.vacant ? ask_running : ask_unseen)(&question))
         return explain_failure(server, err);
+    if (memory_settle(server, self->id) &&
+        !(server_connect(server, err) && identify(&question, err)))
+        return false;
     error_clear(err);
-    memory_settle(server, self->id);
     memory_sight(server);
     return true;
 }

@@ -57,11 +57,38 @@ static void find(struct server *server, const char *id)
     store_find(&server->store, &clues);
 }
 
+static bool differ(const char *a, const char *b)
+{
+    return a[0] && b[0] && !text_equal(a, b);
+}
+
+/* What it says of itself decides. Until then its files do, unless it is the very process that is
+ * remembered, whose files may have been edited since. */
+static bool is_another_server(struct server *server)
+{
+    const struct server_record *known = &server->state.server;
+    struct server_record seen;
+    if (server->member_id[0] || !server->state.self.id[0])
+        return differ(server->member_id, server->state.self.id);
+    describe(server, &seen);
+    return !mark_equal(&seen.process, &known->process) &&
+           (differ(seen.product, known->product) || differ(seen.name, known->name) ||
+            differ(seen.data_dir, known->data_dir));
+}
+
+/* The file stays as it is until the new server has answered, and takes the old one's place. */
+static void forget_another_server(struct server *server)
+{
+    if (is_another_server(server))
+        state_forget_member(&server->state);
+}
+
 static void load(struct server *server)
 {
     struct error error;
     if (!store_load(&server->store, &server->state, &error) && server->store.stem[0])
         log_warning("ignoring the local state: %s", error.text);
+    forget_another_server(server);
 }
 
 void memory_open(struct server *server)
@@ -79,16 +106,21 @@ void memory_open(struct server *server)
     }
 }
 
-void memory_settle(struct server *server, const char *id)
+bool memory_settle(struct server *server, const char *id)
 {
     char stem[OS_PATH_MAX];
     if (!id[0] || text_equal(server->member_id, id))
-        return;
+        return false;
+    bool was_misled = differ(server->state.self.id, id) && server->state.peer_count > 0;
+    bool had_peers = server->state.peer_count > 0;
     text_copy(server->member_id, sizeof server->member_id, id);
     text_copy(stem, sizeof stem, server->store.stem);
     find(server, id);
-    if (!text_equal(stem, server->store.stem))
+    if (text_equal(stem, server->store.stem))
+        memory_reload(server);
+    else
         load(server);
+    return was_misled || (!had_peers && server->state.peer_count > 0);
 }
 
 void memory_sight(struct server *server)
@@ -121,6 +153,7 @@ void memory_reload(struct server *server)
     struct error ignored;
     if (server->store.stem[0])
         (void)store_load(&server->store, &server->state, &ignored);
+    forget_another_server(server);
 }
 
 bool memory_update(struct server *server, store_change *change, const void *context,
@@ -136,7 +169,9 @@ bool memory_update(struct server *server, store_change *change, const void *cont
         if (!os_folder_same(roots.folder, store->folder))
             store_absorb(store, &roots, server->member_id);
     }
-    return store_update(store, &server->state, change, context, err);
+    bool ok = store_update(store, &server->state, change, context, err);
+    forget_another_server(server);
+    return ok;
 }
 
 struct memory_title memory_title(const struct server_record *record)

@@ -4,11 +4,13 @@
 
 #include "server/server.h"
 
-/* Finds and loads the state of a server that has been located. */
+/* Finds and loads the state of a server that has been located. What is remembered of a member
+ * that is shown to be another one is left out, here and below. */
 void memory_open(struct server *server);
 
-/* The same by its id, once it has said who it is. */
-void memory_settle(struct server *server, const char *id);
+/* The same by its id, once it has said who it is. True if the peers that the backend was opened
+ * with turn out not to be that member's. */
+bool memory_settle(struct server *server, const char *id);
 
 /* Sets server->sighting, while its process still runs. */
 void memory_sight(struct server *server);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "os/socket.h"
 #include "state/report.h"
 #include "state/slot_codec.h"
 
@@ -78,6 +79,21 @@ static void read_server(json_t *json, struct server_record *server)
     route->server_name_for_peers = read_flag(json, "server_name_for_peers");
 }
 
+/* Releases up to 0.2.0 did not name the machine. The address of a server whose process ran on it
+ * stands in, unless every machine has that address. */
+static void read_machine(json_t *json, struct local_state *state)
+{
+    struct endpoint own = state->server.route.endpoint;
+    struct os_address address;
+    struct error ignored;
+    read_text(json, "machine", state->machine, sizeof state->machine);
+    if (!json_object_get(json, "machine") && state->process.pid &&
+        (own.url[0] || endpoint_parse(state->endpoint, &own, &ignored)) &&
+        os_socket_parse_ip(own.host, &address) && !text_starts_with(own.host, "127.") &&
+        !text_equal(own.host, "::1"))
+        text_copy(state->machine, sizeof state->machine, own.host);
+}
+
 static void read_history(json_t *json, struct local_state *state)
 {
     json_t *last = json_object_get(json, "last_stop");
@@ -145,6 +161,7 @@ bool state_decode(const char *text, size_t size, struct local_state *state, stru
     if (format == STATE_FORMAT) {
         read_member(json, state);
         read_server(json_object_get(json, "server"), &state->server);
+        read_machine(json, state);
         read_intent(json, state);
         read_history(json, state);
         read_local_history(json_object_get(json, "history"), &state->local_history);
@@ -220,19 +237,29 @@ char *state_encode(const struct local_state *state)
                   report_text(state->last_stop.why), "skipped",
                   report_steps(state->last_stop.skipped), "killed", state->last_stop.killed);
     json_t *json = json_pack(
-        "{s:i, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, "
-        "s:o}",
-        "format", STATE_FORMAT, "endpoint", report_text(state->endpoint), "self",
-        write_self(&state->self), "process", mark_encode(&state->process), "peers", peers,
-        "drained", state->drained, "maintenance", state->maintenance, "promote", state->promote,
-        "left", state->left, "forced_boot", report_text(state->waiver.boot), "forced_tenure",
-        report_text(state->waiver.epoch), "no_return_boot", report_text(state->no_return_boot),
-        "prepared", prepared, "last_stop", last, "counts", write_counts(&state->counts), "server",
-        write_server(&state->server), "history", write_local_history(&state->local_history), "site",
-        write_site(&state->site));
+        "{s:i, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, "
+        "s:o, s:o}",
+        "format", STATE_FORMAT, "machine", report_text(state->machine), "endpoint",
+        report_text(state->endpoint), "self", write_self(&state->self), "process",
+        mark_encode(&state->process), "peers", peers, "drained", state->drained, "maintenance",
+        state->maintenance, "promote", state->promote, "left", state->left, "forced_boot",
+        report_text(state->waiver.boot), "forced_tenure", report_text(state->waiver.epoch),
+        "no_return_boot", report_text(state->no_return_boot), "prepared", prepared, "last_stop",
+        last, "counts", write_counts(&state->counts), "server", write_server(&state->server),
+        "history", write_local_history(&state->local_history), "site", write_site(&state->site));
     char *text = json ? json_dumps(json, JSON_INDENT(1)) : NULL;
     json_decref(json);
     return text;
+}
+
+void state_forget_member(struct local_state *state)
+{
+    memset(&state->server, 0, sizeof state->server);
+    state->self = (struct identity){0};
+    state->process = (struct mark){0};
+    state->peer_count = 0;
+    state->left = false;
+    state->machine[0] = '\0';
 }
 
 void state_merge(struct local_state *state, const struct local_state *other)

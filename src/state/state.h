@@ -62,6 +62,9 @@ struct site_progress {
 };
 
 struct local_state {
+    /* The address from which the machine that wrote this called its peers; "" if it is not known. A
+     * clone may have the same machine id and name, but not the same place in the network. */
+    char machine[64];
     char endpoint[ENDPOINT_URL_MAX]; /* that the last run used; may be "" */
     struct server_record server;
     struct identity self; /* who last answered at the endpoint; its id is "" if nobody has */
@@ -106,6 +109,10 @@ bool state_decode(const char *text, size_t size, struct local_state *state, stru
 
 /* The caller frees the text, which is NULL when memory runs out. */
 char *state_encode(const struct local_state *state);
+
+/* Drops who the member is and how it and its cluster are reached. The counters stay, and so does
+ * what a resume has to undo. */
+void state_forget_member(struct local_state *state);
 
 /* Adds to `state` what a second file of the same member knows. */
 void state_merge(struct local_state *state, const struct local_state *other);

@@ -6,6 +6,7 @@
 
 #include "os/events.h"
 #include "os/folder.h"
+#include "os/socket.h"
 #include "os/system.h"
 #include "state/slot_codec.h"
 #include "util/log.h"
@@ -139,6 +140,25 @@ static bool explain(const struct state_store *store, struct error *err)
     return false;
 }
 
+/* Our address on the way to the peers or, where those go by names, on the default route. The two
+ * addresses that stand for that route are reserved for documentation. */
+static bool find_own_address(const struct local_state *state, char *out, size_t size)
+{
+    for (size_t i = 0; i < state->peer_count; i++)
+        if (os_socket_source(state->peers[i].host, out, size))
+            return true;
+    return os_socket_source("192.0.2.1", out, size) || os_socket_source("2001:db8::1", out, size);
+}
+
+/* A machine calls an address of its own from that address, unless it is a secondary one. With the
+ * network down nothing is shown, and no peer can be called either. */
+static bool is_from_another_machine(const struct local_state *state)
+{
+    char own[sizeof state->machine];
+    return os_socket_source(state->machine, own, sizeof own) && !text_equal(own, state->machine) &&
+           !(find_own_address(state, own, sizeof own) && text_equal(own, state->machine));
+}
+
 static bool load(const struct state_store *store, struct buffer *text, struct local_state *state,
                  struct error *err)
 {
@@ -148,11 +168,28 @@ static bool load(const struct state_store *store, struct buffer *text, struct lo
             error_wrap(err, "%s" SUFFIX, store->stem));
 }
 
-bool store_load(const struct state_store *store, struct local_state *state, struct error *err)
+static bool load_as_written(const struct state_store *store, struct local_state *state,
+                            struct error *err)
 {
     struct buffer text = {.limit = STATE_FILE_MAX};
     bool ok = load(store, &text, state, err);
     buffer_free(&text);
+    return ok;
+}
+
+static void forget_another_machines(struct local_state *state)
+{
+    if (!state->machine[0] || !is_from_another_machine(state))
+        return;
+    log_debug("the local state is from the machine at %s: its member does not count here",
+              state->machine);
+    state_forget_member(state);
+}
+
+bool store_load(const struct state_store *store, struct local_state *state, struct error *err)
+{
+    bool ok = load_as_written(store, state, err);
+    forget_another_machines(state);
     return ok;
 }
 
@@ -164,7 +201,11 @@ static bool list_file(void *context, const char *name)
             buffer_append(stems, "", 1));
 }
 
-void store_each(const struct state_store *store, store_visitor *visit, void *context)
+typedef bool state_loader(const struct state_store *store, struct local_state *state,
+                          struct error *err);
+
+static void visit_each(const struct state_store *store, state_loader *loader, store_visitor *visit,
+                       void *context)
 {
     struct buffer stems = {.limit = STATE_FILE_MAX};
     struct error ignored;
@@ -177,12 +218,17 @@ void store_each(const struct state_store *store, store_visitor *visit, void *con
     struct local_state state;
     for (size_t at = 0; at < stems.length; at += strlen(stems.data + at) + 1) {
         if (!text_format(each.stem, sizeof each.stem, "%s/%s", store->folder, stems.data + at) ||
-            !store_load(&each, &state, &ignored))
+            !loader(&each, &state, &ignored))
             continue;
         text_copy(each.endpoint, sizeof each.endpoint, state.endpoint);
         visit(context, &each, &state);
     }
     buffer_free(&stems);
+}
+
+void store_each(const struct state_store *store, store_visitor *visit, void *context)
+{
+    visit_each(store, store_load, visit, context);
 }
 
 static bool both_are(const char *a, const char *b)
@@ -238,7 +284,9 @@ void store_find(struct state_store *store, const struct store_clues *clues)
         text_copy(store->endpoint, sizeof store->endpoint, clues->endpoint->url);
         name_file(store, clues->endpoint->host, clues->endpoint->port);
     }
-    store_each(store, weigh, &finding);
+    /* A machine whose address has changed goes on with its file, and with the turn that is in it.
+     */
+    visit_each(store, load_as_written, weigh, &finding);
     if (finding.best)
         text_copy(store->stem, sizeof store->stem, finding.stem);
     else if (finding.name_is_taken)
@@ -274,8 +322,12 @@ bool store_update(const struct state_store *store, struct local_state *state, st
     struct os_lock *lock = lock_state(store, err);
     /* A damaged file is replaced. One from a newer release is not ours to rewrite. */
     bool writable = lock && (load(store, &old, state, err) || err->kind == ERR_REPLY);
+    char own[sizeof state->machine];
+    forget_another_machines(state);
     text_copy(state->endpoint, sizeof state->endpoint, store->endpoint);
     change(state, context);
+    if (find_own_address(state, own, sizeof own))
+        text_copy(state->machine, sizeof state->machine, own);
     bool ok = writable && save(store, state, buffer_text(&old), err);
     buffer_free(&old);
     os_lock_release(lock);

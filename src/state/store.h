@@ -48,7 +48,8 @@ bool store_read_file(const struct state_store *store, const char *suffix, struct
 bool store_write_file(const struct state_store *store, const char *suffix, const char *text,
                       struct error *err);
 
-/* A missing file gives an empty state and succeeds; an unreadable one gives it and fails. */
+/* A missing file gives an empty state and succeeds; an unreadable one gives it and fails.
+ * Here and below, a file that another machine wrote has been through state_forget_member(). */
 bool store_load(const struct state_store *store, struct local_state *state, struct error *err);
 
 /* Calls `visit` with each state in the store's folder that can be read, and its own store. */

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <limits.h>
+#include <netdb.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -79,6 +80,25 @@ static bool bind_to(int descriptor, struct os_address *address, union native_add
     address->port =
         ntohs(address->family == OS_FAMILY_IPV6 ? native->v6.sin6_port : native->v4.sin_port);
     return true;
+}
+
+bool os_socket_source(const char *to, char *out, size_t size)
+{
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM};
+    struct addrinfo *address = NULL;
+    struct sockaddr_storage own;
+    socklen_t length = sizeof own;
+    if (getaddrinfo(to, "9", &hints, &address) != 0)
+        return false;
+    int probe = socket(address->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    bool ok = probe >= 0 && connect(probe, address->ai_addr, address->ai_addrlen) == 0 &&
+              getsockname(probe, (struct sockaddr *)&own, &length) == 0 &&
+              getnameinfo((struct sockaddr *)&own, length, out, (socklen_t)size, NULL, 0,
+                          NI_NUMERICHOST) == 0;
+    if (probe >= 0)
+        close(probe);
+    freeaddrinfo(address);
+    return ok;
 }
 
 bool os_socket_listen(struct os_address *address, intptr_t *handle, struct error *err)

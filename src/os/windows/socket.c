@@ -30,6 +30,26 @@ static bool bind_to(SOCKET listener, struct os_address *address)
     return true;
 }
 
+bool os_socket_source(const char *to, char *out, size_t size)
+{
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM};
+    struct addrinfo *address = NULL;
+    struct sockaddr_storage own;
+    int length = sizeof own;
+    if (getaddrinfo(to, "9", &hints, &address) != 0)
+        return false;
+    SOCKET probe = socket(address->ai_family, SOCK_DGRAM, 0);
+    bool ok = probe != INVALID_SOCKET &&
+              connect(probe, address->ai_addr, (int)address->ai_addrlen) == 0 &&
+              getsockname(probe, (struct sockaddr *)&own, &length) == 0 &&
+              getnameinfo((struct sockaddr *)&own, length, out, (DWORD)size, NULL, 0,
+                          NI_NUMERICHOST) == 0;
+    if (probe != INVALID_SOCKET)
+        closesocket(probe);
+    freeaddrinfo(address);
+    return ok;
+}
+
 bool os_socket_listen(struct os_address *address, intptr_t *handle, struct error *err)
 {
     if (address->family == OS_FAMILY_UNIX)
