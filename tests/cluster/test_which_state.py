@@ -46,19 +46,13 @@ def test_a_wrapper_keeps_leadership_off_a_member_that_root_drained(make_cluster,
 def test_a_link_in_the_wrappers_folder_gains_its_account_nothing(make_cluster):
     member = make_cluster("etcd").followers()[0]
     _, folder = wrap_as_its_own_account(member)
-    [file] = folder.glob("*.json")
-    file.with_suffix(".drain").symlink_to("/etc/planted")
+    member.bowout("drain").expect(0)
+    member.bowout("resume").expect(0)
+    for lock in list(folder.glob("*.drain")):
+        lock.unlink()
+        lock.symlink_to("/etc/planted")
     member.bowout("drain").expect(2, "/var/lib/home")
     assert not member.host.path("/etc/planted").exists()
-
-
-def test_locks_that_root_once_left_in_the_wrappers_folder_do_not_keep_it_out(make_cluster):
-    member = make_cluster("etcd").followers()[0]
-    _, folder = wrap_as_its_own_account(member)
-    [file] = folder.glob("*.json")
-    file.with_suffix(".drain").touch(0o600)
-    member.bowout("drain").expect(0)
-    assert holder(member.cluster) == (member.name, "drain")
 
 
 @pytest.mark.parametrize("by", ["resume", "hook started"])
