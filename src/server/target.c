@@ -428,6 +428,7 @@ bool target_resolve(const struct settings *settings, long trusted_pid, const str
         return error_set(err, ERR_SYSTEM, "out of memory");
     bool ok = run_search(&search, err);
     target->vacant &= !target->endpoint.url[0];
+    target->ambiguous &= !target->endpoint.url[0];
     copy_findings(&search);
     processes_free(&search.candidates);
     profile_free(search.profile);
