@@ -20,7 +20,7 @@ static void check_process(struct check *check, struct server *server, const stru
                   set_up ? NULL
                          : "run `bowout drain`, then move the manifest away or shut the host down",
                   "it is a Kubernetes pod, which the kubelet would start again, so `stop` refuses");
-    } else if (server->presence == PRESENCE_GONE) {
+    } else if (server_is_down(server)) {
         return; /* the finding on the server says so */
     } else if (!server->process && server->target.pid_source != PID_NONE) {
         check_add(check, "process", FINDING_FAIL, "start the server, or correct --pid or --pidfile",

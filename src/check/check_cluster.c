@@ -46,7 +46,7 @@ static bool check_identity(struct check *check, struct server *server, struct id
         text_copy(fix, sizeof fix, fix_for(err));
         if (harmless && (target->traits & TRAIT_ISSUED_CERTIFICATE))
             text_append(fix, sizeof fix, "; name the Connect CA with --cacert");
-        if (server->presence == PRESENCE_GONE)
+        if (server_is_down(server))
             text_format(fix, sizeof fix,
                         "start it or, if it is gone for good, run `bowout uninstall %s`%s",
                         server_name(server),

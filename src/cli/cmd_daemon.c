@@ -14,7 +14,8 @@ static int serve(void *context)
         return api_serve_during(&choice, &settings, daemon_accompany, NULL);
     /* The server may not run yet, but several that do must be told apart. */
     const struct server *server = local_servers_open_one(&choice, true, &local_servers, &err);
-    bool ok = server && (!server->target.ambiguous || local_servers_check(&local_servers, &err));
+    bool ok = server &&
+              (server->presence != PRESENCE_AMBIGUOUS || local_servers_check(&local_servers, &err));
     if (ok) {
         choice = server->choice;
         settings = server->settings;

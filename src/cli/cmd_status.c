@@ -212,7 +212,7 @@ static int watch(const struct settings *settings, struct local_servers *local_se
             os_events_wait(next);
         for (size_t i = 0; i < local_servers->count; i++) {
             struct server *server = local_servers->servers[i];
-            if (server->process ? !os_process_running(server->process) : server->target.vacant)
+            if (server->process ? !os_process_running(server->process) : server_is_vacant(server))
                 server_follow(server);
         }
     }

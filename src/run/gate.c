@@ -64,7 +64,7 @@ static void gather(struct gate *gate, const struct server_choice *choice,
         log_warning("going on in spite of this: %s", error.text);
     for (size_t i = 0; i < local_servers->count; i++) {
         struct server *server = local_servers->servers[i];
-        if (server->installation && server_has_cluster(server) && server->presence != PRESENCE_GONE)
+        if (server->installation && server_has_cluster(server) && !server_is_down(server))
             gate->servers[gate->count++] = server;
     }
 }

@@ -155,8 +155,8 @@ bool host_drain(struct host *host, const char *program)
 
 static bool is_to_come(const struct server *server)
 {
-    return server_has_cluster(server) && server->target.vacant &&
-           (server->presence == PRESENCE_GONE || server->presence == PRESENCE_UNSEEN);
+    return server_has_cluster(server) &&
+           (server->presence == PRESENCE_DOWN || server->presence == PRESENCE_UNSEEN);
 }
 
 /* Just after a boot, there may be nothing yet that could be asked. */
@@ -165,7 +165,7 @@ static bool await_start(struct server *server, int64_t wait_ms, struct error *er
     int64_t deadline = os_clock_ms() + wait_ms;
     bool going = true;
     for (bool first = true; going && is_to_come(server); first = false) {
-        bool gone = server->presence == PRESENCE_GONE;
+        bool gone = server_is_down(server);
         *err = gone ? server->absence : server->trouble;
         if (server->settings.dry_run || os_clock_ms() >= deadline) {
             going = !first && error_wrap(err, "%s has not started after %s", server_name(server),

@@ -210,7 +210,7 @@ bool absence_take_installed_unit(struct server *server)
 void absence_examine(struct server *server, struct absence *absence)
 {
     absence->product = expected_product(server);
-    absence->verdict = ABSENCE_MISNAMED;
+    absence->verdict = PRESENCE_MISNAMED;
     /* A unit's main process may be a script that has yet to start the server. */
     bool runs = server->process != NULL;
     size_t remembered = runs ? 0 : recollect(server, absence);
@@ -219,13 +219,13 @@ void absence_examine(struct server *server, struct absence *absence)
     if (!absence->product)
         absence->product = product_find(absence->state.server.product);
     if (!runs && (remembered ? record_is_down(server, absence) : is_plainly_down(server, absence)))
-        absence->verdict = ABSENCE_GONE;
+        absence->verdict = PRESENCE_DOWN;
     struct error by_process = absence->found;
     if (!runs && by_process.kind != ERR_USAGE && unit_is_down(server, absence))
-        absence->verdict = ABSENCE_GONE;
+        absence->verdict = PRESENCE_DOWN;
     else
         absence->found = by_process;
-    if (absence->verdict == ABSENCE_GONE || absence->found.kind == ERR_USAGE)
+    if (absence->verdict == PRESENCE_DOWN || absence->found.kind == ERR_USAGE)
         return;
     absence->found = server->trouble;
     bool any = absence_list_running(NULL, &absence->found);
@@ -237,7 +237,7 @@ void absence_examine(struct server *server, struct absence *absence)
                         : "; name one with --endpoint or --server-config");
     if (!server->settings.pid &&
         (!any || (absence->product && !may_be_running(absence->product, ""))))
-        absence->verdict = ABSENCE_UNSEEN;
+        absence->verdict = PRESENCE_UNSEEN;
 }
 
 void absence_conclude(struct server *server, const struct absence *absence)
@@ -245,12 +245,11 @@ void absence_conclude(struct server *server, const struct absence *absence)
     const struct server_record *record = &absence->state.server;
     struct target *target = &server->target;
     store_at(&server->store, server->settings.state_dir);
-    if (absence->verdict != ABSENCE_GONE) {
-        server->presence = absence->verdict == ABSENCE_UNSEEN ? PRESENCE_UNSEEN : PRESENCE_UNKNOWN;
+    server->presence = absence->verdict;
+    if (absence->verdict != PRESENCE_DOWN) {
         server->trouble = absence->found;
         return;
     }
-    server->presence = PRESENCE_GONE;
     error_clear(&server->trouble);
     if (absence->product && !target->product) {
         target->product = absence->product;

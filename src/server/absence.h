@@ -4,15 +4,9 @@
 
 #include "server/server.h"
 
-enum absence_verdict {
-    ABSENCE_UNSEEN,   /* nothing fits, and nothing runs */
-    ABSENCE_MISNAMED, /* nothing fits, or several do, or what runs may be the one that was meant */
-    ABSENCE_GONE,
-};
-
 struct absence {
-    enum absence_verdict verdict;
-    struct error found; /* what there is instead, and how to choose; for one that is gone, why */
+    enum presence verdict; /* PRESENCE_DOWN, PRESENCE_UNSEEN or PRESENCE_MISNAMED */
+    struct error found;    /* what there is instead, and how to choose; for one that is gone, why */
     const struct product *product; /* NULL if it is not known */
     long known_pid; /* unless 0, it does run, as the process that was named to an earlier run */
     struct state_store store; /* these two are empty if this host remembers nothing of it */

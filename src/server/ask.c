@@ -169,17 +169,18 @@ static bool ask_unseen(const struct question *question)
     struct server *server = question->server;
     struct error *err = question->err;
     /* While it is down, any local user can listen where it did. */
-    if (server->presence == PRESENCE_GONE && server->target.vacant) {
+    if (server->presence == PRESENCE_DOWN) {
         *err = server->absence;
         return false;
     }
     bool answered = identify(question, err);
-    if (server->presence == PRESENCE_GONE && (answered || err->kind != ERR_DOWN))
+    if (server->presence == PRESENCE_PRESUMED_DOWN && (answered || err->kind != ERR_DOWN))
         server->presence = PRESENCE_UNKNOWN;
-    else if (server->presence == PRESENCE_GONE)
+    else if (server->presence == PRESENCE_PRESUMED_DOWN)
         error_wrap(err, "%s", server->absence.text);
     else if (!answered && err->kind == ERR_DOWN && !server->state.self.id[0])
-        server->misnamed = absence_list_running(NULL, err);
+        server->presence =
+            absence_list_running(NULL, err) ? PRESENCE_WRONG_ENDPOINT : PRESENCE_UNKNOWN;
     return answered;
 }
 
@@ -210,9 +211,9 @@ bool server_ask(struct server *server, int64_t deadline, struct identity *self, 
     memset(self, 0, sizeof *self);
     if (!server->backend)
         return server_is_usable(server, err);
-    if (server->target.unloaded.kind != ERR_NONE && server->presence != PRESENCE_GONE)
+    if (server->target.unloaded.kind != ERR_NONE && !server_is_down(server))
         return error_set(err, ERR_DENIED, "%s", server->target.unloaded.text);
-    if (!(server->process && !server->target.vacant ? ask_running : ask_unseen)(&question))
+    if (!(server->presence == PRESENCE_RUNNING ? ask_running : ask_unseen)(&question))
         return explain_failure(server, err);
     if (memory_settle(server, self->id) &&
         !(server_connect(server, err) && identify(&question, err)))

@@ -91,7 +91,7 @@ static bool look_as_hook(const struct server *server, long pid, struct error *er
                        "bowout cannot reach the server in the container of %s, so it would "
                        "protect nothing: %s",
                        server->settings.unit, seen->trouble.text);
-    else if (seen && !seen->backend && !seen->target.vacant)
+    else if (seen && !seen->backend && !server_is_vacant(seen))
         error_set(err, ERR_REFUSED, "%s: %s", server->settings.unit, seen->trouble.text);
     else
         ok = (seen && seen->backend && ownership_judge(seen, true, &report, err)) ||

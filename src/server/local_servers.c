@@ -133,9 +133,9 @@ static bool adds_nothing(const struct listing *listing, const struct server *ser
     if (!server_has_cluster(server) ||
         has_process(local_servers, local_servers->count - 1, server->target.server_pid))
         return true;
-    if (server->presence == PRESENCE_GONE)
+    if (server_is_down(server))
         return runs_outside_units(listing, server->target.product);
-    return server->target.vacant || (!server->process && !server->backend);
+    return server_is_vacant(server) || (!server->process && !server->backend);
 }
 
 static bool add_installed(struct listing *listing)
@@ -306,7 +306,7 @@ struct server *local_servers_open_one(const struct server_choice *choice, bool r
     error_set(err, ERR_USAGE, "there are %zu servers on this host:", local_servers->count);
     for (size_t i = 0; i < local_servers->count; i++) {
         struct server *server = local_servers->servers[i];
-        bool gone = server->presence == PRESENCE_GONE;
+        bool gone = server_is_down(server);
         text_append(err->text, sizeof err->text, "%s %s%s", i ? "," : "", server_name(server),
                     gone ? " (down)" : "");
         down += gone;

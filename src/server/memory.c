@@ -101,7 +101,7 @@ void memory_open(struct server *server)
     load(server);
     /* It stays so only until its endpoint answers. */
     if (!server->process && record->product[0] && !ownership_mark_runs(&record->process)) {
-        server->presence = PRESENCE_GONE;
+        server->presence = PRESENCE_PRESUMED_DOWN;
         error_set(&server->absence, ERR_DOWN, "%s is down", memory_title(record).text);
     }
 }

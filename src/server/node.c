@@ -53,7 +53,8 @@ bool node_has_pod(struct server *server, const struct node_kind *kind, bool *has
                          "remove the node with Kubernetes' own tools",
                          server->settings.policy);
     *has = node_runs(server) || (!server->process && os_file_exists(kind->manifest));
-    if (server->target.ambiguous || (!*has && !server->process && !server->target.vacant)) {
+    if (server->presence == PRESENCE_AMBIGUOUS ||
+        (!*has && !server->process && !server_is_vacant(server))) {
         if (server->trouble.kind == ERR_NONE)
             return error_set(err, ERR_USAGE, "no process here is the etcd at %s",
                              server->target.endpoint.url);

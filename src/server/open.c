@@ -40,7 +40,7 @@ static void locate(struct server *server)
     struct error error;
     drop_process(server);
     if (target_resolve(&server->settings, given ? os_process_pid(given) : 0, server->choice.source,
-                       target, &server->trouble))
+                       target, &server->presence, &server->trouble))
         error_clear(&server->trouble);
     if (given && target->pid && target->pid != os_process_pid(given))
         given = NULL; /* it only launched the server's container */
@@ -48,10 +48,10 @@ static void locate(struct server *server)
     if (!given && target->pid && !(server->process = os_process_open(target->pid, &error)) &&
         error.kind != ERR_NOT_FOUND && server->trouble.kind == ERR_NONE)
         server->trouble = error;
-    if (target->vacant && target->pid_source == PID_PIDFILE)
+    if (server_is_vacant(server) && target->pid_source == PID_PIDFILE)
         drop_process(server); /* that number has passed to something else */
-    bool runs = server->process && !target->vacant;
-    server->presence = runs ? PRESENCE_RUNNING : PRESENCE_UNKNOWN;
+    if (server->process && !server_is_vacant(server))
+        server->presence = PRESENCE_RUNNING;
 }
 
 /* A server that is down is still known to be so, although no way may lead to its peers. */
@@ -75,8 +75,8 @@ static bool resolve_once(struct server *server)
         section_choose(&server->choice, NULL, &server->settings, &server->section,
                        &server->installation);
         locate(server);
-    } while (server->target.vacant && absence_take_installed_unit(server));
-    bool vacant = server->target.vacant;
+    } while (server_is_vacant(server) && absence_take_installed_unit(server));
+    bool vacant = server_is_vacant(server);
     if (vacant)
         absence_examine(server, &absence);
     if (section_complete(server, &absence.state.server) || absence.known_pid) {
@@ -84,7 +84,7 @@ static bool resolve_once(struct server *server)
             server->settings.pid = absence.known_pid;
         locate(server);
     }
-    if (vacant && server->target.vacant)
+    if (vacant && server_is_vacant(server))
         absence_conclude(server, &absence);
     else
         memory_open(server);
@@ -176,10 +176,12 @@ static bool rediscover(struct server *server)
     struct target *target = &server->target;
     struct os_process *given = server->choice.process;
     struct target *fresh = malloc(sizeof *fresh);
+    enum presence presence = PRESENCE_UNKNOWN;
     struct error error;
     if (!fresh)
         return false;
-    if (target_resolve(&server->settings, given ? os_process_pid(given) : 0, NULL, fresh, &error))
+    if (target_resolve(&server->settings, given ? os_process_pid(given) : 0, NULL, fresh, &presence,
+                       &error))
         error_clear(&error);
     bool better = fresh->pid == target->pid && fresh->endpoint.url[0] &&
                   (fresh->configured || !target->configured);

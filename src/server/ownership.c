@@ -129,7 +129,8 @@ bool ownership_made_to_leave(const struct state_store *store, const struct os_pr
 /* That there is no such process must not pass for a server that has stopped. */
 static bool fits_nothing(const struct server *server)
 {
-    return server->backend ? server->misnamed && server->target.pid_source == PID_NONE
+    return server->backend ? server->presence == PRESENCE_WRONG_ENDPOINT &&
+                                 server->target.pid_source == PID_NONE
                            : server->trouble.kind != ERR_NONE;
 }
 
@@ -148,7 +149,7 @@ bool ownership_judge(struct server *server, bool answered, struct process_report
     const struct target *target = &server->target;
     memset(report, 0, sizeof *report);
     report->has_left = server->state.left;
-    if (!answered && server->presence == PRESENCE_GONE) {
+    if (!answered && server_is_down(server)) {
         report->state = PROCESS_GONE;
         text_copy(report->why, sizeof report->why, server->absence.text);
     } else if (!answered && !server->process && fits_nothing(server)) {

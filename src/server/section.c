@@ -230,7 +230,7 @@ bool section_complete(struct server *server, const struct server_record *record)
     const struct installation *installation = server->installation;
     struct section_facts facts = facts_of(target);
     facts.product = target->product ? target->product : product_find(record->product);
-    facts.member = target->vacant ? record->name : target->member;
+    facts.member = server_is_vacant(server) ? record->name : target->member;
     facts.unit = record->unit;
     if (!server_has_cluster(server) || (sources->file.count == 0 && sources->installed_count == 0))
         return false;

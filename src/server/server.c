@@ -114,6 +114,17 @@ bool server_has_cluster(const struct server *server)
     return !text_equal(server->settings.backend, "none");
 }
 
+bool server_is_down(const struct server *server)
+{
+    return server->presence == PRESENCE_DOWN || server->presence == PRESENCE_PRESUMED_DOWN;
+}
+
+bool server_is_vacant(const struct server *server)
+{
+    return server->presence == PRESENCE_DOWN || server->presence == PRESENCE_UNSEEN ||
+           server->presence == PRESENCE_MISNAMED;
+}
+
 bool server_is_usable(const struct server *server, struct error *err)
 {
     if (server->trouble.kind != ERR_NONE)

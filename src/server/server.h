@@ -28,13 +28,6 @@ struct server_choice {
     const char *set_up; /* "hook", "sidecar" or "wrapper" if this process is one; else NULL */
 };
 
-enum presence {
-    PRESENCE_UNKNOWN, /* its process was not found, which does not show that there is none */
-    PRESENCE_RUNNING,
-    PRESENCE_GONE,   /* this host has such a server, and it is shown not to run */
-    PRESENCE_UNSEEN, /* nothing here fits, and nothing runs that could be meant instead */
-};
-
 /* What cuts a wait for this server short. */
 struct interruption {
     /* Each stop request (os/events.h) past this count does, and a run then raises the count. */
@@ -53,9 +46,10 @@ struct server {
     const struct installation *installation; /* NULL if it has none */
     struct option_values reread_file;        /* bowout.conf as server_reread() last found it */
     struct target target;                    /* with the product */
-    enum presence presence;
-    struct error trouble; /* ERR_NONE, or why a command must not act on it */
-    struct error absence; /* if it is gone, a sentence that says so */
+    struct error trouble;                    /* ERR_NONE, or why a command must not act on it */
+
+    enum presence presence; /* as it was found; `process` says whether that has exited since */
+    struct error absence;   /* only the words for server_is_down(), as ERR_DOWN */
 
     struct os_process *process; /* NULL if none was named or found, or it is gone */
     bool is_wrapper;            /* that process is a `bowout run`, and the server its child */
@@ -84,13 +78,18 @@ struct server {
         struct identity self;
         struct error error;
     } answer;
-    bool misnamed;   /* its endpoint refuses, nothing is known of it, and other servers run here */
-    bool told_moved; /* the log has said that it is not where its files say */
+    bool told_moved;               /* the log has said that it is not where its files say */
     char member_id[MEMBER_ID_MAX]; /* that the store was last found by */
 };
 
 /* False for --backend none. */
 bool server_has_cluster(const struct server *server);
+
+/* Is it a server of this host that does not run? */
+bool server_is_down(const struct server *server);
+
+/* Has the search shown that no such server runs, whether or not this host has one? */
+bool server_is_vacant(const struct server *server);
 
 /* Is there a backend that a command may call? */
 bool server_is_usable(const struct server *server, struct error *err);

@@ -19,7 +19,8 @@ struct search {
     struct candidates candidates;
     const struct candidate *process; /* the one that is the server; NULL if none is */
     struct profile *profile;
-    struct error unknown; /* why its configuration could not be read */
+    enum presence presence; /* why none is, as far as that is known */
+    struct error unknown;   /* why its configuration could not be read */
 };
 
 bool target_read_pidfile(const char *path, long *pid, struct error *err)
@@ -85,23 +86,27 @@ static bool find_below_named(struct search *search, struct error *err)
     enum trust vouched = target->pid_source == PID_TRUSTED ? TRUST_FULL : TRUST_NAMED;
     if (target->pid_source == PID_PIDFILE && !os_inspect_wrote(target->pid, settings->pidfile))
         vouched = TRUST_NONE;
-    target->vacant = true;
+    search->presence = PRESENCE_MISNAMED;
     if (!target->pid && target->pid_source == PID_PIDFILE)
         return error_set(err, ERR_USAGE, "the pidfile %s is missing or empty", settings->pidfile);
     if (!target->pid)
         return error_set(err, ERR_USAGE, "%s has no running process", target->origins.pid);
     if (!processes_find_under(target->pid, search->product, vouched, &search->candidates, err)) {
-        target->vacant = err->kind == ERR_NOT_FOUND;
-        return target->vacant && error_set(err, ERR_USAGE, "no process has pid %ld (from %s)",
-                                           target->pid, target->origins.pid);
+        if (err->kind == ERR_NOT_FOUND)
+            return error_set(err, ERR_USAGE, "no process has pid %ld (from %s)", target->pid,
+                             target->origins.pid);
+        search->presence = PRESENCE_UNKNOWN;
+        return false;
     }
-    if (processes_lack_cluster(&search->candidates, err))
-        return target->vacant = false;
+    if (processes_lack_cluster(&search->candidates, err)) {
+        search->presence = PRESENCE_UNKNOWN;
+        return false;
+    }
     if (search->candidates.count == 0)
         return error_set(err, ERR_USAGE, "pid %ld (from %s) is no %s server, and has started none",
                          target->pid, target->origins.pid,
                          search->product ? search->product->name : "etcd, Consul or Nomad");
-    target->vacant = false;
+    search->presence = PRESENCE_UNKNOWN;
     if (search->candidates.count > 1 && target->endpoint.url[0])
         search->process = choose_by_endpoint(&search->candidates, &target->endpoint);
     else if (search->candidates.count > 1 && !choose_narrow(&search->candidates, settings->server))
@@ -133,14 +138,15 @@ static bool find_only_one(struct search *search, struct error *err)
     const char *name = search->settings->server;
     if (!choose_narrow(&search->candidates, name))
         processes_free(&search->candidates);
-    search->target->ambiguous = search->candidates.count > 1;
-    if (search->target->ambiguous)
+    if (search->candidates.count > 1) {
+        search->presence = PRESENCE_AMBIGUOUS;
         return choose_ask(&search->candidates, err);
+    }
     if (search->candidates.count == 1) {
         search->process = &search->candidates.items[0];
         return true;
     }
-    search->target->vacant = true;
+    search->presence = PRESENCE_MISNAMED;
     if (name && !product_find(name))
         return error_set(err, ERR_USAGE, "no server here goes by '%.100s'", name);
     return error_set(err, ERR_USAGE, "no %s server runs on this host",
@@ -415,10 +421,11 @@ static bool run_search(struct search *search, struct error *err)
 }
 
 bool target_resolve(const struct settings *settings, long trusted_pid, const struct source *source,
-                    struct target *target, struct error *err)
+                    struct target *target, enum presence *presence, struct error *err)
 {
     struct search search = {.settings = settings, .target = target, .source = source};
     *target = (struct target){0};
+    *presence = PRESENCE_UNKNOWN;
     if (!source && !name_process(settings, trusted_pid, target, err))
         return false;
     if (text_equal(settings->backend, "none"))
@@ -427,8 +434,8 @@ bool target_resolve(const struct settings *settings, long trusted_pid, const str
     if (!search.profile)
         return error_set(err, ERR_SYSTEM, "out of memory");
     bool ok = run_search(&search, err);
-    target->vacant &= !target->endpoint.url[0];
-    target->ambiguous &= !target->endpoint.url[0];
+    if (!target->endpoint.url[0])
+        *presence = search.presence;
     copy_findings(&search);
     processes_free(&search.candidates);
     profile_free(search.profile);

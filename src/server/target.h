@@ -23,6 +23,22 @@ enum pid_source {
     PID_TRUSTED,    /* our own child, or the main process that the service manager names */
 };
 
+/* Whether a server is there. */
+enum presence {
+    PRESENCE_UNKNOWN, /* its process was not found, which does not show that there is none */
+    PRESENCE_RUNNING,
+    PRESENCE_AMBIGUOUS, /* several run that could be meant */
+
+    /* The search has shown that no such process runs: see server_is_vacant(). */
+    PRESENCE_DOWN,     /* this host has such a server */
+    PRESENCE_UNSEEN,   /* nothing here fits, and nothing runs that could be meant instead */
+    PRESENCE_MISNAMED, /* nothing fits, or several do, or what runs may be the one that was meant */
+
+    /* It has an endpoint, and no process was found there. */
+    PRESENCE_PRESUMED_DOWN,  /* its remembered process is gone; an answer would undo this */
+    PRESENCE_WRONG_ENDPOINT, /* that refuses, nothing is known of it, and other servers run here */
+};
+
 /* Unset text is "". */
 struct target {
     const struct product *product; /* NULL if it is not known, and for --backend none */
@@ -35,8 +51,6 @@ struct target {
     /* The process that is shown to be a server: `pid`, or one that it started. 0 if none is. */
     long server_pid;
     long parent_pid;   /* that one's */
-    bool vacant;       /* the search failed because no such process runs */
-    bool ambiguous;    /* or because several do */
     bool static_pod;   /* the kubelet would revive it */
     bool known_client; /* its configuration says that it is a client agent */
     /* The endpoint came from ETCDCTL_ENDPOINTS or the like, and may be another host's. It may be
@@ -92,9 +106,10 @@ struct target {
 
 /* Fills `target`. `trusted_pid`, unless 0, is the server's process beyond doubt. `source`, unless
  * NULL, is what an etcd is about to be started with, and no process is looked for. After a failure
- * the target holds what was found. The caller calls target_forget() either way. */
+ * the target holds what was found, and `presence` is PRESENCE_AMBIGUOUS or PRESENCE_MISNAMED if
+ * that was the cause; else it is PRESENCE_UNKNOWN. The caller calls target_forget() either way. */
 bool target_resolve(const struct settings *settings, long trusted_pid, const struct source *source,
-                    struct target *target, struct error *err);
+                    struct target *target, enum presence *presence, struct error *err);
 
 /* `pid` is 0 if the file is missing or empty. */
 bool target_read_pidfile(const char *path, long *pid, struct error *err);
