@@ -4,7 +4,7 @@ import json
 import pytest
 
 from lab import holds_for, wait_for
-from lab.outcomes import findings, holder, unchanged
+from lab.outcomes import findings, unchanged
 
 KINDS = ["etcd", "consul", "nomad"]
 
@@ -115,13 +115,13 @@ def test_two_that_are_down_are_listed(make_cluster, host):
 
 
 @pytest.mark.parametrize("named", [False, True], ids=["discovered", "by its pidfile"])
-def test_a_stop_event_stops_the_server_whose_credentials_are_missing(cluster, named):
+def test_a_plain_stop_names_the_missing_credentials_and_goes_after_its_wait(cluster, named):
     member = cluster.followers()[0]
     secret = (["--user", "u", "--password-file"] if cluster.backend == "etcd" else ["--token-file"])
     way = ["--pidfile", member.pidfile] if named else []
-    member.bowout("hook stop", *way, *secret, "/etc/missing").expect(0, "/etc/missing")
+    member.bowout("hook stop", "--wait=1s", *way, *secret, "/etc/missing").expect(0, "/etc/missing")
     wait_for(lambda: not member.alive(), "the server to exit")
-    assert holder(cluster) == (member.name, "stop")  # this cluster asks for no login
+    assert cluster.slot() is None  # it was not asked without them
 
 
 def test_a_stop_event_signals_no_process_that_is_not_a_server(host):
