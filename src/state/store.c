@@ -357,18 +357,6 @@ static void read_evicted(const struct state_store *store, struct buffer *record)
     }
 }
 
-static void add_evicted(const struct state_store *store, const char *lines)
-{
-    struct buffer record;
-    struct error error;
-    read_evicted(store, &record);
-    buffer_append_text(&record, lines);
-    size_t dropped = record.length > EVICTED_MAX / 2 ? record.length - EVICTED_MAX / 2 : 0;
-    if (!record.failed && !store_write_file(store, EVICTED_SUFFIX, record.data + dropped, &error))
-        log_debug("cannot record the eviction: %s", error.text);
-    buffer_free(&record);
-}
-
 bool store_was_evicted(const struct state_store *store, const char *name_or_id)
 {
     struct buffer record;
@@ -382,7 +370,12 @@ bool store_was_evicted(const struct state_store *store, const char *name_or_id)
 
 void store_note_eviction(const struct state_store *store, const char *id, const char *name)
 {
-    char lines[MEMBER_ID_MAX + MEMBER_NAME_MAX + 2];
-    text_format(lines, sizeof lines, "%s\n%s\n", id, name);
-    add_evicted(store, lines);
+    struct buffer record;
+    struct error error;
+    read_evicted(store, &record);
+    buffer_format(&record, "%s\n%s\n", id, name);
+    size_t dropped = record.length > EVICTED_MAX / 2 ? record.length - EVICTED_MAX / 2 : 0;
+    if (!record.failed && !store_write_file(store, EVICTED_SUFFIX, record.data + dropped, &error))
+        log_debug("cannot record the eviction: %s", error.text);
+    buffer_free(&record);
 }

@@ -7,7 +7,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "os/file.h"
+#include "os/linux/inspect_paths.h"
 
 /* A file system that counts no blocks or no inodes has no limit on them. */
 static const char *find_worst(const char *folder)
@@ -50,8 +50,5 @@ const char *os_folder_of_boot(void)
 
 bool os_folder_same(const char *a, const char *b)
 {
-    struct stat first;
-    struct stat second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return linux_same_file(a, b);
 }

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "os/linux/inspect_account.h"
@@ -14,7 +13,6 @@
 #include "os/linux/linux.h"
 
 #define STRINGS_MAX ((size_t)4 << 20)
-#define PIDFILE_SLACK_S 2
 
 bool os_inspect_list(void (*visit)(void *context, const struct os_listed *process), void *context,
                      struct error *err)
@@ -104,12 +102,10 @@ bool os_inspect_wrote(long pid, const char *path)
     struct linux_account account;
     struct linux_stat process;
     struct stat file;
-    struct timespec uptime;
-    if (stat(path, &file) != 0 || !linux_account_read(pid, &account) ||
-        !linux_stat_read((pid_t)pid, &process) || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0)
-        return false;
-    time_t age = uptime.tv_sec - (time_t)(process.start / (uint64_t)sysconf(_SC_CLK_TCK));
-    return file.st_uid == account.uid || file.st_mtime + PIDFILE_SLACK_S >= time(NULL) - age;
+    return stat(path, &file) == 0 && linux_account_read(pid, &account) &&
+           linux_stat_read((pid_t)pid, &process) &&
+           (file.st_uid == account.uid ||
+            !os_process_is_newer_than(&(struct os_process){.start = process.start}, path));
 }
 
 enum os_path_kind os_inspect_file(const char *path, bool *exposed)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
+#include "os/linux/inspect_paths.h"
 #include "os/linux/inspect_sockets.h"
 #include "os/linux/linux.h"
 
@@ -65,19 +66,6 @@ static bool is_local(const struct in6_addr *address)
     return local;
 }
 
-static void consider(struct matches *matches, const struct in6_addr *wanted,
-                     const struct in6_addr *bound, uint64_t inode)
-{
-    static const uint32_t ANY_V4 = 0;
-    struct in6_addr any_v4 = map_v4(&ANY_V4);
-    if (IN6_ARE_ADDR_EQUAL(bound, wanted))
-        add_match(matches, inode, 3);
-    else if (IN6_IS_ADDR_V4MAPPED(wanted) && IN6_ARE_ADDR_EQUAL(bound, &any_v4))
-        add_match(matches, inode, 2);
-    else if (IN6_IS_ADDR_UNSPECIFIED(bound))
-        add_match(matches, inode, 1);
-}
-
 /* Splits a line of a /proc/net table in place. The last field takes the rest of the line. */
 static bool split_fields(char *line, char **fields, size_t count)
 {
@@ -98,40 +86,37 @@ struct tcp_search {
     struct matches *matches;
 };
 
-static void visit_listener(void *context, const struct linux_listener *listener)
+static void consider(void *context, const struct linux_listener *listener)
 {
+    static const uint32_t ANY_V4 = 0;
     const struct tcp_search *search = context;
-    if (listener->port == search->port)
-        consider(search->matches, search->wanted, &listener->address, listener->inode);
-}
-
-static bool find_tcp(const char *table, const struct in6_addr *wanted, unsigned port,
-                     struct matches *matches)
-{
-    struct tcp_search search = {wanted, port, matches};
-    return linux_listeners_read(table, visit_listener, &search);
+    const struct in6_addr *bound = &listener->address;
+    struct in6_addr any_v4 = map_v4(&ANY_V4);
+    if (listener->port != search->port)
+        return;
+    if (IN6_ARE_ADDR_EQUAL(bound, search->wanted))
+        add_match(search->matches, listener->inode, 3);
+    else if (IN6_IS_ADDR_V4MAPPED(search->wanted) && IN6_ARE_ADDR_EQUAL(bound, &any_v4))
+        add_match(search->matches, listener->inode, 2);
+    else if (IN6_IS_ADDR_UNSPECIFIED(bound))
+        add_match(search->matches, listener->inode, 1);
 }
 
 /* A socket's path is shown as it was bound: perhaps relative, perhaps in another mount namespace.
  */
-static bool is_same_socket(pid_t pid, const char *bound, const struct stat *wanted)
+static bool is_same_socket(pid_t pid, const char *bound, const char *wanted)
 {
     char path[OS_PATH_MAX];
-    struct stat found;
     text_format(path, sizeof path, "/proc/%ld/%s/%s", (long)pid, bound[0] == '/' ? "root" : "cwd",
                 bound);
-    return (stat(path, &found) == 0 || stat(bound, &found) == 0) &&
-           found.st_dev == wanted->st_dev && found.st_ino == wanted->st_ino;
+    return linux_same_file(os_file_exists(path) ? path : bound, wanted);
 }
 
 static bool find_unix(pid_t pid, const char *path, struct matches *matches)
 {
-    char table[64];
-    struct stat wanted;
-    if (stat(path, &wanted) != 0)
+    if (!os_file_exists(path))
         return errno == ENOENT;
-    text_format(table, sizeof table, "/proc/%ld/net/unix", (long)pid);
-    FILE *file = fopen(table, "re");
+    FILE *file = fopen(linux_proc_path(pid, "net/unix").text, "re");
     if (!file)
         return false;
     char line[512];
@@ -141,7 +126,7 @@ static bool find_unix(pid_t pid, const char *path, struct matches *matches)
         uint64_t inode = 0;
         if (split_fields(line, fields, COUNT_OF(fields)) && text_to_u64(fields[3], 16, &flags) &&
             (flags & UNIX_ACCEPTING) && text_to_u64(fields[6], 10, &inode) &&
-            is_same_socket(pid, fields[7], &wanted))
+            is_same_socket(pid, fields[7], path))
             add_match(matches, inode, 1);
     }
     return fclose(file) == 0;
@@ -149,9 +134,7 @@ static bool find_unix(pid_t pid, const char *path, struct matches *matches)
 
 static enum os_listener holds_match(pid_t pid, const struct matches *matches)
 {
-    char path[64];
-    text_format(path, sizeof path, "/proc/%ld/fd", (long)pid);
-    DIR *folder = opendir(path);
+    DIR *folder = opendir(linux_proc_path(pid, "fd").text);
     if (!folder)
         return errno == ENOENT ? OS_LISTENER_OTHER : OS_LISTENER_UNKNOWN;
     enum os_listener result = OS_LISTENER_OTHER;
@@ -199,32 +182,24 @@ static bool descendant_holds_match(pid_t ancestor, const struct matches *matches
     return found;
 }
 
-static bool shares_our_network(pid_t pid)
-{
-    char path[64];
-    struct stat ours;
-    struct stat theirs;
-    text_format(path, sizeof path, "/proc/%ld/ns/net", (long)pid);
-    return stat("/proc/self/ns/net", &ours) == 0 && stat(path, &theirs) == 0 &&
-           ours.st_ino == theirs.st_ino;
-}
-
 enum os_listener os_process_listener(const struct os_process *process, const char *address,
                                      unsigned port)
 {
     struct matches matches = {0};
     struct in6_addr wanted;
+    struct tcp_search search = {&wanted, port, &matches};
     if (port == 0) {
         if (!find_unix(process->pid, address, &matches))
             return OS_LISTENER_UNKNOWN;
     } else {
-        if (!parse_address(address, &wanted) || !shares_our_network(process->pid) ||
-            !find_tcp("/proc/self/net/tcp", &wanted, port, &matches))
+        if (!parse_address(address, &wanted) ||
+            !linux_same_file(linux_proc_path(process->pid, "ns/net").text, "/proc/self/ns/net") ||
+            !linux_listeners_read("/proc/self/net/tcp", consider, &search))
             return OS_LISTENER_UNKNOWN;
         if (!is_local(&wanted))
             return OS_LISTENER_OTHER;
         if (matches.closeness < 3) /* the table is absent where IPv6 is off */
-            (void)find_tcp("/proc/self/net/tcp6", &wanted, port, &matches);
+            (void)linux_listeners_read("/proc/self/net/tcp6", consider, &search);
     }
     if (matches.count == 0)
         return OS_LISTENER_NOBODY;

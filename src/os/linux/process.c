@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
+#include "os/linux/inspect_paths.h"
 #include "os/linux/linux.h"
 #include "os/system.h"
 #include "util/duration.h"
@@ -61,12 +62,11 @@ static bool parse_stat(char *text, struct linux_stat *stat)
 
 bool linux_stat_read(pid_t pid, struct linux_stat *stat)
 {
-    char path[64];
     struct buffer text = {.limit = 4096};
     struct error ignored;
     *stat = (struct linux_stat){0};
-    text_format(path, sizeof path, "/proc/%ld/stat", (long)pid);
-    bool ok = os_file_read(path, &text, &ignored) && text.data && parse_stat(text.data, stat);
+    bool ok = os_file_read(linux_proc_path(pid, "stat").text, &text, &ignored) && text.data &&
+              parse_stat(text.data, stat);
     buffer_free(&text);
     return ok;
 }
@@ -161,12 +161,12 @@ bool os_process_running(struct os_process *process)
 /* The first thing that it loses is its memory, and with that its command line. */
 bool os_process_is_dying(const struct os_process *process)
 {
-    char path[64];
     char first = 0;
     size_t size = sizeof first;
     struct error ignored;
-    text_format(path, sizeof path, "/proc/%ld/cmdline", (long)process->pid);
-    return os_file_read_start(path, &first, &size, &ignored) && size == 0;
+    return os_file_read_start(linux_proc_path(process->pid, "cmdline").text, &first, &size,
+                              &ignored) &&
+           size == 0;
 }
 
 static bool send_signal(struct os_process *process, int number, struct error *err)
