@@ -418,6 +418,7 @@ static void look_at_process(struct world *w, struct job *job)
         run->event.mark_running = node->pid && run->slot.record.mark.pid == node->pid;
     if (run->seq.action.type != ACTION_IDENTIFY)
         return;
+    run->server_lives = node->listening && !node->frozen;
     run->process = (struct process_report){.state = PROCESS_NONE};
     if (run->request.goal != GOAL_RESUME && !job->names_no_process) {
         run->process.state = run->pid && run->pid == node->pid ? PROCESS_SERVER : PROCESS_GONE;

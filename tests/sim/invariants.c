@@ -144,20 +144,15 @@ static void note_probe(struct world *w, struct run *run)
         check_void(w, owner_of_slot(w));
 }
 
-static void note_reading(const struct world *w, struct job *job)
+static void note_reading(struct job *job)
 {
     struct run *run = &job->run;
     const struct slot *slot = &run->slot;
     run->saw_shutdown |= slot_is_kind(slot, SLOT_SHUTDOWN);
-    run->troubled |= slot->stale;
     if (slot_is_frozen(slot))
         run->frozen_revision = slot->revision;
     run->met_own_loan |= slot_is_lent(slot) && slot_owned_by(slot, job->node->id) &&
                          !turn_is_our_nonce(&run->seq, slot->record.epoch);
-    if (run->seq.state == STATE_QUEUE_READ && !text_equal(run->seen_epoch, slot_epoch(slot))) {
-        run->saw_new_epoch = run->seen_epoch[0] ? w->now : 0;
-        text_copy(run->seen_epoch, sizeof run->seen_epoch, slot_epoch(slot));
-    }
     if (slot->stale)
         return;
     if (turn_is_our_nonce(&run->seq, slot->record.nonce))
@@ -193,30 +188,19 @@ void check_event(struct world *w, struct job *job)
     const struct event *event = &run->event;
     enum action_type type = run->seq.action.type;
     run->told_it_leads = false;
-    run->troubled |= type == ACTION_SLOT_WRITE && w->now >= run->seq.action.deadline;
-    if (step_failed(event)) {
-        run->interrupted |= event->error.kind == ERR_INTERRUPTED;
-        run->troubled |= event->error.kind != ERR_CONFLICT;
+    if (step_failed(event))
         return;
-    }
     if (event->view) {
         const struct member *self = view_find(event->view, job->node->id);
         run->voters = view_voters(event->view);
-        if (run->fewest_voters == 0 || run->voters < run->fewest_voters)
-            run->fewest_voters = run->voters;
         run->claim.voter = self && self->voter;
     }
     if (run->request.goal == GOAL_EVICT)
         note_evictee(run);
     if (type == ACTION_PROBE)
         note_probe(w, run);
-    if (run->seq.state == STATE_PROBE) {
-        size_t others = count_bits(run->caught_up & ~node_bit(w, job->node));
-        run->lacked_proof |= others <= (run->voters + !run->claim.voter) / 2;
-        run->troubled |= !cluster_has_quorum(w) && quorum_is_lost(&run->view);
-    }
     if (type == ACTION_SLOT_READ)
-        note_reading(w, job);
+        note_reading(job);
     if (type == ACTION_SLOT_WRITE)
         run->known_revision = event->number;
     run->told_it_leads = type == ACTION_LEADER && text_equal(event->leader, job->node->id);
@@ -273,45 +257,15 @@ void check_action(struct world *w, struct job *job)
         check_fail(w, "hand-over", "%s names %s, which is no caught-up voter", id, to->name);
 }
 
-/* May this run do without the slot or the proof? */
-static bool has_excuse(struct world *w, const struct job *job, unsigned skipped)
-{
-    const struct run *run = &job->run;
-    const struct request *request = &run->request;
-    const struct node *node = job->node;
-    bool was_down = !node->available || !(run->serving_at_start & node_bit(w, node)) ||
-                    node->lost_tick >= run->began_tick || node->apart_tick >= run->began_tick;
-    if (request->force || run->voters == 1 || (run->troubled && was_down))
-        return true;
-    if (!request->stop_event)
-        return false;
-    if (run->troubled || run->paused || run->met_own_loan || run->seq.renew.losses > 0)
-        return true;
-    return (!(skipped & STEP_SLOT) || w->now >= run->began + request->wait_ms) &&
-           (!(skipped & STEP_PROOF) || run->lacked_proof);
-}
-
-/* A cluster of two cannot spare a voter, however long it is waited for. */
-static bool should_hold(const struct world *w, const struct run *run)
-{
-    const struct request *request = &run->request;
-    return request->hold_ms > 0 && w->now < run->began + request->wait_ms + request->hold_ms &&
-           !run->troubled && !run->paused && !run->interrupted && run->seq.renew.losses == 0 &&
-           !run->met_own_loan && run->fewest_voters > 2;
-}
-
 struct claim check_claim(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
     unsigned skipped = run->seq.outcome.skipped & (STEP_SLOT | STEP_PROOF);
     struct claim claim = run->claim;
-    if (skipped && !has_excuse(w, job, skipped))
-        check_fail(w, "failing open", "%s skips the slot or the proof for no reason",
-                   run->request.run_id);
-    if (skipped && should_hold(w, run))
-        check_fail(w, "hold", "%s skips the slot or the proof within its hold",
-                   run->request.run_id);
-    check_before_stop(w, run, should_hold(w, run));
+    if (skipped && !excuses_allow(w, job, skipped))
+        check_fail(w, run->request.stop_event ? "doubt waits" : "failing closed",
+                   "%s skips the slot or the proof with no excuse", run->request.run_id);
+    check_before_stop(w, run);
     bool out_anyway = !claim.tick && was_absent_since(job->node, run->began_tick);
     /* Only the marked process owns the slot of a `stop` that leaves by policy. */
     bool outlived = run->request.goal == GOAL_STOP && !check_leaves_for_good(&run->request) &&
@@ -438,9 +392,7 @@ static void check_refusal(struct world *w, struct job *job)
 static int64_t longest_wait_ms(const struct run *run)
 {
     const struct request *request = &run->request;
-    if (request->hold_ms == 0)
-        return request->wait_ms;
-    return duration_max(request->wait_ms, run->saw_new_epoch - run->began) + request->hold_ms;
+    return duration_max(run->saw_new_turn - run->began, 0) + request->wait_ms + request->hold_ms;
 }
 
 void check_outcome(struct world *w, struct job *job)
@@ -461,7 +413,7 @@ void check_outcome(struct world *w, struct job *job)
         check_fail(w, "budget", "%s takes %" PRId64 " ms of %" PRId64, id, w->now - run->began,
                    budget);
     if ((request->stop_event || (done && step_stops_process(&run->seq))) && runs &&
-        !request->no_signal)
+        !request->no_signal && !(run->could_not_signal && !done))
         check_fail(w, "true report", "%s ends, and the server still runs", id);
     if ((outcome->left || (done && request->goal == GOAL_LEAVE)) &&
         !was_absent_since(job->node, run->began_tick))

@@ -178,6 +178,7 @@ void job_run_ended(struct world *w, struct job *job, const struct outcome *outco
     if (check_leaves_for_good(&job->request) && (job->run.removed || (outcome && outcome->left)) &&
         !node->member && !node->retired) {
         node->retired = node->has_left = true;
+        w->intended = cluster_voters(w);
         if (node->pid && node->timers[TIMER_EXIT] == NEVER)
             host_signal(w, node, SIGNAL_KILL); /* its operator switches it off */
         if (world_chance(w, 500))

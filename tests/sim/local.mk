@@ -5,6 +5,8 @@ tests_sim_libsim_a_CPPFLAGS = $(AM_CPPFLAGS) -DBOWOUT_SWITCHABLE_RULES
 tests_sim_libsim_a_SOURCES = $(CORE_SOURCES) \
 	tests/sim/calls.c \
 	tests/sim/cluster.c \
+	tests/sim/errors.c \
+	tests/sim/excuses.c \
 	tests/sim/fleet.c \
 	tests/sim/host.c \
 	tests/sim/invariants.c \

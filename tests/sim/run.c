@@ -13,7 +13,7 @@ static void narrate(void *context, enum log_level level, const char *line)
     fprintf(w->trace, "%20s%s%s\n", "", log_level_prefix(level), line);
 }
 
-static bool is_local(const struct action *action)
+bool run_is_local(const struct action *action)
 {
     return action->type == ACTION_SIGNAL || action->type == ACTION_AWAIT_EXIT ||
            site_is_step(action);
@@ -42,6 +42,7 @@ static void begin_action(struct world *w, struct job *job)
     run->phase = CALL_WAITING;
     run->polls = 0;
     run->reply_lost = false;
+    run->garbled = ERR_NONE;
     error_clear(&run->event.error);
     run->event.view = NULL;
     run->event.slot = NULL;
@@ -93,7 +94,7 @@ void run_start(struct world *w, struct job *job, const struct request *request)
 static int64_t latency(struct world *w, const struct action *action)
 {
     int64_t left = duration_max(action->deadline - w->now, 0);
-    if (is_local(action))
+    if (run_is_local(action))
         return 0;
     return duration_min(left, world_between(w, 1, world_chance(w, w->loss_rate) ? left : 8));
 }
@@ -112,7 +113,14 @@ static void send_request(struct world *w, struct job *job)
     const struct action *action = &run->seq.action;
     run->phase = CALL_AT_SERVER;
     job->wake = w->now + latency(w, action);
-    if (is_local(action))
+    enum error_kind kind = errors_meet(w, job);
+    if (errors_may_follow_success(kind) && !run_is_local(action) && world_chance(w, 500))
+        run->garbled = kind;
+    else if (kind != ERR_NONE)
+        error_set(&run->event.error, kind, "injected: %s", error_word(kind));
+    run->could_not_signal |=
+        kind != ERR_NONE && (action->type == ACTION_SIGNAL || action->type == ACTION_AWAIT_EXIT);
+    if (run_is_local(action) || step_failed(&run->event))
         return;
     if (w->now >= action->deadline)
         error_set(&run->event.error, ERR_TIMEOUT, "time ran out");
@@ -170,6 +178,7 @@ static void deliver(struct world *w, struct job *job)
     if (w->trace)
         world_say(w, job->node, "%s   %s%s%s", run->request.run_id, sequence_state_name(&run->seq),
                   step_failed(&run->event) ? ": " : "", run->event.error.text);
+    excuses_note(w, job);
     check_event(w, job);
     w->tally->steps++;
     sequence_step(&run->seq, &run->event);
@@ -188,5 +197,7 @@ void run_wake(struct world *w, struct job *job)
         job->wake = w->now + latency(w, &run->seq.action);
         if (run->reply_lost)
             lose(w, job);
+        else if (run->garbled != ERR_NONE)
+            error_set(&run->event.error, run->garbled, "injected: %s", error_word(run->garbled));
     }
 }

@@ -223,15 +223,18 @@ void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *t
     w->gentle = false;
     w->loss_rate = (unsigned)ONE_OF(w, 0, 0, 20, 100);
     w->mishap_rate = (unsigned)ONE_OF(w, 0, 15, 50);
+    w->error_rate = (unsigned)ONE_OF(w, 0, 0, 15, 60);
     w->full = !w->flavour->autopilot && world_chance(w, 10);
     site_draw(w);
     plan(w);
     run_out(w);
 
     world_say(w, NULL, "the faults cease");
-    w->loss_rate = w->mishap_rate = 0;
+    w->loss_rate = w->mishap_rate = w->error_rate = 0;
+    w->error_count = 0;
     w->gentle = w->has_peers = true;
     w->full = false;
+    run_out(w);
     if (!w->leader) /* members that are gone for good have taken the quorum with them */
         return;
     check_automatic_resume(w);

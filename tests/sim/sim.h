@@ -15,6 +15,8 @@
 #define JOBS_MAX 40
 #define FAULTS_MAX 6
 #define LATE_WRITES_MAX 4
+#define ERRORS_MAX 3
+#define ERROR_REACHES 4 /* for a moment or for good, on one member or on all */
 
 /* A kind of server. Its times are a fraction of the real ones, in about the same order. */
 struct flavour {
@@ -124,12 +126,15 @@ struct run {
     int64_t began;
     uint64_t began_tick;
     uint64_t states_seen;
+    unsigned actions_seen;
     unsigned steps_at_once;
 
     enum call_phase phase;
     unsigned polls;
     int64_t due; /* when the server has what this call is waiting for */
     bool reply_lost;
+    enum error_kind garbled; /* unless ERR_NONE, what becomes of the reply */
+    bool server_lives;       /* it answered on some port when it was last asked who it is */
     struct event event;
     struct identity identity;
     struct process_report process;
@@ -141,19 +146,14 @@ struct run {
     unsigned caught_up;        /* voters, at the last probe */
     unsigned seen_down;        /* members that were out of reach at the last probe */
     size_t voters;             /* in the last view */
-    size_t fewest_voters;      /* in any */
-    bool troubled;             /* a call failed, or found no leader */
-    bool lacked_proof;
-    bool interrupted;
     bool paused;
+    bool could_not_signal;
     bool paused_after_renewal;
     bool saw_shutdown;
     bool met_own_loan; /* another run of its member had run out of time, and borrowed the slot */
     bool told_it_leads;
     bool owes_cancel;
     bool read_slot;
-    char seen_epoch[SLOT_NONCE_MAX];
-    int64_t saw_new_epoch;    /* when it last did */
     uint64_t frozen_revision; /* of the last reading that had a freeze */
     uint64_t known_revision;  /* of the last write that it knows to be its own */
     bool stray;               /* a resume that is not ending its own drain */
@@ -163,6 +163,18 @@ struct run {
     bool ran_before_stop;
     char meant[MEMBER_ID_MAX];          /* whom an evict names */
     char decided_epoch[SLOT_NONCE_MAX]; /* of the slot that an evict decided on */
+
+    /* What the excuses rest on. */
+    bool interrupted;
+    bool was_served; /* by a cluster that had a leader beyond doubt */
+    bool lacks_leader;
+    bool saw_quorum_lost;
+    bool store_was_full;
+    size_t intended;
+    char seen_epoch[SLOT_NONCE_MAX];
+    int64_t saw_new_turn; /* these three are when it last did */
+    int64_t saw_leader_at;
+    int64_t saw_life_at;
 
     struct cluster_view view; /* these two are large, and are not cleared */
     struct sequence seq;
@@ -234,6 +246,14 @@ struct late_write {
     struct action action;
 };
 
+struct injected_error {
+    enum error_kind kind;
+    enum action_type action;
+    bool spreads;      /* to every call */
+    struct node *node; /* NULL for every member */
+    int64_t until;
+};
+
 struct tally {
     uint64_t steps;
     uint64_t runs;
@@ -242,7 +262,8 @@ struct tally {
     uint64_t refusals;
     uint64_t crashes;
     uint64_t faults;
-    uint64_t states_crashed; /* a bit for each state */
+    uint64_t states_crashed;                       /* a bit for each state */
+    unsigned errors[ACTION_FINISH][ERROR_REACHES]; /* a bit for each kind */
 };
 
 struct world {
@@ -262,6 +283,7 @@ struct world {
     int64_t stale_ms;       /* for how long a dead server is still reported as healthy */
     unsigned loss_rate;     /* of calls, in 1000 */
     unsigned mishap_rate;   /* crashes, pauses and interrupts of a run, in 1000 for each state */
+    unsigned error_rate;    /* in 1000, for each action of a run */
     bool gentle;            /* servers exit and return promptly, and every transfer works */
     struct site_times site; /* on every host */
     bool before_stop_fails;
@@ -269,6 +291,7 @@ struct world {
     bool full;                          /* the store takes no new value */
 
     size_t size;
+    size_t intended; /* how many voters it is meant to have */
     struct node nodes[NODES_MAX];
     struct node *leader;
     uint64_t term;
@@ -282,6 +305,8 @@ struct world {
     bool slot_shared; /* another run than its taker has written it */
     long last_pid;
 
+    size_t error_count;
+    struct injected_error errors[ERRORS_MAX];
     size_t fault_count;
     struct fault faults[FAULTS_MAX];
     size_t late_count;
@@ -355,17 +380,39 @@ void host_timer(struct world *w, struct node *node, enum node_timer timer);
 bool call_serve(struct world *w, struct job *job);
 void call_apply_late(struct world *w, const struct late_write *write);
 
+/* errors.c: calls that fail */
+
+/* An error of any kind, on that member or, for NULL, on all. */
+void errors_begin(struct world *w, struct node *node, enum action_type action, int64_t until);
+/* What the job's next action fails with; ERR_NONE if it does not. */
+enum error_kind errors_meet(struct world *w, struct job *job);
+/* May a call that fails so have been carried out? */
+bool errors_may_follow_success(enum error_kind kind);
+/* Has each action met each kind of error, with each reach? Unless `report` is NULL, says which has
+ * not. */
+bool errors_are_covered(const struct tally *tally, FILE *report);
+
+/* excuses.c: the only reasons to go without the turn or the proof */
+
+/* Takes note of the result that the job's run is about to get. */
+void excuses_note(const struct world *w, struct job *job);
+bool excuses_person_said_so(const struct world *w, const struct run *run);
+bool excuses_restart_is_cure(const struct world *w, const struct run *run);
+bool excuses_allow(const struct world *w, const struct job *job, unsigned skipped);
+
 /* site.c: the site's own steps, and freezes */
 
 void site_draw(struct world *w);
 bool site_is_step(const struct action *action);
 /* As call_serve(). */
 bool site_serve(struct world *w, struct job *job);
-void check_before_stop(struct world *w, const struct run *run, bool should_hold);
+void check_before_stop(struct world *w, const struct run *run);
 void check_freeze(struct world *w, const struct late_write *write);
 
 /* run.c: what the agent does around the sequence */
 
+/* Is it carried out on the host, with no call to a server? */
+bool run_is_local(const struct action *action);
 void run_start(struct world *w, struct job *job, const struct request *request);
 void run_wake(struct world *w, struct job *job);
 

@@ -44,7 +44,7 @@ bool site_serve(struct world *w, struct job *job)
     return true;
 }
 
-void check_before_stop(struct world *w, const struct run *run, bool should_hold)
+void check_before_stop(struct world *w, const struct run *run)
 {
     const char *id = run->request.run_id;
     if (w->site.before_stop_ms == 0 || run->ran_before_stop || run->saw_shutdown ||
@@ -52,7 +52,9 @@ void check_before_stop(struct world *w, const struct run *run, bool should_hold)
         return;
     if (!run->request.stop_event)
         check_fail(w, "site step", "%s goes on although --before-stop has not succeeded", id);
-    else if (should_hold && !(run->seq.outcome.skipped & (STEP_SLOT | STEP_PROOF)))
+    else if (run->request.hold_ms > 0 && !excuses_person_said_so(w, run) &&
+             run->seq.silence.kind == ERR_NONE &&
+             !(run->seq.outcome.skipped & (STEP_SLOT | STEP_PROOF)))
         check_fail(w, "site step", "%s skips --before-stop within its hold", id);
 }
 

@@ -69,7 +69,7 @@ void world_init(struct world *w, uint64_t seed, enum flavour_name flavour, size_
     w->random = seed;
     w->tally = tally;
     w->flavour = &FLAVOURS[flavour];
-    w->size = size;
+    w->size = w->intended = size;
     w->has_peers = true;
     w->gentle = true;
     w->tick = 1;
