@@ -7,6 +7,7 @@ from dataclasses import dataclass
 OUT_OF_RAFT = ("freeze", "kill", "partition")
 BAD_LINK = ("partial", "one-way")  # raft may get round a one-way cut, so that takes no vote away
 BAD_PORT = ("closed", "busy")
+BAD_REPLY = ("denied", "throttled", "cut-short")
 
 
 @dataclass
@@ -94,6 +95,20 @@ class Ledger:
                 self._judge_quorum(stop)
             self.stops.append(stop)
             return stop
+
+    def restart_ended(self, stop, status, skipped, as_down=False):
+        """Judge the end of a stop event that holds. Whatever its status, init stops the server."""
+        missing = " and ".join(step for step in ("slot", "proof") if step in skipped)
+        if status != 0:
+            self.violation(f"the restart of {stop.member} stopped waiting, with status {status}")
+        elif missing and not as_down:  # else the slot's owner tells, in slot_seen()
+            self.violation(f"the restart of {stop.member} went without its {missing}")
+
+    def slot_seen(self, stop, owner):
+        """`owner` is the member that the cluster says has the slot, while this one is down."""
+        if stop.in_turn and owner != stop.member:
+            self.violation(f"{stop.member} was stopped while the slot was "
+                           + (f"{owner}'s" if owner else "free"))
 
     def _judge_turn(self, stop):
         for other in (s for s in self.stops if s.in_turn):

@@ -1,15 +1,21 @@
 """What goes wrong in each round of a chaos run."""
 import contextlib
+import itertools
 import random
 import time
 
 from lab import in_parallel, wait_for
-from ledger import BAD_LINK, BAD_PORT, OUT_OF_RAFT
+from ledger import BAD_LINK, BAD_PORT, BAD_REPLY, OUT_OF_RAFT
+from replies import spoiling
 
-CAUSES = (*OUT_OF_RAFT, *BAD_LINK, *BAD_PORT)
+CAUSES = (*OUT_OF_RAFT, *BAD_LINK, *BAD_PORT, *BAD_REPLY)
 
 # A port must stay bad for longer than bowout waits for an answer, or it is never given up on.
 RAFT_FAULT_SECONDS, PORT_FAULT_SECONDS = (1.5, 5), (3, 8)
+
+# In a round of bad replies a restart has short limits, and a long fault outlasts their sum.
+SHORT_WAIT, SHORT_TIMEOUT = 2, 6
+MOMENT, LONG = (0.3, 1.5), (SHORT_WAIT + SHORT_TIMEOUT + 3, SHORT_WAIT + SHORT_TIMEOUT + 5)
 
 
 class Deck:
@@ -26,8 +32,18 @@ class Deck:
 class Nemesis:
     def __init__(self, operators, ledger, seed, causes):
         self.operators, self.ledger, self.random = operators, ledger, random.Random(seed)
-        self.raft_faults = Deck([c for c in causes if c not in BAD_PORT] or [None], self.random)
-        self.port_faults = Deck([c for c in causes if c in BAD_PORT] + [None], self.random)
+        of_raft, of_ports, of_replies = ([c for c in causes if c in kinds] for kinds in
+                                         ((*OUT_OF_RAFT, *BAD_LINK), BAD_PORT, BAD_REPLY))
+        self.raft_faults = Deck(of_raft or [None], self.random)
+        self.port_faults = Deck(of_ports + [None], self.random)
+        self.reply_faults = Deck(of_replies, self.random)
+        self.reply_reaches = Deck(list(itertools.product((1, len(operators)), (MOMENT, LONG))),
+                                  self.random)
+        self.rounds = itertools.cycle([self.plan_server_faults] if not of_replies else
+                                      [self.plan_bad_replies] if not of_raft + of_ports else
+                                      [self.plan_server_faults, self.plan_bad_replies,
+                                       self.plan_server_faults])
+        self.spoilt = 0  # replies
 
     @contextlib.contextmanager
     def process_fault(self, operator, cause):
@@ -53,7 +69,15 @@ class Nemesis:
         yield
         member.mend()
 
+    @contextlib.contextmanager
+    def reply_fault(self, member, cause):
+        with spoiling(member, cause) as requests:
+            yield
+        self.spoilt += len(requests)
+
     def breakage(self, operator, cause, peer):
+        if cause in BAD_REPLY:
+            return self.reply_fault(operator.member, cause)
         if cause in ("freeze", "kill"):
             return self.process_fault(operator, cause)
         if cause == "busy":
@@ -81,8 +105,19 @@ class Nemesis:
         return mend
 
     def plan(self):
-        """As many faults of raft as the cluster can bear, and often a bad port on one more member.
-        Each is (operator, cause, the other end of a partial partition, seconds)."""
+        """The next round's faults, each as (operator, cause, the other end of a partial partition,
+        seconds)."""
+        return next(self.rounds)()
+
+    def plan_bad_replies(self):
+        """The servers are all well, so nothing excuses a restart from its turn and its proof."""
+        cause, (count, span) = self.reply_faults.deal(), self.reply_reaches.deal()
+        seconds = self.random.uniform(*span)
+        return [(operator, cause, None, seconds)
+                for operator in self.random.sample(self.operators, count)]
+
+    def plan_server_faults(self):
+        """As many faults of raft as the cluster can bear, and often a bad port on one more."""
         chosen = self.random.sample(self.operators, len(self.operators))
         causes = [self.port_faults.deal(), *(self.raft_faults.deal() for _ in chosen[1::2])]
         return [(operator, cause,
@@ -99,9 +134,8 @@ class Nemesis:
             self.ledger.note(f"{operator.member.name}: killing bowout")
             operator.running.process.kill()
 
-    def round(self, go):
+    def round(self, plan, go):
         """Strike before the roll, which `go` starts, or during it."""
-        plan = self.plan()
         if self.random.random() < 0.4:
             go.set()
             time.sleep(self.random.uniform(0, 3))

@@ -1,6 +1,7 @@
 """Rolls of a real cluster by one operator on each member, while a nemesis breaks things."""
 import contextlib
 import io
+import json
 import random
 import re
 import sys
@@ -8,10 +9,16 @@ import threading
 import time
 
 from lab import ServerError, Writers, in_parallel, new_cluster
-from ledger import Ledger
-from nemesis import Nemesis
+from ledger import BAD_REPLY, Ledger
+from nemesis import SHORT_TIMEOUT, SHORT_WAIT, Deck, Nemesis
+from replies import BOWOUT_GROUP
 
 LIMITS = ["--wait", "60s", "--timeout", "6s", "--kill-after", "3s", "--reason", "chaos"]
+# A restart may go once its server has been silent for --wait, or without a leader for --timeout.
+# No fault of a server lasts for the patient limits, and a bad reply is neither of these.
+PATIENT = ["--timeout", "60s"]
+IMPATIENT = ["--wait", f"{SHORT_WAIT}s", "--timeout", f"{SHORT_TIMEOUT}s"]
+WAYS = ("guard", "stop", "restart")
 ROUND_LIMIT = 300
 SERVICE_LIMIT = 45  # for several elections on a loaded machine
 WRITE_PAUSE = 0.1  # each write is a new key, and Nomad takes half a minute to start with 100,000
@@ -22,21 +29,28 @@ AS_DOWN = re.compile("down already|already stopped|exited before it was asked")
 BLIND = re.compile("cannot hand over leadership")
 
 
+def slot_owner(member):
+    text = member.get(member.cluster.slot_key)
+    return text and json.loads(text)["holder"]["name"].removesuffix(".global")
+
+
 class Operator:
     """Restarts one member once a round, and asks again whenever bowout refuses or is killed."""
 
     def __init__(self, storm, member):
         self.storm, self.ledger, self.member = storm, storm.ledger, member
         self.random = random.Random(f"{storm.seed} {member.name}")
+        self.ways = Deck(WAYS, self.random)
         self.power = threading.RLock()  # held while the server is being stopped or started
-        self.running, self.asked, self.restarts = None, None, 0
+        self.running, self.asked, self.restarts, self.stop_events = None, None, 0, 0
         self.said = ""  # by the runs that have ended since `asked`
         self.trying_service, self.served = False, 0
         member.restart = self.reboot  # what guard's command calls
 
     def bowout(self, command, *args):
         assert time.monotonic() < self.storm.deadline, f"{self.member} is stuck at {command}"
-        self.running = self.member.start_bowout(command, *LIMITS, *self.storm.options, *args)
+        self.running = self.member.start_bowout(command, *LIMITS, *self.storm.options, *args,
+                                                group=BOWOUT_GROUP)
         result = self.running.wait(ROUND_LIMIT)
         self.storm.runs.append(result)
         self.said += result.err
@@ -48,7 +62,8 @@ class Operator:
         return result.code
 
     def try_service(self, stop):
-        """The ledger only reasons. With the member down, see that the others do take a write."""
+        """The ledger only reasons. With the member down, see that the others do take a write,
+        and whose the slot is."""
         deadline = time.monotonic() + SERVICE_LIMIT
         while self.ledger.promises_service(stop):
             if time.monotonic() > deadline:
@@ -57,15 +72,21 @@ class Operator:
             for member in self.storm.cluster.up():
                 with contextlib.suppress(ServerError):
                     member.put("lab/service", stop.member, timeout=1)
+                    self.ledger.slot_seen(stop, slot_owner(member))
                     self.served += 1
                     return
             time.sleep(0.05)
 
-    def reboot(self):
+    def reboot(self, event=None):
+        """`event` is the Result of the stop event, if it was one that let the member go."""
         said = self.said + self.running.err
+        as_down = bool(AS_DOWN.search(said))
         stop = self.ledger.stop_allowed(
-            self.member.name, self.asked, as_down=bool(AS_DOWN.search(said)),
+            self.member.name, self.asked, as_down,
             blind=bool(BLIND.search(said)) and not self.storm.can_transfer)
+        if event:
+            self.stop_events += 1
+            self.ledger.restart_ended(stop, event.code, event.json["skipped"], as_down)
         with self.power:
             self.trying_service = True
             self.member.terminate(patience=3)
@@ -76,23 +97,29 @@ class Operator:
             self.member.start()
             self.restarts += 1
 
-    def restart_once(self):
+    def restart_once(self, limits, way=None):
+        """`limits` are for a restart, which is a stop event that holds for ever."""
         goal, code, was_killed = self.restarts + 1, 3, False
-        use_guard = self.random.random() < 0.5
+        way = way or self.ways.deal()
         while self.restarts < goal:
             # A run that was killed may be the one that stopped it.
             was_killed = code == -9 or (was_killed and not (code == 3 and self.member.alive()))
             if not was_killed:
                 self.asked, self.said = time.monotonic(), ""
-            if use_guard:
+            if way == "guard":
                 code = self.bowout("guard", "--", *self.member.restart_command())
                 with self.power:  # the restart outlives a guard that is killed
                     pass
-            else:
+            elif way == "stop":
                 code = self.bowout("stop", "--policy", "keep")
                 if code == 0:
                     self.reboot()
-        if not use_guard or code != 0:
+            else:
+                code = self.bowout("hook stop", "--policy", "keep", "--hold", "forever", "--json",
+                                   *limits)
+                if code != -9:
+                    self.reboot(self.running.wait())
+        if way != "guard" or code != 0:
             while self.bowout("resume") != 0:
                 pass
 
@@ -109,8 +136,13 @@ class Storm:
     def roll(self):
         self.deadline, go = time.monotonic() + ROUND_LIMIT, threading.Event()
         self.ledger.note(f"a new round, with {self.cluster.leader().name} leading")
-        jobs = [lambda o=o: go.wait() and o.restart_once() for o in self.operators]
-        in_parallel(lambda job: job(), [lambda: self.nemesis.round(go), *jobs])
+        plan = self.nemesis.plan()
+        misled = [operator for operator, cause, *_ in plan if cause in BAD_REPLY]
+        limits = IMPATIENT if misled else PATIENT
+        ways = dict.fromkeys(misled[:2], "restart")  # two that went together would cost the quorum
+        jobs = [lambda o=o: go.wait() and o.restart_once(limits, ways.get(o))
+                for o in self.operators]
+        in_parallel(lambda job: job(), [lambda: self.nemesis.round(plan, go), *jobs])
         self.cluster.wait_healthy(self.cluster.servers)
         slot = self.cluster.slot_text()
         if slot is not None:
@@ -146,12 +178,14 @@ class Storm:
         if after != before:
             self.ledger.violation(f"the membership changed from {before} to {after}")
         codes, judged = [run.code for run in self.runs], self.ledger.stops
-        return (f"{self.stops()} stops ({sum(not s.in_turn for s in judged)} as down already, "
+        return (f"{self.stops()} stops ({sum(o.stop_events for o in self.operators)} restarts by "
+                f"a stop event, {sum(not s.in_turn for s in judged)} as down already, "
                 f"{sum(s.blind for s in judged)} of a leader that cannot hand over, "
                 f"{sum(o.served for o in self.operators)} tried with a write), "
                 f"{codes.count(3)} refusals, {len(self.ledger.faults)} faults of "
-                f"{len({f.cause for f in self.ledger.faults})} kinds, bowout killed "
-                f"{codes.count(-9)} times, {len(writers.acknowledged)} writes, {len(lost)} lost")
+                f"{len({f.cause for f in self.ledger.faults})} kinds, "
+                f"{self.nemesis.spoilt} replies spoilt, bowout killed {codes.count(-9)} times, "
+                f"{len(writers.acknowledged)} writes, {len(lost)} lost")
 
     def stops(self):
         return sum(operator.restarts for operator in self.operators)

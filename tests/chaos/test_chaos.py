@@ -1,12 +1,15 @@
 """The short chaos run, and proof that its judge can find fault."""
 import itertools
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from lab import need_program, server_program
-from ledger import Ledger
+from ledger import BAD_REPLY, Ledger
+
+SERVER_FAULTS = "kill freeze partition partial one-way closed busy"
 
 
 def chaos(kind, *options):
@@ -17,7 +20,8 @@ def chaos(kind, *options):
 
 
 @pytest.mark.parametrize("kind, size, stops, faults", [
-    ("etcd", 3, 15, ""), ("etcd", 5, 5, ""), ("consul", 3, 9, "kill partition one-way closed busy"),
+    ("etcd", 3, 15, SERVER_FAULTS), ("etcd", 5, 5, SERVER_FAULTS),
+    ("consul", 3, 9, "kill partition one-way closed busy"),
     ("nomad", 3, 9, "freeze partial one-way closed busy")])
 def test_rolls_stay_safe_under_faults(kind, size, stops, faults):
     done = chaos(kind, f"--size={size}", f"--stops={stops}", "--seed=1",
@@ -26,8 +30,17 @@ def test_rolls_stay_safe_under_faults(kind, size, stops, faults):
     assert f"{stops} stops" in done.stdout and " 0 lost" in done.stdout
 
 
+@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+def test_restarts_wait_through_bad_replies(kind):
+    """Four rounds deal each kind of bad reply, to one member and to all, briefly and for long."""
+    done = chaos(kind, "--stops=12", "--seed=1", *(f"--fault={cause}" for cause in BAD_REPLY))
+    assert done.returncode == 0, done.stdout
+    assert re.search(r"12 stops \([1-9]\d* restarts.* of 3 kinds, [1-9]\d* replies spoilt.* 0 lost",
+                     done.stdout), done.stdout
+
+
 def test_rolls_stay_safe_with_tls_and_passwords():
-    done = chaos("etcd", "--secure", "--stops=6", "--seed=1")
+    done = chaos("etcd", "--secure", "--stops=9", "--seed=1")
     assert done.returncode == 0, done.stdout
     assert "secure" in done.stdout and " 0 lost" in done.stdout
 
@@ -95,6 +108,28 @@ def test_judge_does_not_excuse_a_member_for_a_fault_that_it_had_while_it_queued(
     ledger.stop_allowed("a", ledger.clock())
     ledger.stop_allowed("b", asked)
     assert ledger.violations == ["b was stopped while a was still down"]
+
+
+@pytest.mark.parametrize("status, skipped, as_down, expected", [
+    (0, ["handoff"], False, []),
+    (0, ["slot"], True, []),
+    (0, ["proof"], False, ["the restart of a went without its proof"]),
+    (0, ["identify", "slot", "proof"], False, ["the restart of a went without its slot and proof"]),
+    (4, [], False, ["the restart of a stopped waiting, with status 4"])])
+def test_judge_faults_a_restart_that_does_not_wait(ledger, status, skipped, as_down, expected):
+    stop = ledger.stop_allowed("a", ledger.clock(), as_down)
+    ledger.restart_ended(stop, status, skipped, as_down)
+    assert ledger.violations == expected
+
+
+@pytest.mark.parametrize("cause, owner, expected", [
+    ("kill", None, []), ("denied", "a", []),
+    ("denied", None, ["a was stopped while the slot was free"]),
+    ("cut-short", "b", ["a was stopped while the slot was b's"])])
+def test_judge_wants_the_slot_of_a_member_that_was_not_down(ledger, cause, owner, expected):
+    strike(ledger, "a", cause)
+    ledger.slot_seen(ledger.stop_allowed("a", ledger.clock(), as_down=True), owner)
+    assert ledger.violations == expected
 
 
 def test_judge_faults_the_stop_of_the_only_link_between_the_others(ledger):

@@ -1,11 +1,12 @@
 """A proxy that stands before a real server and spoils chosen requests or replies.
 
-It speaks cleartext HTTP/1.1 and HTTP/2, so the same handler style serves Consul, Nomad and gRPC.
+It speaks HTTP/1.1 and HTTP/2, so the same handler style serves Consul, Nomad and gRPC.
 """
 import http.client
 import json
 import socket
 import socketserver
+import ssl
 import threading
 from dataclasses import dataclass, field
 
@@ -54,6 +55,12 @@ class Request:
     body: bytes
     upstream: tuple
     http2: bool
+    tls: ssl.SSLContext = None  # for the call to the real server
+
+    def connect(self):
+        sock = socket.create_connection(self.upstream, 60)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return self.tls.wrap_socket(sock) if self.tls else sock
 
     def forward(self):
         """Pass the request, with any changes, to the real server and return its Reply."""
@@ -67,6 +74,7 @@ def _plain(headers):
 
 def _forward_http1(request):
     connection = http.client.HTTPConnection(*request.upstream, timeout=60)
+    connection.sock = request.connect()
     try:
         connection.request(request.method, request.path, request.body or None, request.headers)
         reply = connection.getresponse()
@@ -133,10 +141,10 @@ class _Http2:
 
 
 def _forward_http2(request):
-    with socket.create_connection(request.upstream, 60) as sock:
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with request.connect() as sock:
         link = _Http2(sock, client_side=True)
-        link.send(1, {":method": request.method, ":scheme": "http", ":path": request.path,
+        link.send(1, {":method": request.method, ":path": request.path,
+                      ":scheme": "https" if request.tls else "http",
                       ":authority": "%s:%d" % request.upstream, **request.headers}, request.body)
         _, headers, body, trailers = next(link.messages())
         return Reply(int(headers[":status"]), body, _plain(headers.items()), trailers)
@@ -145,9 +153,15 @@ def _forward_http2(request):
 class _Connection(socketserver.StreamRequestHandler):
     disable_nagle_algorithm = True
 
+    def speaks_http2(self):
+        if isinstance(self.request, ssl.SSLSocket):
+            self.request.do_handshake()
+            return self.request.selected_alpn_protocol() == "h2"
+        return self.request.recv(3, socket.MSG_PEEK | socket.MSG_WAITALL) == b"PRI"
+
     def handle(self):
         try:
-            if self.request.recv(3, socket.MSG_PEEK | socket.MSG_WAITALL) == b"PRI":
+            if self.speaks_http2():
                 self.serve_http2()
             else:
                 self.serve_http1()
@@ -157,7 +171,7 @@ class _Connection(socketserver.StreamRequestHandler):
     def decide(self, *fields, http2):
         """Return the Reply to send, or None to close."""
         proxy = self.server.proxy
-        request = Request(*fields, proxy.upstream, http2)
+        request = Request(*fields, proxy.upstream, http2, proxy.upstream_tls.get(http2))
         proxy.requests.append(request)
         action = proxy.handler(request) if proxy.handler else None
         if action is HANG:
@@ -205,15 +219,35 @@ class Proxy:
 
     handler(request) returns None to pass the request on, a Reply, bytes to send raw, HANG or
     CLOSE. To lose a reply, call request.forward() and return CLOSE.
+
+    It is on our own address, in cleartext. With `beside`, it is on another port of the member's
+    address, and uses TLS with the member's certificate if the member does.
     """
 
-    def __init__(self, member=None, handler=None):
+    def __init__(self, member=None, handler=None, beside=False):
         self.upstream = member and (member.address, member.port)
         self.handler, self.requests, self.closed = handler, [], threading.Event()
-        self._server = _Server((Network.address if Network.current else "127.0.0.1", 0),
-                               _Connection)
+        self.upstream_tls = {}  # by whether the call is HTTP/2
+        if beside:
+            self._server = member.host.call(_Server, (member.address, 0), _Connection)
+        else:
+            self._server = _Server((Network.address if Network.current else "127.0.0.1", 0),
+                                   _Connection)
+        if beside and member.identity:
+            self._use_tls(member)
         self._server.proxy = self
-        self.url = "http://%s:%d" % self._server.server_address
+        address, self.port = self._server.server_address
+        self.url = f"{'https' if self.upstream_tls else 'http'}://{address}:{self.port}"
+
+    def _use_tls(self, member):
+        cluster, context = member.cluster, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*member.identity)
+        context.set_alpn_protocols(["h2", "http/1.1"] if cluster.backend == "etcd" else [])
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True,
+                                                  do_handshake_on_connect=False)
+        for http2, protocol in (True, "h2"), (False, "http/1.1"):
+            self.upstream_tls[http2] = cluster.ca.client_context(cluster.client)
+            self.upstream_tls[http2].set_alpn_protocols([protocol])
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
