@@ -94,10 +94,10 @@ const struct option_spec OPTIONS[] = {
     {.name = "hold", .argument = "DURATION|forever", .group = STOP,
      .help = "How long past --wait a restart keeps the server running for want of its turn or of "
              "quorum, from when the slot last changed hands.",
-     .fallback = "0; install on systemd sets forever",
+     .fallback = "0; install sets forever",
      .offset = FIELD(hold_ms), .type = OPTION_LIMIT, .commands = CMD_CHECK | EVENTS},
     {.name = "reboot-hold", .argument = "DURATION|forever", .group = STOP,
-     .help = "The same for a reboot.", .fallback = "0; install on systemd sets 2h",
+     .help = "The same for a reboot.", .fallback = "0; install sets forever",
      .offset = FIELD(reboot_hold_ms), .type = OPTION_LIMIT, .commands = CMD_CHECK | EVENTS},
     {.name = "timeout", .argument = "DURATION", .group = STOP,
      .help = "The limit on the work with the cluster once it is our turn.", .fallback = "30s",

@@ -108,7 +108,7 @@ def test_the_help_of_each_command_fits_about_40_lines():
 @pytest.mark.parametrize("command, option, default", [
     ("drain", "wait", "0"), ("guard", "wait", "30m"), ("resume", "wait", "5m"),
     ("hook", "wait", "5m"), ("hook", "hold", "0"), ("stop", "kill-after", "15s"),
-    ("install", "reboot-hold", "2h on systemd, else 0")])
+    ("install", "reboot-hold", "forever")])
 def test_the_help_of_a_command_gives_its_own_default(command, option, default):
     shown = " ".join(bowout(command, "--help").out.split())
     assert re.search(rf"--{option} DURATION.*? Default: (.*?)\. ", shown)[1] == default

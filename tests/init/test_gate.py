@@ -163,7 +163,8 @@ def test_the_limits_are_the_sums_for_the_host_and_the_last_uninstall_removes_all
         assert machine.show("kexec.target", "JobTimeoutUSec") == (reboot if limited else "infinity")
         return machine.show(GATE, "TimeoutStopUSec"), reboot
 
-    etcd.install("--wait=25s").expect(0, "reboot.target after 30 min", "raised to 14 h 31 min")
+    etcd.install("--wait=25s", "--reboot-hold=2h").expect(
+        0, "reboot.target after 30 min", "raised to 14 h 31 min")
     assert limits() == ("1min 15s", "14h 31min")
     machine.bowout("install", "other", "--backend=none", "--wait=85s", "--reboot-hold=1h").expect(0)
     assert limits() == ("3min 15s", "21h 33min")
@@ -222,7 +223,7 @@ def test_a_soft_reboot_is_held_and_ends_a_drain(new_unit):
     # Nothing in the machine could mount the server's program again.
     machine.write(f"{UNITS}/opt-etcd.mount.d/stay.conf", "[Unit]\nDefaultDependencies=no\n")
     etcd.set_up("hook", HELD)
-    assert machine.show("soft-reboot.target", "JobTimeoutUSec").startswith("14h")
+    assert machine.show("soft-reboot.target", "JobTimeoutUSec") == "infinity"
     boot, pid = machine.boot_id(), etcd.pid
 
     other.bowout("drain").expect(0)
