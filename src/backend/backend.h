@@ -67,4 +67,9 @@ int64_t backend_one_call(const struct backend *backend, int64_t deadline);
 /* Can a server of this release take part? ERR_UNSUPPORTED if not. */
 bool backend_accepts(const struct backend_ops *ops, const char *version, struct error *err);
 
+/* The limits for a server that is set to this election timeout. They never get shorter. */
+struct capabilities capabilities_for(const struct capabilities *usual, int64_t raft_timeout_ms);
+/* Stretches a time that suits the usual timers in the same measure. */
+int64_t capabilities_pace(const struct capabilities *capabilities, int64_t usual_ms);
+
 #endif

@@ -7,6 +7,7 @@
 #include "run/stop_event.h"
 #include "server/ask.h"
 #include "server/preflight.h"
+#include "state/report.h"
 #include "util/duration.h"
 
 static void check_process(struct check *check, struct server *server, const struct init_unit *unit)

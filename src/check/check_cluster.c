@@ -263,7 +263,7 @@ static bool may_leave(struct server *server, const struct identity *self)
 {
     struct request request;
     run_request(server, GOAL_STOP, RUN_STOP_EVENT, &request);
-    request.poweroff = true; /* as some stop event will be */
+    request.kind = RUN_POWEROFF; /* as some stop event will be */
     struct identity configured = {.leaves_on_terminate = server->target.leaves_on_terminate,
                                   .leaves_on_interrupt = server->target.leaves_on_interrupt};
     return request_leaves(&request, self ? self : &configured);

@@ -200,3 +200,12 @@ bool status_gather(struct server *server, struct status *status, struct error *e
     judge(server, status, &slot_error);
     return true;
 }
+
+bool status_lag(const struct cluster_view *view, const struct member *member, uint64_t *lag)
+{
+    const struct member *leader = view_find(view, view->leader);
+    if (!leader || leader->index == 0 || member->index == 0)
+        return false;
+    *lag = leader->index > member->index ? leader->index - member->index : 0;
+    return true;
+}

@@ -35,4 +35,7 @@ const struct protection_entry *status_protection(const struct status *status,
 /* The caller owns it. NULL when memory runs out. */
 json_t *status_report(const struct status *status);
 
+/* How many entries it is behind the leader. False if that is not known. */
+bool status_lag(const struct cluster_view *view, const struct member *member, uint64_t *lag);
+
 #endif

@@ -42,7 +42,7 @@ static json_t *report_protection(const struct status *status, const struct membe
 static json_t *report_member(const struct status *status, const struct member *member)
 {
     uint64_t lag = 0;
-    bool lag_known = view_lag(&status->view, member, &lag) && lag <= INT64_MAX;
+    bool lag_known = status_lag(&status->view, member, &lag) && lag <= INT64_MAX;
     bool healthy = status_member_healthy(status, member);
     json_t *json = json_pack(
         "{s:o, s:o, s:b, s:b, s:b, s:o, s:o, s:o}", "id", report_text(member->id), "name",

@@ -44,7 +44,7 @@ static void fill_member(const void *context, size_t index, struct table_row *row
     fill_name(status, member, row->cells[NAME]);
     text_copy(row->cells[ID], ERROR_TEXT_MAX, member->id);
     text_copy(row->cells[ROLE], ERROR_TEXT_MAX, leads ? "leader" : role);
-    if (view_lag(&status->view, member, &lag))
+    if (status_lag(&status->view, member, &lag))
         text_format(row->cells[LAG], ERROR_TEXT_MAX, "%" PRIu64, lag);
     text_copy(row->cells[RELEASE], ERROR_TEXT_MAX, member->version);
     text_copy(row->cells[HEALTH], ERROR_TEXT_MAX, healthy ? "healthy" : quorum_why_not(member));

@@ -270,7 +270,7 @@ const struct command COMMANDS[] = {
                     {.name = "for", .help = "End it by itself after this long."},
                     {.name = "wait",
                      .fallback = "0",
-                     .help = "How long to wait for a turn of release 0.1.0 to end."},
+                     .help = "Has no effect, since a freeze waits for nobody."},
                     {.name = "dry-run"}},
         .run = cmd_freeze,
         .bit = CMD_FREEZE,
@@ -302,10 +302,10 @@ const struct command COMMANDS[] = {
     {
         .name = "unlock",
         .usage = "[OPTIONS]",
-        .summary = "Free the slot, whoever holds it",
-        .description = "Frees the slot whoever holds it, and says whose it was. It is needed after "
-                       "a restore from a snapshot, and when the holder is gone for good. If the "
-                       "holder is about to stop, two members may then go down together.",
+        .summary = "Free the slot, whoever owns it",
+        .description = "Frees the slot whoever owns it, and says whose it was. It is needed after "
+                       "a restore from a snapshot, and when the owner is gone for good. If the "
+                       "owner is about to stop, two members may then go down together.",
         .examples = "bowout unlock --dry-run\n"
                     "bowout unlock",
         .options = {{.name = "reason"}, {.name = "dry-run"}},

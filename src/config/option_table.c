@@ -82,7 +82,7 @@ const struct option_spec OPTIONS[] = {
      .offset = FIELD(min_voters), .type = OPTION_NUMBER,
      .commands = CMD_STOP | CMD_LEAVE | CMD_EVICT | CMD_CHECK | EVENTS},
     {.name = "expect-voters", .argument = "N", .group = STOP,
-     .help = "Refuse if the cluster has fewer voters: it has shrunk or split.",
+     .help = "How many voters there should be. With fewer, a command refuses and a stop event waits.",
      .offset = FIELD(expect_voters), .type = OPTION_NUMBER,
      .commands = DRAINS | CMD_STATUS | CMD_CHECK | CMD_EVICT | CMD_JOIN | EVENTS},
     {.name = "wait", .argument = "DURATION", .group = STOP,

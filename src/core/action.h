@@ -7,22 +7,23 @@
 
 /* Each is the backend's operation of the same name, unless a comment says more. */
 enum action_type {
+    ACTION_NONE,     /* of a state that only decides, or runs another machine */
     ACTION_IDENTIFY, /* and look at the process */
     ACTION_VIEW,
     ACTION_SNAPSHOT,
+    ACTION_BARRIER,
+    ACTION_PROBE,
+    ACTION_LEADER,
+    ACTION_PROMOTE,   /* this and those before it can always be interrupted */
     ACTION_SLOT_READ, /* and then see whether the process that it marks runs here */
     ACTION_SLOT_WRITE,
     ACTION_SLOT_DELETE,
-    ACTION_BARRIER,
-    ACTION_PROBE,
     ACTION_MAINTENANCE,
-    ACTION_LEADER,
     ACTION_TRANSFER,
     ACTION_TRANSFER_CANCEL,
     ACTION_LEAVE,
     ACTION_WATCH_CLIENT,
-    ACTION_REMOVE, /* of a member that is down, which may be ourselves */
-    ACTION_PROMOTE,
+    ACTION_REMOVE,     /* of a member that is down, which may be ourselves */
     ACTION_SIGNAL,     /* through the service manager if the process is managed; a kill never is */
     ACTION_AWAIT_EXIT, /* ERR_TIMEOUT if it still runs at the deadline */
     /* The site's own. Each does nothing where an earlier run has done it for the same turn. */
@@ -35,7 +36,8 @@ enum action_type {
 
 struct action {
     enum action_type type;
-    int64_t not_before; /* sleep until then first */
+    int64_t not_before;    /* sleep until then first */
+    bool between_attempts; /* in that sleep, the run owns nothing and has changed nothing */
     bool awaits_slot;   /* but a change of the slot may end that sleep: see sequence_end_pause() */
     int64_t deadline;   /* once that has passed, a call fails with ERR_TIMEOUT and is not made */
     bool interruptible; /* else it must not end with ERR_INTERRUPTED */
@@ -53,6 +55,11 @@ struct action {
     enum stop_signal signal;    /* ACTION_SIGNAL */
     bool leads;                 /* ACTION_TRANSFER: the local server does */
 };
+
+static inline bool action_is_site_step(const struct action *action)
+{
+    return action->type >= ACTION_BEFORE_STOP && action->type <= ACTION_AFTER_START;
+}
 
 enum process_state {
     PROCESS_NONE,    /* none was named or found */
@@ -86,15 +93,24 @@ struct preflight_result {
 };
 #define PREFLIGHT_FRESH_MS 1000 /* for so long, one look stands for the next */
 
+/* How many voters the cluster's own record says that it is meant to have. */
+struct intended_size {
+    size_t voters; /* 0 if there is no record */
+    bool decided;  /* by a `leave` or an `evict`, so that no other sign of its size counts */
+};
+/* With more voters than this one can be spared, and the intended size does not matter. */
+#define VOTERS_TOO_FEW 2
+
 /* The result of an action. Pointers need only last for the call. */
-struct event {
+struct result {
     int64_t now;
     struct error error; /* ERR_NONE on success */
-    bool process_gone;  /* with every event: the server's process has exited */
+    bool process_gone;  /* with every result: the server's process has exited */
 
     /* ACTION_IDENTIFY. After a failure `identity` is what is remembered; its id may be "". */
     const struct identity *identity;
     const struct process_report *process;
+    bool shows_life;     /* it has refused or timed out, and yet answers on another port */
     bool has_peers;      /* some other member's address is known */
     bool named_peers;    /* and the operator gave it */
     bool in_maintenance; /* for a resume: it says that it is, and that we turned that on */
@@ -102,17 +118,13 @@ struct event {
     const struct preflight_result
         *preflight; /* ACTION_IDENTIFY, ACTION_VIEW; NULL if not looked for */
     const struct restarted_members
-        *restarted;                  /* with any event, if a successor is soon to be chosen */
+        *restarted;                  /* with any result, if a successor is soon to be chosen */
     const struct cluster_view *view; /* ACTION_VIEW, ACTION_PROBE */
+    struct intended_size intended;   /* with a stop event's view that has too few voters */
     const struct slot *slot;         /* ACTION_SLOT_READ */
     bool mark_running;               /* ACTION_SLOT_READ */
     uint64_t number;                 /* the new revision, or the barrier's index */
     char leader[MEMBER_ID_MAX];      /* ACTION_LEADER, ACTION_TRANSFER */
 };
-
-struct sequence;
-
-/* Takes the result of a state's action, and must end by choosing the next state or finishing. */
-typedef void step_handler(struct sequence *seq, const struct event *event);
 
 #endif

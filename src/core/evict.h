@@ -17,7 +17,6 @@ struct evict_question {
 };
 
 struct evict_plan {
-    /* Unless `hopeless`, a refusal may lift once the cluster has noticed what happened. */
     struct verdict verdict;
     size_t count;
     size_t members[VIEW_MEMBERS_MAX]; /* indexes into the view; all go, or none */

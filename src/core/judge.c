@@ -1,55 +1,62 @@
 #include "core/judge.h"
 
-static const struct verdict NO_OBJECTION = {.safe = true, .code = "ok"};
-
 struct verdict judge_preflight(const struct preflight_result *preflight)
 {
     if (!preflight || !preflight->certain || preflight->allowed)
-        return NO_OBJECTION;
-    struct verdict verdict = {.code = "no-return"};
-    text_format(verdict.why, sizeof verdict.why, "it would not come back: %s", preflight->why);
+        return VERDICT_YES;
+    struct verdict verdict =
+        verdict_no("no-return", "", "it would not come back: %s", preflight->why);
     text_format(verdict.fix, sizeof verdict.fix, "%s, or pass --allow-no-return", preflight->fix);
     return verdict;
 }
 
-struct verdict judge_failed_write(const struct cluster_view *view, const struct error *error)
+static struct verdict judge_failed_write(const struct cluster_view *view, const struct error *error)
 {
     const struct alarm *alarm = &view->alarm;
     bool known = error->kind != ERR_NONE && error->kind == alarm->error.kind;
     if (!known && error->kind != ERR_NO_SPACE)
-        return NO_OBJECTION;
-    struct verdict verdict = {
-        .hopeless = true,
-        .code = error_word(error->kind),
-        .fix = "free some space and clear the alarm, or pass --force to go without the slot"};
-    text_copy(verdict.why, sizeof verdict.why, known ? alarm->error.text : error->text);
-    if (known && alarm->fix[0])
-        text_copy(verdict.fix, sizeof verdict.fix, alarm->fix);
-    return verdict;
+        return VERDICT_YES;
+    const char *fix = "free some space and clear the alarm, or pass --force to go without the slot";
+    return verdict_no(error_word(error->kind), known && alarm->fix[0] ? alarm->fix : fix, "%s",
+                      known ? alarm->error.text : error->text);
+}
+
+struct verdict judge_failed_call(const struct cluster_view *view, const struct error *error)
+{
+    struct verdict alarm = judge_failed_write(view, error);
+    if (!alarm.safe || (error->kind != ERR_UNAVAILABLE && error->kind != ERR_TIMEOUT))
+        return alarm;
+    const char *fix = "see `bowout status`: this member may be cut off or behind, or others may be "
+                      "down; or pass --force to risk an outage";
+    char missing[ERROR_TEXT_MAX] = "";
+    for (size_t i = 0; i < view->count; i++) {
+        const struct member *member = &view->members[i];
+        if (member->voter && member->state != MEMBER_UP && member->why[0])
+            text_append(missing, sizeof missing, "; %s: %s", member->name, member->why);
+    }
+    if (missing[0])
+        fix = "see `bowout status` and bring the missing members back, or pass --force";
+    return verdict_no("no-quorum", fix, "no quorum answers through this member (%s%s)", error->text,
+                      missing);
 }
 
 struct verdict judge_busy(const struct member *self)
 {
-    struct verdict verdict = {
-        .code = "member-up",
-        .fix = "let it finish what keeps it busy, such as a defragmentation, or open its client "
-               "port to this host; or pass --force to stop it as it is"};
-    text_format(verdict.why, sizeof verdict.why, "it does not answer us, and yet is not down (%s)",
-                self->alive ? self->why : "its peers see it at work");
-    return verdict;
+    return verdict_no(
+        "member-up",
+        "let it finish what keeps it busy, such as a defragmentation, or open its client "
+        "port to this host; or pass --force to stop it as it is",
+        "it does not answer us, and yet is not down (%s)",
+        self->alive ? self->why : "its peers see it at work");
 }
 
-static struct verdict judge_slot(const struct stop_question *question)
+struct verdict judge_owned_slot(const struct slot *slot, const struct cluster_view *view)
 {
-    const struct slot *slot = question->slot;
-    bool owner_has_left =
-        slot_is_kind(slot, SLOT_LEAVE) && !view_find(question->view, slot->record.owner_id);
-    if (slot->state == SLOT_FREE || slot_admits(slot, question->goal.self) ||
-        (owner_has_left && !slot_is_frozen(slot)))
-        return NO_OBJECTION;
-    struct verdict verdict = {.code = slot_refusal_code(slot)};
+    struct verdict verdict = {.code = slot->state == SLOT_OWNED ? "slot-held" : "slot-unreadable"};
+    if (slot_is_frozen(slot))
+        verdict.code = "frozen";
     slot_describe(slot, verdict.why, sizeof verdict.why);
-    slot_describe_fix(slot, question->view, verdict.fix, sizeof verdict.fix);
+    slot_describe_fix(slot, view, verdict.fix, sizeof verdict.fix);
     return verdict;
 }
 
@@ -59,8 +66,11 @@ static struct verdict judge_way_to_proof(const struct stop_question *question)
     const struct member *self = view_find(view, question->goal.self);
     if (self && self->alive)
         return judge_busy(self);
-    struct verdict verdict = question->slot ? judge_slot(question) : NO_OBJECTION;
-    return verdict.safe ? judge_failed_write(view, &view->alarm.error) : verdict;
+    const struct slot *slot = question->slot;
+    if (slot && slot->state != SLOT_FREE && !slot_admits(slot, question->goal.self) &&
+        !slot_is_vacated(slot, view, question->goal.barrier))
+        return judge_owned_slot(slot, view);
+    return judge_failed_write(view, &view->alarm.error);
 }
 
 struct verdict judge_stop(const struct stop_question *question)

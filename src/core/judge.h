@@ -9,7 +9,7 @@ struct stop_question {
     const struct cluster_view *view;
     struct probe_goal goal;
     size_t expect_voters; /* 0 for no check */
-    bool past_gate;       /* a split or too few voters has been reported, or overruled */
+    bool past_gate;       /* a split or too few voters has been reported already */
     /* Nothing has been tried, so what a command would run into on its way to the proof counts too:
      * an alarm, a local server that does not answer and, unless NULL, these two. */
     bool forecast;
@@ -22,8 +22,12 @@ struct verdict judge_stop(const struct stop_question *question);
 /* The refusal for a server that is sure not to come back. It is safe if it may. */
 struct verdict judge_preflight(const struct preflight_result *preflight);
 
-/* The refusal for a write that failed so. It is safe if the cause is no alarm. */
-struct verdict judge_failed_write(const struct cluster_view *view, const struct error *error);
+/* The refusal for a call that failed so. It is safe unless the cause is an alarm or lost quorum.
+ */
+struct verdict judge_failed_call(const struct cluster_view *view, const struct error *error);
+
+/* The refusal for a slot that is not to be had. */
+struct verdict judge_owned_slot(const struct slot *slot, const struct cluster_view *view);
 
 /* The refusal for a local server that does not answer, and is not down. */
 struct verdict judge_busy(const struct member *self);

@@ -2,30 +2,35 @@
 
 #include <inttypes.h>
 
+struct verdict verdict_no(const char *code, const char *fix, const char *format, ...)
+{
+    struct verdict verdict = {.code = code};
+    va_list args;
+    va_start(args, format);
+    text_vformat(verdict.why, sizeof verdict.why, format, args);
+    va_end(args);
+    text_copy(verdict.fix, sizeof verdict.fix, fix);
+    return verdict;
+}
+
 struct verdict quorum_check_voters(const struct cluster_view *view, size_t expect_voters)
 {
     size_t voters = view_voters(view);
     if (voters >= expect_voters)
-        return (struct verdict){.safe = true, .code = "ok"};
-    struct verdict verdict = {.hopeless = true,
-                              .code = "expected-voters",
-                              .fix = "bring the missing voters back, or correct --expect-voters"};
-    text_format(verdict.why, sizeof verdict.why,
-                "the cluster has %zu voter%s where %zu are expected: it has shrunk or split",
-                voters, voters == 1 ? "" : "s", expect_voters);
-    return verdict;
+        return VERDICT_YES;
+    return verdict_no("expected-voters",
+                      "bring the missing voters back, or correct --expect-voters",
+                      "the cluster has %zu voter%s where %zu are expected: it has shrunk or split",
+                      voters, voters == 1 ? "" : "s", expect_voters);
 }
 
 struct verdict quorum_check_split(const struct cluster_view *view)
 {
     if (!view->split[0])
-        return (struct verdict){.safe = true, .code = "ok"};
-    struct verdict verdict = {
-        .hopeless = true,
-        .code = "split",
-        .fix = "mend the split first: `bowout status` on each member shows its side"};
-    text_format(verdict.why, sizeof verdict.why, "the cluster is split: %s", view->split);
-    return verdict;
+        return VERDICT_YES;
+    return verdict_no("split",
+                      "mend the split first: `bowout status` on each member shows its side",
+                      "the cluster is split: %s", view->split);
 }
 
 struct verdict quorum_check_cluster(const struct cluster_view *view, size_t expect_voters)
@@ -49,21 +54,6 @@ static bool is_decided(const struct member *member, uint64_t barrier)
 {
     return !member || quorum_caught_up(member, barrier) || member->state == MEMBER_DOWN ||
            member->state == MEMBER_UNCHECKABLE || member->state == MEMBER_UNSOUND;
-}
-
-static size_t count_in_state(const struct cluster_view *view, enum member_state state,
-                             const char *except)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < view->count; i++)
-        count += is_other_voter(&view->members[i], except) && view->members[i].state == state;
-    return count;
-}
-
-static size_t count_others(const struct cluster_view *view, const char *self)
-{
-    const struct member *member = view_find(view, self);
-    return view_voters(view) - (member && member->voter);
 }
 
 static size_t majority(size_t voters)
@@ -161,22 +151,22 @@ static void explain_no(struct verdict *verdict, const struct cluster_view *view,
         if (member->voter)
             text_append(names, sizeof names, "%s%s", names[0] ? ", " : "", member->name);
     }
-    if (count_others(view, goal->self) < goal_needed(view, goal)) {
-        verdict->code = "too-few-voters";
-        text_format(
-            verdict->why, sizeof verdict->why,
-            view_voters(view) == 1
+    size_t voters = view_voters(view);
+    const struct member *self = view_find(view, goal->self);
+    if (voters - (self && self->voter) < goal_needed(view, goal)) {
+        *verdict = verdict_no(
+            "too-few-voters", "bring a third voter in",
+            voters == 1
                 ? "the cluster has only %zu voter, and would need this one too once it is promoted"
                 : "the cluster has only %zu voters, and needs them all for quorum",
-            view_voters(view));
-        text_copy(verdict->fix, sizeof verdict->fix, "bring a third voter in");
+            voters);
     } else {
         verdict->code = "no-quorum";
         text_format(verdict->why, sizeof verdict->why,
                     "only %zu of the %zu voters needed would remain",
                     quorum_count(view, goal->barrier, goal->self), goal_needed(view, goal));
         text_format(verdict->fix, sizeof verdict->fix,
-                    verdict->hopeless ? "mend what keeps %s from being checked" : "bring %s back",
+                    verdict->may_pass ? "bring %s back" : "mend what keeps %s from being checked",
                     names);
         if (unsound)
             quorum_describe_replacing(unsound, verdict->fix);
@@ -190,10 +180,12 @@ struct verdict quorum_check_stop(const struct cluster_view *view, const struct p
 {
     struct verdict verdict = {.code = "ok"};
     size_t needed = goal_needed(view, goal);
-    size_t checkable =
-        count_others(view, goal->self) - count_in_state(view, MEMBER_UNCHECKABLE, goal->self);
+    size_t checkable = 0;
+    for (size_t i = 0; i < view->count; i++)
+        checkable += is_other_voter(&view->members[i], goal->self) &&
+                     view->members[i].state != MEMBER_UNCHECKABLE;
     verdict.safe = quorum_count(view, goal->barrier, goal->self) >= needed;
-    verdict.hopeless = checkable < needed;
+    verdict.may_pass = checkable >= needed;
     if (verdict.safe)
         explain_yes(&verdict, view, goal);
     else
@@ -243,25 +235,4 @@ bool quorum_settled_member_and_rest(const struct cluster_view *view, const struc
     return (quorum_settled_member(view, goal) &&
             quorum_count(view, goal->barrier, NULL) > view_voters(view) / 2) ||
            quorum_settled_all(view, goal);
-}
-
-static bool ranks_before(const struct member *a, const struct member *b)
-{
-    return a->index != b->index ? a->index > b->index : a->answer_ms < b->answer_ms;
-}
-
-size_t quorum_rank(const struct cluster_view *view, uint64_t barrier, const char *self,
-                   size_t ranked[VIEW_MEMBERS_MAX])
-{
-    size_t count = 0;
-    for (size_t i = 0; i < view->count; i++) {
-        const struct member *member = &view->members[i];
-        if (!is_other_voter(member, self) || !quorum_caught_up(member, barrier))
-            continue;
-        size_t at = count++;
-        for (; at > 0 && ranks_before(member, &view->members[ranked[at - 1]]); at--)
-            ranked[at] = ranked[at - 1];
-        ranked[at] = i;
-    }
-    return count;
 }

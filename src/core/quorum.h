@@ -1,4 +1,4 @@
-/* The quorum proof, and the choice of a successor. */
+/* The quorum proof. */
 #ifndef BOWOUT_CORE_QUORUM_H
 #define BOWOUT_CORE_QUORUM_H
 
@@ -6,11 +6,16 @@
 
 struct verdict {
     bool safe;
-    bool hopeless;    /* trying again cannot help */
+    bool may_pass;    /* a refusal that may lift in a moment */
     const char *code; /* the stable word for a refusal */
     char why[ERROR_TEXT_MAX];
     char fix[ERROR_TEXT_MAX]; /* for a refusal, what clears it */
 };
+
+/* Each is safe, or not, with that code, fix and reason. */
+#define VERDICT_YES ((struct verdict){.safe = true, .code = "ok"})
+struct verdict verdict_no(const char *code, const char *fix, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* The gate before any change: is this the cluster that we were told to expect? It is not if it has
  * fewer voters than `expect_voters` (0 for no check), or else if it is split. */
@@ -48,11 +53,6 @@ bool quorum_settled_member(const struct cluster_view *view, const struct probe_g
 bool quorum_settled_member_and_rest(const struct cluster_view *view, const struct probe_goal *goal);
 /* Every member is caught up, or is not going to be. */
 bool quorum_settled_all(const struct cluster_view *view, const struct probe_goal *goal);
-
-/* The caught-up voters other than `self`, best first: by lag, then by quickest answer. Fills
- * `ranked` with indexes into view->members and returns how many. */
-size_t quorum_rank(const struct cluster_view *view, uint64_t barrier, const char *self,
-                   size_t ranked[VIEW_MEMBERS_MAX]);
 
 /* The way out for a member that is MEMBER_UNSOUND. */
 void quorum_describe_replacing(const struct member *member, char fix[ERROR_TEXT_MAX]);

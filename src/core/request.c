@@ -14,7 +14,7 @@ bool request_leaves(const struct request *request, const struct identity *self)
     case POLICY_AUTO:
         return request_signal_leaves(request->stop_signal, self);
     case POLICY_LEAVE_ON_POWEROFF:
-        return request->poweroff;
+        return request->kind == RUN_POWEROFF;
     case POLICY_LEAVE:
         return true;
     case POLICY_KEEP:
@@ -23,9 +23,29 @@ bool request_leaves(const struct request *request, const struct identity *self)
     return false;
 }
 
+bool request_is_stop_event(const struct request *request)
+{
+    return request->kind == RUN_STOP_EVENT || request->kind == RUN_POWEROFF;
+}
+
+bool request_stops(const struct request *request)
+{
+    return request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
+}
+
+bool request_signals(const struct request *request)
+{
+    return request_stops(request) && request->extent == EXTENT_ALL;
+}
+
+bool request_may_skip(const struct request *request)
+{
+    return request_is_stop_event(request) || (request->force && request->goal != GOAL_LEAVE);
+}
+
 bool request_takes_turn(const struct request *request)
 {
-    return request->goal == GOAL_DRAIN || request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
+    return request->goal == GOAL_DRAIN || request_stops(request);
 }
 
 int64_t request_site_ms(const struct request *request)
@@ -36,54 +56,6 @@ int64_t request_site_ms(const struct request *request)
 int64_t request_allowance_ms(const struct request *request)
 {
     return request->timeout_ms + request->kill_after_ms + request_site_ms(request);
-}
-
-const char *outcome_word(const struct outcome *outcome)
-{
-    if (outcome->exit_code == EXIT_DONE)
-        return "done";
-    return outcome->exit_code == EXIT_REFUSED ? "refused" : "failed";
-}
-
-const char *outcome_transfer_word(enum transfer transfer)
-{
-    static const char *const WORDS[] = {
-        [TRANSFER_SKIPPED] = "skipped",       [TRANSFER_DONE] = "done",
-        [TRANSFER_NOT_LEADER] = "not-leader", [TRANSFER_UNSUPPORTED] = "unsupported",
-        [TRANSFER_FAILED] = "failed",
-    };
-    return WORDS[transfer];
-}
-
-const char *outcome_step_word(enum step step)
-{
-    switch (step) {
-    case STEP_IDENTIFY:
-        return "identify";
-    case STEP_SLOT:
-        return "slot";
-    case STEP_PROOF:
-        return "proof";
-    case STEP_TRANSFER:
-        return "handoff";
-    case STEP_MAINTENANCE:
-        return "maintenance";
-    case STEP_BEFORE_STOP:
-        return "before-stop";
-    case STEP_AFTER_START:
-        return "after-start";
-    case STEP_LEAVE:
-        break;
-    }
-    return "leave";
-}
-
-void outcome_list_steps(unsigned steps, char *out, size_t size)
-{
-    text_copy(out, size, "");
-    for (unsigned step = 1; step < 1U << STEP_COUNT; step <<= 1)
-        if (steps & step)
-            text_append(out, size, "%s%s", out[0] ? ", " : "", outcome_step_word(step));
 }
 
 void outcome_from_error(struct outcome *outcome, const struct error *err)

@@ -18,6 +18,24 @@ enum goal {
     GOAL_HANDOVER, /* from whichever member leads */
 };
 
+/* Who asks for the run. That decides what follows when a step is blocked: see core/policy.h. */
+enum run_kind {
+    RUN_COMMAND,
+    RUN_GUARD,      /* a command that is part of a roll, which an announced shutdown refuses */
+    RUN_START,      /* the automatic resume, which has no deadline */
+    RUN_STOP_EVENT, /* a stop, restart or reboot by the init system: it can wait, but not refuse */
+    RUN_POWEROFF,   /* a stop event whose wait never starts afresh */
+};
+
+/* How far a drain or a stop goes. Each does all that those before it do. */
+enum extent {
+    EXTENT_SLOT = -4, /* the slot and a proof, while the host's other servers get theirs */
+    EXTENT_GATE,      /* the turn for a reboot, ahead of the server's own stop event */
+    EXTENT_TURN,      /* the turn, ahead of a unit's own stop commands */
+    EXTENT_NO_SIGNAL, /* all but the signal, which the service manager sends */
+    EXTENT_ALL,       /* 0, and so the default */
+};
+
 enum policy {
     POLICY_AUTO,
     POLICY_KEEP,
@@ -51,14 +69,8 @@ struct site_times {
 struct request {
     enum goal goal;
     const char *occasion; /* the word for it in the history and for the site's steps; static */
-    bool stop_event;      /* from the init system: it cannot be refused, and fails open */
-    bool automatic;       /* the resume that follows a start, which has no deadline */
-    bool rolling;         /* the drain of a `guard`, which an announced shutdown refuses */
-    bool no_signal;       /* a stop event that leaves the signal to the service manager */
-    bool ahead;           /* and that only takes the turn for a reboot, ahead of the server's own */
-    bool in_unit;         /* ahead of a unit's own stop commands, and so not for a reboot */
-    bool poweroff;        /* the machine is known to be powering off */
-    bool hold_only; /* a drain that keeps leadership for now, while other servers get their turn */
+    enum run_kind kind;
+    enum extent extent;
     bool force;
     bool dry_run;
     bool maintenance;    /* drain and stop: turn it on. resume: we turned it on, so turn it off */
@@ -97,6 +109,14 @@ bool request_signal_leaves(enum stop_signal signal, const struct identity *self)
 
 /* Is that server to leave, by the request's goal, policy and stop signal? */
 bool request_leaves(const struct request *request, const struct identity *self);
+
+bool request_is_stop_event(const struct request *request);
+/* Is it to end the server's process, itself or through whoever sends the signal? */
+bool request_stops(const struct request *request);
+/* Is it to send that signal itself? */
+bool request_signals(const struct request *request);
+/* May it go on without a step in the end? `leave` is never forced: it has nothing to go on to. */
+bool request_may_skip(const struct request *request);
 
 /* Is it to take the member out of service? */
 bool request_takes_turn(const struct request *request);
@@ -146,13 +166,6 @@ struct outcome {
     unsigned skipped;
     unsigned moot; /* those of them that no stop of this member could do */
 };
-
-/* The words of JSON output. */
-const char *outcome_word(const struct outcome *outcome); /* "done", "refused" or "failed" */
-const char *outcome_transfer_word(enum transfer transfer);
-const char *outcome_step_word(enum step step);
-/* "slot, proof" */
-void outcome_list_steps(unsigned steps, char *out, size_t size);
 
 /* An outcome that reports nothing but this error. */
 void outcome_from_error(struct outcome *outcome, const struct error *err);

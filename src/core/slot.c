@@ -14,17 +14,6 @@ const char *slot_kind_word(enum slot_kind kind)
     return KIND_WORDS[kind];
 }
 
-bool slot_kind_parse(const char *word, enum slot_kind *kind)
-{
-    for (size_t i = 0; i < SLOT_FREEZE; i++) { /* which is stored as a drain */
-        if (text_equal(word, KIND_WORDS[i])) {
-            *kind = (enum slot_kind)i;
-            return true;
-        }
-    }
-    return false;
-}
-
 bool slot_owned_by(const struct slot *slot, const char *id)
 {
     return slot->state == SLOT_OWNED && text_equal(slot->record.owner_id, id);
@@ -91,13 +80,6 @@ void slot_describe_freeze(const struct freeze *freeze, char *out, size_t size)
                 until[0] ? ", until " : "", until, freeze->reason);
 }
 
-const char *slot_refusal_code(const struct slot *slot)
-{
-    if (slot_is_frozen(slot))
-        return "frozen";
-    return slot->state == SLOT_OWNED ? "slot-held" : "slot-unreadable";
-}
-
 void slot_describe(const struct slot *slot, char *out, size_t size)
 {
     const struct slot_record *record = &slot->record;
@@ -136,15 +118,26 @@ void slot_describe_fix(const struct slot *slot, const struct cluster_view *view,
         text_format(out, size,
                     "%s is no member now: bring it back and run `bowout resume` there, replace it "
                     "so that %zu voters are up, or run `bowout unlock` if it is gone for good",
-                    owner, slot->record.voters);
+                    owner, slot_whole_voters(&slot->record, view));
+}
+
+/* An even number of voters is a passing state. Either a replacement was added before the old member
+ * went, or the cluster had lost one of those that it was founded with. */
+size_t slot_whole_voters(const struct slot_record *record, const struct cluster_view *view)
+{
+    size_t voters = record->voters;
+    if (!RULE(EVEN_COUNT_IS_PASSING) || voters % 2 || voters < 4 || view->founding_voters == voters)
+        return voters;
+    return view->founding_voters < voters ? voters - 1 : voters + 1;
 }
 
 /* For an owner that is no member. That alone proves nothing: a server that is merely rebooting may
  * have been removed. */
-static bool is_vacated(const struct slot_record *record, size_t voters)
+static bool is_vacated(const struct slot_record *record, const struct cluster_view *view,
+                       size_t voters)
 {
     return record->kind == SLOT_LEAVE || !RULE(ABSENCE_PROVES_NOTHING) ||
-           (RULE(REPLACED_OWNER_LAPSES) && voters >= record->voters);
+           (RULE(REPLACED_OWNER_LAPSES) && voters >= slot_whole_voters(record, view));
 }
 
 bool slot_may_lapse(const struct slot *slot, const struct cluster_view *view)
@@ -156,7 +149,7 @@ bool slot_may_lapse(const struct slot *slot, const struct cluster_view *view)
         return !RULE(AFTER_START_PINS_SLOT);
     if (view_find(view, slot->record.owner_id))
         return slot->record.kind == SLOT_DRAIN ? !RULE(DRAIN_NEVER_LAPSES) : RULE(IDLE_STOP_LAPSES);
-    return is_vacated(&slot->record, view_voters(view));
+    return is_vacated(&slot->record, view, view_voters(view));
 }
 
 /* Autopilot may have given its vote to a standby, and then it is not going to get it back. */
@@ -177,14 +170,20 @@ enum takeover slot_may_take_over(const struct slot *slot, const struct cluster_v
         return TAKEOVER_NEVER;
     const struct member *owner = view_find(view, record->owner_id);
     if (!owner)
-        return is_vacated(record, quorum_count(view, barrier, NULL)) ? TAKEOVER_NOW
-                                                                     : TAKEOVER_NOT_NOW;
+        return is_vacated(record, view, quorum_count(view, barrier, NULL)) ? TAKEOVER_NOW
+                                                                           : TAKEOVER_NOT_NOW;
     if (RULE(OWNER_IS_CAUGHT_UP) && !slot_owner_is_back(record, view, barrier))
         return TAKEOVER_NOT_NOW;
     /* An owner signals and kills within its allowance of its last write. One that is caught up
      * after that has come back, or was never stopped. */
     return RULE(WATCH_FOR_ALLOWANCE) && watched_ms < record->allowance_ms ? TAKEOVER_WATCHING
                                                                           : TAKEOVER_NOW;
+}
+
+bool slot_is_vacated(const struct slot *slot, const struct cluster_view *view, uint64_t barrier)
+{
+    return !view_find(view, slot->record.owner_id) &&
+           slot_may_take_over(slot, view, barrier, 0) == TAKEOVER_NOW;
 }
 
 static bool is_same_drain(const struct slot *a, const struct slot *b)

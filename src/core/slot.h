@@ -69,11 +69,9 @@ struct slot {
     struct slot_record lender; /* if it is borrowed, what it goes back to; else zeroed */
     char why[MEMBER_WHY_MAX];  /* when unreadable */
     struct freeze freeze;
-    bool drops_freeze; /* release 0.1.0 wrote it, and would not carry one along */
 };
 
 const char *slot_kind_word(enum slot_kind kind);
-bool slot_kind_parse(const char *word, enum slot_kind *kind);
 
 bool slot_owned_by(const struct slot *slot, const char *id);
 bool slot_is_kind(const struct slot *slot, enum slot_kind kind);
@@ -94,8 +92,6 @@ const char *slot_epoch(const struct slot *slot);
 void slot_describe(const struct slot *slot, char *out, size_t size);
 /* "alice froze the cluster at TIME: REASON" */
 void slot_describe_freeze(const struct freeze *freeze, char *out, size_t size);
-/* The code of the refusal that it causes. */
-const char *slot_refusal_code(const struct slot *slot);
 /* What would free it. */
 void slot_describe_fix(const struct slot *slot, const struct cluster_view *view, char *out,
                        size_t size);
@@ -104,6 +100,9 @@ void slot_describe_fix(const struct slot *slot, const struct cluster_view *view,
  * probe against `barrier`. */
 bool slot_owner_is_back(const struct slot_record *record, const struct cluster_view *view,
                         uint64_t barrier);
+
+/* How many voters make the cluster whole again, once the owner is no member. */
+size_t slot_whole_voters(const struct slot_record *record, const struct cluster_view *view);
 
 enum takeover {
     TAKEOVER_NEVER,    /* only its owner or `unlock` frees it */
@@ -119,6 +118,9 @@ bool slot_may_lapse(const struct slot *slot, const struct cluster_view *view);
  * seen unchanged for `watched_ms` when that barrier was made. */
 enum takeover slot_may_take_over(const struct slot *slot, const struct cluster_view *view,
                                  uint64_t barrier, int64_t watched_ms);
+
+/* Has its owner left or been replaced, so that the slot is as good as free? */
+bool slot_is_vacated(const struct slot *slot, const struct cluster_view *view, uint64_t barrier);
 
 enum release {
     RELEASE_NOTHING, /* free, or not ours to free */

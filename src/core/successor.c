@@ -67,43 +67,44 @@ const char *successor_favourite(const struct cluster_view *view,
     return "";
 }
 
-/* Does nothing if it is not ranked. */
-static void move(const struct cluster_view *view, const struct member *member, bool to_front,
-                 size_t *ranked, size_t count)
+static bool is_fit(const struct member *member, uint64_t barrier,
+                   const struct successor_wishes *wishes)
 {
-    for (size_t at = 0; at < count; at++) {
-        size_t index = ranked[at];
-        if (&view->members[index] != member)
-            continue;
-        if (to_front)
-            memmove(ranked + 1, ranked, at * sizeof *ranked);
-        else
-            memmove(ranked + at, ranked + at + 1, (count - at - 1) * sizeof *ranked);
-        ranked[to_front ? 0 : count - 1] = index;
-        return;
-    }
+    return member->voter && !text_equal(member->id, wishes->leader) &&
+           quorum_caught_up(member, barrier);
+}
+
+static bool is_ahead(const struct member *a, const struct member *b)
+{
+    return a->index != b->index ? a->index > b->index : a->answer_ms < b->answer_ms;
 }
 
 size_t successor_rank(const struct cluster_view *view, uint64_t barrier,
                       const struct successor_wishes *wishes, size_t ranked[VIEW_MEMBERS_MAX])
 {
     const struct member *wished[WISHED_MAX];
-    size_t count = quorum_rank(view, barrier, wishes->leader, ranked);
-    if (count == 0)
-        return 0;
-    int64_t slowest_ms = view->members[ranked[0]].answer_ms + EQUAL_WITHIN_MS;
-    for (size_t i = list_wished(view, wishes, slowest_ms, wished); i-- > 0;)
-        move(view, wished[i], true, ranked, count);
-    move(view, view_find(view, wishes->owner), false, ranked, count);
+    const struct member *best = NULL;
+    size_t places[VIEW_MEMBERS_MAX]; /* in the list of wishes */
+    size_t count = 0;
+    for (const struct member *it = view->members; it < view->members + view->count; it++)
+        if (is_fit(it, barrier, wishes) && (!best || is_ahead(it, best)))
+            best = it;
+    size_t wished_count =
+        best ? list_wished(view, wishes, best->answer_ms + EQUAL_WITHIN_MS, wished) : 0;
+    for (size_t i = 0; i < view->count; i++) {
+        const struct member *member = &view->members[i];
+        if (!is_fit(member, barrier, wishes))
+            continue;
+        places[i] = text_equal(member->id, wishes->owner) ? SIZE_MAX : 0;
+        while (places[i] < wished_count && wished[places[i]] != member)
+            places[i]++;
+        size_t at = count++;
+        for (; at > 0 && (places[i] != places[ranked[at - 1]]
+                              ? places[i] < places[ranked[at - 1]]
+                              : is_ahead(member, &view->members[ranked[at - 1]]));
+             at--)
+            ranked[at] = ranked[at - 1];
+        ranked[at] = i;
+    }
     return count;
-}
-
-void successor_note_restart(struct restarted_members *restarted, const char *id)
-{
-    struct restarted_members before = *restarted;
-    restarted->count = 1;
-    text_copy(restarted->ids[0], MEMBER_ID_MAX, id);
-    for (size_t i = 0; i < before.count && restarted->count < RESTARTED_MAX; i++)
-        if (!text_equal(before.ids[i], id))
-            text_copy(restarted->ids[restarted->count++], MEMBER_ID_MAX, before.ids[i]);
 }

@@ -33,12 +33,10 @@ size_t successor_preferred(const struct cluster_view *view, const char *prefer,
 const char *successor_favourite(const struct cluster_view *view,
                                 const struct successor_wishes *wishes);
 
-/* As quorum_rank(), and then: the preferred first, the restarted members next unless they are slow
- * to answer, and the owner last. */
+/* Fills `ranked` with the indexes of the caught-up voters but the leader, and returns how many. The
+ * preferred come first, the restarted next unless they are slow to answer, and the owner last. The
+ * rest go by lag, and then by the quickest answer. */
 size_t successor_rank(const struct cluster_view *view, uint64_t barrier,
                       const struct successor_wishes *wishes, size_t ranked[VIEW_MEMBERS_MAX]);
-
-/* Puts that member first. */
-void successor_note_restart(struct restarted_members *restarted, const char *id);
 
 #endif

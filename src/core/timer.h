@@ -1,4 +1,4 @@
-/* An unbroken stretch of time for which something has been so. Zeroed, it is not so. */
+/* For how long something has been seen to be so, without a break. Zeroed, it is not so. */
 #ifndef BOWOUT_CORE_TIMER_H
 #define BOWOUT_CORE_TIMER_H
 
@@ -8,18 +8,14 @@
 struct timer {
     bool on;
     int64_t since;
+    int64_t length_ms; /* up to the last time that it was seen, which may be long ago */
 };
 
-/* It is so at `when`. A timer that is on already keeps its start. */
-static inline void timer_start(struct timer *timer, int64_t when)
+/* It is seen to be so, or not to be, at `now`. */
+static inline void timer_note(struct timer *timer, bool is_so, int64_t now)
 {
-    if (!timer->on)
-        *timer = (struct timer){.on = true, .since = when};
-}
-
-static inline void timer_stop(struct timer *timer)
-{
-    timer->on = false;
+    int64_t since = timer->on ? timer->since : now;
+    *timer = is_so ? (struct timer){true, since, now - since} : (struct timer){0};
 }
 
 #endif

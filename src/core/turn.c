@@ -3,145 +3,99 @@
 #include <string.h>
 
 #include "core/rules.h"
-#include "core/sequence.h"
 
-void turn_see(struct sequence *seq, const struct slot *slot)
+bool turn_has_gone_before(const struct sequence *seq, const char *id)
 {
-    seq->slot.seen = *slot;
+    for (size_t i = 0; i < seq->slot.owner_count; i++)
+        if (text_equal(seq->slot.owners[i], id))
+            return true;
+    return false;
 }
 
-void turn_prepare_write(struct sequence *seq, const struct slot_record *record)
+/* Members whose attempts all fail pass the slot round, and that must not keep each other waiting
+ * for ever. So a second taking by the same member counts only once it has been renewed. */
+bool turn_see(struct sequence *seq, const struct slot *slot)
 {
-    struct slot_record *sent = &seq->slot.sent;
-    *sent = *record;
-    text_format(sent->nonce, sizeof sent->nonce, "%s-%u", seq->request.run_id, ++seq->slot.writes);
-    if (!sent->epoch[0])
-        text_copy(sent->epoch, sizeof sent->epoch, sent->nonce);
-    seq->action.record = *sent;
-    if (text_equal(sent->epoch, seq->slot.seen.record.epoch))
-        seq->action.lender = seq->slot.seen.lender;
-    else
-        seq->action.lender = (struct slot_record){0};
-    seq->action.freeze = seq->slot.seen.freeze;
-    seq->action.expected = seq->slot.seen.revision;
+    struct turn *turn = &seq->slot;
+    const struct slot_record *record = &slot->record;
+    bool is_first = !turn->last_turn[0];
+    turn->seen = *slot;
+    turn->current = !slot->stale;
+    turn->confirmed |= slot->state == SLOT_OWNED && turn_is_our_nonce(seq, record->nonce);
+    if (slot->stale)
+        return false;
+    bool is_anothers = slot->state == SLOT_OWNED && !slot_owned_by(slot, seq->self.id);
+    bool is_new_owner = is_anothers && !turn_has_gone_before(seq, record->owner_id) &&
+                        turn->owner_count < VIEW_MEMBERS_MAX;
+    bool is_turn = is_anothers && !text_equal(turn->last_turn, record->epoch) &&
+                   (is_new_owner || !text_equal(record->nonce, record->epoch));
+    if (is_new_owner)
+        text_copy(turn->owners[turn->owner_count++], MEMBER_ID_MAX, record->owner_id);
+    if (is_turn || is_first)
+        text_copy(turn->last_turn, sizeof turn->last_turn, slot_epoch(slot));
+    return is_turn && !is_first;
 }
 
-void turn_prepare_release(struct sequence *seq)
+static int write_over(struct sequence *seq, const struct slot_record *record,
+                      const struct slot_record *lender)
 {
-    struct action *action = &seq->action;
-    const struct slot *seen = &seq->slot.seen;
-    bool returns = RULE(LOAN_IS_RETURNED) && slot_is_lent(seen) && seq->request.goal != GOAL_UNLOCK;
-    bool frozen = RULE(FREEZE_OUTLASTS_TURN) && slot_is_frozen(seen);
-    action->type = returns || frozen ? ACTION_SLOT_WRITE : ACTION_SLOT_DELETE;
-    action->expected = seen->revision;
-    action->freeze = seen->freeze;
-    if (!returns && !frozen)
-        return;
-    /* A new epoch, since any proof of the lender's is void. The nonce is no run's own. */
-    returns = returns && seen->lender.kind != SLOT_FREEZE;
-    action->record = returns ? seen->lender : slot_record_of_freeze(&seen->freeze);
-    action->lender = (struct slot_record){0};
-    text_format(action->record.nonce, sizeof action->record.nonce, "back-%s-%u",
-                seq->request.run_id, ++seq->slot.writes);
-    text_copy(action->record.epoch, sizeof action->record.epoch, action->record.nonce);
-}
-
-void turn_prepare_lender(struct sequence *seq, const struct slot_record *lender)
-{
-    seq->action.record = seq->slot.seen.record;
+    seq->action.record = *record;
     seq->action.lender = *lender;
     seq->action.freeze = seq->slot.seen.freeze;
-    seq->action.expected = seq->slot.seen.revision;
+    return TURN_WRITE;
 }
 
-void turn_prepare_freeze(struct sequence *seq, const struct freeze *freeze)
+int turn_write(struct sequence *seq, const struct slot_record *record)
+{
+    const struct slot *seen = &seq->slot.seen;
+    struct slot_record sent = *record;
+    text_format(sent.nonce, sizeof sent.nonce, "%s-%u", seq->request->run_id, ++seq->slot.writes);
+    text_copy(seq->slot.sent, sizeof seq->slot.sent, sent.nonce);
+    if (!sent.epoch[0])
+        text_copy(sent.epoch, sizeof sent.epoch, sent.nonce);
+    bool same_epoch = text_equal(sent.epoch, seen->record.epoch);
+    return write_over(seq, &sent, same_epoch ? &seen->lender : &(struct slot_record){0});
+}
+
+int turn_release(struct sequence *seq)
+{
+    const struct slot *seen = &seq->slot.seen;
+    bool returns =
+        RULE(LOAN_IS_RETURNED) && slot_is_lent(seen) && seq->request->goal != GOAL_UNLOCK;
+    bool frozen = RULE(FREEZE_OUTLASTS_TURN) && slot_is_frozen(seen);
+    if (!returns && !frozen)
+        return TURN_DELETE;
+    returns = returns && seen->lender.kind != SLOT_FREEZE;
+    struct slot_record record = returns ? seen->lender : slot_record_of_freeze(&seen->freeze);
+    /* It gets a new epoch, since any proof of the lender's is void. The prefix keeps this run from
+     * taking the lender's record for a write of its own. */
+    text_format(record.nonce, sizeof record.nonce, "back-%s-%u", seq->request->run_id,
+                ++seq->slot.writes);
+    text_copy(record.epoch, sizeof record.epoch, record.nonce);
+    return write_over(seq, &record, &(struct slot_record){0});
+}
+
+int turn_set_lender(struct sequence *seq, const struct slot_record *lender)
+{
+    return write_over(seq, &seq->slot.seen.record, lender);
+}
+
+int turn_set_freeze(struct sequence *seq, const struct freeze *freeze)
 {
     struct slot thawed = seq->slot.seen;
+    struct slot_record record = slot_record_of_freeze(freeze);
     if (!freeze->id[0] || slot_is_kind(&thawed, SLOT_FREEZE))
         slot_thaw(&thawed);
-    if (thawed.state == SLOT_FREE) {
-        struct slot_record record = slot_record_of_freeze(freeze);
-        turn_prepare_write(seq, &record);
-    } else {
-        turn_prepare_lender(seq, &thawed.lender);
-    }
+    if (thawed.state == SLOT_FREE)
+        turn_write(seq, &record);
+    else
+        turn_set_lender(seq, &thawed.lender);
     seq->action.freeze = *freeze;
-    seq->action.type =
-        thawed.state == SLOT_FREE && !freeze->id[0] ? ACTION_SLOT_DELETE : ACTION_SLOT_WRITE;
-}
-
-void turn_wrote(struct sequence *seq, uint64_t revision)
-{
-    seq->slot.seen = (struct slot){.state = SLOT_OWNED, .revision = revision};
-    seq->slot.seen.record = seq->action.record;
-    seq->slot.seen.lender = seq->action.lender;
-    seq->slot.seen.freeze = seq->action.freeze;
-}
-
-bool turn_last_write_arrived(const struct sequence *seq)
-{
-    return text_equal(seq->slot.seen.record.nonce, seq->slot.sent.nonce);
+    return thawed.state == SLOT_FREE && !freeze->id[0] ? TURN_DELETE : TURN_WRITE;
 }
 
 bool turn_is_our_nonce(const struct sequence *seq, const char *nonce)
 {
-    return text_starts_with(nonce, seq->request.run_id) &&
-           nonce[strlen(seq->request.run_id)] == '-';
-}
-
-void turn_ask(struct sequence *seq)
-{
-    seq->slot.asked = true;
-}
-
-bool turn_was_asked(const struct sequence *seq)
-{
-    return seq->slot.asked;
-}
-
-void turn_confirm(struct sequence *seq)
-{
-    seq->slot.confirmed = true;
-}
-
-bool turn_is_confirmed(const struct sequence *seq)
-{
-    return seq->slot.confirmed;
-}
-
-void turn_begin(struct sequence *seq)
-{
-    seq->slot.holding = true;
-    seq->slot.confirmed = true;
-    text_copy(seq->slot.epoch, sizeof seq->slot.epoch, seq->slot.seen.record.epoch);
-}
-
-void turn_lose(struct sequence *seq)
-{
-    seq->slot.holding = false;
-}
-
-bool turn_is_held(const struct sequence *seq)
-{
-    return seq->slot.holding;
-}
-
-const char *turn_epoch(const struct sequence *seq)
-{
-    return seq->slot.holding ? seq->slot.epoch : "";
-}
-
-bool turn_covers(const struct sequence *seq, const struct slot_record *record)
-{
-    return text_equal(record->epoch, seq->slot.epoch);
-}
-
-void turn_enter(struct sequence *seq)
-{
-    seq->slot.entered = seq->slot.seen.record;
-}
-
-const struct slot_record *turn_entered(const struct sequence *seq)
-{
-    return &seq->slot.entered;
+    return text_starts_with(nonce, seq->request->run_id) &&
+           nonce[strlen(seq->request->run_id)] == '-';
 }

@@ -2,30 +2,6 @@
 
 #include <string.h>
 
-#include "util/duration.h"
-
-#define RAFT_TIMEOUT_MOST_MS SECONDS(50) /* no server accepts a longer one */
-
-struct capabilities capabilities_for(const struct capabilities *usual, int64_t raft_timeout_ms)
-{
-    struct capabilities paced = *usual;
-    paced.raft_timeout_ms = duration_min(raft_timeout_ms, RAFT_TIMEOUT_MOST_MS);
-    int64_t extra_ms = paced.raft_timeout_ms - usual->raft_timeout_ms;
-    if (extra_ms <= 0 || usual->raft_timeout_ms == 0)
-        return *usual;
-    paced.pace_percent = 100 * paced.raft_timeout_ms / usual->raft_timeout_ms;
-    paced.call_ms += 2 * extra_ms;
-    paced.probe_ms += 2 * extra_ms;
-    paced.transfer_ms = capabilities_pace(&paced, usual->transfer_ms);
-    paced.election_ms = capabilities_pace(&paced, usual->election_ms);
-    return paced;
-}
-
-int64_t capabilities_pace(const struct capabilities *capabilities, int64_t usual_ms)
-{
-    return usual_ms * duration_max(capabilities->pace_percent, 100) / 100;
-}
-
 void view_clear(struct cluster_view *view)
 {
     memset(view, 0, offsetof(struct cluster_view, members));
@@ -107,13 +83,4 @@ size_t view_voters(const struct cluster_view *view)
     for (size_t i = 0; i < view->count; i++)
         voters += view->members[i].voter;
     return voters;
-}
-
-bool view_lag(const struct cluster_view *view, const struct member *member, uint64_t *lag)
-{
-    const struct member *leader = view_find(view, view->leader);
-    if (!leader || leader->index == 0 || member->index == 0)
-        return false;
-    *lag = leader->index > member->index ? leader->index - member->index : 0;
-    return true;
 }

@@ -94,11 +94,6 @@ struct capabilities {
     const char *client_refusal;
 };
 
-/* The limits for a server that is set to this election timeout. They never get shorter. */
-struct capabilities capabilities_for(const struct capabilities *usual, int64_t raft_timeout_ms);
-/* Stretches a time that suits the usual timers in the same measure. */
-int64_t capabilities_pace(const struct capabilities *capabilities, int64_t usual_ms);
-
 void view_clear(struct cluster_view *view);
 void view_copy(struct cluster_view *to, const struct cluster_view *from);
 
@@ -119,8 +114,5 @@ const struct member *view_lookup(const struct cluster_view *view, const char *na
 const char *view_name(const struct cluster_view *view, const char *id);
 
 size_t view_voters(const struct cluster_view *view);
-
-/* How many entries it is behind the leader. False if that is not known. */
-bool view_lag(const struct cluster_view *view, const struct member *member, uint64_t *lag);
 
 #endif

@@ -206,7 +206,7 @@ static void drain(struct server *server, const struct job *job, struct outcome *
     struct request request;
     struct drain_lock lock = {0};
     run_request(server, GOAL_DRAIN, RUN_COMMAND, &request);
-    request.rolling = job->fleetlock;
+    request.kind = job->fleetlock ? RUN_GUARD : RUN_COMMAND;
     text_copy(request.user, sizeof request.user, job->fleetlock ? "fleetlock" : "api");
     if (drain_lock_take(server, &request, &lock, outcome))
         run_sequence(server, &request, outcome);

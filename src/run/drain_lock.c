@@ -50,9 +50,8 @@ bool drain_lock_take(struct server *server, struct request *request, struct drai
     text_copy(id, sizeof id, server_ask_ahead(server));
     if (!server->store.stem[0])
         store_locate(&server->store, server->settings.state_dir, &server->target.endpoint);
-    bool ok = (!id[0] || (lock->member = await_lock(server, id, deadline, &waited, &error))) &&
-              (lock->file = await_lock(server, NULL, deadline, &waited, &error));
-    if (!ok) {
+    lock->held = await_lock(server, id[0] ? id : NULL, deadline, &waited, &error);
+    if (!lock->held) {
         refuse(server, &error, outcome);
     } else if (waited) {
         request->wait_ms = duration_max(deadline - os_clock_ms(), 0);
@@ -60,12 +59,11 @@ bool drain_lock_take(struct server *server, struct request *request, struct drai
         server->answer.kept = false;
         server_follow(server);
     }
-    return ok;
+    return lock->held;
 }
 
 void drain_lock_release(struct drain_lock *lock)
 {
-    os_lock_release(lock->file);
-    os_lock_release(lock->member);
+    os_lock_release(lock->held);
     *lock = (struct drain_lock){0};
 }

@@ -6,8 +6,7 @@
 
 /* Start it zeroed. */
 struct drain_lock {
-    struct os_lock *member;
-    struct os_lock *file; /* the one that release 0.1.0 takes */
+    struct os_lock *held;
 };
 
 /* Waits up to request->wait_ms, and takes the time spent off it. False, with the refusal in

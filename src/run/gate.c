@@ -22,7 +22,7 @@ static void fit(struct request *request, int64_t deadline)
         stop_event_fit(request, duration_max(deadline - os_clock_ms(), 1), false);
 }
 
-static void run_ahead(struct gate *gate, struct server *server, bool hold_only)
+static void run_ahead(struct gate *gate, struct server *server, enum extent extent)
 {
     static const struct stop_event REBOOT = {.reason = INIT_STOP_REBOOT, .ahead = true};
     struct request request;
@@ -32,7 +32,7 @@ static void run_ahead(struct gate *gate, struct server *server, bool hold_only)
     stop_event_prepare(server, &REBOOT, &request);
     fit(&request, gate->deadline);
     bool was_forced = request.waived[0];
-    request.hold_only = hold_only;
+    request.extent = extent;
     if (gate->out_of_time)
         text_copy(request.waived, sizeof request.waived, WAIVED_ALWAYS);
     run_watched(server, &request, &gate->watch, &outcome);
@@ -49,11 +49,11 @@ static void take_turns(struct gate *gate)
         gate->servers[i - 1]->next_down = gate->servers[i];
     for (size_t i = 0; i < gate->count && !gate->watch.dropped; i++) {
         log_info("taking the turn of %s before the reboot", server_name(gate->servers[i]));
-        run_ahead(gate, gate->servers[i], i + 1 < gate->count);
+        run_ahead(gate, gate->servers[i], i + 1 < gate->count ? EXTENT_SLOT : EXTENT_GATE);
     }
     /* Their proofs are as old as the wait for the last slot, so they are made again. */
     for (size_t i = 0; i + 1 < gate->count; i++)
-        run_ahead(gate, gate->servers[i], false);
+        run_ahead(gate, gate->servers[i], EXTENT_GATE);
 }
 
 static void gather(struct gate *gate, const struct server_choice *choice,
@@ -74,7 +74,8 @@ static void run_now(const struct gate *gate, struct server *server, const struct
     struct request request;
     struct outcome outcome;
     stop_event_prepare(server, event, &request);
-    request.in_unit = event->ahead && server_unit(server)->contains;
+    if (event->ahead && server_unit(server)->contains)
+        request.extent = EXTENT_TURN;
     fit(&request, gate->deadline);
     run_sequence(server, &request, &outcome);
     run_log_outcome(&outcome);

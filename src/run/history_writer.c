@@ -10,20 +10,20 @@
 
 /* A client agent has no part in the cluster's turns, and a command that prepared a stop tells of
  * that stop itself. */
-static bool has_part(const struct server *server, const struct sequence *seq)
+static bool has_part(const struct server *server, const struct event *event)
 {
-    return server->backend && !seq->self.client && !seq->request.dry_run &&
-           !(seq->request.stop_event && seq->process.prepared);
+    return server->backend && !event->self->client && !event->request->dry_run &&
+           !(request_is_stop_event(event->request) && event->process->prepared);
 }
 
-static struct local_history *load(struct history_writer *history_writer, struct server *server)
+static struct local_history *load(struct history_writer *writer, struct server *server)
 {
-    if (!history_writer->loaded) {
+    if (!writer->loaded) {
         memory_reload(server);
-        history_writer->local_history = server->state.local_history;
-        history_writer->loaded = true;
+        writer->local_history = server->state.local_history;
+        writer->loaded = true;
     }
-    return &history_writer->local_history;
+    return &writer->local_history;
 }
 
 static void drop_oldest(struct local_history *local_history)
@@ -44,16 +44,16 @@ static void enqueue(struct local_history *local_history, const struct history_en
 }
 
 static void flush(struct local_history *local_history, struct server *server,
-                  const struct sequence *seq)
+                  const struct event *event)
 {
-    int64_t deadline = duration_min(records_deadline(server), seq->hard_end);
+    int64_t deadline = duration_min(records_deadline(server), event->hard_end);
     struct error error;
-    if (seq->outcome.skipped & STEP_IDENTIFY)
+    if (event->outcome->skipped & STEP_IDENTIFY)
         return;
     while (local_history->pending_count > 0) {
         const struct history_entry *entry = local_history->pending;
         bool is_turn = entry->queued_ms != HISTORY_UNKNOWN;
-        if (!records_add_history(server, deadline, entry, is_turn ? seq->self.id : "", &error)) {
+        if (!records_add_history(server, deadline, entry, is_turn ? event->self->id : "", &error)) {
             log_info("the history will be written later: %s", error.text);
             return;
         }
@@ -61,12 +61,12 @@ static void flush(struct local_history *local_history, struct server *server,
     }
 }
 
-static struct history_entry make_entry(const struct server *server, const struct sequence *seq)
+static struct history_entry make_entry(const struct server *server, const struct event *event)
 {
-    const struct request *request = &seq->request;
+    const struct request *request = event->request;
     struct history_entry entry = {
         .queued_ms = HISTORY_UNKNOWN, .down_ms = HISTORY_UNKNOWN, .forced = request->force};
-    const char *name = seq->self.name[0] ? seq->self.name : server->state.self.name;
+    const char *name = event->self->name[0] ? event->self->name : server->state.self.name;
     text_copy(entry.id, sizeof entry.id, request->run_id);
     calendar_now(entry.at);
     text_copy(entry.member, sizeof entry.member, name[0] ? name : server->target.member);
@@ -87,42 +87,43 @@ static void tell_journal(const struct history_entry *entry)
                                                    "BOWOUT_REASON", entry->reason, NULL});
 }
 
-void history_writer_proceed(struct history_writer *history_writer, struct server *server,
-                            const struct sequence *seq, const char *user)
+void history_writer_proceed(struct history_writer *writer, struct server *server,
+                            const struct event *event, const char *user)
 {
-    struct history_entry entry = make_entry(server, seq);
-    if (!has_part(server, seq))
+    struct history_entry entry = make_entry(server, event);
+    if (!has_part(server, event))
         return;
     text_append(entry.id, sizeof entry.id, "-go");
     text_copy(entry.user, sizeof entry.user, user);
     text_copy(entry.kind, sizeof entry.kind, "proceed");
     text_format(entry.detail, sizeof entry.detail, "it was waiting for %s",
-                seq->action.waiting_for);
-    enqueue(load(history_writer, server), &entry);
+                event->next->waiting_for);
+    enqueue(load(writer, server), &entry);
     tell_journal(&entry);
 }
 
 /* A drain, a reboot's gate and the stop event that follows are one turn. */
-static bool continues_turn(const struct local_history *local_history, const struct sequence *seq,
+static bool continues_turn(const struct local_history *local_history, const struct event *event,
                            const char *epoch)
 {
     bool same_slot = text_equal(local_history->epoch, epoch);
     if (!local_history->turn.id[0])
         return false;
     if (local_history->signalled)
-        return same_slot && epoch[0] && slot_is_kind(&seq->slot.seen, SLOT_DRAIN);
-    return same_slot || (seq->request.stop_event && (!epoch[0] || !local_history->epoch[0]));
+        return same_slot && epoch[0] && slot_is_kind(event->slot, SLOT_DRAIN);
+    return same_slot ||
+           (request_is_stop_event(event->request) && (!epoch[0] || !local_history->epoch[0]));
 }
 
-static void tell_turn(struct history_writer *history_writer, struct server *server,
-                      const struct sequence *seq, bool signals)
+static void tell_turn(struct history_writer *writer, struct server *server,
+                      const struct event *event, bool signals)
 {
-    struct local_history *local_history = load(history_writer, server);
+    struct local_history *local_history = load(writer, server);
     struct history_entry *turn = &local_history->turn;
-    const struct outcome *outcome = &seq->outcome;
-    const char *epoch = turn_epoch(seq);
-    struct history_entry own = make_entry(server, seq);
-    if (!continues_turn(local_history, seq, epoch) || seq->request.goal == GOAL_LEAVE) {
+    const struct outcome *outcome = event->outcome;
+    const char *epoch = event->epoch;
+    struct history_entry own = make_entry(server, event);
+    if (!continues_turn(local_history, event, epoch) || event->request->goal == GOAL_LEAVE) {
         *turn = own;
         local_history->signalled = false;
         tell_journal(turn);
@@ -138,26 +139,26 @@ static void tell_turn(struct history_writer *history_writer, struct server *serv
     turn->forced |= own.forced;
     if (outcome->transfer == TRANSFER_DONE)
         text_copy(turn->successor, sizeof turn->successor, outcome->leader);
-    history_writer->told_turn = true;
+    writer->told_turn = true;
     enqueue(local_history, turn);
-    flush(local_history, server, seq);
+    flush(local_history, server, event);
 }
 
-void history_writer_before_stop(struct history_writer *history_writer, struct server *server,
-                                const struct sequence *seq)
+static void tell_before_stop(struct history_writer *writer, struct server *server,
+                             const struct event *event)
 {
-    if (history_writer->told_turn || !has_part(server, seq) || !request_takes_turn(&seq->request))
+    if (writer->told_turn || !has_part(server, event) || !request_takes_turn(event->request))
         return;
-    tell_turn(history_writer, server, seq, true);
-    if (history_writer->local_history.pending_count > 0)
-        notes_local_history(server, &history_writer->local_history);
+    tell_turn(writer, server, event, true);
+    if (writer->local_history.pending_count > 0)
+        notes_local_history(server, &writer->local_history);
 }
 
 /* What happened after the entry was written. The resume adds it, unless the server still runs. */
 static void amend_turn(struct local_history *local_history, struct server *server,
-                       const struct sequence *seq)
+                       const struct event *event)
 {
-    const struct outcome *outcome = &seq->outcome;
+    const struct outcome *outcome = event->outcome;
     local_history->turn.killed |= outcome->killed;
     local_history->turn.skipped |= outcome->skipped & ~outcome->moot;
     if (outcome->exit_code == EXIT_DONE)
@@ -168,52 +169,63 @@ static void amend_turn(struct local_history *local_history, struct server *serve
     if (outcome->drained)
         return;
     local_history->turn = (struct history_entry){0};
-    flush(local_history, server, seq);
+    flush(local_history, server, event);
 }
 
 static void end_turn(struct local_history *local_history, struct server *server,
-                     const struct sequence *seq)
+                     const struct event *event)
 {
     struct history_entry *turn = &local_history->turn;
-    if (turn->id[0] && !seq->outcome.drained) {
+    if (turn->id[0] && !event->outcome->drained) {
         turn->down_ms =
             duration_max(calendar_now_ms() - local_history->down_since, HISTORY_UNKNOWN);
-        turn->skipped |= seq->outcome.skipped;
+        turn->skipped |= event->outcome->skipped;
         enqueue(local_history, turn);
         *turn = (struct history_entry){0};
     }
-    flush(local_history, server, seq);
+    flush(local_history, server, event);
 }
 
 static void tell_deed(struct local_history *local_history, struct server *server,
-                      const struct sequence *seq)
+                      const struct event *event)
 {
-    struct history_entry entry = make_entry(server, seq);
-    text_copy(entry.detail, sizeof entry.detail, seq->outcome.why);
-    if (seq->outcome.transfer == TRANSFER_DONE)
-        text_copy(entry.successor, sizeof entry.successor, seq->outcome.leader);
+    struct history_entry entry = make_entry(server, event);
+    text_copy(entry.detail, sizeof entry.detail, event->outcome->why);
+    if (event->outcome->transfer == TRANSFER_DONE)
+        text_copy(entry.successor, sizeof entry.successor, event->outcome->leader);
     tell_journal(&entry);
     enqueue(local_history, &entry);
-    flush(local_history, server, seq);
+    flush(local_history, server, event);
 }
 
-void history_writer_outcome(struct history_writer *history_writer, struct server *server,
-                            const struct sequence *seq)
+static void tell_outcome(struct history_writer *writer, struct server *server,
+                         const struct event *event)
 {
-    const struct request *request = &seq->request;
-    const struct outcome *outcome = &seq->outcome;
+    const struct request *request = event->request;
+    const struct outcome *outcome = event->outcome;
     bool done = outcome->exit_code == EXIT_DONE;
-    if (!has_part(server, seq) || request->goal == GOAL_STEP_DOWN)
+    if (!has_part(server, event) || request->goal == GOAL_STEP_DOWN)
         return;
-    if (history_writer->told_turn) {
-        amend_turn(&history_writer->local_history, server, seq);
+    if (writer->told_turn) {
+        amend_turn(&writer->local_history, server, event);
     } else if (request_takes_turn(request)) {
         if (done && outcome->drained && !outcome->left)
-            tell_turn(history_writer, server, seq, request->stop_event && !request->ahead);
+            tell_turn(writer, server, event,
+                      request_is_stop_event(request) && request->extent > EXTENT_TURN);
     } else if (request->goal == GOAL_RESUME) {
         if (done)
-            end_turn(load(history_writer, server), server, seq);
+            end_turn(load(writer, server), server, event);
     } else if (outcome->changed) {
-        tell_deed(load(history_writer, server), server, seq);
+        tell_deed(load(writer, server), server, event);
     }
+}
+
+/* Once the server has been signalled or has left, there may be nobody to ask. */
+void history_writer_observe(struct history_writer *writer, struct server *server,
+                            const struct event *event)
+{
+    if (event->type == EVENT_GOING_DOWN)
+        tell_before_stop(writer, server, event);
+    else if (event->type == EVENT_FINISHED)
+        tell_outcome(writer, server, event);
 }

@@ -3,7 +3,7 @@
 #ifndef BOWOUT_RUN_HISTORY_WRITER_H
 #define BOWOUT_RUN_HISTORY_WRITER_H
 
-#include "core/sequence.h"
+#include "core/event.h"
 #include "server/server.h"
 
 /* Start it zeroed. */
@@ -14,14 +14,10 @@ struct history_writer {
 };
 
 /* `bowout proceed` has let the run go. `user` is "" if that is not known. */
-void history_writer_proceed(struct history_writer *history_writer, struct server *server,
-                            const struct sequence *seq, const char *user);
+void history_writer_proceed(struct history_writer *writer, struct server *server,
+                            const struct event *event, const char *user);
 
-/* Right before the server is signalled or leaves, since afterwards there may be nobody to ask. */
-void history_writer_before_stop(struct history_writer *history_writer, struct server *server,
-                                const struct sequence *seq);
-
-void history_writer_outcome(struct history_writer *history_writer, struct server *server,
-                            const struct sequence *seq);
+void history_writer_observe(struct history_writer *writer, struct server *server,
+                            const struct event *event);
 
 #endif

@@ -94,7 +94,7 @@ static bool take_turn(struct host *host, size_t index, const char *program, int6
     struct request request;
     host_drain_request(server, program, &request);
     request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
-    request.hold_only = index + 1 < host->local_servers.count;
+    request.extent = index + 1 < host->local_servers.count ? EXTENT_SLOT : EXTENT_ALL;
     return (request.dry_run ||
             drain_lock_take(server, &request, &host->locks[index], &host->outcomes[index])) &&
            run_on(host, index, &request);

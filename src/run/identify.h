@@ -2,14 +2,14 @@
 #ifndef BOWOUT_RUN_IDENTIFY_H
 #define BOWOUT_RUN_IDENTIFY_H
 
-#include "core/sequence.h"
+#include "core/event.h"
 #include "server/server.h"
 
 struct identifying {
     struct server *server;
-    const struct sequence *seq;
+    const struct event *event;
     /* These three are filled in, also after a failure. */
-    struct event *event;
+    struct result *result;
     struct identity *identity;
     struct process_report *process;
 };

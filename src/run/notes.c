@@ -5,13 +5,19 @@
 #include "server/node.h"
 #include "state/slot_codec.h"
 #include "util/calendar.h"
+#include "util/log.h"
 
 struct note {
-    const struct sequence *seq;
+    const struct event *event;
     const struct server_record *sighting;
     bool is_pod; /* so that no stop event of its own follows the gate's */
     const struct local_history *local_history;
 };
+
+static bool is_ahead(const struct request *request)
+{
+    return request_is_stop_event(request) && request->extent <= EXTENT_TURN;
+}
 
 static void update(struct server *server, store_change *change, const void *context)
 {
@@ -20,16 +26,16 @@ static void update(struct server *server, store_change *change, const void *cont
         log_warning("could not keep the local state: %s", error.text);
 }
 
-static struct note make_note(struct server *server, const struct sequence *seq)
+static struct note make_note(struct server *server, const struct event *event)
 {
-    return (struct note){.seq = seq,
+    return (struct note){.event = event,
                          .sighting = &server->sighting,
-                         .is_pod = seq->request.ahead && node_runs(server)};
+                         .is_pod = is_ahead(event->request) && node_runs(server)};
 }
 
-static void update_by(struct server *server, store_change *change, const struct sequence *seq)
+static void update_by(struct server *server, store_change *change, const struct event *event)
 {
-    struct note note = make_note(server, seq);
+    struct note note = make_note(server, event);
     update(server, change, &note);
 }
 
@@ -66,26 +72,26 @@ void notes_local_history(struct server *server, const struct local_history *loca
 
 static void set_member(struct local_state *state, const struct note *note)
 {
-    const struct sequence *seq = note->seq;
-    if (seq->silence.kind != ERR_NONE || !seq->self.id[0] || seq->process.state == PROCESS_FOREIGN)
+    const struct event *event = note->event;
+    if (!event->answered || !event->self->id[0] || event->process->state == PROCESS_FOREIGN)
         return;
-    bool same = text_equal(state->self.id, seq->self.id);
+    bool same = text_equal(state->self.id, event->self->id);
     struct identity known = state->self;
-    state->self = seq->self;
-    if (same && !seq->self.name[0])
+    state->self = *event->self;
+    if (same && !event->self->name[0])
         text_copy(state->self.name, sizeof state->self.name, known.name);
-    if (!same || seq->self.client || view_find(&seq->view, seq->self.id))
+    if (!same || event->self->client || view_find(event->view, event->self->id))
         state->left = false;
-    if (seq->process.state == PROCESS_SERVER && !state->left)
-        state->process = seq->process.mark;
-    if (note->sighting->product[0] && seq->process.state != PROCESS_GONE)
+    if (event->process->state == PROCESS_SERVER && !state->left)
+        state->process = event->process->mark;
+    if (note->sighting->product[0] && event->process->state != PROCESS_GONE)
         state->server = *note->sighting;
-    if (!same || seq->view.count > 0)
+    if (!same || event->view->count > 0)
         state->peer_count = 0;
-    for (size_t i = 0; i < seq->view.count; i++) {
-        const struct member *member = &seq->view.members[i];
+    for (size_t i = 0; i < event->view->count; i++) {
+        const struct member *member = &event->view->members[i];
         struct error ignored;
-        if (!text_equal(member->id, seq->self.id) && member->url[0] &&
+        if (!text_equal(member->id, event->self->id) && member->url[0] &&
             endpoint_parse(member->url, &state->peers[state->peer_count], &ignored))
             state->peer_count++;
     }
@@ -96,48 +102,48 @@ static void set_met(struct local_state *state, const void *context)
     set_member(state, context);
 }
 
-void notes_met(struct server *server, const struct sequence *seq)
+void notes_met(struct server *server, const struct event *event)
 {
     if (server->sighting.product[0] &&
         !mark_equal(&server->sighting.process, &server->state.server.process))
-        update_by(server, set_met, seq);
+        update_by(server, set_met, event);
 }
 
 static void set_membership(struct local_state *state, const void *context)
 {
-    const struct sequence *seq = ((const struct note *)context)->seq;
+    const struct event *event = ((const struct note *)context)->event;
     set_member(state, context);
-    state->left = seq->outcome.left;
-    if (seq->process.state == PROCESS_SERVER)
-        state->process = seq->process.mark;
+    state->left = event->outcome->left;
+    if (event->process->state == PROCESS_SERVER)
+        state->process = event->process->mark;
 }
 
-void notes_left(struct server *server, const struct sequence *seq)
+void notes_left(struct server *server, const struct event *event)
 {
-    update_by(server, set_membership, seq);
+    update_by(server, set_membership, event);
 }
 
-static void waive(struct local_state *state, const struct sequence *seq)
+static void waive(struct local_state *state, const struct event *event)
 {
-    text_copy(state->waiver.boot, sizeof state->waiver.boot, seq->request.boot);
+    text_copy(state->waiver.boot, sizeof state->waiver.boot, event->request->boot);
     text_copy(state->waiver.epoch, sizeof state->waiver.epoch,
-              seq->request.ahead ? WAIVED_ALWAYS : slot_epoch(&seq->slot.seen));
+              is_ahead(event->request) ? WAIVED_ALWAYS : slot_epoch(event->slot));
 }
 
 static void set_prepared(struct local_state *state, const void *context)
 {
-    const struct sequence *seq = ((const struct note *)context)->seq;
+    const struct event *event = ((const struct note *)context)->event;
     set_membership(state, context);
-    state->prepared.process = seq->process.mark;
-    state->prepared.until = seq->action.deadline;
-    state->prepared.signal = seq->action.signal;
-    if (seq->request.force)
-        waive(state, seq);
+    state->prepared.process = event->process->mark;
+    state->prepared.until = event->next->deadline;
+    state->prepared.signal = event->next->signal;
+    if (event->request->force)
+        waive(state, event);
 }
 
-void notes_prepared(struct server *server, const struct sequence *seq)
+void notes_prepared(struct server *server, const struct event *event)
 {
-    update_by(server, set_prepared, seq);
+    update_by(server, set_prepared, event);
 }
 
 static void count(struct stop_counts *counts, const struct outcome *outcome)
@@ -154,11 +160,12 @@ static void count(struct stop_counts *counts, const struct outcome *outcome)
 
 static void set_stop(struct local_state *state, const struct note *note)
 {
-    const struct sequence *seq = note->seq;
-    const struct request *request = &seq->request;
-    const struct outcome *outcome = &seq->outcome;
-    bool is_echo = request->stop_event && seq->process.prepared; /* the command records it */
-    bool is_last = !request->hold_only && (!request->ahead || note->is_pod);
+    const struct event *event = note->event;
+    const struct request *request = event->request;
+    const struct outcome *outcome = event->outcome;
+    bool is_echo =
+        request_is_stop_event(request) && event->process->prepared; /* the command records it */
+    bool is_last = request->extent != EXTENT_SLOT && (!is_ahead(request) || note->is_pod);
     if (!is_echo && is_last)
         count(&state->counts, outcome);
     state->left |= outcome->left;
@@ -167,15 +174,15 @@ static void set_stop(struct local_state *state, const struct note *note)
         return;
     if (!is_echo)
         state->waiver = (struct waiver){0};
-    if (request->goal == GOAL_DRAIN || request->ahead) {
-        if (request->preflight == PREFLIGHT_ALLOW || request->ahead)
+    if (request->goal == GOAL_DRAIN || is_ahead(request)) {
+        if (request->preflight == PREFLIGHT_ALLOW || is_ahead(request))
             text_copy(state->no_return_boot, sizeof state->no_return_boot, request->boot);
         /* The gate has waited for all that the server's own stop event could wait for. */
         bool spent = outcome->out_of_time || (outcome->skipped & (STEP_SLOT | STEP_PROOF));
-        if (request->ahead ? spent : request->force)
-            waive(state, seq);
+        if (is_ahead(request) ? spent : request->force)
+            waive(state, event);
     }
-    if (request->goal != GOAL_DRAIN && !is_echo && (is_last || !request->ahead)) {
+    if (request->goal != GOAL_DRAIN && !is_echo && (is_last || !is_ahead(request))) {
         calendar_now(state->last_stop.when);
         text_copy(state->last_stop.why, sizeof state->last_stop.why, outcome->why);
         state->last_stop.skipped = outcome->skipped & ~outcome->moot;
@@ -185,19 +192,19 @@ static void set_stop(struct local_state *state, const struct note *note)
 
 static void set_outcome(struct local_state *state, const void *context)
 {
-    const struct sequence *seq = ((const struct note *)context)->seq;
-    const struct outcome *outcome = &seq->outcome;
-    enum goal goal = seq->request.goal;
+    const struct event *event = ((const struct note *)context)->event;
+    const struct outcome *outcome = event->outcome;
+    enum goal goal = event->request->goal;
     set_member(state, context);
     set_local_history(state, ((const struct note *)context)->local_history);
     if (outcome->transfer == TRANSFER_DONE) {
         state->counts.handoffs++;
         state->counts.transfer_ms += (uint64_t)outcome->transfer_ms;
     }
-    if (request_takes_turn(&seq->request)) {
+    if (request_takes_turn(event->request)) {
         set_stop(state, context);
     } else if (goal == GOAL_RESUME && outcome->exit_code == EXIT_DONE) {
-        const struct member *self = view_find(&seq->view, seq->self.id);
+        const struct member *self = view_find(event->view, event->self->id);
         state->drained = outcome->drained;
         state->promote &= !(self && self->voter);
         if (!outcome->drained) {
@@ -208,10 +215,10 @@ static void set_outcome(struct local_state *state, const void *context)
     }
 }
 
-void notes_outcome(struct server *server, const struct sequence *seq,
+void notes_outcome(struct server *server, const struct event *event,
                    const struct local_history *local_history)
 {
-    struct note note = make_note(server, seq);
+    struct note note = make_note(server, event);
     note.local_history = local_history;
     update(server, set_outcome, &note);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/sequence.h"
 #include "os/events.h"
 #include "os/system.h"
 #include "run/history_writer.h"
@@ -9,6 +10,7 @@
 #include "run/notes.h"
 #include "run/progress.h"
 #include "run/registration.h"
+#include "run/run.h"
 #include "run/site_steps.h"
 #include "run/slot_watch.h"
 #include "run/snapshot.h"
@@ -23,12 +25,15 @@
 #define PAUSE_SLICE_MS SECONDS(1)
 
 /* For a server whose cluster could not be found: it is only ever asked who it is. */
-static const struct capabilities UNRESOLVED = {.product = "the server", .call_ms = 1};
+static const struct capabilities UNRESOLVED = {.product = "the server", .call_ms = SECONDS(3)};
 
 struct run {
     struct server *server;
     struct sequence seq;
-    struct event event;
+    struct request request;
+    struct capabilities capabilities;
+    struct event latest; /* how the run stands */
+    struct result result;
     struct identity identity;
     struct process_report process;
     struct cluster_view view;
@@ -41,7 +46,7 @@ struct run {
     struct registration registration;
     struct slot_watch slot_watch;
     struct restarted_members restarted;
-    bool withdrawn; /* as the choice was last told */
+    bool in_doubt; /* the credentials or the server's files may be why a call has failed */
     bool signalled;
 };
 
@@ -59,7 +64,7 @@ static bool write_slot(struct run *run, struct error *err)
     if (!text)
         return error_set(err, ERR_REPLY, "the slot record could not be encoded");
     bool ok = backend->ops->store.write(backend, BACKEND_SLOT_KEY, action->deadline, text,
-                                        action->expected, &run->event.number, err);
+                                        action->expected, &run->result.number, err);
     free(text);
     return ok;
 }
@@ -68,7 +73,7 @@ static bool read_slot(struct run *run, struct error *err)
 {
     if (!server_peek_slot(run->server, run->seq.action.deadline, &run->slot, err))
         return false;
-    run->event.mark_running = ownership_mark_runs(&run->slot.record.mark);
+    run->result.mark_running = ownership_mark_runs(&run->slot.record.mark);
     return true;
 }
 
@@ -79,7 +84,7 @@ static bool set_maintenance(struct run *run, struct error *err)
     if (action->on)
         notes_maintenance(run->server, true);
     bool ok = backend->ops->cluster.maintenance(backend, action->deadline, action->on,
-                                                run->seq.request.reason, err);
+                                                run->request.reason, err);
     if (action->on ? !ok && err->kind == ERR_DENIED : ok)
         notes_maintenance(run->server, false);
     return ok;
@@ -100,14 +105,14 @@ static bool send_signal(struct run *run, struct error *err)
     if (!run->process.managed || run->signalled)
         return os_process_signal(server->process, signal, err);
     run->signalled = true;
-    notes_prepared(server, &run->seq);
+    notes_prepared(server, &run->latest);
     /* A kill is left to the wrapper: its own death would send the server a signal to leave. */
     if ((server->is_wrapper || server->parent) && signal == OS_SIGNAL_KILL)
         signal = OS_SIGNAL_TERMINATE;
     if (unit->owner != INIT_OWNER_UNIT)
         return os_process_signal(server->parent ? server->parent : server->process, signal, err);
     /* With no hook to choose the signal, the manager's own must not decide whether it leaves. */
-    const struct identity *self = &run->seq.self;
+    const struct identity *self = run->latest.self;
     bool matters =
         signal == OS_SIGNAL_KILL || self->leaves_on_terminate != self->leaves_on_interrupt;
     bool chooses = unit->drains_itself && !unit->contains;
@@ -125,7 +130,7 @@ static bool await_exit(struct run *run, struct error *err)
         int64_t now = os_clock_ms();
         if (now >= run->seq.action.deadline)
             return error_set(err, ERR_TIMEOUT, "it still runs");
-        progress_update(&run->progress, run->server, &run->seq);
+        progress_update(&run->progress, run->server, &run->latest);
         os_process_wait(process, duration_min(run->seq.action.deadline, now + TICK_MS));
     }
     return true;
@@ -133,13 +138,13 @@ static bool await_exit(struct run *run, struct error *err)
 
 static void note_eviction(const struct run *run)
 {
-    const struct sequence *seq = &run->seq;
-    const struct slot_record *held = &seq->slot.seen.record;
-    if (seq->action.type == ACTION_REMOVE)
-        store_note_eviction(&run->server->store, seq->action.member,
-                            view_name(&seq->view, seq->action.member));
-    else if (seq->action.type == ACTION_SLOT_DELETE)
-        store_note_eviction(&run->server->store, held->owner_id, held->owner_name);
+    const struct action *action = &run->seq.action;
+    const struct slot_record *owned = &run->latest.slot->record;
+    if (action->type == ACTION_REMOVE)
+        store_note_eviction(&run->server->store, action->member,
+                            view_name(run->latest.view, action->member));
+    else if (action->type == ACTION_SLOT_DELETE)
+        store_note_eviction(&run->server->store, owned->owner_id, owned->owner_name);
 }
 
 static bool call_backend(struct run *run, struct error *err)
@@ -147,14 +152,13 @@ static bool call_backend(struct run *run, struct error *err)
     struct backend *backend = run->server->backend;
     const struct backend_ops *ops = backend->ops;
     const struct action *action = &run->seq.action;
-    struct event *event = &run->event;
+    struct result *result = &run->result;
     int64_t deadline = action->deadline;
     switch (action->type) {
     case ACTION_VIEW:
         return ops->cluster.view(backend, deadline, &run->view, err);
     case ACTION_SNAPSHOT:
-        return snapshot_save(backend, run->server->settings.snapshot, run->seq.request.timeout_ms,
-                             err);
+        return snapshot_save(backend, run->server->settings.snapshot, run->request.timeout_ms, err);
     case ACTION_SLOT_READ:
         return read_slot(run, err);
     case ACTION_SLOT_WRITE:
@@ -162,16 +166,16 @@ static bool call_backend(struct run *run, struct error *err)
     case ACTION_SLOT_DELETE:
         return ops->store.delete(backend, BACKEND_SLOT_KEY, deadline, action->expected, err);
     case ACTION_BARRIER:
-        return ops->cluster.barrier(backend, deadline, &event->number, err);
+        return ops->cluster.barrier(backend, deadline, &result->number, err);
     case ACTION_PROBE:
         return ops->cluster.probe(backend, deadline, &action->goal, &run->view, err);
     case ACTION_MAINTENANCE:
         return set_maintenance(run, err);
     case ACTION_LEADER:
-        return ops->cluster.leader(backend, deadline, event->leader, err);
+        return ops->cluster.leader(backend, deadline, result->leader, err);
     case ACTION_TRANSFER:
         return ops->cluster.transfer(backend, deadline, action->member, action->leads,
-                                     event->leader, err);
+                                     result->leader, err);
     case ACTION_TRANSFER_CANCEL:
         return ops->cluster.transfer_cancel(backend, deadline, err);
     case ACTION_LEAVE:
@@ -179,7 +183,7 @@ static bool call_backend(struct run *run, struct error *err)
     case ACTION_WATCH_CLIENT:
         return ops->cluster.watch_client(backend, deadline, err);
     case ACTION_REMOVE:
-        return ops->cluster.remove(backend, deadline, view_find(&run->seq.view, action->member),
+        return ops->cluster.remove(backend, deadline, view_find(run->latest.view, action->member),
                                    err);
     case ACTION_PROMOTE:
         return ops->cluster.promote(backend, deadline, action->member, err);
@@ -200,7 +204,8 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
             char user[USER_NAME_MAX];
             hold_note_giver(&run->progress.place, user);
             log_warning("`bowout proceed` has let this stop go");
-            history_writer_proceed(&run->history_writer, run->server, &run->seq, user);
+            history_writer_proceed(&run->history_writer, run->server, &run->latest, user);
+            progress_drop_note(&run->progress, run->server);
             return error_set(err, ERR_INTERRUPTED, "interrupted");
         }
         int64_t until = duration_min(end, os_clock_ms() + PAUSE_SLICE_MS);
@@ -211,15 +216,33 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
             sequence_end_pause(&run->seq, os_clock_ms());
         if (rang || until == end)
             return true;
-        progress_update(&run->progress, run->server, &run->seq);
+        progress_update(&run->progress, run->server, &run->latest);
     }
+}
+
+static void update_capabilities(struct run *run)
+{
+    run->capabilities = run->server->backend ? run->server->capabilities : UNRESOLVED;
+}
+
+/* Each attempt begins here, so this is where a mended secret or file is taken up. */
+static bool identify(struct run *run, struct error *err)
+{
+    if (run->in_doubt)
+        server_reread(run->server);
+    run->in_doubt = request_is_stop_event(&run->request);
+    bool ok = identify_perform(&(struct identifying){run->server, &run->latest, &run->result,
+                                                     &run->identity, &run->process},
+                               err);
+    update_capabilities(run);
+    return ok;
 }
 
 static bool perform(struct run *run, struct error *err)
 {
     const struct action *action = &run->seq.action;
     if (action->type == ACTION_SLOT_WRITE || action->type == ACTION_SIGNAL)
-        notes_met(run->server, &run->seq);
+        notes_met(run->server, &run->latest);
     if (action->type == ACTION_SIGNAL)
         return send_signal(run, err);
     if (action->type == ACTION_AWAIT_EXIT)
@@ -227,72 +250,99 @@ static bool perform(struct run *run, struct error *err)
     if (!sleep_until(run, action->not_before, err))
         return false;
     if (action->type == ACTION_IDENTIFY)
-        return identify_perform(&(struct identifying){run->server, &run->seq, &run->event,
-                                                      &run->identity, &run->process},
-                                err);
-    if (action->type == ACTION_BEFORE_STOP || action->type == ACTION_GRACE ||
-        action->type == ACTION_CALL_OFF || action->type == ACTION_AFTER_START)
+        return identify(run, err);
+    if (action_is_site_step(action))
         return site_steps_perform(&run->site, err);
+    if (!run->server->backend)
+        return server_is_usable(run->server, err);
     if (os_clock_ms() >= action->deadline)
         return error_set(err, ERR_TIMEOUT, "time ran out");
-    if (run->seq.request.goal == GOAL_EVICT)
+    if (run->request.goal == GOAL_EVICT)
         note_eviction(run);
     return call_backend(run, err);
 }
 
 static void look_ahead(struct run *run)
 {
-    const struct sequence *seq = &run->seq;
-    if (seq->request.preflight != PREFLIGHT_IGNORE && !seq->interrupts &&
-        (seq->action.type == ACTION_IDENTIFY || seq->action.type == ACTION_VIEW))
-        run->event.preflight =
-            server_preflight_result(run->server, seq->request.stop_event, &run->preflight_cache);
+    enum action_type action = run->seq.action.type;
+    if (run->request.preflight == PREFLIGHT_IGNORE || run->seq.outcome.out_of_time ||
+        (request_is_stop_event(&run->request) && run->process.prepared) ||
+        (action != ACTION_IDENTIFY && action != ACTION_VIEW))
+        return;
+    run->result.preflight = server_preflight_result(
+        run->server, request_is_stop_event(&run->request), &run->preflight_cache);
+    if (run->request.kind != RUN_COMMAND || run->request.preflight != PREFLIGHT_INSIST ||
+        !run->result.preflight->certain) /* else its refusal says it */
+        progress_preflight(&run->progress, run->result.preflight, run->identity.name);
 }
 
 /* A leader is about to rank its successors. */
 static void recall_restarted(struct run *run)
 {
-    const struct sequence *seq = &run->seq;
-    enum action_type last = seq->request.dry_run ? ACTION_SLOT_READ : ACTION_BARRIER;
-    bool chooses = seq->request.goal == GOAL_HANDOVER ||
-                   (seq->request.goal != GOAL_RESUME && text_equal(seq->view.leader, seq->self.id));
+    const struct event *latest = &run->latest;
+    enum goal goal = run->request.goal;
+    enum action_type last = run->request.dry_run ? ACTION_SLOT_READ : ACTION_BARRIER;
+    bool chooses = goal == GOAL_HANDOVER ||
+                   (goal != GOAL_RESUME && text_equal(latest->view->leader, latest->self->id));
     struct error error;
-    if (seq->action.type != last || !chooses || run->event.error.kind != ERR_NONE)
+    if (latest->next->type != last || !chooses)
         return;
-    int64_t deadline = duration_min(records_deadline(run->server), seq->action.deadline);
+    int64_t deadline = duration_min(records_deadline(run->server), latest->next->deadline);
     if (records_read_restarted(run->server, deadline, &run->restarted, &error))
-        run->event.restarted = &run->restarted;
+        run->result.restarted = &run->restarted;
     else
         log_debug("cannot tell who has had a turn: %s", error.text);
+}
+
+/* A record that cannot be read may say that the cluster is meant to be larger. */
+static void recall_size(struct run *run)
+{
+    const struct action *action = &run->seq.action;
+    struct protection protection;
+    struct error error;
+    if ((action->type != ACTION_VIEW && action->type != ACTION_PROBE) ||
+        !request_is_stop_event(&run->request) || view_voters(&run->view) > VOTERS_TOO_FEW)
+        return;
+    int64_t deadline = duration_min(server_call_deadline(run->server), run->latest.hard_end);
+    if (run->view.leader[0] && records_read_protection(run->server, deadline, &protection, &error))
+        run->result.intended = protection.size;
+    else
+        run->result.intended.voters = VOTERS_TOO_FEW + 1;
+}
+
+static void observe(struct run *run, const struct event *event)
+{
+    struct server *server = run->server;
+    bool withdrawn = event->type == EVENT_WITHDRAWN;
+    if ((withdrawn || event->type == EVENT_CALLED_OFF) && server->choice.on_withdrawal)
+        server->choice.on_withdrawal(server->choice.context, withdrawn);
+    if (event->type == EVENT_REMOVED && run->request.goal != GOAL_EVICT)
+        notes_left(server, event);
+    if (event->type == EVENT_PAUSED) /* a later attempt may have to go through its peers */
+        notes_met(server, event);
+    if (event->type == EVENT_ACTION || event->type == EVENT_FINISHED) {
+        slot_watch_follow(&run->slot_watch, server->backend, event);
+        progress_update(&run->progress, server, event);
+    }
+    history_writer_observe(&run->history_writer, server, event);
+    registration_observe(&run->registration, server, event);
 }
 
 /* Tells everyone where the run stands. A request to stop waits until the records are written. */
 static void publish(struct run *run)
 {
-    struct server *server = run->server;
-    const struct sequence *seq = &run->seq;
-    enum action_type next = seq->action.type;
-    slot_watch_follow(&run->slot_watch, server->backend, seq);
-    progress_update(&run->progress, server, seq);
-    if (run->withdrawn != site_is_withdrawn(seq) && server->choice.on_withdrawal)
-        server->choice.on_withdrawal(server->choice.context, !run->withdrawn);
-    run->withdrawn = site_is_withdrawn(seq);
-    server->interruption.barred = true;
-    registration_update(&run->registration, server, seq);
-    if (next == ACTION_SIGNAL || next == ACTION_LEAVE || next == ACTION_REMOVE)
-        history_writer_before_stop(&run->history_writer, server, seq);
-    if (next == ACTION_FINISH) {
-        history_writer_outcome(&run->history_writer, server, seq);
-        registration_outcome(server, seq);
-    }
-    server->interruption.barred = false;
+    run->server->interruption.barred = true;
+    while (sequence_next_event(&run->seq, &run->latest))
+        observe(run, &run->latest);
+    run->server->interruption.barred = false;
 }
 
 static void take_step(struct run *run)
 {
     struct server *server = run->server;
-    struct event *event = &run->event;
-    *event = (struct event){
+    struct result *result = &run->result;
+    struct error *error = &result->error;
+    *result = (struct result){
         .identity = &run->identity,
         .process = &run->process,
         .view = &run->view,
@@ -301,27 +351,23 @@ static void take_step(struct run *run)
     publish(run);
     int64_t began = os_clock_ms();
     server->interruption.barred = !run->seq.action.interruptible;
-    if (perform(run, &event->error))
-        error_clear(&event->error);
+    bool ok = perform(run, error);
     server->interruption.barred = false;
-    if (event->error.kind == ERR_INTERRUPTED && os_events_poll() > server->interruption.stops_seen)
-        server->interruption.stops_seen++;
-    look_ahead(run);
-    recall_restarted(run);
-    if (run->seq.request.goal == GOAL_EVICT && run->seq.action.type == ACTION_REMOVE &&
-        event->error.kind == ERR_NONE)
-        registration_removed(server, &run->seq, run->seq.action.member);
-    event->now = os_clock_ms();
-    event->process_gone = server->process && !os_process_running(server->process);
-    log_debug("%s: %s (%s)", sequence_state_name(&run->seq),
-              event->error.kind == ERR_NONE ? "ok" : event->error.text,
-              duration_show(event->now - began).text);
-    bool had_left = run->seq.stop.removed;
-    sequence_step(&run->seq, event);
-    if (run->seq.stop.removed && !had_left) {
-        notes_left(server, &run->seq);
-        registration_removed(server, &run->seq, run->seq.self.id);
+    if (ok) {
+        error_clear(error);
+        recall_restarted(run);
+        recall_size(run);
     }
+    if (error->kind == ERR_INTERRUPTED && os_events_poll() > server->interruption.stops_seen)
+        server->interruption.stops_seen++;
+    server_blame_credentials(server, error);
+    run->in_doubt |= run->request.kind == RUN_START && !ok && !error_is_transient(error->kind);
+    look_ahead(run);
+    result->now = os_clock_ms();
+    result->process_gone = server->process && !os_process_running(server->process);
+    log_debug("%s: %s (%s)", sequence_state_name(&run->seq).text, ok ? "ok" : error->text,
+              duration_show(result->now - began).text);
+    sequence_step(&run->seq, result);
 }
 
 static bool settle_membership(const struct server *server, struct request *request,
@@ -331,10 +377,10 @@ static bool settle_membership(const struct server *server, struct request *reque
     bool changes = request->goal == GOAL_EVICT || request_leaves(request, &STAYS_ON_SIGNALS);
     if (!changes || server_allows_member_changes(server, err))
         return true;
-    if (request->stop_event)
+    if (request_is_stop_event(request))
         log_warning("keeping membership: %s", err->text);
     request->policy = POLICY_KEEP;
-    return request->stop_event;
+    return request_is_stop_event(request);
 }
 
 /* Adds what is new for each run, and drops what this kind of server does not have. */
@@ -343,7 +389,7 @@ static bool complete(const struct server *server, struct request *request, struc
     const struct backend_ops *ops = server->backend ? server->backend->ops : NULL;
     uint64_t id = 0;
     if (!os_random(&id, sizeof id, err)) {
-        if (!request->stop_event)
+        if (!request_is_stop_event(request))
             return false;
         id = (uint64_t)os_clock_ms();
     }
@@ -351,7 +397,8 @@ static bool complete(const struct server *server, struct request *request, struc
     request->clock_offset_ms = calendar_now_ms() - os_clock_ms();
     text_make_printable(request->reason);
     text_make_printable(request->user);
-    if (!request->stop_event && !request->automatic && !site_steps_check(&server->settings, err))
+    if (!request_is_stop_event(request) && request->kind != RUN_START &&
+        !site_steps_check(&server->settings, err))
         return false;
     request->promote &= ops && ops->cluster.promote;
     if (request->maintenance && !(ops && ops->cluster.maintenance)) {
@@ -362,20 +409,13 @@ static bool complete(const struct server *server, struct request *request, struc
            error_set(err, ERR_USAGE, "--snapshot does not work with %s", ops ? ops->name : "none");
 }
 
-static const struct capabilities *capabilities_of(const struct server *server)
-{
-    if (server->backend)
-        return &server->capabilities;
-    return server_has_cluster(server) ? &UNRESOLVED : NULL;
-}
-
-/* A stop event goes on whatever the trouble. Without a backend, nothing could ever answer a resume,
- * and there is nobody to evict through. */
+/* A stop event begins whatever the trouble, and waits for a mend. Without a backend, nothing could
+ * ever answer a resume, and there is nobody to evict through. */
 static bool may_begin(const struct server *server, const struct request *request, struct error *err)
 {
     bool needs_backend = request->goal == GOAL_EVICT || request->snapshot ||
                          (request->goal == GOAL_RESUME && server_has_cluster(server));
-    return request->stop_event || (server->trouble.kind == ERR_NONE && !needs_backend) ||
+    return request_is_stop_event(request) || (server->trouble.kind == ERR_NONE && !needs_backend) ||
            server_is_usable(server, err);
 }
 
@@ -403,11 +443,14 @@ void run_watched(struct server *server, const struct request *request, struct st
     }
     run->server = server;
     run->site = (struct site_runner){
-        .server = server, .seq = &run->seq, .sleep = sleep_until, .context = run};
+        .server = server, .event = &run->latest, .sleep = sleep_until, .context = run};
     if (server->target.unreadable.kind != ERR_NONE)
         log_warning("going by the running process, since its files cannot be used: %s",
                     server->target.unreadable.text);
-    sequence_start(&run->seq, &completed, capabilities_of(server), &NARRATOR, os_clock_ms());
+    run->request = completed;
+    update_capabilities(run);
+    sequence_start(&run->seq, &run->request, server_has_cluster(server) ? &run->capabilities : NULL,
+                   &NARRATOR, os_clock_ms());
     while (run->seq.action.type != ACTION_FINISH) {
         take_step(run);
         if (watch)
@@ -418,12 +461,11 @@ void run_watched(struct server *server, const struct request *request, struct st
     /* The host's other servers still wait for their turns. */
     outcome->out_of_time &= run->permit != PERMIT_SERVER;
     if (!request->dry_run && request->goal != GOAL_EVICT) /* which is about another member */
-        notes_outcome(server, &run->seq,
+        notes_outcome(server, &run->latest,
                       run->history_writer.loaded ? &run->history_writer.local_history : NULL);
     else if (run->history_writer.loaded)
         notes_local_history(server, &run->history_writer.local_history);
-    bool stops = request->goal == GOAL_STOP || request->goal == GOAL_LEAVE;
-    if (stops && outcome->exit_code == EXIT_DONE && !request->dry_run && !request->no_signal &&
+    if (request_signals(request) && outcome->exit_code == EXIT_DONE && !request->dry_run &&
         (outcome->stopped || run->process.state == PROCESS_GONE))
         ownership_remove_pidfile(server);
     free(run);

@@ -19,23 +19,27 @@
 /* The same that `install` adds to a unit's limit. */
 #define MANAGER_MARGIN_MS SECONDS(15)
 
-/* Only as far as the sequence has planned, so that the manager still ends a bowout that hangs. */
-static void extend_limit(struct progress *progress, const struct sequence *seq)
+/* By one budget at a time, so that the manager still ends a bowout that hangs. */
+static void extend_limit(struct progress *progress, const struct event *event)
 {
-    if (!seq->request.stop_event || seq->request.hold_ms == 0 ||
-        seq->hard_end < progress->promised_end + SECONDS(1))
+    const struct request *request = event->request;
+    int64_t end = duration_min(event->hard_end, event->next->not_before + request->wait_ms +
+                                                    request->timeout_ms + request_site_ms(request));
+    if (request->kind != RUN_STOP_EVENT || end < progress->promised_end + SECONDS(1))
         return;
-    progress->promised_end = seq->hard_end;
-    init_report_stopping(duration_max(seq->hard_end - os_clock_ms(), 0) +
-                         seq->request.kill_after_ms + MANAGER_MARGIN_MS);
+    progress->promised_end = end;
+    init_report_stopping(duration_max(end - os_clock_ms(), 0) + request->kill_after_ms +
+                         MANAGER_MARGIN_MS);
 }
 
 /* Is it too late for `proceed` to make a difference? */
-static bool is_past_waiting(const struct sequence *seq)
+static bool is_past_waiting(const struct event *event)
 {
-    enum action_type type = seq->action.type;
-    return seq->interrupts > 0 || type == ACTION_LEAVE || type == ACTION_REMOVE ||
-           type == ACTION_SIGNAL || type == ACTION_AWAIT_EXIT || type == ACTION_FINISH;
+    enum action_type type = event->next->type;
+    bool awaits_borrower = slot_is_lent(event->slot) && !event->epoch[0];
+    return (event->outcome->out_of_time && !awaits_borrower) || type == ACTION_LEAVE ||
+           type == ACTION_REMOVE || type == ACTION_SIGNAL || type == ACTION_AWAIT_EXIT ||
+           type == ACTION_FINISH;
 }
 
 static void pass_on(const struct progress *progress, struct server *server)
@@ -44,13 +48,21 @@ static void pass_on(const struct progress *progress, struct server *server)
         server->choice.on_wait(server->choice.context, server, &progress->note);
 }
 
+void progress_drop_note(struct progress *progress, struct server *server)
+{
+    hold_note_remove(&progress->place);
+    progress->note = (struct hold_note){0};
+    buffer_free(&progress->told);
+    pass_on(progress, server);
+}
+
 static void begin_note(struct hold_note *note, const struct server *server,
-                       const struct sequence *seq)
+                       const struct event *event)
 {
     note->writer = ownership_mark_of(os_process_own_pid());
     text_copy(note->server, sizeof note->server, server_name(server));
     text_copy(note->endpoint, sizeof note->endpoint, server->target.endpoint.url);
-    text_copy(note->reason, sizeof note->reason, seq->request.reason);
+    text_copy(note->reason, sizeof note->reason, event->request->reason);
     calendar_now(note->since);
 }
 
@@ -64,24 +76,21 @@ static bool changes_note(const struct hold_note *note, const struct action *acti
 }
 
 /* A note stands through the short steps between two waits, so that it does not come and go. */
-static void keep_note(struct progress *progress, struct server *server, const struct sequence *seq)
+static void keep_note(struct progress *progress, struct server *server, const struct event *event)
 {
-    const struct action *action = &seq->action;
+    const struct action *action = event->next;
     struct hold_note *note = &progress->note;
     struct error error;
     bool first = !note->writer.pid;
-    if (is_past_waiting(seq) && !first) {
-        hold_note_remove(&progress->place);
-        *note = (struct hold_note){0};
-        buffer_free(&progress->told);
-        pass_on(progress, server);
-    }
-    if (is_past_waiting(seq) || !changes_note(note, action))
+    if (is_past_waiting(event) && !first)
+        progress_drop_note(progress, server);
+    if (is_past_waiting(event) || !changes_note(note, action))
         return;
     if (first)
-        begin_note(note, server, seq);
-    text_copy(note->member, sizeof note->member, seq->self.name[0] ? seq->self.name : note->server);
-    text_copy(note->member_id, sizeof note->member_id, seq->self.id);
+        begin_note(note, server, event);
+    text_copy(note->member, sizeof note->member,
+              event->self->name[0] ? event->self->name : note->server);
+    text_copy(note->member_id, sizeof note->member_id, event->self->id);
     text_copy(note->waiting_for, sizeof note->waiting_for, action->waiting_for);
     note->until = action->waiting_until;
     note->held |= action->held;
@@ -159,17 +168,35 @@ static void announce(struct progress *progress, const struct request *request)
     os_terminals_tell(line, &progress->told);
 }
 
-void progress_update(struct progress *progress, struct server *server, const struct sequence *seq)
+void progress_update(struct progress *progress, struct server *server, const struct event *event)
 {
-    extend_limit(progress, seq);
-    if (seq->request.stop_event)
-        keep_note(progress, server, seq);
-    show_status(progress, &seq->action);
+    extend_limit(progress, event);
+    if (request_is_stop_event(event->request))
+        keep_note(progress, server, event);
+    show_status(progress, event->next);
     if (progress->note.held)
-        announce(progress, &seq->request);
+        announce(progress, event->request);
 }
 
 enum permit progress_permit(const struct progress *progress)
 {
     return hold_note_permit(&progress->place);
+}
+
+void progress_preflight(struct progress *progress, const struct preflight_result *found,
+                        const char *member)
+{
+    char line[ERROR_TEXT_MAX] = "";
+    bool blocks = found->certain && !found->allowed;
+    if (progress->was_blocked && !blocks)
+        log_info("%s", found->certain ? "going on, as a drain has allowed" : "that is mended");
+    if (found->neighbour || !member[0])
+        member = found->neighbour ? found->neighbour : "the server";
+    if (found->why[0])
+        text_format(line, sizeof line, "%s %s not come back: %s", member,
+                    found->certain ? "would" : "may", found->why);
+    if (line[0] && !text_equal(line, progress->preflight))
+        log_warning("%s", line);
+    text_copy(progress->preflight, sizeof progress->preflight, line);
+    progress->was_blocked = blocks;
 }

@@ -3,14 +3,18 @@
 #ifndef BOWOUT_RUN_PROGRESS_H
 #define BOWOUT_RUN_PROGRESS_H
 
-#include "core/sequence.h"
+#include "core/event.h"
 #include "run/hold_note.h"
+#include "util/log.h"
 
 /* Start it zeroed. */
 struct progress {
     char status[LOG_LINE_MAX]; /* that the service manager was last given */
     int64_t repeat_status_at;
-    int64_t promised_end; /* the sequence's hard_end, as the manager knows it */
+    int64_t promised_end; /* of the run, as the manager knows it */
+
+    char preflight[ERROR_TEXT_MAX]; /* the last warning about the next start */
+    bool was_blocked;
 
     struct hold_note note;
     struct state_store place;
@@ -25,9 +29,15 @@ struct progress {
 
 /* To be called before each action, and now and then during one. The call for ACTION_FINISH takes
  * everything back, and frees what `progress` holds. */
-void progress_update(struct progress *progress, struct server *server, const struct sequence *seq);
+void progress_update(struct progress *progress, struct server *server, const struct event *event);
 
 /* Has `bowout proceed` been run? */
 enum permit progress_permit(const struct progress *progress);
+/* Takes the note of the wait away, which tells `proceed` that it has been heard. */
+void progress_drop_note(struct progress *progress, struct server *server);
+
+/* Warns of what may keep the server from coming back, whenever that changes. */
+void progress_preflight(struct progress *progress, const struct preflight_result *found,
+                        const char *member);
 
 #endif

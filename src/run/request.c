@@ -1,4 +1,4 @@
-/* From the settings and the occasion to what the sequence is asked to do. */
+/* From the settings and the kind of run to what the sequence is asked to do. */
 #include "run/run.h"
 
 #include "os/system.h"
@@ -72,9 +72,7 @@ void run_request(struct server *server, enum goal goal, enum run_kind kind, stru
     memory_reload(server); /* another run may have changed it since we opened */
     *request = (struct request){
         .goal = goal,
-        .stop_event = kind == RUN_STOP_EVENT,
-        .automatic = kind == RUN_START,
-        .rolling = kind == RUN_GUARD,
+        .kind = kind,
         .force = settings->force && by_hand,
         .dry_run = settings->dry_run && by_hand,
         .maintenance = settings->maintenance || (goal == GOAL_RESUME && server->state.maintenance),
@@ -99,6 +97,6 @@ void run_request(struct server *server, enum goal goal, enum run_kind kind, stru
     os_boot_id(request->boot, sizeof request->boot);
     describe(settings, kind, request);
     const struct waiver *waiver = &server->state.waiver;
-    if (request->stop_event && request->boot[0] && text_equal(waiver->boot, request->boot))
+    if (kind == RUN_STOP_EVENT && request->boot[0] && text_equal(waiver->boot, request->boot))
         text_copy(request->waived, sizeof request->waived, waiver->epoch);
 }

@@ -7,13 +7,6 @@
 #include "run/stop_watch.h"
 #include "server/open.h"
 
-enum run_kind {
-    RUN_COMMAND,
-    RUN_GUARD,
-    RUN_STOP_EVENT, /* with GOAL_STOP */
-    RUN_START,      /* with GOAL_RESUME: the automatic resume */
-};
-
 /* Fills a request from the settings, the local state and the occasion's defaults. The caller may
  * then adjust it. */
 void run_request(struct server *server, enum goal goal, enum run_kind kind,

@@ -5,6 +5,7 @@
 #include "server/memory.h"
 #include "server/site_command.h"
 #include "util/duration.h"
+#include "util/log.h"
 
 #define LOOK_EVERY_MS 20
 /* From the request to end to the kill. It is part of the limit. */
@@ -20,19 +21,19 @@ static void describe_turn(const struct site_runner *runner, const char *step,
                           struct variables *variables)
 {
     const struct server *server = runner->server;
-    const struct sequence *seq = runner->seq;
-    const struct request *request = &seq->request;
+    const struct event *event = runner->event;
+    const struct request *request = event->request;
     const struct history_entry *turn = &server->state.local_history.turn;
     bool recalled = request->goal == GOAL_RESUME && turn->id[0];
     const char *const values[][2] = {
         {"STEP", step},
-        {"MEMBER", seq->self.name[0] ? seq->self.name : server->target.member},
-        {"MEMBER_ID", seq->self.id},
+        {"MEMBER", event->self->name[0] ? event->self->name : server->target.member},
+        {"MEMBER_ID", event->self->id},
         {"BACKEND", server->backend ? server->backend->ops->name : "none"},
         {"OCCASION", recalled ? turn->kind : request->occasion},
         {"REASON", recalled ? turn->reason : request->reason},
         {"USER", recalled ? turn->user : request->user},
-        {"CALLED_OFF", seq->action.type == ACTION_CALL_OFF ? "true" : "false"},
+        {"CALLED_OFF", event->next->type == ACTION_CALL_OFF ? "true" : "false"},
     };
     _Static_assert(COUNT_OF(values) == COUNT_OF(variables->texts), "each needs its room");
     for (size_t i = 0; i < COUNT_OF(values); i++) {
@@ -58,7 +59,7 @@ static bool await_command(struct site_runner *runner, struct os_process *child, 
                           struct error *err)
 {
     int64_t began = os_clock_ms();
-    int64_t deadline = runner->seq->action.deadline;
+    int64_t deadline = runner->event->next->deadline;
     int64_t last_words = duration_min(LAST_WORDS_MS, (deadline - began) / 10);
     bool going = true;
     while (going && os_process_running(child)) {
@@ -66,7 +67,7 @@ static bool await_command(struct site_runner *runner, struct os_process *child, 
         going = now < deadline - last_words
                     ? runner->sleep(runner->context, now + LOOK_EVERY_MS, err)
                     : error_set(err, ERR_REFUSED, "%s did not finish within %s, and was ended",
-                                title, duration_show(deadline - runner->seq->now).text);
+                                title, duration_show(deadline - runner->event->now).text);
     }
     if (!going) {
         end_command(child, os_clock_ms() + last_words);
@@ -111,8 +112,8 @@ static struct site_progress recall(const struct site_runner *runner)
     const struct local_state *state = &runner->server->state;
     struct site_progress fresh = {0};
     memory_reload(runner->server);
-    text_copy(fresh.boot, sizeof fresh.boot, runner->seq->request.boot);
-    text_copy(fresh.epoch, sizeof fresh.epoch, turn_epoch(runner->seq));
+    text_copy(fresh.boot, sizeof fresh.boot, runner->event->request->boot);
+    text_copy(fresh.epoch, sizeof fresh.epoch, runner->event->epoch);
     if (state->drained && text_equal(state->site.boot, fresh.boot) &&
         text_equal(state->site.epoch, fresh.epoch))
         fresh = state->site;
@@ -138,7 +139,7 @@ static bool run_before_stop(struct site_runner *runner, struct error *err)
 
 static bool give_grace(struct site_runner *runner, struct error *err)
 {
-    const struct request *request = &runner->seq->request;
+    const struct request *request = runner->event->request;
     struct site_progress progress = recall(runner);
     int64_t now = calendar_now_ms();
     if (!progress.unready_since) {
@@ -154,7 +155,7 @@ static bool give_grace(struct site_runner *runner, struct error *err)
         return true;
     log_info("giving clients %s to move away", duration_show(left).text);
     return runner->sleep(runner->context,
-                         duration_min(os_clock_ms() + left, runner->seq->action.deadline), err);
+                         duration_min(os_clock_ms() + left, runner->event->next->deadline), err);
 }
 
 static bool call_off(struct site_runner *runner, struct error *err)
@@ -169,7 +170,7 @@ static bool call_off(struct site_runner *runner, struct error *err)
 
 bool site_steps_perform(struct site_runner *runner, struct error *err)
 {
-    switch (runner->seq->action.type) {
+    switch (runner->event->next->type) {
     case ACTION_BEFORE_STOP:
         return run_before_stop(runner, err);
     case ACTION_GRACE:

@@ -2,13 +2,13 @@
 #ifndef BOWOUT_RUN_SITE_STEPS_H
 #define BOWOUT_RUN_SITE_STEPS_H
 
-#include "core/sequence.h"
+#include "core/event.h"
 #include "server/server.h"
 
 /* Start it with its first four fields. */
 struct site_runner {
     struct server *server;
-    const struct sequence *seq;
+    const struct event *event;
     /* Sleeps until then. False, with ERR_INTERRUPTED, if the run has been told to stop waiting. */
     bool (*sleep)(void *context, int64_t until, struct error *err);
     void *context;

@@ -2,6 +2,7 @@
 
 #include "os/system.h"
 #include "util/duration.h"
+#include "util/log.h"
 
 /* The pace when watches end although the slot stays as it is. */
 #define POLL_MS SECONDS(1)
@@ -13,16 +14,15 @@ static void end(struct slot_watch *watch)
 }
 
 /* An open watch holds up the exit of the server, so none outlives the queue. */
-void slot_watch_follow(struct slot_watch *watch, struct backend *backend,
-                       const struct sequence *seq)
+void slot_watch_follow(struct slot_watch *watch, struct backend *backend, const struct event *event)
 {
-    uint64_t revision = seq->slot.seen.revision;
+    uint64_t revision = event->slot->revision;
     bool is_same = revision == watch->revision;
-    if (seq->action.type == ACTION_SLOT_READ) /* the other half of each look */
+    if (event->next->type == ACTION_SLOT_READ) /* the other half of each look */
         return;
-    if (!seq->action.awaits_slot || !is_same)
+    if (!event->next->awaits_slot || !is_same)
         end(watch);
-    if (!seq->action.awaits_slot || watch->call)
+    if (!event->next->awaits_slot || watch->call)
         return;
     watch->earliest = watch->has_rung && is_same ? os_clock_ms() + POLL_MS : 0;
     watch->has_rung = false;

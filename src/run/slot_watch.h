@@ -4,7 +4,7 @@
 #define BOWOUT_RUN_SLOT_WATCH_H
 
 #include "backend/backend.h"
-#include "core/sequence.h"
+#include "core/event.h"
 
 /* Starts zeroed. */
 struct slot_watch {
@@ -16,7 +16,7 @@ struct slot_watch {
 
 /* Before each action: keeps the watch while the sequence queues, and ends it otherwise. */
 void slot_watch_follow(struct slot_watch *watch, struct backend *backend,
-                       const struct sequence *seq);
+                       const struct event *event);
 
 /* As net_sleep(), but it ends early, with `rang` set, if the slot may have changed. */
 bool slot_watch_sleep(struct slot_watch *watch, struct net *net, int64_t until, bool *rang,

@@ -100,11 +100,10 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
     if (server->backend && server->trouble.kind != ERR_NONE)
         log_warning("going on in spite of this: %s", server->trouble.text);
     run_request(server, GOAL_STOP, RUN_STOP_EVENT, request);
-    request->no_signal = event->no_signal || event->ahead;
-    request->ahead = event->ahead;
+    request->extent = event->ahead ? EXTENT_GATE : event->no_signal ? EXTENT_NO_SIGNAL : EXTENT_ALL;
     request->occasion = occasion_word(event->reason);
     text_copy(request->user, sizeof request->user, "init");
-    request->poweroff = event->reason == INIT_STOP_POWEROFF;
+    request->kind = event->reason == INIT_STOP_POWEROFF ? RUN_POWEROFF : RUN_STOP_EVENT;
     request->hold_ms = hold_ms(&server->settings, event->reason);
     request->stop_signal = server_stop_signal(server, event->received);
     if (!server->settings.reason)
@@ -139,7 +138,8 @@ void stop_event_run(struct server *server, const struct stop_event *event, struc
     stop_event_prepare(server, &current, &request);
     for (;;) {
         struct stop_watch watch = {.unit = event->unit, .reason = current.reason};
-        request.in_unit = event->ahead;
+        if (event->ahead)
+            request.extent = EXTENT_TURN;
         run_watched(server, &request, &watch, outcome);
         if (!watch.dropped)
             return;

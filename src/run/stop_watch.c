@@ -14,7 +14,7 @@ static bool is_news(const struct stop_watch *watch, enum init_stop_reason reason
 
 void stop_watch_look(struct stop_watch *watch, struct sequence *seq)
 {
-    if (!hold_is_idle(seq) || os_clock_ms() < watch->ask_at)
+    if (!seq->action.between_attempts || os_clock_ms() < watch->ask_at)
         return;
     enum init_stop_reason reason = init_read_stop_reason(watch->unit);
     watch->ask_at = os_clock_ms() + ASK_EVERY_MS;
@@ -22,5 +22,5 @@ void stop_watch_look(struct stop_watch *watch, struct sequence *seq)
         return;
     watch->reason = reason;
     watch->dropped = true;
-    hold_drop(seq);
+    sequence_drop(seq);
 }

@@ -6,6 +6,7 @@
 #include "server/wrapper.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
+#include "util/log.h"
 
 /* systemd's default, for a manager that does not say. */
 #define MANAGER_LIMIT_MS SECONDS(90)

@@ -2,7 +2,7 @@
 #ifndef BOWOUT_SERVER_OWNERSHIP_H
 #define BOWOUT_SERVER_OWNERSHIP_H
 
-#include "core/sequence.h"
+#include "core/action.h"
 #include "server/server.h"
 
 /* Judges the server's process; `answered` says whether the endpoint has just identified itself.

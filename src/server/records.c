@@ -217,7 +217,7 @@ static bool try_to_add(struct server *server, int64_t deadline, const struct his
     }
     page->entries[page->count++] = *entry;
     if (restarted_id[0])
-        successor_note_restart(&page->restarted, restarted_id);
+        history_note_restart(&page->restarted, restarted_id);
     return save(server, deadline, newest, err);
 }
 
@@ -260,6 +260,7 @@ static bool decode_protection(const struct stored_value *stored, struct protecti
                               struct error *err)
 {
     protection->count = 0;
+    protection->size = (struct intended_size){0};
     return stored->revision == 0 ||
            (fits(stored, err) && protection_decode(stored->value, stored->size, protection, err)) ||
            error_wrap(err, "%s is unreadable", PROTECTION_KEY);
@@ -282,7 +283,7 @@ static bool try_to_change(struct server *server, int64_t deadline, protection_ch
         (!decode_protection(&stored, &protection, err) && err->kind == ERR_UNSUPPORTED))
         return false;
     change(&protection, context);
-    return (stored.revision == 0 && protection.count == 0) ||
+    return (stored.revision == 0 && protection.count == 0 && protection.size.voters == 0) ||
            put(server, deadline, PROTECTION_KEY, protection_encode(&protection), &stored, err);
 }
 

@@ -1,5 +1,5 @@
-/* The cluster's records of history and protection. They are a courtesy: no safety rule rests on
- * them, and a failure to write one changes no outcome.
+/* The cluster's records of history and protection. A failure to write one changes no outcome.
+ * Only the intended size bears on a decision, and a stop event that cannot read that waits.
  *
  * A reading fails with ERR_REPLY if the record is damaged or oversized, and the next write replaces
  * such a record. One of a newer format is ERR_UNSUPPORTED, and is left alone. */

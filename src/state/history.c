@@ -83,8 +83,7 @@ static bool read_page(const json_t *json, struct history_page *page)
     page->number = (uint64_t)number;
     for (size_t i = json_array_size(restarted); i-- > 0;)
         if (text_is_set(json_string_value(json_array_get(restarted, i))))
-            successor_note_restart(&page->restarted,
-                                   json_string_value(json_array_get(restarted, i)));
+            history_note_restart(&page->restarted, json_string_value(json_array_get(restarted, i)));
     for (; page->count < json_array_size(entries); page->count++)
         if (!history_entry_read(json_array_get(entries, page->count), &page->entries[page->count]))
             return false;
@@ -101,4 +100,14 @@ bool history_page_decode(const char *text, size_t size, struct history_page *pag
     if (!ok)
         memset(page, 0, sizeof *page);
     return ok;
+}
+
+void history_note_restart(struct restarted_members *restarted, const char *id)
+{
+    struct restarted_members before = *restarted;
+    restarted->count = 1;
+    text_copy(restarted->ids[0], MEMBER_ID_MAX, id);
+    for (size_t i = 0; i < before.count && restarted->count < RESTARTED_MAX; i++)
+        if (!text_equal(before.ids[i], id))
+            text_copy(restarted->ids[restarted->count++], MEMBER_ID_MAX, before.ids[i]);
 }

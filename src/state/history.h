@@ -50,4 +50,7 @@ char *history_page_encode(const struct history_page *page);
 bool history_page_decode(const char *text, size_t size, struct history_page *page,
                          struct error *err);
 
+/* Puts that member first. */
+void history_note_restart(struct restarted_members *restarted, const char *id);
+
 #endif

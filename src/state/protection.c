@@ -56,7 +56,9 @@ char *protection_encode(const struct protection *protection)
                       report_time(entry->waiting_since), "waiting_until",
                       report_time(entry->waiting_until), "occasion", report_text(entry->occasion)));
     }
-    return record_encode(json_pack("{s:o}", "members", members));
+    return record_encode(json_pack("{s:o, s:I, s:b}", "members", members, "voters",
+                                   (json_int_t)protection->size.voters, "voters_decided",
+                                   protection->size.decided));
 }
 
 static int64_t read_time(const json_t *json, const char *key)
@@ -94,6 +96,11 @@ bool protection_decode(const char *text, size_t size, struct protection *protect
     json_t *json = record_decode(text, size, err);
     bool ok = json && (read_entries(json_object_get(json, "members"), protection) ||
                        error_set(err, ERR_REPLY, "it is malformed"));
+    json_int_t voters = json_integer_value(json_object_get(json, "voters"));
+    protection->size = (struct intended_size){0};
+    if (ok && voters > 0 && voters <= VIEW_MEMBERS_MAX)
+        protection->size = (struct intended_size){
+            (size_t)voters, json_is_true(json_object_get(json, "voters_decided"))};
     json_decref(json);
     if (!ok)
         protection->count = 0;

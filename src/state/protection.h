@@ -3,7 +3,7 @@
 #ifndef BOWOUT_STATE_PROTECTION_H
 #define BOWOUT_STATE_PROTECTION_H
 
-#include "core/view.h"
+#include "core/action.h"
 
 /* Times are in seconds since 1970, by that member's clock, and 0 where there is none. The sizes
  * keep the record under BACKEND_VALUE_MAX. */
@@ -18,6 +18,7 @@ struct protection_entry {
 };
 
 struct protection {
+    struct intended_size size;
     size_t count;
     struct protection_entry entries[VIEW_MEMBERS_MAX];
 };

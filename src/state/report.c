@@ -67,3 +67,51 @@ json_t *report_outcome(const struct outcome *outcome)
                      outcome_transfer_word(outcome->transfer), "left", outcome->left, "killed",
                      outcome->killed, "skipped", report_steps(outcome->skipped));
 }
+
+const char *outcome_word(const struct outcome *outcome)
+{
+    if (outcome->exit_code == EXIT_DONE)
+        return "done";
+    return outcome->exit_code == EXIT_REFUSED ? "refused" : "failed";
+}
+
+const char *outcome_transfer_word(enum transfer transfer)
+{
+    static const char *const WORDS[] = {
+        [TRANSFER_SKIPPED] = "skipped",       [TRANSFER_DONE] = "done",
+        [TRANSFER_NOT_LEADER] = "not-leader", [TRANSFER_UNSUPPORTED] = "unsupported",
+        [TRANSFER_FAILED] = "failed",
+    };
+    return WORDS[transfer];
+}
+
+const char *outcome_step_word(enum step step)
+{
+    switch (step) {
+    case STEP_IDENTIFY:
+        return "identify";
+    case STEP_SLOT:
+        return "slot";
+    case STEP_PROOF:
+        return "proof";
+    case STEP_TRANSFER:
+        return "handoff";
+    case STEP_MAINTENANCE:
+        return "maintenance";
+    case STEP_BEFORE_STOP:
+        return "before-stop";
+    case STEP_AFTER_START:
+        return "after-start";
+    case STEP_LEAVE:
+        break;
+    }
+    return "leave";
+}
+
+void outcome_list_steps(unsigned steps, char *out, size_t size)
+{
+    text_copy(out, size, "");
+    for (unsigned step = 1; step < 1U << STEP_COUNT; step <<= 1)
+        if (steps & step)
+            text_append(out, size, "%s%s", out[0] ? ", " : "", outcome_step_word(step));
+}

@@ -26,4 +26,11 @@ json_t *report_text(const char *text);
 /* The same for a field that is always a string. */
 json_t *report_string(const char *text);
 
+/* The words of JSON output. */
+const char *outcome_word(const struct outcome *outcome); /* "done", "refused" or "failed" */
+const char *outcome_transfer_word(enum transfer transfer);
+const char *outcome_step_word(enum step step);
+/* "slot, proof" */
+void outcome_list_steps(unsigned steps, char *out, size_t size);
+
 #endif

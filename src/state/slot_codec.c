@@ -35,9 +35,8 @@ bool mark_equal(const struct mark *a, const struct mark *b)
     return a->pid != 0 && a->pid == b->pid && a->start == b->start && text_equal(a->boot, b->boot);
 }
 
-/* Release 0.1.0 knows neither a freeze nor a pinned `stop`, and must take over neither. So both are
- * stored as a `drain`: the first that of a member which can never be replaced, and the second from
- * no boot, which any resume of its owner ends. */
+/* In format 1, a freeze and a pinned `stop` are both stored as a `drain`: the first that of a
+ * member which can never be replaced, and the second from no boot. */
 static json_t *write_record(const struct slot_record *record)
 {
     bool frozen = record->kind == SLOT_FREEZE;
@@ -81,6 +80,15 @@ static void copy_for_display(char *out, size_t size, const char *text)
     text_make_printable(out);
 }
 
+/* A freeze is stored as a drain. */
+static bool read_kind(const char *word, enum slot_kind *kind)
+{
+    for (*kind = SLOT_STOP; *kind < SLOT_FREEZE; (*kind)++)
+        if (text_equal(word, slot_kind_word(*kind)))
+            return true;
+    return false;
+}
+
 /* Returns what is wrong, or NULL. */
 static const char *read_record(json_t *json, struct slot_record *record, json_error_t *error)
 {
@@ -101,7 +109,7 @@ static const char *read_record(json_t *json, struct slot_record *record, json_er
                        "since", &since, "nonce", &nonce, "tenure", &epoch, "boot", &boot, "voters",
                        &voters, "allowance_ms", &allowance) != 0)
         return error->text;
-    if (!slot_kind_parse(kind, &record->kind))
+    if (!read_kind(kind, &record->kind))
         return "its kind is unknown";
     if (!id[0] || !epoch[0] || !text_copy(record->owner_id, sizeof record->owner_id, id) ||
         !text_copy(record->nonce, sizeof record->nonce, nonce) ||
@@ -170,7 +178,6 @@ void slot_decode(const char *text, size_t size, struct slot *slot)
         problem = read_record(lender, &slot->lender, &error);
     if (!problem && (slot->record.kind == SLOT_FREEZE || (freeze && !json_is_null(freeze))))
         problem = read_freeze(freeze, &slot->freeze);
-    slot->drops_freeze = !problem && !freeze;
     slot->state = problem ? SLOT_UNREADABLE : SLOT_OWNED;
     copy_for_display(slot->why, sizeof slot->why, problem);
     if (problem) {

@@ -13,14 +13,14 @@ def consul(shared_cluster):
     return shared_cluster("consul").wait_autopilot()
 
 
-def test_a_drain_holds_the_slot_until_resume_and_leaves_only_the_history(consul):
+def test_a_drain_owns_the_slot_until_resume_and_leaves_only_the_records(consul):
     first, second = consul.followers()
     assert first.bowout("drain", "--json").expect(0).json["handoff"] == "not-leader"
     assert holder(consul) == (first.name, "drain")
     with unchanged(consul):
         second.bowout("drain").expect(3, first.name, "resume")
     first.bowout("resume").expect(0)
-    assert consul.keys("bowout") == {"bowout/slot-history"}
+    assert consul.keys("bowout") == {"bowout/slot-history", "bowout/slot-members"}
 
 
 def test_of_three_drains_at_once_exactly_one_wins(consul):

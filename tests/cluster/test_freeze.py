@@ -1,6 +1,4 @@
 """`freeze` and `thaw`."""
-import os
-
 import pytest
 
 from lab import DownMonitor, holds_for, wait_for
@@ -85,26 +83,3 @@ def test_stops_whose_time_runs_out_go_one_at_a_time_and_leave_it_in_force(cluste
             hooks[member].wait().expect(0, "in spite of a freeze by alice")
             member.start().bowout("hook started").expect(0)
     assert frozen(first)["reason"] == "audit" and holder(cluster)[0] == "a freeze by alice"
-
-
-def test_it_is_not_entrusted_to_a_holder_that_would_drop_it(cluster):
-    cluster[0].bowout("drain").expect(0)
-    cluster.write_slot({key: value for key, value in cluster.slot().items() if key != "freeze"})
-    with unchanged(cluster):
-        freeze(cluster[1]).expect(3, "would drop a freeze")
-    queued = cluster[1].start_bowout("freeze", "--reason=audit", "--wait=1m")
-    cluster[0].bowout("resume").expect(0)
-    queued.wait().expect(0)
-
-
-@pytest.mark.skipif("BOWOUT_TEST_RELEASE" not in os.environ, reason="needs a build of 0.1.0")
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
-def test_the_first_release_refuses_too_and_cannot_resume_it_away(shared_cluster, kind):
-    cluster, old = shared_cluster(kind), {"program": os.environ["BOWOUT_TEST_RELEASE"]}
-    member = cluster.followers()[0]
-    freeze(member).expect(0)
-    with unchanged(cluster):
-        member.bowout("drain", "--wait=3s", **old).expect(3, "a freeze by alice", "audit")
-        member.bowout("resume", **old).expect(0)
-    member.bowout("thaw").expect(0)
-    member.bowout("drain", **old).expect(0)

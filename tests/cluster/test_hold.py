@@ -43,19 +43,19 @@ def test_leader_that_lacks_its_proof_hands_over_and_leaves_the_slot_to_the_mend(
     assert dead.joined() and not leader.alive()
 
 
-def test_it_is_not_held_by_a_lost_quorum_a_shutdown_or_its_own_dead_server(shared_cluster):
+def test_it_goes_in_a_shutdown_with_quorum_lost_or_with_its_server_dead(shared_cluster):
     cluster = shared_cluster("etcd")
     first, second, third = cluster
     first.bowout("drain", "--cluster").expect(0)
     first.bowout("hook stop", *HOLD).expect(0, "whole cluster is going down")
     second.bowout("resume").expect(0)
     second.kill()
-    for member in third, second:
-        assert "is held" not in member.bowout("hook stop", *HOLD).expect(0).err
-        assert not member.alive()
+    third.bowout("hook stop", *HOLD).expect(0, "going on without", "no leader")
+    assert not third.alive()
+    assert "is held" not in second.bowout("hook stop", *HOLD).expect(0).err
 
 
-def test_hold_ends_when_its_server_dies_or_quorum_is_lost(shared_cluster):
+def test_hold_ends_when_its_own_server_dies_and_not_when_another_does(shared_cluster):
     cluster = shared_cluster("etcd")
     first, second, third = cluster
     first.bowout("hook stop").expect(0)
@@ -64,8 +64,12 @@ def test_hold_ends_when_its_server_dies_or_quorum_is_lost(shared_cluster):
         hook.wait_log("is held")
     second.kill()
     hooks[0].wait().expect(0, "exited before it was asked to")
-    hooks[1].wait().expect(0, "going on without")
-    assert not third.alive()
+    hooks[1].wait_log("waits for the cluster to answer")
+    holds_for(third.alive, 5, "the hold to outlast --timeout")
+    for member in first, second:
+        member.start()
+    first.bowout("resume").expect(0)
+    assert "going on without" not in hooks[1].wait().expect(0).err
 
 
 def test_forced_drain_waives_the_wait_only_behind_the_holder_that_it_met(shared_cluster):

@@ -27,7 +27,7 @@ def test_a_stopped_leader_hands_over_first(nomad):
     successor.bowout("drain").expect(3, title(leader))
     leader.start()
     leader.bowout("resume").expect(0)
-    assert nomad.keys("bowout") == {"bowout/slot-history"}
+    assert nomad.keys("bowout") == {"bowout/slot-history", "bowout/slot-members"}
 
 
 @pytest.mark.parametrize("mishap", ["kill", "freeze"])

@@ -31,9 +31,9 @@ def test_a_command_names_the_release_that_it_needs_and_stops_nothing(make_cluste
 
 
 @pytest.mark.parametrize("kind", NEEDS)
-def test_a_stop_event_says_why_it_cannot_check_and_stops_the_server(make_cluster, kind):
+def test_a_plain_stop_says_why_it_cannot_check_and_goes_after_its_wait(make_cluster, kind):
     member = old_cluster(make_cluster, kind, 1)[0]
-    running = member.start_under_bowout()
+    running = member.start_under_bowout("--wait=1s")
     wait_answering(member)
     running.signal(signal.SIGTERM)
     running.wait().expect(0, "stopping without the slot", NEEDS[kind])

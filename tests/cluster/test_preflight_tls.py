@@ -77,7 +77,7 @@ def test_a_restart_holds_where_the_expired_certificate_shuts_bowout_out_too(make
     shutil.copy(with_days(member.cluster.ca, member.identity, -1).cert, cert)
     held = member.start_bowout("hook stop", "--json", "--wait=1s", "--hold=forever",
                                env={"MAINPID": member.pid})
-    held.wait_log("waits for a mend.*expired")
+    held.wait_log("would not come back.*expired")
     holds_for(member.alive, 2, "the restart to hold")
     cert.write_text(valid)
     assert "identify" not in held.wait().expect(0).json["skipped"]

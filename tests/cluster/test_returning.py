@@ -18,7 +18,7 @@ def test_a_learner_is_promoted_through_the_leader_when_logins_are_on(make_cluste
     followers = ",".join(m.url for m in cluster.followers())
     running = member.start_under_bowout("-v", "--join", followers)
     if not cluster.followers_pass_logins_on():
-        running.wait_log("resume-promote: .*the leader, which alone can promote")
+        running.wait_log("promote: .*the leader, which alone can promote")
         leader.mend()
     running.wait_log("promoted")
     wait_for(lambda: member.name in cluster.voters(), "it to vote")

@@ -116,7 +116,7 @@ def test_nothing_waits_for_a_resume_that_cannot_end(shared_cluster):
     for each in cluster:
         each.kill()
     running = member.start_under_bowout("--listen", f"unix:{member.dir}/api", "--timeout", "1s",
-                                        "--kill-after", "1s")
+                                        "--kill-after", "1s", "--wait", "1s")
     api = Api(running)
     wait_for(member.listening, "the server to start")
     api.get("/readyz").expect(503)

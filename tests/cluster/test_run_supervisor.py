@@ -109,7 +109,7 @@ def test_a_stop_right_after_the_start_leaves_no_server_behind(host, run):
 
 def test_a_server_that_cannot_be_identified_still_starts_and_stops(host, tmp_path):
     running = host.start_bowout("run", "--backend", "etcd", "--endpoint", f"unix:{tmp_path}/nobody",
-                                "--", *stand_in(status=1))
+                                "--wait=1s", "--", *stand_in(status=1))
     running.wait_log("child is ready")
     running.signal(signal.SIGTERM)
     running.wait().expect(0, "warning", "child got SIGTERM")

@@ -2,7 +2,6 @@
 import pytest
 
 from fleet import writing
-from lab import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -22,18 +21,3 @@ def test_a_cluster_of_two_is_not_held(new_fleet):
         fleet.reboot()
         fleet.wait_back()
     assert not any("is held" in machine.warnings() for machine in fleet)
-
-
-def test_a_host_with_wrong_credentials_is_not_held(new_fleet):
-    fleet = new_fleet("etcd", machines=1, auth=True)
-    machine, cluster = fleet[0], fleet.cluster
-    machine.write("/etc/etcd.password", "last year's\n", 0o600)
-    machine.configure(user="root", password_file="/etc/etcd.password")
-    fleet.install()
-    cluster[1].bowout("drain").expect(0)
-    slot = cluster.slot()
-    with fleet.in_use():
-        fleet.reboot()
-        wait_for(lambda: cluster[0].listening() and cluster[0].joined(), "the server to rejoin")
-    assert "password" in machine.warnings() and "is held" not in machine.warnings()
-    assert cluster.slot() == slot

@@ -72,11 +72,10 @@ def calls(files):
 
 
 @pytest.mark.parametrize("other_platform", ["/windows/", "/(linux|systemd)/"])
-def test_no_files_call_each_other_in_a_circle_outside_the_cores_table(other_platform):
-    left_out = re.compile(r"core/(step_|sequence)")
+def test_no_files_call_each_other_in_a_circle(other_platform):
     named = {str(path.relative_to(ROOT / "src")): text for path, text in sources().items()}
     files = {name: text for name, text in named.items() if name.endswith(".c")
-             and not re.search(other_platform, name) and not left_out.search(name)}
+             and not re.search(other_platform, name)}
     graph = calls(files)
     assert "server/open.c" in graph["server/local_servers.c"]
     assert circle(graph) is None

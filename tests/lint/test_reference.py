@@ -5,13 +5,12 @@ from lab import ROOT
 
 
 def test_every_code_of_an_outcome_is_documented():
-    source = "".join(path.read_text() for path in (ROOT / "src").glob("*/*.c"))
-    places = (r"(?:step_done|step_refuse|refuse|conclude)\(\w+,|set_result\(\w+, \w+,|"
-              r"\bcode =|report\(invocation, &shown, changed,")
+    source = "".join(path.read_text() for pattern in ("*/*.c", "core/machines/*.c")
+                     for path in (ROOT / "src").glob(pattern))
+    places = (r"(?:machine_finish|conclude|\brefuse)\(\s*\w+,|machine_refuse\([^\"]*,|verdict_no\(|"
+              r"set_result\(\w+, \w+,|\bcode =|report\(invocation, &shown, changed,")
     expressions = re.findall(rf"(?:{places})([^,;]*)", source)
     codes = set(re.findall(r'"([a-z-]+)"', "".join(expressions)))
-    codes |= set(re.findall(r'"([a-z-]+)"', re.search(r"slot_refusal_code.*?\n}", source[
-        source.index("const char *slot_refusal_code"):], re.S)[0]))
     codes |= set(re.findall(r'\] = \{"([a-z-]+)"', (ROOT / "src/util/error.c").read_text()))
     never_printed = {"ok", "superseded", "stepped-down", "not-leader"}
     text = (ROOT / "docs/commands.md").read_text()

@@ -10,8 +10,8 @@
 
 static bool fail(struct run *run, enum error_kind kind, const char *text)
 {
-    run->event.error.kind = kind;
-    text_copy(run->event.error.text, sizeof run->event.error.text, text);
+    run->result.error.kind = kind;
+    text_copy(run->result.error.text, sizeof run->result.error.text, text);
     return true;
 }
 
@@ -106,7 +106,7 @@ static void describe_member(struct world *w, const struct job *job, const struct
                             struct member *member)
 {
     bool seen = node->reachable && (!job->node->cut_off || node == job->node);
-    bool early = !RULE(PROOF_AFTER_SLOT) && job->run.seq.state == STATE_PROBE &&
+    bool early = !RULE(PROOF_AFTER_SLOT) && run_is_in(&job->run, "prove") &&
                  (job->run.serving_at_start & node_bit(w, node));
     member->answer_ms = world_between(w, 1, 9);
     if (early) { /* what a proof made before queueing would have shown */
@@ -133,11 +133,12 @@ static void fill_view(struct world *w, struct job *job, const struct node *via, 
     struct cluster_view *view = &job->run.view;
     view_clear(view);
     view->term = w->term;
+    view->founding_voters = w->founding_voters;
     text_copy(view->leader, sizeof view->leader, leader_known_to(w, via));
     FOR_EACH_NODE (node, w) {
         if (!node->member)
             continue;
-        struct member *member = view_add(view, node->id, node->name, &job->run.event.error);
+        struct member *member = view_add(view, node->id, node->name, &job->run.result.error);
         if (!member)
             abort();
         member->voter = node->voter;
@@ -147,7 +148,8 @@ static void fill_view(struct world *w, struct job *job, const struct node *via, 
         if (with_health)
             describe_member(w, job, node, member);
     }
-    job->run.event.view = view;
+    job->run.result.view = view;
+    job->run.result.intended = (struct intended_size){w->intended, true};
 }
 
 static bool view(struct world *w, struct job *job, const struct node *via)
@@ -183,8 +185,8 @@ static bool slot_read(const struct world *w, struct job *job, const struct node 
     run->slot = via->copy;
     run->slot.stale = !via->in_contact;
     slot_expire(&run->slot, (run->request.clock_offset_ms + w->now) / 1000);
-    run->event.restarted = &w->restarted;
-    run->event.slot = &run->slot;
+    run->result.restarted = &w->restarted;
+    run->result.slot = &run->slot;
     return true;
 }
 
@@ -237,7 +239,7 @@ static bool slot_write(struct world *w, struct job *job)
     }
     if (!compare_and_swap(w, &write))
         return fail(run, ERR_CONFLICT, "the slot has changed");
-    run->event.number = w->slot.revision;
+    run->result.number = w->slot.revision;
     return true;
 }
 
@@ -257,12 +259,12 @@ static bool transfer(struct world *w, struct job *job)
             cluster_set_leader(w, to);
         } else if (w->flavour->capabilities.cancels_transfer) {
             w->blocked_until = w->now + SECONDS(1);
-            run->owes_cancel = run->seq.state == STATE_TRANSFER;
+            run->owes_cancel = run_is_in(run, "transfer");
         }
     }
-    text_copy(run->event.leader, sizeof run->event.leader, leader_known_to(w, job->node));
-    if (leads ? run->event.leader[0] && !text_equal(run->event.leader, job->node->id)
-              : text_equal(run->event.leader, run->seq.action.member)) {
+    text_copy(run->result.leader, sizeof run->result.leader, leader_known_to(w, job->node));
+    if (leads ? run->result.leader[0] && !text_equal(run->result.leader, job->node->id)
+              : text_equal(run->result.leader, run->seq.action.member)) {
         run->owes_cancel = false;
         return true;
     }
@@ -383,7 +385,7 @@ static bool serve_locally(struct world *w, struct job *job)
         job->node->maintenance = run->seq.action.on;
         return true;
     case ACTION_LEADER:
-        text_copy(run->event.leader, sizeof run->event.leader, leader_known_to(w, job->node));
+        text_copy(run->result.leader, sizeof run->result.leader, leader_known_to(w, job->node));
         return true;
     case ACTION_TRANSFER:
         return transfer(w, job);
@@ -405,7 +407,7 @@ static bool serve_write(struct world *w, struct job *job, const struct node *via
         return promote(w, job);
     if (job->run.seq.action.type != ACTION_BARRIER)
         return slot_write(w, job);
-    job->run.event.number = cluster_commit(w, NULL);
+    job->run.result.number = cluster_commit(w, NULL);
     return true;
 }
 
@@ -414,11 +416,12 @@ static void look_at_process(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
     struct node *node = job->node;
-    if (run->event.slot)
-        run->event.mark_running = node->pid && run->slot.record.mark.pid == node->pid;
+    if (run->result.slot)
+        run->result.mark_running = node->pid && run->slot.record.mark.pid == node->pid;
     if (run->seq.action.type != ACTION_IDENTIFY)
         return;
     run->server_lives = node->listening && !node->frozen;
+    run->result.shows_life = run->server_lives;
     run->process = (struct process_report){.state = PROCESS_NONE};
     if (run->request.goal != GOAL_RESUME && !job->names_no_process) {
         run->process.state = run->pid && run->pid == node->pid ? PROCESS_SERVER : PROCESS_GONE;
@@ -427,13 +430,13 @@ static void look_at_process(struct world *w, struct job *job)
         else
             text_copy(run->process.why, sizeof run->process.why, "its process has exited");
     }
-    run->event.has_peers = w->has_peers;
+    run->result.has_peers = w->has_peers;
 }
 
 static bool serve(struct world *w, struct job *job)
 {
     struct node *via = route(w, job);
-    if (site_is_step(&job->run.seq.action))
+    if (action_is_site_step(&job->run.seq.action))
         return site_serve(w, job);
     switch (job->run.seq.action.type) {
     case ACTION_IDENTIFY:
@@ -464,7 +467,7 @@ static bool serve(struct world *w, struct job *job)
 bool call_serve(struct world *w, struct job *job)
 {
     /* An error that is set already means that the request never got there. */
-    bool answered = step_failed(&job->run.event) || serve(w, job);
+    bool answered = call_failed(&job->run.result) || serve(w, job);
     job->run.polls++;
     if (answered)
         look_at_process(w, job);

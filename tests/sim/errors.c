@@ -64,7 +64,7 @@ bool errors_are_covered(const struct tally *tally, FILE *report)
 {
     const unsigned all = (2U << ERR_SYSTEM) - 1 - (1U << ERR_NONE) - (1U << ERR_INTERRUPTED);
     bool covered = true;
-    for (int action = 0; action < ACTION_FINISH; action++) {
+    for (int action = ACTION_IDENTIFY; action < ACTION_FINISH; action++) {
         for (int reach = 0; reach < ERROR_REACHES; reach++) {
             /* No client agent is simulated. */
             if (tally->errors[action][reach] == all || action == ACTION_WATCH_CLIENT)

@@ -25,15 +25,18 @@ static void note_turn(const struct world *w, const struct job *job, struct run *
     if (is_new && run->seen_epoch[0] && slot->state == SLOT_OWNED &&
         !slot_owned_by(slot, job->node->id) && !text_equal(slot->record.nonce, slot->record.epoch))
         run->saw_new_turn = w->now;
+    if (slot->state == SLOT_OWNED && (is_new || !text_equal(run->seen_nonce, slot->record.nonce)))
+        run->saw_new_owner = w->now;
+    text_copy(run->seen_nonce, sizeof run->seen_nonce, slot->record.nonce);
     text_copy(run->seen_epoch, sizeof run->seen_epoch, slot_epoch(slot));
 }
 
 void excuses_note(const struct world *w, struct job *job)
 {
     struct run *run = &job->run;
-    const struct event *event = &run->event;
+    const struct result *result = &run->result;
     enum action_type type = run->seq.action.type;
-    enum error_kind kind = event->error.kind;
+    enum error_kind kind = result->error.kind;
     run->interrupted |= kind == ERR_INTERRUPTED;
     if (type == ACTION_IDENTIFY && (run->server_lives || (kind != ERR_DOWN && kind != ERR_TIMEOUT)))
         run->saw_life_at = w->now;
@@ -41,27 +44,28 @@ void excuses_note(const struct world *w, struct job *job)
         run->store_was_full = kind == ERR_NO_SPACE;
     if (kind != ERR_NONE)
         return;
-    if (event->view) {
-        note_leader(w, run, event->view->leader[0]);
-        run->saw_quorum_lost |= quorum_is_lost(event->view);
-        run->intended = w->intended;
+    if (result->view) {
+        note_leader(w, run, result->view->leader[0]);
+        run->saw_quorum_lost |= quorum_is_lost(result->view);
+        run->intended = result->intended.voters;
     }
     run->was_served |= type == ACTION_BARRIER || type == ACTION_SLOT_WRITE ||
-                       (type == ACTION_SLOT_READ && !event->slot->stale);
-    if (type == ACTION_SLOT_READ && !event->slot->stale && run->seq.state == STATE_QUEUE_READ)
+                       (type == ACTION_SLOT_READ && !result->slot->stale);
+    if (type == ACTION_SLOT_READ && !result->slot->stale)
         note_turn(w, job, run);
 }
 
 static bool time_is_up(const struct world *w, const struct run *run)
 {
     const struct request *request = &run->request;
-    int64_t since = request->poweroff ? run->began : duration_max(run->began, run->saw_new_turn);
+    int64_t since =
+        request->kind == RUN_POWEROFF ? run->began : duration_max(run->began, run->saw_new_turn);
     return w->now >= since + request->wait_ms + request->hold_ms;
 }
 
 bool excuses_person_said_so(const struct world *w, const struct run *run)
 {
-    return run->request.force || (run->request.stop_event &&
+    return run->request.force || (request_is_stop_event(&run->request) &&
                                   (run->interrupted || run->met_own_loan || time_is_up(w, run)));
 }
 
@@ -92,7 +96,7 @@ static bool has_had_no_leader(const struct world *w, const struct run *run)
 
 bool excuses_restart_is_cure(const struct world *w, const struct run *run)
 {
-    return run->request.stop_event &&
+    return request_is_stop_event(&run->request) &&
            (w->now >= duration_max(run->began, run->saw_life_at) + run->request.wait_ms ||
             has_had_no_leader(w, run));
 }
@@ -102,7 +106,7 @@ bool excuses_allow(const struct world *w, const struct job *job, unsigned skippe
     const struct run *run = &job->run;
     if (excuses_person_said_so(w, run) || is_shown_down(w, job) || excuses_restart_is_cure(w, run))
         return true;
-    if (!run->request.stop_event)
+    if (!request_is_stop_event(&run->request))
         return run->voters == 1;
     /* Where the store is full, a time slice is the turn. Two voters still go in turn. */
     if (run->store_was_full || (run->intended <= 2 && run->voters == 1))

@@ -21,6 +21,8 @@ enum snag {
     SNAG_FROZEN,       /* a freeze lasts until the operator steps in */
     SNAG_STAYS_FROZEN, /* or for longer than the holds */
     SNAG_STEP,         /* --before-stop fails until it is mended */
+    SNAG_ERROR,        /* one action fails, on one member or on all, until that is mended */
+    SNAG_LOST,         /* of five, the first to go never returns, and the holds run out */
     SNAG_APART,        /* the followers reach the leader and not each other, until that is mended */
     SNAG_FULL,         /* the store takes no new value */
     SNAG_COUNT,
@@ -55,8 +57,6 @@ static struct job *add_stop_event(struct fleet *fleet, size_t server, size_t ind
     request.wait_ms = fleet->snag == SNAG_FULL ? MINUTES(5) : WAIT_MS;
     request.hold_ms = fleet->hold_ms;
     request.clock_offset_ms = fleet->clock_offset_ms + world_between(w, 0, 1000);
-    /* Autopilot may have removed it before anybody looks. */
-    request.expect_voters = fleet->snag == SNAG_CRASHED && w->removes_dead ? w->size : 0;
     return job_add(w, JOB_STOP_EVENT, &w->nodes[index], w->now, &request);
 }
 
@@ -65,9 +65,8 @@ static void run_gate(struct fleet *fleet, size_t index)
 {
     struct host *host = &fleet->hosts[index];
     struct job *job = add_stop_event(fleet, (host->first + host->stages) % fleet->servers, index);
-    job->request.ahead = job->request.no_signal = true;
     job->request.policy = POLICY_KEEP;
-    job->request.hold_only = host->stages + 1 < fleet->servers;
+    job->request.extent = host->stages + 1 < fleet->servers ? EXTENT_SLOT : EXTENT_GATE;
     host->jobs[0] = job;
 }
 
@@ -90,6 +89,10 @@ static void stay_down(struct fleet *fleet, size_t index)
     if (fleet->snag == SNAG_BROKEN && !fleet->odd_one) {
         fleet->odd_one = &first->nodes[index];
         back = MEND_AT + 1;
+    }
+    if (fleet->snag == SNAG_LOST && !fleet->odd_one) {
+        fleet->odd_one = &first->nodes[index];
+        back = NEVER;
     }
     for (size_t server = 0; server < fleet->servers; server++) {
         struct world *w = fleet->worlds[server];
@@ -132,6 +135,7 @@ static void mend(struct fleet *fleet)
         FOR_EACH_NODE (node, w)
             node->timers[TIMER_MEND_LINKS] = w->now;
     w->before_stop_fails = false;
+    w->error_count = 0;
     struct request thaw = job_request(GOAL_THAW);
     if (fleet->snag == SNAG_FROZEN)
         job_add(w, JOB_COMMAND, w->nodes, w->now, &thaw);
@@ -157,6 +161,11 @@ static void resume_lender(struct fleet *fleet)
     fleet->odd_one = NULL;
 }
 
+static bool is_written_off(const struct fleet *fleet, const struct node *node)
+{
+    return (fleet->snag == SNAG_CRASHED || fleet->snag == SNAG_LOST) && node == fleet->odd_one;
+}
+
 static void check_fleet(struct fleet *fleet)
 {
     struct world *first = fleet->worlds[0];
@@ -164,7 +173,7 @@ static void check_fleet(struct fleet *fleet)
     for (size_t server = 0; server < fleet->servers; server++) {
         struct world *w = fleet->worlds[server];
         FOR_EACH_NODE (node, w)
-            if (!node->available && !(fleet->snag == SNAG_CRASHED && node == fleet->odd_one))
+            if (!node->available && !is_written_off(fleet, node))
                 down |= node_bit(w, node);
         if (!cluster_has_quorum(w))
             check_fail(first, "hold", "cluster %zu has lost its quorum", server + 1);
@@ -210,9 +219,13 @@ static void check_roll_ended(struct fleet *fleet)
     for (size_t server = 0; server < fleet->servers; server++) {
         struct world *w = fleet->worlds[server];
         FOR_EACH_NODE (node, w)
-            if (!fleet->hosts[node - w->nodes].done || !node->available)
+            if (!fleet->hosts[node - w->nodes].done ||
+                (!node->available && !(fleet->snag == SNAG_LOST && node == fleet->odd_one)))
                 check_fail(first, "roll", "%s has not been restarted", node->name);
-        if (fleet->snag == SNAG_DRAINED && fleet->odd_one) {
+        if (fleet->snag == SNAG_LOST) {
+            if (w->slot.state != SLOT_FREE && !slot_owned_by(&w->slot, fleet->odd_one->id))
+                check_fail(first, "loan", "a borrower has kept the slot");
+        } else if (fleet->snag == SNAG_DRAINED && fleet->odd_one) {
             if (!slot_owned_by(&w->slot, fleet->odd_one->id) || !slot_is_kind(&w->slot, SLOT_DRAIN))
                 check_fail(first, "loan", "%s has lost its drain", fleet->odd_one->name);
         } else if (fleet->snag == SNAG_STAYS_FROZEN) {
@@ -243,6 +256,10 @@ static void lay_snag(struct fleet *fleet)
     struct request freeze = job_request(GOAL_FREEZE);
     if (fleet->snag == SNAG_FROZEN || fleet->snag == SNAG_STAYS_FROZEN)
         job_add(w, JOB_COMMAND, &w->nodes[index], 0, &freeze);
+    if (fleet->snag == SNAG_ERROR)
+        errors_begin(w, world_chance(w, 700) ? NULL : &w->nodes[index],
+                     (enum action_type)world_between(w, ACTION_IDENTIFY, ACTION_TRANSFER_CANCEL),
+                     NEVER);
     if (fleet->snag == SNAG_APART)
         cut_followers_apart(w);
     if (fleet->snag != SNAG_CRASHED && fleet->snag != SNAG_DRAINED)
@@ -268,9 +285,11 @@ void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *t
         (enum snag)world_between(w, 0, w->flavour->autopilot ? SNAG_APART : SNAG_COUNT - 1);
     if (fleet.snag == SNAG_APART && !w->flavour->transfers) /* it cannot be known */
         fleet.snag = SNAG_NONE;
-    fleet.hold_ms = fleet.snag == SNAG_BROKEN || fleet.snag == SNAG_CRASHED ||
-                            fleet.snag == SNAG_APART || fleet.snag == SNAG_FROZEN ||
-                            fleet.snag == SNAG_STEP
+    if (fleet.snag == SNAG_LOST && w->size < 5)
+        fleet.snag = SNAG_ERROR;
+    fleet.hold_ms = fleet.snag == SNAG_ERROR || fleet.snag == SNAG_BROKEN ||
+                            fleet.snag == SNAG_CRASHED || fleet.snag == SNAG_APART ||
+                            fleet.snag == SNAG_FROZEN || fleet.snag == SNAG_STEP
                         ? NEVER
                         : HOLD_MS;
     fleet.clock_offset_ms = world_between(w, 0, MINUTES(1));

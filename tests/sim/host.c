@@ -73,7 +73,7 @@ static void start_process(struct world *w, struct node *node)
         if (job->node == node && job->kind == JOB_AUTOMATIC_RESUME)
             job_abandon(job);
     struct request resume = job_request(GOAL_RESUME);
-    resume.automatic = true;
+    resume.kind = RUN_START;
     resume.wait_ms = SECONDS(3);
     job_add(w, JOB_AUTOMATIC_RESUME, node, w->now + world_between(w, 0, 300), &resume);
 }

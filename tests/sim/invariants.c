@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "state/history.h"
+
 void check_fail(struct world *w, const char *invariant, const char *format, ...)
 {
     if (w->broken)
@@ -18,8 +20,9 @@ void check_fail(struct world *w, const char *invariant, const char *format, ...)
 
 bool check_leaves_for_good(const struct request *request)
 {
-    return request->goal == GOAL_LEAVE || (request->goal == GOAL_STOP && request->poweroff &&
-                                           request->policy == POLICY_LEAVE_ON_POWEROFF);
+    return request->goal == GOAL_LEAVE ||
+           (request->goal == GOAL_STOP && request->kind == RUN_POWEROFF &&
+            request->policy == POLICY_LEAVE_ON_POWEROFF);
 }
 
 static bool policy_leaves(const struct world *w, const struct request *request)
@@ -35,6 +38,12 @@ static size_t count_bits(unsigned bits)
     for (; bits; bits >>= 1)
         count += bits & 1;
     return count;
+}
+
+/* Four voters are three and a replacement, unless they are what is left of five. */
+static size_t whole(const struct world *w, size_t voters)
+{
+    return voters == 4 && w->founding_voters < 4 ? 3 : voters;
 }
 
 static struct node *owner_of_slot(struct world *w)
@@ -58,6 +67,8 @@ void check_nodes(struct world *w)
     size_t serving = 0;
     FOR_EACH_NODE (node, w)
         serving += node->voter && cluster_serving(node);
+    if (cluster_voters(w) > w->intended) /* as the next resume records */
+        w->intended = cluster_voters(w);
     FOR_EACH_NODE (node, w) {
         bool available = node->voter && cluster_serving(node);
         if (node->available && !available)
@@ -114,7 +125,8 @@ void check_slot_change(struct world *w, const struct late_write *write)
     bool for_good = check_leaves_for_good(request) || w->slot.record.kind == SLOT_LEAVE;
     if (!writes && for_good && was_absent_since(owner, write->began_tick))
         check_void(w, owner);
-    if (request->goal == GOAL_RESUME && !request->automatic && w->slot.record.kind == SLOT_LEAVE)
+    if (request->goal == GOAL_RESUME && request->kind != RUN_START &&
+        w->slot.record.kind == SLOT_LEAVE)
         check_void(w, owner);
     if (write->stray || (writes && write->action.record.kind == SLOT_LEAVE))
         owner->drain_voided_tick = w->tick;
@@ -140,7 +152,7 @@ static void note_probe(struct world *w, struct run *run)
     }
     const struct slot_record *record = &w->slot.record;
     if (w->slot.state == SLOT_OWNED && !view_find(&run->view, record->owner_id) &&
-        (record->kind == SLOT_LEAVE || count_bits(run->caught_up) >= record->voters))
+        (record->kind == SLOT_LEAVE || count_bits(run->caught_up) >= whole(w, record->voters)))
         check_void(w, owner_of_slot(w));
 }
 
@@ -157,7 +169,7 @@ static void note_reading(struct job *job)
         return;
     if (turn_is_our_nonce(&run->seq, slot->record.nonce))
         run->known_revision = slot->revision;
-    if (!run->read_slot && run->request.goal == GOAL_RESUME && !run->request.automatic)
+    if (!run->read_slot && run->request.goal == GOAL_RESUME && run->request.kind != RUN_START)
         run->stray =
             slot_is_kind(slot, SLOT_DRAIN) && (!text_equal(slot->record.epoch, job->epoch) ||
                                                job->drain.tick <= job->node->drain_voided_tick);
@@ -167,32 +179,32 @@ static void note_reading(struct job *job)
 /* A name means the first member that was seen with it, and failing that the slot's owner. */
 static void note_evictee(struct run *run)
 {
-    const struct event *event = &run->event;
+    const struct result *result = &run->result;
     const char *name = run->request.evictee;
     struct error ignored;
     const struct member *listed =
-        run->seq.state == STATE_EVICT_VIEW ? view_lookup(event->view, name, &ignored) : NULL;
-    bool deciding = run->seq.state == STATE_EVICT_READ && !event->slot->stale;
+        run_is_in(run, "view") ? view_lookup(result->view, name, &ignored) : NULL;
+    bool deciding = run_is_in(run, "read-slot") && !result->slot->stale;
     if (deciding)
-        text_copy(run->decided_epoch, sizeof run->decided_epoch, event->slot->record.epoch);
+        text_copy(run->decided_epoch, sizeof run->decided_epoch, result->slot->record.epoch);
     if (!run->meant[0] && listed)
         text_copy(run->meant, sizeof run->meant, listed->id);
     else if (!run->meant[0] && deciding && !view_lookup(&run->view, name, &ignored) &&
-             text_equal(event->slot->record.owner_name, name))
-        text_copy(run->meant, sizeof run->meant, event->slot->record.owner_id);
+             text_equal(result->slot->record.owner_name, name))
+        text_copy(run->meant, sizeof run->meant, result->slot->record.owner_id);
 }
 
 void check_event(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
-    const struct event *event = &run->event;
+    const struct result *result = &run->result;
     enum action_type type = run->seq.action.type;
     run->told_it_leads = false;
-    if (step_failed(event))
+    if (call_failed(result))
         return;
-    if (event->view) {
-        const struct member *self = view_find(event->view, job->node->id);
-        run->voters = view_voters(event->view);
+    if (result->view) {
+        const struct member *self = view_find(result->view, job->node->id);
+        run->voters = view_voters(result->view);
         run->claim.voter = self && self->voter;
     }
     if (run->request.goal == GOAL_EVICT)
@@ -202,8 +214,8 @@ void check_event(struct world *w, struct job *job)
     if (type == ACTION_SLOT_READ)
         note_reading(job);
     if (type == ACTION_SLOT_WRITE)
-        run->known_revision = event->number;
-    run->told_it_leads = type == ACTION_LEADER && text_equal(event->leader, job->node->id);
+        run->known_revision = result->number;
+    run->told_it_leads = type == ACTION_LEADER && text_equal(result->leader, job->node->id);
 }
 
 static bool changes_something(enum action_type type)
@@ -216,8 +228,8 @@ static bool changes_something(enum action_type type)
 static bool queues_behind_itself(const struct job *job)
 {
     const struct run *run = &job->run;
-    const struct slot *slot = run->event.slot;
-    if (!slot || step_failed(&run->event) || slot->stale || !slot_owned_by(slot, job->node->id) ||
+    const struct slot *slot = run->result.slot;
+    if (!slot || call_failed(&run->result) || slot->stale || !slot_owned_by(slot, job->node->id) ||
         run->seq.queue.watched_revision != slot->revision || slot_is_lent(slot) ||
         slot->revision == run->frozen_revision)
         return false;
@@ -232,25 +244,35 @@ static void check_entry(struct world *w, const struct job *job)
         check_fail(w, "re-entry", "%s queues behind its own member", job->run.request.run_id);
 }
 
+void check_skipping(struct world *w, struct job *job)
+{
+    struct run *run = &job->run;
+    unsigned skipped = run->seq.outcome.skipped & (STEP_SLOT | STEP_PROOF);
+    if ((skipped & ~run->excused) && !excuses_allow(w, job, skipped))
+        check_fail(w, request_is_stop_event(&run->request) ? "doubt waits" : "failing closed",
+                   "%s skips the slot or the proof with no excuse", run->request.run_id);
+    run->excused = skipped;
+}
+
 void check_action(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
     const struct action *action = &run->seq.action;
     const char *id = run->request.run_id;
     check_entry(w, job);
-    if (run->seq.state == STATE_TAKE)
+    if (run_is_in(run, "take"))
         run->claim.tick = w->tick;
     if (action->deadline >= NEVER)
         check_fail(w, "termination", "%s makes a call with no deadline", id);
     if (run->request.dry_run && changes_something(action->type))
-        check_fail(w, "dry run", "%s goes on to %s", id, sequence_state_name(&run->seq));
+        check_fail(w, "dry run", "%s goes on to %s", id, sequence_state_name(&run->seq).text);
     if (run->owes_cancel && action->type != ACTION_TRANSFER_CANCEL)
         check_fail(w, "hand-over", "%s leaves a stuck hand-over blocking writes", id);
     run->owes_cancel = false;
-    if (run->seq.state != STATE_TRANSFER && run->seq.state != STATE_MOVE_TRANSFER)
+    if (!run_is_in(run, "transfer") && !run_is_in(run, "handover"))
         return;
     const struct node *to = cluster_find(w, action->member);
-    bool is_own = run->seq.state == STATE_TRANSFER;
+    bool is_own = run_is_in(run, "transfer");
     if (is_own && !run->told_it_leads)
         check_fail(w, "hand-over", "%s has not just seen that it leads", id);
     if (to && ((is_own && to == job->node) || !(run->caught_up & node_bit(w, to))))
@@ -262,9 +284,6 @@ struct claim check_claim(struct world *w, struct job *job)
     struct run *run = &job->run;
     unsigned skipped = run->seq.outcome.skipped & (STEP_SLOT | STEP_PROOF);
     struct claim claim = run->claim;
-    if (skipped && !excuses_allow(w, job, skipped))
-        check_fail(w, run->request.stop_event ? "doubt waits" : "failing closed",
-                   "%s skips the slot or the proof with no excuse", run->request.run_id);
     check_before_stop(w, run);
     bool out_anyway = !claim.tick && was_absent_since(job->node, run->began_tick);
     /* Only the marked process owns the slot of a `stop` that leaves by policy. */
@@ -307,7 +326,7 @@ static size_t count_votes_without(struct world *w, const struct node *node,
 
 void check_takedown(struct world *w, struct node *node, const struct claim *claim, bool removal)
 {
-    successor_note_restart(&w->restarted, node->id);
+    history_note_restart(&w->restarted, node->id);
     if (!claim->guaranteed || claim->tick <= node->voided_tick || !node->voter)
         return;
     w->tally->takedowns++;
@@ -392,7 +411,7 @@ static void check_refusal(struct world *w, struct job *job)
 static int64_t longest_wait_ms(const struct run *run)
 {
     const struct request *request = &run->request;
-    return duration_max(run->saw_new_turn - run->began, 0) + request->wait_ms + request->hold_ms;
+    return duration_max(run->saw_new_owner - run->began, 0) + request->wait_ms + request->hold_ms;
 }
 
 void check_outcome(struct world *w, struct job *job)
@@ -409,11 +428,11 @@ void check_outcome(struct world *w, struct job *job)
         check_refusal(w, job);
     if (done && request->goal == GOAL_EVICT)
         check_evicted_holds_no_slot(w, run);
-    if (request->stop_event && !run->paused && w->now - run->began > budget)
+    if (request_is_stop_event(request) && !run->paused && w->now - run->began > budget)
         check_fail(w, "budget", "%s takes %" PRId64 " ms of %" PRId64, id, w->now - run->began,
                    budget);
-    if ((request->stop_event || (done && step_stops_process(&run->seq))) && runs &&
-        !request->no_signal && !(run->could_not_signal && !done))
+    if ((request_is_stop_event(request) || (done && request_stops(request))) && runs &&
+        request->extent == EXTENT_ALL && !(run->could_not_signal && !done))
         check_fail(w, "true report", "%s ends, and the server still runs", id);
     if ((outcome->left || (done && request->goal == GOAL_LEAVE)) &&
         !was_absent_since(job->node, run->began_tick))

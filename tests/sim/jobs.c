@@ -35,7 +35,8 @@ struct job *job_add(struct world *w, enum job_kind kind, struct node *node, int6
     job->wake = at;
     job->lock_end = at + request->wait_ms;
     job->request = *request;
-    job->request.stop_event = kind == JOB_STOP_EVENT;
+    if (kind == JOB_STOP_EVENT && request->kind != RUN_POWEROFF)
+        job->request.kind = RUN_STOP_EVENT;
     return job;
 }
 
@@ -86,7 +87,7 @@ static void restart(struct world *w, struct job *job)
     if (node->pid && world_chance(w, 400)) {
         struct request stop = job->request;
         stop.goal = GOAL_STOP;
-        stop.rolling = stop.force = false;
+        stop.force = false;
         job_add(w, JOB_STOP_EVENT, node, w->now, &stop)->reboots = job->reboots;
     } else if (node->pid) {
         struct claim claim = job->drain;
@@ -136,7 +137,7 @@ void job_wake(struct world *w, struct job *job)
 static void after_drain(struct world *w, struct job *job, const struct outcome *outcome)
 {
     bool drained = outcome && outcome->exit_code == EXIT_DONE && !job->request.dry_run;
-    job->locked = drained && job->request.rolling;
+    job->locked = drained && job->request.kind == RUN_GUARD;
     if (drained) {
         job->drain = check_claim(w, job);
         text_copy(job->epoch, sizeof job->epoch, job->run.seq.slot.epoch);
@@ -159,8 +160,8 @@ static void after_drain(struct world *w, struct job *job, const struct outcome *
 static void after_stop_event(struct world *w, struct job *job, const struct outcome *outcome)
 {
     struct node *node = job->node;
-    bool left_to_it = outcome && job->request.no_signal;
-    if (node->pid == job->run.pid && !job->request.ahead) {
+    bool left_to_it = outcome && job->request.extent != EXTENT_ALL;
+    if (node->pid == job->run.pid && job->request.extent > EXTENT_TURN) {
         if (left_to_it && !job->run.removed) {
             struct claim claim = check_claim(w, job);
             check_takedown(w, node, &claim, false);
@@ -178,7 +179,6 @@ void job_run_ended(struct world *w, struct job *job, const struct outcome *outco
     if (check_leaves_for_good(&job->request) && (job->run.removed || (outcome && outcome->left)) &&
         !node->member && !node->retired) {
         node->retired = node->has_left = true;
-        w->intended = cluster_voters(w);
         if (node->pid && node->timers[TIMER_EXIT] == NEVER)
             host_signal(w, node, SIGNAL_KILL); /* its operator switches it off */
         if (world_chance(w, 500))

@@ -11,6 +11,7 @@ tests_sim_libsim_a_SOURCES = $(CORE_SOURCES) \
 	tests/sim/host.c \
 	tests/sim/invariants.c \
 	tests/sim/jobs.c \
+	tests/sim/repair.c \
 	tests/sim/run.c \
 	tests/sim/schedule.c \
 	tests/sim/sim.h \

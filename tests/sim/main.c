@@ -11,64 +11,70 @@
 #define USUAL_COUNT 10000
 #define ROLL_EVERY 49 /* odd, so that rolls meet every size and kind of cluster */
 #define FLEET_EVERY 23
+#define REPAIR_EVERY 47
 #define SEARCH_MAX 200000
 
 /* Each rule, and the invariant that must fail without it. */
 static const struct {
     const char *name;
     const char *invariant;
-} RULES[RULE_COUNT] = {
-    [RULE_STOP_REENTERS] = {"stop-reenters", "re-entry"},
-    [RULE_STOP_SETS_MARK] = {"stop-sets-mark", "one at a time"},
-    [RULE_STOP_KEEPS_DRAIN] = {"stop-keeps-drain", "one at a time"},
-    [RULE_MARK_HOLDS_SLOT] = {"mark-holds-slot", "one at a time"},
-    [RULE_ONE_DRAIN_AT_A_TIME] = {"one-drain-at-a-time", "one at a time"},
-    [RULE_DRAIN_WAITS_FOR_DRAIN] = {"drain-waits-for-drain", "one at a time"},
-    [RULE_REPEAT_IS_TAKER] = {"repeat-is-taker", "re-entry"},
-    [RULE_UNDO_ONLY_IF_TAKEN] = {"undo-only-if-taken", "one at a time"},
-    [RULE_UNDO_ONLY_IF_UNENTERED] = {"undo-only-if-unentered", "one at a time"},
-    [RULE_RESUME_HAS_NO_DEADLINE] = {"resume-has-no-deadline", "slot freed"},
-    [RULE_DRAIN_OUTLASTS_RESTART] = {"drain-outlasts-restart", "one at a time"},
-    [RULE_RESUME_SPARES_NEW_DRAIN] = {"resume-spares-new-drain", "one at a time"},
-    [RULE_RESUME_OUTWAITS_LEAVE] = {"resume-outwaits-leave", "one at a time"},
-    [RULE_IDLE_STOP_LAPSES] = {"idle-stop-lapses", "slot freed"},
-    [RULE_DRAIN_NEVER_LAPSES] = {"drain-never-lapses", "one at a time"},
-    [RULE_OWNER_IS_CAUGHT_UP] = {"holder-is-caught-up", "one at a time"},
-    [RULE_WATCH_FOR_ALLOWANCE] = {"watch-for-allowance", "one at a time"},
-    [RULE_WATCH_PAST_WAIT] = {"watch-past-wait", "slot freed"},
-    [RULE_REPLACED_OWNER_LAPSES] = {"replaced-holder-lapses", "slot freed"},
-    [RULE_ABSENCE_PROVES_NOTHING] = {"absence-proves-nothing", "one at a time"},
-    [RULE_EVICT_SPARES_OWNER] = {"evict-spares-holder", "membership"},
-    [RULE_EVICT_FREES_SLOT] = {"evict-frees-slot", "slot freed"},
-    [RULE_LEADER_GOES_LAST] = {"leader-goes-last", "one change of leader"},
-    [RULE_HOLD_FOR_TURN] = {"hold-for-turn", "hold"},
-    [RULE_HOLD_FOR_PROOF] = {"hold-for-proof", "hold"},
-    [RULE_HOLD_RUNS_FROM_LAST_TURN] = {"hold-runs-from-last-turn", "hold"},
-    [RULE_HOLD_AWAITS_DROPPED_VOTER] = {"hold-awaits-dropped-voter", "hold"},
-    [RULE_TRIAL_BEFORE_SLOT] = {"trial-before-slot", "mend"},
-    [RULE_HELD_LEADER_STEPS_DOWN] = {"held-leader-steps-down", "hand-over"},
-    [RULE_EXPIRED_BORROWS] = {"expired-borrows", "one at a time"},
-    [RULE_LOAN_IS_RETURNED] = {"loan-is-returned", "loan"},
-    [RULE_RESUME_ENDS_LOAN] = {"resume-ends-loan", "slot freed"},
-    [RULE_GATE_KEEPS_ORDER] = {"gate-keeps-order", "roll"},
-    [RULE_GATE_NEVER_LAPSES] = {"gate-never-lapses", "one at a time"},
-    [RULE_FULL_STORE_ROTA] = {"full-store-rota", "one at a time"},
-    [RULE_RENEW_BEFORE_SIGNAL] = {"renew-before-signal", "one at a time"},
-    [RULE_BARRIER] = {"barrier", "quorum"},
-    [RULE_PROOF_AFTER_SLOT] = {"proof-after-slot", "quorum"},
-    [RULE_CLOSED_PORT_IS_NOT_DOWN] = {"closed-port-is-not-down", "failing open"},
-    [RULE_BUSY_IS_NOT_DOWN] = {"busy-is-not-down", "membership"},
-    [RULE_PROOF_UNDER_SUCCESSOR] = {"proof-under-successor", "quorum"},
-    [RULE_HOLD_FOR_SUCCESSOR] = {"hold-for-successor", "hold"},
-    [RULE_FREEZE_BARS_TAKEOVER] = {"freeze-bars-takeover", "freeze"},
-    [RULE_FREEZE_OUTLASTS_TURN] = {"freeze-outlasts-turn", "freeze"},
-    [RULE_PROOF_AFTER_SITE_STEP] = {"proof-after-site-step", "quorum"},
-    [RULE_HOLD_FOR_SITE_STEP] = {"hold-for-site-step", "site step"},
-    [RULE_AFTER_START_PINS_SLOT] = {"after-start-pins-slot", "one at a time"},
-    [RULE_RESTARTED_SUCCEEDS] = {"veteran-succeeds", "two changes of leader"},
+} RULES[] = {
+    {"STOP_REENTERS", "re-entry"},
+    {"STOP_SETS_MARK", "one at a time"},
+    {"STOP_KEEPS_DRAIN", "one at a time"},
+    {"MARK_HOLDS_SLOT", "one at a time"},
+    {"ONE_DRAIN_AT_A_TIME", "one at a time"},
+    {"DRAIN_WAITS_FOR_DRAIN", "one at a time"},
+    {"REPEAT_IS_TAKER", "re-entry"},
+    {"UNDO_ONLY_IF_TAKEN", "one at a time"},
+    {"UNDO_ONLY_IF_UNENTERED", "one at a time"},
+    {"RESUME_HAS_NO_DEADLINE", "slot freed"},
+    {"DRAIN_OUTLASTS_RESTART", "one at a time"},
+    {"RESUME_SPARES_NEW_DRAIN", "one at a time"},
+    {"RESUME_OUTWAITS_LEAVE", "one at a time"},
+    {"IDLE_STOP_LAPSES", "slot freed"},
+    {"DRAIN_NEVER_LAPSES", "one at a time"},
+    {"OWNER_IS_CAUGHT_UP", "one at a time"},
+    {"WATCH_FOR_ALLOWANCE", "one at a time"},
+    {"WATCH_PAST_WAIT", "slot freed"},
+    {"REPLACED_OWNER_LAPSES", "slot freed"},
+    {"ABSENCE_PROVES_NOTHING", "one at a time"},
+    {"EVICT_SPARES_OWNER", "membership"},
+    {"EVICT_FREES_SLOT", "slot freed"},
+    {"LEADER_GOES_LAST", "one change of leader"},
+    {"ERROR_WAITS", "doubt waits"},
+    {"WAIT_FOR_PROOF", "doubt waits"},
+    {"WAIT_RUNS_FROM_LAST_TURN", "doubt waits"},
+    {"SHRUNK_CLUSTER_WAITS", "doubt waits"},
+    {"BLIP_IS_NO_CURE", "doubt waits"},
+    {"OTHER_PORT_IS_LIFE", "doubt waits"},
+    {"LOST_QUORUM_IS_CURED", "cure"},
+    {"SILENCE_IS_CURED", "cure"},
+    {"BORROWS_FROM_ABSENT", "one at a time"},
+    {"EVEN_COUNT_IS_PASSING", "replacement"},
+    {"RESUME_FREES_REPLACED", "replacement"},
+    {"PRECHECK_BEFORE_SLOT", "mend"},
+    {"HELD_LEADER_STEPS_DOWN", "hand-over"},
+    {"EXPIRED_BORROWS", "one at a time"},
+    {"LOAN_IS_RETURNED", "loan"},
+    {"RESUME_ENDS_LOAN", "slot freed"},
+    {"GATE_KEEPS_ORDER", "roll"},
+    {"GATE_NEVER_LAPSES", "one at a time"},
+    {"FULL_STORE_SLICES", "one at a time"},
+    {"RENEW_BEFORE_SIGNAL", "one at a time"},
+    {"BARRIER", "quorum"},
+    {"PROOF_AFTER_SLOT", "quorum"},
+    {"CLOSED_PORT_IS_NOT_DOWN", "failing closed"},
+    {"BUSY_IS_NOT_DOWN", "membership"},
+    {"PROOF_UNDER_SUCCESSOR", "quorum"},
+    {"WAIT_FOR_SUCCESSOR", "hold"},
+    {"FREEZE_BARS_TAKEOVER", "freeze"},
+    {"FREEZE_OUTLASTS_TURN", "freeze"},
+    {"PROOF_AFTER_SITE_STEP", "quorum"},
+    {"WAIT_FOR_SITE_STEP", "site step"},
+    {"AFTER_START_PINS_SLOT", "one at a time"},
+    {"RESTARTED_SUCCEEDS", "two changes of leader"},
 };
-
-_Static_assert(STATE_FINISHED < 64, "a tally has one bit for each state");
 
 static struct world world;
 
@@ -76,6 +82,8 @@ static bool play(uint64_t seed, FILE *trace, struct tally *tally)
 {
     if (seed % FLEET_EVERY == 0)
         schedule_fleet(&world, seed, trace, tally);
+    else if (seed % REPAIR_EVERY == 0)
+        schedule_repair(&world, seed, trace, tally);
     else if (seed % ROLL_EVERY == 0)
         schedule_roll(&world, seed, trace, tally);
     else
@@ -101,33 +109,42 @@ static bool play_many(uint64_t first, uint64_t count, struct tally *tally)
     return failures == 0;
 }
 
-/* Plays on until an agent has crashed in each state, however rare. */
-static bool covers_every_state(struct tally *tally)
+static bool has_crashed_everywhere(const struct tally *tally, FILE *report)
 {
-    static struct sequence seq;
-    const uint64_t all = (UINT64_C(1) << STATE_FINISHED) - 1;
-    tally->states_crashed |= UINT64_C(1) << STATE_WATCH_CLIENT; /* no client agent is simulated */
     bool covered = true;
-    for (uint64_t seed = USUAL_COUNT + 1; tally->states_crashed != all && seed < SEARCH_MAX; seed++)
-        covered &= play(seed, NULL, tally) || play(seed, stdout, tally);
-    for (seq.state = 0; seq.state < STATE_FINISHED; seq.state++) {
-        if (!(tally->states_crashed & UINT64_C(1) << seq.state)) {
-            printf("FAIL no agent crashed in the state %s\n", sequence_state_name(&seq));
-            covered = false;
-        }
+    for (size_t i = 0; run_place(i); i++) {
+        /* No client agent is simulated. */
+        if (tally->crashed_in[i] || run_place(i)->action == ACTION_WATCH_CLIENT)
+            continue;
+        covered = false;
+        if (report)
+            fprintf(report, "FAIL no agent crashed in the state %s\n", run_place(i)->name);
     }
     return covered;
 }
 
-static bool is_missed(enum rule rule)
+/* Plays on until an agent has crashed in each state, and each action has met each error. */
+static bool covers_everything(struct tally *tally)
+{
+    bool passed = true;
+    for (uint64_t seed = USUAL_COUNT + 1;
+         !(has_crashed_everywhere(tally, NULL) && errors_are_covered(tally, NULL)) &&
+         seed < SEARCH_MAX;
+         seed++)
+        passed &= play(seed, NULL, tally) || play(seed, stdout, tally);
+    passed &= has_crashed_everywhere(tally, stdout);
+    return errors_are_covered(tally, stdout) && passed;
+}
+
+static bool is_missed(size_t rule)
 {
     struct tally tally = {0};
-    rule_switched_off = rule;
+    rule_switched_off = RULES[rule].name;
     for (uint64_t seed = 1; seed <= SEARCH_MAX; seed++) {
         if (!play(seed, NULL, &tally) && text_equal(world.broken, RULES[rule].invariant)) {
             printf("without %s, seed %" PRIu64 " breaks %s: %s\n", RULES[rule].name, seed,
                    world.broken, world.detail);
-            rule_switched_off = RULE_NONE;
+            rule_switched_off = NULL;
             return play(seed, NULL, &tally);
         }
     }
@@ -137,26 +154,20 @@ static bool is_missed(enum rule rule)
 
 static bool run_all(void)
 {
-    static const uint64_t RARE[] = {
-        522071, /* the server crashes while --after-start runs */
-        744595, /* a stop event holds after a leave whose reply was lost */
-    };
     struct tally tally = {0};
     bool passed = play_many(1, USUAL_COUNT, &tally);
-    for (size_t i = 0; i < COUNT_OF(RARE); i++)
-        passed &= play(RARE[i], NULL, &tally) || play(RARE[i], stdout, &tally);
-    passed &= covers_every_state(&tally);
-    for (int rule = RULE_NONE + 1; rule < RULE_COUNT; rule++)
-        passed &= is_missed((enum rule)rule);
+    passed &= covers_everything(&tally);
+    for (size_t rule = 0; rule < COUNT_OF(RULES); rule++)
+        passed &= is_missed(rule);
     return passed;
 }
 
 static bool switch_off(const char *name)
 {
-    for (int rule = RULE_NONE + 1; rule < RULE_COUNT; rule++)
+    for (size_t rule = 0; rule < COUNT_OF(RULES); rule++)
         if (text_equal(name, RULES[rule].name))
-            rule_switched_off = (enum rule)rule;
-    return rule_switched_off != RULE_NONE;
+            rule_switched_off = RULES[rule].name;
+    return rule_switched_off != NULL;
 }
 
 int main(int argc, char **argv)

@@ -2,6 +2,7 @@
 #include "sim.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* With no time passing, more steps than this are a busy loop. */
@@ -16,7 +17,46 @@ static void narrate(void *context, enum log_level level, const char *line)
 bool run_is_local(const struct action *action)
 {
     return action->type == ACTION_SIGNAL || action->type == ACTION_AWAIT_EXIT ||
-           site_is_step(action);
+           action_is_site_step(action);
+}
+
+static const struct state *places[PLACES_MAX];
+static size_t place_count;
+
+static size_t find_place(const struct state *state)
+{
+    size_t number = 0;
+    while (number < place_count && places[number] != state)
+        number++;
+    return number;
+}
+
+const struct state *run_place(size_t number)
+{
+    static const struct machine *const MACHINES[] = {
+        &MACHINE_WAIT,     &MACHINE_SURVEY, &MACHINE_QUEUE, &MACHINE_PREPARE,
+        &MACHINE_TRANSFER, &MACHINE_STOP,   &MACHINE_LEAVE, &MACHINE_UNDO,
+        &MACHINE_RESUME,   &MACHINE_EVICT,  &MACHINE_ADMIN};
+    bool is_first = place_count == 0;
+    for (size_t i = 0; is_first && i < COUNT_OF(MACHINES); i++) {
+        for (size_t j = 0; j < MACHINES[i]->count && place_count < PLACES_MAX; j++) {
+            const struct state *state = &MACHINES[i]->states[j];
+            if (state->machine ? state->machine->shared : state->action != ACTION_NONE)
+                places[place_count++] = state;
+        }
+    }
+    return number < place_count ? places[number] : NULL;
+}
+
+static const struct state *place_of(const struct run *run)
+{
+    const struct sequence *seq = &run->seq;
+    return machine_state(seq, seq->frames[seq->depth - 1].machine->shared);
+}
+
+bool run_is_in(const struct run *run, const char *name)
+{
+    return run->seq.depth > 0 && text_equal(place_of(run)->name, name);
 }
 
 static void end(struct world *w, struct job *job, const struct outcome *outcome)
@@ -39,14 +79,15 @@ static void begin_action(struct world *w, struct job *job)
         return;
     }
     check_action(w, job);
+    run->has_renewed = run->seq.frames[1].machine == &MACHINE_STOP;
     run->phase = CALL_WAITING;
     run->polls = 0;
     run->reply_lost = false;
     run->garbled = ERR_NONE;
-    error_clear(&run->event.error);
-    run->event.view = NULL;
-    run->event.slot = NULL;
-    run->event.leader[0] = '\0';
+    error_clear(&run->result.error);
+    run->result.view = NULL;
+    run->result.slot = NULL;
+    run->result.leader[0] = '\0';
     job->wake = duration_max(w->now, run->seq.action.not_before);
 }
 
@@ -75,14 +116,14 @@ void run_start(struct world *w, struct job *job, const struct request *request)
     text_copy(run->identity.version, sizeof run->identity.version, "1.0");
     run->identity.leaves_on_terminate = w->leaves_on_terminate;
     run->identity.leaves_on_interrupt = w->leaves_on_interrupt;
-    run->event.identity = &run->identity;
-    run->event.process = &run->process;
+    run->result.identity = &run->identity;
+    run->result.process = &run->process;
 
     world_say(
         w, node, "%s: %s%s%s%s%s%s%s (wait %" PRId64 ", timeout %" PRId64 ", kill %" PRId64 ")",
-        run->request.run_id, GOALS[request->goal], request->stop_event ? " event" : "",
-        request->automatic ? ", automatic" : "", request->force ? ", forced" : "",
-        request->dry_run ? ", dry run" : "", request->no_signal ? ", no signal" : "",
+        run->request.run_id, GOALS[request->goal], request_is_stop_event(request) ? " event" : "",
+        request->kind == RUN_START ? ", automatic" : "", request->force ? ", forced" : "",
+        request->dry_run ? ", dry run" : "", request->extent != EXTENT_ALL ? ", no signal" : "",
         POLICIES[request->policy], request->wait_ms, request->timeout_ms, request->kill_after_ms);
     run->request.promote = !w->flavour->autopilot && !node->voter;
     w->tally->runs++;
@@ -103,7 +144,7 @@ static void lose(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
     bool silently = world_chance(w, 500);
-    error_set(&run->event.error, silently ? ERR_TIMEOUT : ERR_NETWORK, "lost");
+    error_set(&run->result.error, silently ? ERR_TIMEOUT : ERR_NETWORK, "lost");
     job->wake = silently ? duration_max(w->now, run->seq.action.deadline) : w->now + 1;
 }
 
@@ -117,13 +158,13 @@ static void send_request(struct world *w, struct job *job)
     if (errors_may_follow_success(kind) && !run_is_local(action) && world_chance(w, 500))
         run->garbled = kind;
     else if (kind != ERR_NONE)
-        error_set(&run->event.error, kind, "injected: %s", error_word(kind));
+        error_set(&run->result.error, kind, "injected: %s", error_word(kind));
     run->could_not_signal |=
         kind != ERR_NONE && (action->type == ACTION_SIGNAL || action->type == ACTION_AWAIT_EXIT);
-    if (run_is_local(action) || step_failed(&run->event))
+    if (run_is_local(action) || call_failed(&run->result))
         return;
     if (w->now >= action->deadline)
-        error_set(&run->event.error, ERR_TIMEOUT, "time ran out");
+        error_set(&run->result.error, ERR_TIMEOUT, "time ran out");
     else if (world_chance(w, w->loss_rate / 2))
         lose(w, job);
     else
@@ -135,31 +176,34 @@ static void send_request(struct world *w, struct job *job)
 static bool suffer_mishap(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
-    uint64_t state = UINT64_C(1) << run->seq.state;
-    bool first = !(run->states_seen & state);
-    run->states_seen |= state;
-
-    bool rare = run->seq.state == STATE_REMOVE || run->seq.state == STATE_UNDO_MAINTENANCE ||
-                run->seq.state == STATE_EVICT_FREE_READ;
+    const struct state *place = place_of(run);
+    size_t number = run_place(0) ? find_place(place) : PLACES_MAX;
+    if (number >= place_count)
+        abort();
+    bool *seen =
+        &run->states_seen[number][place->machine ? run->seq.frames[run->seq.depth - 1].state : 0];
+    bool first = !*seen;
+    *seen = true;
+    bool rare = run->seq.action.type == ACTION_REMOVE || run_is_in(run, "end-maintenance");
     if (!first || !world_chance(w, w->mishap_rate * (rare ? 10 : 1)))
         return false;
     int64_t kind = world_between(w, 0, 3);
-    if (kind == 0 && run->seq.action.interruptible && !run->request.automatic) {
-        error_set(&run->event.error, ERR_INTERRUPTED, "interrupted");
+    if (kind == 0 && run->seq.action.interruptible && run->request.kind != RUN_START) {
+        error_set(&run->result.error, ERR_INTERRUPTED, "interrupted");
         return false;
     }
     if (kind == 1) {
         world_say(w, job->node, "FAULT: %s is paused", run->request.run_id);
         run->paused = true;
-        run->paused_after_renewal |= run->seq.state >= STATE_RENEW;
+        run->paused_after_renewal |= run->has_renewed;
         job->wake = w->now + run->request.timeout_ms + run->request.kill_after_ms +
                     world_between(w, 0, SECONDS(4));
         return true;
     }
     world_say(w, job->node, "FAULT: %s crashes in %s", run->request.run_id,
-              sequence_state_name(&run->seq));
+              sequence_state_name(&run->seq).text);
     w->tally->crashes++;
-    w->tally->states_crashed |= state;
+    w->tally->crashed_in[number] = true;
     end(w, job, NULL);
     return true;
 }
@@ -169,19 +213,26 @@ static void deliver(struct world *w, struct job *job)
     struct run *run = &job->run;
     if (suffer_mishap(w, job))
         return;
-    run->steps_at_once = w->now == run->event.now ? run->steps_at_once + 1 : 0;
+    run->steps_at_once = w->now == run->result.now ? run->steps_at_once + 1 : 0;
     if (run->steps_at_once > STEPS_AT_ONCE_MAX)
         check_fail(w, "termination", "%s spins in %s", run->request.run_id,
-                   sequence_state_name(&run->seq));
-    run->event.now = w->now;
-    run->event.process_gone = run->pid && run->pid != job->node->pid;
+                   sequence_state_name(&run->seq).text);
+    run->result.now = w->now;
+    run->result.process_gone = run->pid && run->pid != job->node->pid;
     if (w->trace)
-        world_say(w, job->node, "%s   %s%s%s", run->request.run_id, sequence_state_name(&run->seq),
-                  step_failed(&run->event) ? ": " : "", run->event.error.text);
+        world_say(w, job->node, "%s   %s%s%s", run->request.run_id,
+                  sequence_state_name(&run->seq).text, call_failed(&run->result) ? ": " : "",
+                  run->result.error.text);
     excuses_note(w, job);
     check_event(w, job);
     w->tally->steps++;
-    sequence_step(&run->seq, &run->event);
+    sequence_step(&run->seq, &run->result);
+    if (run->seq.defects > 0)
+        check_fail(w, "table", "%s takes a transition that no table allows", run->request.run_id);
+    check_skipping(w, job);
+    for (struct event event; sequence_next_event(&run->seq, &event);)
+        if (event.type == EVENT_RESIZED)
+            w->intended = event.voters;
     begin_action(w, job);
 }
 
@@ -198,6 +249,6 @@ void run_wake(struct world *w, struct job *job)
         if (run->reply_lost)
             lose(w, job);
         else if (run->garbled != ERR_NONE)
-            error_set(&run->event.error, run->garbled, "injected: %s", error_word(run->garbled));
+            error_set(&run->result.error, run->garbled, "injected: %s", error_word(run->garbled));
     }
 }

@@ -34,19 +34,19 @@ static void plan_stop_event(struct world *w, struct node *node, int64_t at)
 {
     struct request request = draw_request(w, GOAL_STOP);
     bool reboots = world_chance(w, 300);
-    request.poweroff = reboots && world_chance(w, 500);
-    request.no_signal = world_chance(w, 150);
-    request.hold_ms = request.poweroff ? 0 : ONE_OF(w, 0, 0, 4000, 20000);
+    request.kind = reboots && world_chance(w, 500) ? RUN_POWEROFF : RUN_STOP_EVENT;
+    request.extent = world_chance(w, 150) ? EXTENT_NO_SIGNAL : EXTENT_ALL;
+    request.hold_ms = request.kind == RUN_POWEROFF ? 0 : ONE_OF(w, 0, 0, 4000, 20000);
     job_add(w, JOB_STOP_EVENT, node, at, &request)->reboots = reboots;
 }
 
 static void plan_drain(struct world *w, struct node *node, int64_t at)
 {
     struct request request = draw_request(w, GOAL_DRAIN);
-    request.rolling = world_chance(w, 500);
+    request.kind = world_chance(w, 500) ? RUN_GUARD : RUN_COMMAND;
     request.dry_run = world_chance(w, 20);
     struct job *job = job_add(w, JOB_DRAIN, node, at, &request);
-    job->repeats = !request.rolling && world_chance(w, 300);
+    job->repeats = request.kind != RUN_GUARD && world_chance(w, 300);
     job->restarts = (unsigned)ONE_OF(w, 0, 1, 1, 1, 2, 2);
     job->reboots = world_chance(w, 200);
 }
@@ -262,7 +262,7 @@ static void roll_at_once(struct world *w)
 {
     FOR_EACH_NODE (node, w) {
         struct request request = job_request(GOAL_DRAIN);
-        request.rolling = true;
+        request.kind = RUN_GUARD;
         request.wait_ms = MINUTES(2);
         job_add(w, JOB_DRAIN, node, world_between(w, 0, 300), &request)->restarts = 1;
     }

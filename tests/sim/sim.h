@@ -8,13 +8,16 @@
 #ifndef BOWOUT_SWITCHABLE_RULES
 #define BOWOUT_SWITCHABLE_RULES
 #endif
-#include "core/rules.h"
-#include "core/steps.h"
+#include "core/machine.h"
+#include "core/sequence.h"
+#include "core/turn.h"
 
 #define NODES_MAX 5
 #define JOBS_MAX 40
 #define FAULTS_MAX 6
 #define LATE_WRITES_MAX 4
+#define PLACES_MAX 80
+#define SHARED_STATES_MAX 4
 #define ERRORS_MAX 3
 #define ERROR_REACHES 4 /* for a moment or for good, on one member or on all */
 
@@ -33,6 +36,8 @@ enum flavour_name {
     FLAVOUR_COUNT,
 };
 extern const struct flavour FLAVOURS[FLAVOUR_COUNT];
+
+extern const char *rule_switched_off; /* NULL if none is */
 
 enum node_timer {
     TIMER_START,
@@ -125,7 +130,7 @@ struct run {
     long pid; /* the process that it was given */
     int64_t began;
     uint64_t began_tick;
-    uint64_t states_seen;
+    bool states_seen[PLACES_MAX][SHARED_STATES_MAX];
     unsigned actions_seen;
     unsigned steps_at_once;
 
@@ -134,8 +139,9 @@ struct run {
     int64_t due; /* when the server has what this call is waiting for */
     bool reply_lost;
     enum error_kind garbled; /* unless ERR_NONE, what becomes of the reply */
-    bool server_lives;       /* it answered on some port when it was last asked who it is */
-    struct event event;
+    bool has_renewed;
+    bool server_lives; /* it answered on some port when it was last asked who it is */
+    struct result result;
     struct identity identity;
     struct process_report process;
     struct slot slot;
@@ -165,6 +171,7 @@ struct run {
     char decided_epoch[SLOT_NONCE_MAX]; /* of the slot that an evict decided on */
 
     /* What the excuses rest on. */
+    unsigned excused; /* the steps that it has skipped so far */
     bool interrupted;
     bool was_served; /* by a cluster that had a leader beyond doubt */
     bool lacks_leader;
@@ -172,7 +179,9 @@ struct run {
     bool store_was_full;
     size_t intended;
     char seen_epoch[SLOT_NONCE_MAX];
-    int64_t saw_new_turn; /* these three are when it last did */
+    char seen_nonce[SLOT_NONCE_MAX];
+    int64_t saw_new_owner; /* these four are when it last did */
+    int64_t saw_new_turn;
     int64_t saw_leader_at;
     int64_t saw_life_at;
 
@@ -262,7 +271,7 @@ struct tally {
     uint64_t refusals;
     uint64_t crashes;
     uint64_t faults;
-    uint64_t states_crashed;                       /* a bit for each state */
+    bool crashed_in[PLACES_MAX];
     unsigned errors[ACTION_FINISH][ERROR_REACHES]; /* a bit for each kind */
 };
 
@@ -291,7 +300,8 @@ struct world {
     bool full;                          /* the store takes no new value */
 
     size_t size;
-    size_t intended; /* how many voters it is meant to have */
+    size_t founding_voters; /* 0 where the server has no such setting */
+    size_t intended;        /* how many voters it is meant to have */
     struct node nodes[NODES_MAX];
     struct node *leader;
     uint64_t term;
@@ -323,6 +333,11 @@ struct world {
 static inline unsigned node_bit(const struct world *w, const struct node *node)
 {
     return 1U << (node - w->nodes);
+}
+
+static inline bool call_failed(const struct result *result)
+{
+    return result->error.kind != ERR_NONE;
 }
 
 #define NO_TICK UINT64_MAX
@@ -376,7 +391,7 @@ void host_timer(struct world *w, struct node *node, enum node_timer timer);
 
 /* calls.c: what a backend does with each action */
 
-/* Fills in job->run.event and returns true, or sets job->wake to look again and returns false. */
+/* Fills in job->run.result and returns true, or sets job->wake to look again and returns false. */
 bool call_serve(struct world *w, struct job *job);
 void call_apply_late(struct world *w, const struct late_write *write);
 
@@ -403,7 +418,6 @@ bool excuses_allow(const struct world *w, const struct job *job, unsigned skippe
 /* site.c: the site's own steps, and freezes */
 
 void site_draw(struct world *w);
-bool site_is_step(const struct action *action);
 /* As call_serve(). */
 bool site_serve(struct world *w, struct job *job);
 void check_before_stop(struct world *w, const struct run *run);
@@ -413,6 +427,11 @@ void check_freeze(struct world *w, const struct late_write *write);
 
 /* Is it carried out on the host, with no call to a server? */
 bool run_is_local(const struct action *action);
+/* The states of all machines that call for an action, where a shared machine counts as the state
+ * that runs it. NULL past the last. */
+const struct state *run_place(size_t number);
+/* Is it in the place of this name? */
+bool run_is_in(const struct run *run, const char *name);
 void run_start(struct world *w, struct job *job, const struct request *request);
 void run_wake(struct world *w, struct job *job);
 
@@ -433,6 +452,7 @@ bool check_leaves_for_good(const struct request *request);
 /* Puts what this member was promised so far outside the guarantee. */
 void check_void(struct world *w, struct node *node);
 void check_nodes(struct world *w);
+void check_skipping(struct world *w, struct job *job);
 void check_action(struct world *w, struct job *job);
 void check_event(struct world *w, struct job *job);
 void check_slot_change(struct world *w, const struct late_write *write);
@@ -443,7 +463,7 @@ void check_leave(struct world *w, struct job *job);
 void check_eviction(struct world *w, struct job *job, struct node *node);
 void check_outcome(struct world *w, struct job *job);
 
-/* schedule.c and fleet.c */
+/* schedule.c, repair.c and fleet.c */
 
 /* A healthy cluster of the size and kind that the seed gives. */
 void schedule_draw_world(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
@@ -452,6 +472,8 @@ void schedule_draw_world(struct world *w, uint64_t seed, FILE *trace, struct tal
 void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 /* `guard` on every member, at once or one by one in any order, with no fault. */
 void schedule_roll(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
+/* One restart that must not wait for ever, or one member that is replaced. */
+void schedule_repair(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 /* A restart or reboot of every host at once. */
 void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 

@@ -12,12 +12,6 @@ void site_draw(struct world *w)
     w->site.after_start_ms = world_chance(w, 700) ? SECONDS(2) : 0;
 }
 
-bool site_is_step(const struct action *action)
-{
-    return action->type == ACTION_BEFORE_STOP || action->type == ACTION_GRACE ||
-           action->type == ACTION_CALL_OFF || action->type == ACTION_AFTER_START;
-}
-
 /* A command takes any time, and may fail or hang. */
 bool site_serve(struct world *w, struct job *job)
 {
@@ -32,7 +26,7 @@ bool site_serve(struct world *w, struct job *job)
         return false;
     }
     if (fails || (w->before_stop_fails && action->type == ACTION_BEFORE_STOP))
-        error_set(&run->event.error, ERR_REFUSED, "the step failed");
+        error_set(&run->result.error, ERR_REFUSED, "the step failed");
     else if (action->type == ACTION_BEFORE_STOP)
         run->ran_before_stop = true;
     else if (action->type == ACTION_CALL_OFF)
@@ -48,9 +42,9 @@ void check_before_stop(struct world *w, const struct run *run)
 {
     const char *id = run->request.run_id;
     if (w->site.before_stop_ms == 0 || run->ran_before_stop || run->saw_shutdown ||
-        run->request.force || run->request.hold_only || !run->claim.tick)
+        run->request.force || run->request.extent == EXTENT_SLOT || !run->claim.tick)
         return;
-    if (!run->request.stop_event)
+    if (!request_is_stop_event(&run->request))
         check_fail(w, "site step", "%s goes on although --before-stop has not succeeded", id);
     else if (run->request.hold_ms > 0 && !excuses_person_said_so(w, run) &&
              run->seq.silence.kind == ERR_NONE &&

@@ -4,7 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum rule rule_switched_off = RULE_NONE;
+const char *rule_switched_off;
+
+bool rule_is_on(const char *name)
+{
+    return !rule_switched_off || strcmp(name, rule_switched_off) != 0;
+}
 
 #define AUTOPILOT                                                                                  \
     .call_ms = 1500, .probe_ms = 1500, .transfer_ms = 800, .election_ms = 2500,                    \
@@ -70,6 +75,7 @@ void world_init(struct world *w, uint64_t seed, enum flavour_name flavour, size_
     w->tally = tally;
     w->flavour = &FLAVOURS[flavour];
     w->size = w->intended = size;
+    w->founding_voters = w->flavour->autopilot ? size : 0;
     w->has_peers = true;
     w->gentle = true;
     w->tick = 1;

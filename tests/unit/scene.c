@@ -73,11 +73,11 @@ struct scene *scene_new(enum goal goal, const char *letters)
     return &scene;
 }
 
-static void swap_slot(struct scene *scene, struct event *event)
+static void swap_slot(struct scene *scene, struct result *result)
 {
     const struct action *action = &scene->seq.action;
     if (action->expected != scene->slot.revision)
-        error_set(&event->error, ERR_CONFLICT, "the slot has changed");
+        error_set(&result->error, ERR_CONFLICT, "the slot has changed");
     else if (action->type == ACTION_SLOT_DELETE)
         scene->slot = (struct slot){.state = SLOT_FREE};
     else
@@ -85,14 +85,14 @@ static void swap_slot(struct scene *scene, struct event *event)
                                     .revision = (uint64_t)scene->now + 10,
                                     .record = action->record,
                                     .lender = action->lender};
-    event->number = scene->slot.revision;
+    result->number = scene->slot.revision;
 }
 
-static void perform(struct scene *scene, struct event *event)
+static void perform(struct scene *scene, struct result *result)
 {
     const struct action *action = &scene->seq.action;
     if (action->type == ACTION_SLOT_WRITE || action->type == ACTION_SLOT_DELETE) {
-        swap_slot(scene, event);
+        swap_slot(scene, result);
     } else if (action->type == ACTION_TRANSFER) {
         text_copy(scene->view.leader, sizeof scene->view.leader, action->member);
     } else if (action->type == ACTION_SIGNAL) {
@@ -100,39 +100,43 @@ static void perform(struct scene *scene, struct event *event)
         scene->signal = action->signal;
     } else if (action->type == ACTION_AWAIT_EXIT && scene->ignores_signal &&
                scene->signal != SIGNAL_KILL) {
-        error_set(&event->error, ERR_TIMEOUT, "it still runs");
+        error_set(&result->error, ERR_TIMEOUT, "it still runs");
     }
-    text_copy(event->leader, sizeof event->leader, scene->view.leader);
+    text_copy(result->leader, sizeof result->leader, scene->view.leader);
 }
 
 static void take_step(struct scene *scene)
 {
-    const char *state = sequence_state_name(&scene->seq);
+    struct state_name name = sequence_state_name(&scene->seq);
+    const char *state = name.text;
     const struct action *action = &scene->seq.action;
-    struct event event = {.identity = &scene->self,
-                          .process = &scene->process,
-                          .has_peers = true,
-                          .named_peers = true,
-                          .view = &scene->view,
-                          .slot = &scene->slot,
-                          .mark_running = scene->mark_running,
-                          .number = BARRIER};
+    struct result result = {.identity = &scene->self,
+                            .process = &scene->process,
+                            .has_peers = !scene->no_peers,
+                            .shows_life = scene->shows_life,
+                            .intended = scene->intended,
+                            .named_peers = true,
+                            .view = &scene->view,
+                            .slot = &scene->slot,
+                            .mark_running = scene->mark_running,
+                            .number = BARRIER};
     bool fails = text_equal(state, scene->failing);
     scene->now = duration_max(scene->now, action->not_before) + 1;
     if (scene->meanwhile)
         scene->meanwhile(scene);
     if (!fails || scene->takes_effect)
-        perform(scene, &event);
+        perform(scene, &result);
     if (fails)
-        error_set(&event.error, scene->failure, "%s", error_word(scene->failure));
+        error_set(&result.error, scene->failure, "%s", error_word(scene->failure));
     if (fails && scene->failures && --scene->failures == 0)
         scene->failing = NULL;
-    if (event.error.kind == ERR_TIMEOUT)
+    if (result.error.kind == ERR_TIMEOUT)
         scene->now = duration_max(scene->now, action->deadline);
-    event.now = scene->now;
+    result.now = scene->now;
     text_append(scene->trace, sizeof scene->trace, "%s%s%s", scene->trace[0] ? " " : "", state,
-                event.error.kind == ERR_NONE ? "" : "!");
-    sequence_step(&scene->seq, &event);
+                result.error.kind == ERR_NONE ? "" : "!");
+    sequence_step(&scene->seq, &result);
+    assert_int_equal(scene->seq.defects, 0);
 }
 
 static void note_line(void *context, enum log_level level, const char *line)

@@ -31,6 +31,9 @@ struct scene {
     struct process_report process;
     struct cluster_view view;
     struct slot slot;
+    struct intended_size intended;
+    bool no_peers;
+    bool shows_life;
     bool mark_running;
     bool ignores_signal;                    /* but for the kill */
     void (*meanwhile)(struct scene *scene); /* unless NULL, it runs before each call */
@@ -41,7 +44,7 @@ struct scene {
     unsigned failures;
     bool takes_effect; /* all the same: only the reply is lost */
 
-    /* What came of it. In `trace`, "take!" is a call that failed. */
+    /* What came of it. In `trace`, "take-write!" is a call that failed. */
     struct sequence seq;
     int64_t now;
     unsigned signals;

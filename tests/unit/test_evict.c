@@ -76,12 +76,12 @@ static void test_a_member_that_answers_stays_even_with_force(void **state)
     question.force = true;
     assert_string_equal(decide("2"), "member-up");
     assert_string_equal(decide("4"), "member-up");
-    assert_true(plan.verdict.hopeless);
+    assert_false(plan.verdict.may_pass);
     assert_string_equal(decide("5"), "member-up");
-    assert_true(plan.verdict.hopeless);
+    assert_false(plan.verdict.may_pass);
     question.hearsay = true; /* a report may be stale, so time will tell */
     assert_string_equal(decide("5"), "member-up");
-    assert_false(plan.verdict.hopeless);
+    assert_true(plan.verdict.may_pass);
     assert_string_equal(decide(NULL), "member-up");
 }
 

@@ -1,6 +1,8 @@
 /* The proof and the ranking. scene.h explains the letters. */
 #include "scene.h"
 
+#include "backend/backend.h"
+
 static struct cluster_view view;
 static const struct probe_goal GOAL = {.barrier = BARRIER, .self = "n1"};
 
@@ -20,7 +22,9 @@ static const char *ranking(void)
 {
     static char names[64];
     size_t ranked[VIEW_MEMBERS_MAX];
-    size_t count = quorum_rank(&view, BARRIER, "n1", ranked);
+    size_t count = successor_rank(
+        &view, BARRIER, &(struct successor_wishes){"", &(struct restarted_members){0}, "n1", ""},
+        ranked);
     names[0] = '\0';
     for (size_t i = 0; i < count; i++)
         text_append(names, sizeof names, "%s%s", i ? " " : "", view.members[ranked[i]].name);
@@ -62,11 +66,11 @@ static void test_a_refusal_names_who_is_in_the_way(void **state)
 static void test_a_proof_that_can_never_pass_is_hopeless(void **state)
 {
     (void)state;
-    assert_true(judge("UU").hopeless);
+    assert_false(judge("UU").may_pass);
     assert_string_equal(judge("UU").code, "too-few-voters");
-    assert_true(judge("UUX").hopeless);
-    assert_false(judge("UUD").hopeless);
-    assert_false(judge("UUUDX").hopeless);
+    assert_false(judge("UUX").may_pass);
+    assert_true(judge("UUD").may_pass);
+    assert_true(judge("UUUDX").may_pass);
 }
 
 static void test_a_non_voter_that_may_be_promoted_counts_as_a_voter_down(void **state)

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#define TO_SLOT "identify view queue-read take "
-#define TO_PROOF TO_SLOT "barrier probe "
+#define TO_SLOT "identify view read-slot take-write "
+#define TO_PROOF TO_SLOT "prove-barrier prove-probe "
 
 static const struct outcome *expect(struct scene *scene, enum exit_code exit_code, const char *code,
                                     const char *trace)
@@ -34,7 +34,7 @@ static void fail_calls(struct scene *scene, const char *state, enum error_kind k
 
 static void make_stop_event(struct scene *scene)
 {
-    scene->request.stop_event = true;
+    scene->request.kind = RUN_STOP_EVENT;
     scene->request.wait_ms = MINUTES(5);
 }
 
@@ -43,7 +43,8 @@ static void test_the_stop_of_a_leader_reads_as_a_story(void **state)
     (void)state;
     struct scene *scene = scene_new(GOAL_STOP, "UUU");
     expect(scene, EXIT_DONE, "stopped",
-           TO_PROOF "leader transfer barrier probe renew signal await-exit");
+           TO_PROOF
+           "leader transfer prove-again-barrier prove-again-probe renew-write signal await-exit");
     assert_string_equal(scene->story,
                         "n1 leads etcd 3.5 (3 voters)\n"
                         "took the slot\n"
@@ -61,19 +62,18 @@ static void test_a_drain_becomes_one_as_its_last_act_and_a_repeat_proves_again(v
 {
     (void)state;
     struct scene *scene = follower(GOAL_DRAIN, "UUU");
-    assert_true(expect(scene, EXIT_DONE, "drained", TO_PROOF "leader renew")->changed);
+    assert_true(expect(scene, EXIT_DONE, "drained", TO_PROOF "leader renew-write")->changed);
     assert_true(slot_is_kind(&scene->slot, SLOT_DRAIN));
     assert_int_equal(scene->signals, 0);
     scene->request.run_id[0] = 'x';
-    assert_false(expect(scene, EXIT_DONE, "drained", TO_PROOF "leader renew")->changed);
+    assert_false(expect(scene, EXIT_DONE, "drained", TO_PROOF "leader renew-write")->changed);
 }
 
 static void test_a_failed_proof_gives_the_slot_back(void **state)
 {
     (void)state;
     struct scene *scene = scene_new(GOAL_STOP, "UUD");
-    assert_false(
-        expect(scene, EXIT_REFUSED, "no-quorum", TO_PROOF "undo-read undo-delete")->changed);
+    assert_false(expect(scene, EXIT_REFUSED, "no-quorum", TO_PROOF "give-back-delete")->changed);
     assert_int_equal(scene->slot.state, SLOT_FREE);
 }
 
@@ -83,7 +83,7 @@ static void test_a_failed_proof_keeps_a_drain_that_it_only_entered(void **state)
     struct scene *scene = scene_new(GOAL_STOP, "UUD");
     scene->slot = draw_slot("n1", SLOT_DRAIN);
     scene->slot.record.mark.pid = 0;
-    expect(scene, EXIT_REFUSED, "no-quorum", TO_PROOF "undo-read undo-restore");
+    expect(scene, EXIT_REFUSED, "no-quorum", TO_PROOF "give-back-write");
     assert_true(slot_is_kind(&scene->slot, SLOT_DRAIN));
     assert_int_equal(scene->slot.record.mark.pid, 0);
 }
@@ -92,7 +92,7 @@ static void test_a_refusal_that_cannot_give_the_slot_back_is_a_failure(void **st
 {
     (void)state;
     struct scene *scene = scene_new(GOAL_STOP, "UUD");
-    fail_calls(scene, "undo-delete", ERR_UNAVAILABLE, 0);
+    fail_calls(scene, "give-back-delete", ERR_UNAVAILABLE, 0);
     assert_true(expect(scene, EXIT_FAILED, "no-quorum", NULL)->changed);
 }
 
@@ -100,14 +100,14 @@ static void test_a_barrier_that_times_out_blames_only_members_known_to_be_missin
 {
     (void)state;
     struct scene *scene = follower(GOAL_STOP, "UUU");
-    fail_calls(scene, "barrier", ERR_TIMEOUT, 0);
+    fail_calls(scene, "prove-barrier", ERR_TIMEOUT, 0);
     const struct outcome *outcome = expect(scene, EXIT_REFUSED, "no-quorum", NULL);
     assert_non_null(strstr(outcome->why, "no quorum answers through this member"));
     assert_non_null(strstr(outcome->fix, "this member may be cut off or behind"));
 
     scene = follower(GOAL_STOP, "UUU");
     view_set_state(&scene->view.members[2], MEMBER_DOWN, "connection refused");
-    fail_calls(scene, "barrier", ERR_TIMEOUT, 0);
+    fail_calls(scene, "prove-barrier", ERR_TIMEOUT, 0);
     outcome = expect(scene, EXIT_REFUSED, "no-quorum", NULL);
     assert_non_null(strstr(outcome->why, "; n3: connection refused"));
     assert_non_null(strstr(outcome->fix, "bring the missing members back"));
@@ -117,10 +117,11 @@ static void test_a_write_whose_reply_is_lost_is_read_back(void **state)
 {
     (void)state;
     struct scene *scene = follower(GOAL_DRAIN, "UUU");
-    fail_calls(scene, "take", ERR_NETWORK, 1);
+    fail_calls(scene, "take-write", ERR_NETWORK, 1);
     scene->takes_effect = true;
     expect(scene, EXIT_DONE, "drained",
-           "identify view queue-read take! view queue-read barrier probe leader renew");
+           "identify view read-slot take-write! view read-slot prove-barrier prove-probe leader "
+           "renew-write");
 }
 
 static void test_a_learner_that_its_resume_may_promote_counts_as_a_voter(void **state)
@@ -148,11 +149,11 @@ static void test_a_held_or_unreadable_slot_refuses_at_once(void **state)
     struct scene *scene = scene_new(GOAL_STOP, "UUU");
     scene->slot = draw_slot("n2", SLOT_DRAIN);
     const struct outcome *outcome =
-        expect(scene, EXIT_REFUSED, "slot-held", "identify view queue-read");
+        expect(scene, EXIT_REFUSED, "slot-held", "identify view read-slot");
     assert_string_equal(outcome->why,
                         "refusing to stop n1: n2 owns the slot (drain since noon: kernel)");
     scene->slot.state = SLOT_UNREADABLE;
-    expect(scene, EXIT_REFUSED, "slot-unreadable", "identify view queue-read");
+    expect(scene, EXIT_REFUSED, "slot-unreadable", "identify view read-slot");
 }
 
 static void test_a_command_watches_an_idle_owner_whatever_wait_says(void **state)
@@ -214,9 +215,9 @@ static void test_the_watch_ends_if_the_owner_drops_out(void **state)
 
 static void resume_and_then_remove_n5(struct scene *scene)
 {
-    if (strstr(scene->trace, "barrier"))
+    if (strstr(scene->trace, "prove-barrier"))
         scene->view.count = 4;
-    else if (text_ends_with(scene->trace, "take!"))
+    else if (text_ends_with(scene->trace, "take-write!"))
         scene->slot = (struct slot){.state = SLOT_FREE};
 }
 
@@ -225,7 +226,7 @@ static void test_the_record_counts_the_voters_of_the_proof_after_a_failed_entry_
     (void)state;
     struct scene *scene = scene_new(GOAL_STOP, "UUUUU");
     scene->slot = draw_slot("n1", SLOT_DRAIN);
-    fail_calls(scene, "take", ERR_CONFLICT, 1);
+    fail_calls(scene, "take-write", ERR_CONFLICT, 1);
     scene->meanwhile = resume_and_then_remove_n5;
     expect(scene, EXIT_DONE, "stopped", NULL);
     assert_true(slot_is_kind(&scene->slot, SLOT_STOP));
@@ -251,7 +252,7 @@ static size_t voters_at_the_taking;
 
 static void finish_the_leave_of_n5_before_a_read(struct scene *scene)
 {
-    if (text_ends_with(scene->trace, "take"))
+    if (text_ends_with(scene->trace, "take-write"))
         voters_at_the_taking = scene->slot.record.voters;
     if (scene->now < SECONDS(1) || !text_ends_with(scene->trace, "view") ||
         !slot_owned_by(&scene->slot, "n5"))
@@ -273,7 +274,7 @@ static void test_after_a_leave_the_members_are_listed_again_before_the_taking(vo
 
 static void remove_n1_and_n5_after_the_taking(struct scene *scene)
 {
-    if (!strstr(scene->trace, "barrier"))
+    if (!strstr(scene->trace, "prove-barrier"))
         return;
     draw_view(&scene->view, "-UUU");
     text_copy(scene->view.leader, sizeof scene->view.leader, "n2");
@@ -307,7 +308,7 @@ static void test_a_stop_leaves_a_drain_a_drain_and_a_leave_a_leave(void **state)
         struct scene *scene = follower(GOAL_STOP, "UUU");
         scene->slot = draw_slot("n1", kind);
         scene->slot.record.mark.pid = 0;
-        expect(scene, EXIT_DONE, "stopped", TO_PROOF "leader renew signal await-exit");
+        expect(scene, EXIT_DONE, "stopped", TO_PROOF "leader renew-write signal await-exit");
         assert_true(slot_is_kind(&scene->slot, kind));
         assert_int_equal(scene->slot.record.mark.pid, 812);
     }
@@ -326,17 +327,16 @@ static void test_a_stop_event_whose_wait_runs_out_still_hands_over(void **state)
     assert_in_range(scene->now, MINUTES(5), MINUTES(5) + SECONDS(1));
 }
 
-static void
-test_a_stop_event_retries_a_proof_for_timeout_only_and_a_hopeless_one_never(void **state)
+static void test_a_plain_stop_waits_for_its_proof_unless_there_are_only_two_voters(void **state)
 {
     (void)state;
     struct scene *scene = follower(GOAL_STOP, "UUD");
     make_stop_event(scene);
     assert_int_equal(expect(scene, EXIT_DONE, "stopped", NULL)->skipped, STEP_PROOF);
-    assert_in_range(scene->now, SECONDS(10), SECONDS(30));
+    assert_in_range(scene->now, MINUTES(5), MINUTES(5) + SECONDS(1));
     scene = follower(GOAL_STOP, "UU");
     make_stop_event(scene);
-    expect(scene, EXIT_DONE, "stopped", TO_PROOF "leader renew signal await-exit");
+    expect(scene, EXIT_DONE, "stopped", TO_PROOF "leader renew-write signal await-exit");
 }
 
 static void test_an_announced_shutdown_is_heeded_even_with_no_leader(void **state)
@@ -347,7 +347,7 @@ static void test_an_announced_shutdown_is_heeded_even_with_no_leader(void **stat
     scene->slot = draw_slot("n2", SLOT_SHUTDOWN);
     scene->slot.stale = true;
     assert_false(
-        expect(scene, EXIT_DONE, "stopped", "identify view queue-read signal await-exit")->left);
+        expect(scene, EXIT_DONE, "stopped", "identify view read-slot signal await-exit")->left);
 }
 
 static void test_a_stuck_hand_over_is_cancelled_and_the_next_in_rank_is_tried(void **state)
@@ -356,7 +356,8 @@ static void test_a_stuck_hand_over_is_cancelled_and_the_next_in_rank_is_tried(vo
     struct scene *scene = scene_new(GOAL_DRAIN, "UUU");
     fail_calls(scene, "transfer", ERR_TIMEOUT, 1);
     expect(scene, EXIT_DONE, "drained",
-           TO_PROOF "leader transfer! transfer-cancel leader transfer barrier probe renew");
+           TO_PROOF "leader transfer! cancel leader transfer prove-again-barrier prove-again-probe "
+                    "renew-write");
     assert_string_equal(scene->view.leader, "n3");
 }
 
@@ -366,7 +367,7 @@ static void test_a_server_with_no_transfer_call_is_drained_all_the_same(void **s
     struct scene *scene = scene_new(GOAL_DRAIN, "UUU");
     fail_calls(scene, "transfer", ERR_UNSUPPORTED, 0);
     assert_int_equal(
-        expect(scene, EXIT_DONE, "drained", TO_PROOF "leader transfer! renew")->transfer,
+        expect(scene, EXIT_DONE, "drained", TO_PROOF "leader transfer! renew-write")->transfer,
         TRANSFER_UNSUPPORTED);
 }
 
@@ -377,7 +378,7 @@ static void test_an_interrupted_command_puts_everything_back(void **state)
     scene->request.maintenance = true;
     fail_calls(scene, "leader", ERR_INTERRUPTED, 1);
     expect(scene, EXIT_FAILED, "interrupted",
-           TO_PROOF "maintenance leader! undo-maintenance undo-read undo-delete");
+           TO_PROOF "maintenance leader! end-maintenance give-back-delete");
 }
 
 static void test_a_leave_follows_the_hand_over_and_frees_the_slot(void **state)
@@ -385,7 +386,8 @@ static void test_a_leave_follows_the_hand_over_and_frees_the_slot(void **state)
     (void)state;
     struct scene *scene = scene_new(GOAL_LEAVE, "UUU");
     expect(scene, EXIT_DONE, "left",
-           TO_PROOF "leader transfer barrier probe renew leave free await-own-exit");
+           TO_PROOF "leader transfer prove-again-barrier prove-again-probe renew-write leave "
+                    "free-delete await-own-exit");
     assert_int_equal(scene->signals, 0);
 }
 
@@ -394,7 +396,8 @@ static void test_with_no_leave_call_the_server_is_stopped_and_then_removed(void 
     (void)state;
     struct scene *scene = follower(GOAL_LEAVE, "UUU");
     scene->capabilities.leaves_by_call = scene->capabilities.exits_after_leave = false;
-    expect(scene, EXIT_DONE, "left", TO_PROOF "leader renew signal await-exit leave free");
+    expect(scene, EXIT_DONE, "left",
+           TO_PROOF "leader renew-write signal await-exit leave free-delete");
 }
 
 static void test_force_does_not_leave_below_min_voters(void **state)
@@ -403,7 +406,7 @@ static void test_force_does_not_leave_below_min_voters(void **state)
     struct scene *scene = follower(GOAL_LEAVE, "UUU");
     scene->request.force = true;
     scene->request.min_voters = 3;
-    expect(scene, EXIT_REFUSED, "min-voters", TO_PROOF "undo-read undo-delete");
+    expect(scene, EXIT_REFUSED, "min-voters", TO_PROOF "give-back-delete");
 }
 
 static void test_a_repeated_leave_frees_what_the_first_left_behind(void **state)
@@ -412,7 +415,7 @@ static void test_a_repeated_leave_frees_what_the_first_left_behind(void **state)
     struct scene *scene = follower(GOAL_LEAVE, "-UU");
     scene->process.state = PROCESS_NONE;
     scene->slot = draw_slot("n1", SLOT_DRAIN);
-    expect(scene, EXIT_DONE, "already-removed", "identify view free-read free");
+    expect(scene, EXIT_DONE, "already-removed", "identify view free-read free-delete");
     scene->slot = draw_slot("n2", SLOT_DRAIN);
     assert_false(expect(scene, EXIT_DONE, "already-removed", "identify view free-read")->changed);
 }
@@ -454,7 +457,7 @@ test_a_hung_server_is_stopped_without_the_slot_only_if_its_peers_see_it_down(voi
 {
     (void)state;
     static const char *const NOT_SHOWN_DOWN[] = {"BBB", "SSS", "XUU"};
-    const char *asked = "identify! hung-view hung-barrier hung-probe";
+    const char *asked = "identify! ask-peers is-it-down-barrier is-it-down-probe";
     for (size_t i = 0; i < COUNT_OF(NOT_SHOWN_DOWN); i++) {
         struct scene *scene = follower(GOAL_STOP, NOT_SHOWN_DOWN[i]);
         fail_calls(scene, "identify", ERR_TIMEOUT, 0);
@@ -473,7 +476,7 @@ test_a_hung_server_is_stopped_without_the_slot_only_if_its_peers_see_it_down(voi
     scene = follower(GOAL_STOP, "SUU");
     fail_calls(scene, "identify", ERR_TIMEOUT, 0);
     expect(scene, EXIT_DONE, "stopped",
-           "identify! hung-view hung-barrier hung-probe signal await-exit");
+           "identify! ask-peers is-it-down-barrier is-it-down-probe signal await-exit");
 }
 
 static void test_a_client_agent_and_an_only_voter_need_no_slot(void **state)
@@ -503,7 +506,8 @@ static void test_leadership_is_taken_back_if_the_successor_has_no_quorum_without
     struct scene *scene = scene_new(GOAL_STOP, "UUU");
     scene->meanwhile = cut_followers_apart;
     expect(scene, EXIT_REFUSED, "no-quorum",
-           TO_PROOF "leader transfer barrier probe take-back undo-read undo-delete");
+           TO_PROOF
+           "leader transfer prove-again-barrier prove-again-probe take-back give-back-delete");
     assert_string_equal(scene->view.leader, "n1");
 
     scene = scene_new(GOAL_STOP, "UUU");
@@ -526,7 +530,7 @@ static void test_a_held_leader_tries_its_successors_ever_more_rarely(void **stat
     size_t takings_back = 0;
     for (const char *at = scene->trace; (at = strstr(at, "take-back")); at++)
         takings_back++;
-    assert_int_equal(takings_back, 5); /* at 0:00, 0:30, 1:30, 3:30 and 7:30 */
+    assert_int_equal(takings_back, 6); /* at 0:00, 0:10, 0:30, 1:10, 2:30 and 5:10 */
     assert_non_null(strstr(scene->story, "handed leadership to n3"));
     assert_null(strstr(scene->story, "need not lead"));
 }
@@ -536,7 +540,7 @@ static void test_a_dry_run_only_reads(void **state)
     (void)state;
     struct scene *scene = scene_new(GOAL_LEAVE, "UUU");
     scene->request.dry_run = true;
-    expect(scene, EXIT_DONE, "dry-run", "identify view queue-read probe");
+    expect(scene, EXIT_DONE, "dry-run", "identify view read-slot prove-probe");
 }
 
 static void test_a_resume_waits_for_a_caught_up_voter(void **state)
@@ -547,10 +551,10 @@ static void test_a_resume_waits_for_a_caught_up_voter(void **state)
         struct scene *scene = follower(GOAL_RESUME, NOT_BACK[i]);
         scene->slot = draw_slot("n1", SLOT_DRAIN);
         expect(scene, EXIT_FAILED, "unavailable",
-               "identify resume-read resume-barrier resume-probe");
+               "identify read-slot catch-up-barrier catch-up-probe");
         draw_view(&scene->view, "UUU");
         expect(scene, EXIT_DONE, "resumed",
-               "identify resume-read resume-barrier resume-probe resume-free");
+               "identify read-slot catch-up-barrier catch-up-probe release-delete");
         assert_int_equal(scene->slot.state, SLOT_FREE);
     }
 }
@@ -589,8 +593,7 @@ int main(void)
         cmocka_unit_test(test_beside_one_voter_a_promotable_member_leaves_only_by_a_call),
         cmocka_unit_test(test_a_stop_leaves_a_drain_a_drain_and_a_leave_a_leave),
         cmocka_unit_test(test_a_stop_event_whose_wait_runs_out_still_hands_over),
-        cmocka_unit_test(
-            test_a_stop_event_retries_a_proof_for_timeout_only_and_a_hopeless_one_never),
+        cmocka_unit_test(test_a_plain_stop_waits_for_its_proof_unless_there_are_only_two_voters),
         cmocka_unit_test(test_an_announced_shutdown_is_heeded_even_with_no_leader),
         cmocka_unit_test(test_a_stuck_hand_over_is_cancelled_and_the_next_in_rank_is_tried),
         cmocka_unit_test(test_a_server_with_no_transfer_call_is_drained_all_the_same),

@@ -132,6 +132,20 @@ static void test_a_shutdown_ends_by_hand_anywhere_or_by_its_owners_restart(void 
                      RELEASE_KEEP);
 }
 
+static void test_an_even_count_of_voters_is_a_passing_one(void **state)
+{
+    (void)state;
+    static const size_t CASES[][3] = {/* recorded, founded with, whole */
+                                      {2, 0, 2}, {3, 0, 3}, {4, 0, 3}, {4, 3, 3},
+                                      {4, 4, 4}, {4, 5, 5}, {5, 3, 5}, {6, 5, 5}};
+    static struct cluster_view view;
+    for (size_t i = 0; i < COUNT_OF(CASES); i++) {
+        view.founding_voters = CASES[i][1];
+        assert_int_equal(slot_whole_voters(&(struct slot_record){.voters = CASES[i][0]}, &view),
+                         CASES[i][2]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +160,7 @@ int main(void)
         cmocka_unit_test(test_a_resume_spares_a_drain_that_came_after_it),
         cmocka_unit_test(test_the_automatic_resume_outwaits_a_leave),
         cmocka_unit_test(test_a_shutdown_ends_by_hand_anywhere_or_by_its_owners_restart),
+        cmocka_unit_test(test_an_even_count_of_voters_is_a_passing_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

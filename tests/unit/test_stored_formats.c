@@ -57,7 +57,6 @@ static void test_a_format_1_slot_opens_whole(void **state)
     assert_int_equal(record->allowance_ms, 45000);
     assert_int_equal(record->mark.pid, 812);
     assert_true(record->mark.start == UINT64_MAX);
-    assert_true(slot.drops_freeze);
     assert_writes_slot_1(record);
 }
 

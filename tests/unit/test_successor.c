@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "core/successor.h"
+#include "state/history.h"
 
 static struct cluster_view view;
 
@@ -35,7 +36,7 @@ static void assert_order(const char *prefer, const char *turns, const char *owne
     size_t ranked[VIEW_MEMBERS_MAX];
     char found[VIEW_MEMBERS_MAX + 1] = "";
     for (; *turns; turns++)
-        successor_note_restart(&restarted, (char[]){*turns, '\0'});
+        history_note_restart(&restarted, (char[]){*turns, '\0'});
     struct successor_wishes wishes = {prefer, &restarted, "a", owner};
     for (size_t i = 0, count = successor_rank(&view, 10, &wishes, ranked); i < count; i++)
         found[i] = view.members[ranked[i]].id[0];

@@ -129,7 +129,7 @@ const struct backend_ops BACKEND_NOMAD = {
         },
     .exits_1_on_stop = true,
     .oldest_release = "1.4",
-    .older_ones_lack = "the variable that owns the slot",
+    .older_ones_lack = "the variable that stores the slot",
     .open = nomad_open,
     .close = hashicorp_close,
     .store =

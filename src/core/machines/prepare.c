@@ -1,0 +1,176 @@
+/* With the slot: prove quorum, take the site's steps, and hand leadership over. A proof comes
+ * before the site's steps, so that nothing is moved for a stop that would be refused. Another
+ * follows them, since they take time and may do anything. */
+#include "core/budget.h"
+#include "core/machines/leave.h"
+#include "core/machines/prove.h"
+
+enum {
+    PROVE = 1,
+    MAY_LEAVE,
+    BEFORE_STOP,
+    GRACE,
+    MAINTENANCE,
+    TRANSFER
+};
+
+static int begin(struct sequence *seq)
+{
+    budget_begin_phase(seq);
+    return machine_is_due(seq, STEP_PROOF) ? PROVE : MAY_LEAVE;
+}
+
+static int on_proof(struct sequence *seq)
+{
+    struct verdict verdict = prove_judge(seq);
+    if (!verdict.safe && !verdict.may_pass && !request_may_skip(seq->request) &&
+        leave_is_below_floor(seq))
+        return MAY_LEAVE; /* its refusal is the more useful one */
+    if (!verdict.safe)
+        return prove_refuse(seq, &verdict);
+    if (!seq->request->dry_run)
+        machine_say(seq, LOG_LEVEL_INFO, "%s", verdict.why);
+    return MAY_LEAVE;
+}
+
+static const struct skip WITHOUT_PROOF = {STEP_PROOF, "going on without proof of quorum", MAY_LEAVE,
+                                          NULL};
+
+static int finish_dry_run(struct sequence *seq)
+{
+    const struct request *request = seq->request;
+    size_t ranked[VIEW_MEMBERS_MAX];
+    size_t count = machine_leads(seq) ? prove_rank(seq, seq->self.id, ranked) : 0;
+    const char *named = seq->queue.successor;
+    char plan[ERROR_TEXT_MAX] = "";
+    if (seq->attempt.proof.passed)
+        text_append(plan, sizeof plan, "take the slot, prove quorum, ");
+    if (request->site.before_stop_ms > 0)
+        text_append(plan, sizeof plan, "run --before-stop, ");
+    if (request->site.grace_ms > 0)
+        text_append(plan, sizeof plan, "give clients %s, ",
+                    duration_show(request->site.grace_ms).text);
+    if (count > 0)
+        text_append(plan, sizeof plan, "hand leadership to %s, ",
+                    named[0] ? view_name(&seq->view, named) : seq->view.members[ranked[0]].name);
+    if (machine_is_due(seq, STEP_LEAVE))
+        text_append(plan, sizeof plan, "leave the cluster, ");
+    if (request_stops(request) && seq->process.state == PROCESS_SERVER)
+        text_append(plan, sizeof plan, "stop pid %ld, ", seq->process.mark.pid);
+    return machine_finish(seq, "dry-run", "dry run: would %sand report %s as %s", plan,
+                          machine_name(seq), request_stops(request) ? "done" : "drained");
+}
+
+static void withdraw(struct sequence *seq)
+{
+    if (!seq->changes.withdrawn && seq->request->extent != EXTENT_SLOT)
+        machine_emit(seq, EVENT_WITHDRAWN);
+    seq->changes.withdrawn = true;
+    if (seq->budget.interrupts > 0)
+        seq->attempt.due &= ~STEP_GRACE;
+}
+
+static int choose_step(struct sequence *seq)
+{
+    if (seq->request->dry_run)
+        return seq->attempt.bypassed ? DONE : finish_dry_run(seq);
+    if (machine_is_due(seq, STEP_BEFORE_STOP) && seq->budget.interrupts > 0)
+        machine_skip(seq, STEP_BEFORE_STOP, "going on without --before-stop: told not to wait");
+    if (machine_is_due(seq, STEP_BEFORE_STOP))
+        return BEFORE_STOP;
+    withdraw(seq);
+    if (machine_is_due(seq, STEP_GRACE))
+        return GRACE;
+    return machine_is_due(seq, STEP_MAINTENANCE) ? MAINTENANCE : TRANSFER;
+}
+
+static int check_leave(struct sequence *seq)
+{
+    struct verdict verdict = leave_judge(seq);
+    return verdict.safe ? choose_step(seq) : machine_refuse_by(seq, CAUSE_OPTIONAL, verdict);
+}
+
+static const struct skip AS_MEMBER = {STEP_LEAVE, "keeping membership", .handle = choose_step};
+
+static int after_site_step(struct sequence *seq)
+{
+    seq->attempt.due &=
+        seq->action.type == ACTION_GRACE ? ~STEP_GRACE : ~(unsigned)STEP_BEFORE_STOP;
+    withdraw(seq);
+    if (machine_is_due(seq, STEP_GRACE))
+        return GRACE;
+    budget_begin_phase(seq);
+    return machine_is_due(seq, STEP_PROOF) && RULE(PROOF_AFTER_SITE_STEP) ? PROVE : MAY_LEAVE;
+}
+
+static void prepare_before_stop(struct sequence *seq)
+{
+    seq->changes.site_steps = true;
+    budget_time_site_step(seq, seq->request->site.before_stop_ms);
+    machine_waiting(seq, "--before-stop to end");
+}
+
+static int on_before_stop(struct sequence *seq)
+{
+    if (!machine_failed(seq))
+        return after_site_step(seq);
+    return machine_refuse(seq, CAUSE_SITE_STEP, "before-stop",
+                          "mend that, or pass --force to go on without it", "%s",
+                          seq->result->error.text);
+}
+
+static int go_on_without_step(struct sequence *seq)
+{
+    if (seq->action.type == ACTION_BEFORE_STOP)
+        machine_skip(seq, STEP_BEFORE_STOP, "going on although %s", seq->block.error.text);
+    return after_site_step(seq);
+}
+
+static void prepare_grace(struct sequence *seq)
+{
+    seq->changes.site_steps = true;
+    budget_time_site_step(seq, seq->request->site.grace_ms);
+    machine_waiting(seq, "clients to move away");
+}
+
+static void prepare_maintenance(struct sequence *seq)
+{
+    seq->action.on = true;
+}
+
+static int on_maintenance(struct sequence *seq)
+{
+    enum error_kind kind = seq->result->error.kind;
+    seq->changes.maintenance |= kind == ERR_NONE || kind == ERR_REPLY || error_is_transient(kind);
+    if (machine_failed(seq))
+        return machine_doing(seq, "turning maintenance mode on");
+    machine_say(seq, LOG_LEVEL_INFO, "took the services of %s out of discovery", machine_name(seq));
+    return TRANSFER;
+}
+
+static const struct skip WITHOUT_MAINTENANCE = {
+    STEP_MAINTENANCE, "going on without maintenance mode", TRANSFER, NULL};
+
+#define AFTER_SITE_STEP (TO(PROVE) | TO(MAY_LEAVE))
+
+static const struct state TABLE[] = {
+    [START] = {"start", .handle = begin, TO(PROVE) | TO(MAY_LEAVE)},
+    [PROVE] = {"prove", .machine = &MACHINE_PROVE, prove_aim, .handle = on_proof, TO(MAY_LEAVE),
+               .skip = &WITHOUT_PROOF},
+    [MAY_LEAVE] = {"may-leave", .handle = check_leave,
+                   TO(BEFORE_STOP) | TO(GRACE) | TO(MAINTENANCE) | TO(TRANSFER) | TO(DONE) |
+                       TO(FINISHED),
+                   .skip = &AS_MEMBER},
+    [BEFORE_STOP] = {"before-stop", ACTION_BEFORE_STOP, .prepare = prepare_before_stop,
+                     .handle = on_before_stop, TO(GRACE) | AFTER_SITE_STEP, TOLERANT,
+                     CAUSE_SITE_STEP, .skip = &(const struct skip){.handle = go_on_without_step}},
+    [GRACE] = {"grace", ACTION_GRACE, .prepare = prepare_grace, .handle = after_site_step,
+               AFTER_SITE_STEP, TOLERANT, CAUSE_OPTIONAL,
+               .skip = &(const struct skip){.handle = go_on_without_step}},
+    [MAINTENANCE] = {"maintenance", ACTION_MAINTENANCE, .prepare = prepare_maintenance,
+                     .handle = on_maintenance, TO(TRANSFER), TOLERANT, CAUSE_OPTIONAL,
+                     .skip = &WITHOUT_MAINTENANCE},
+    [TRANSFER] = {"transfer", .machine = &MACHINE_TRANSFER, .next = TO(DONE)},
+};
+
+const struct machine MACHINE_PREPARE = {"prepare", STATES(TABLE)};

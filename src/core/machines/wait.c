@@ -1,0 +1,206 @@
+/* A drain, a stop or a leave: a loop around one attempt. An attempt that is blocked puts back what
+ * it has changed. The run then ends, or pauses and makes the next. */
+#include "core/budget.h"
+#include "core/machines/prove.h"
+
+/* A transfer that fails may stall the clients for a moment. */
+#define STEP_DOWN_PAUSE_LEAST_MS SECONDS(5)
+
+enum {
+    QUEUE = 1,
+    PREPARE,
+    STOP,
+    ANNOUNCE,
+    RANK,
+    REREAD,
+    STEP_DOWN,
+    UNDO,
+    PAUSE
+};
+
+static int begin_attempt(struct sequence *seq)
+{
+    const struct request *request = seq->request;
+    unsigned due = STEPS_ON_CLUSTER | STEP_PREFLIGHT;
+    if (request->extent == EXTENT_SLOT) {
+        due &= ~(unsigned)STEP_TRANSFER;
+    } else if (request_takes_turn(request)) {
+        due |= request->site.before_stop_ms > 0 ? STEP_BEFORE_STOP : 0;
+        due |= request->site.grace_ms > 0 ? STEP_GRACE : 0;
+        due |= request->maintenance ? STEP_MAINTENANCE : 0;
+    }
+    seq->attempt = (struct attempt){.due = due};
+    seq->outcome.skipped = seq->outcome.moot = 0;
+    seq->slot.owned = false;
+    seq->budget.phase_end = NEVER;
+    return QUEUE;
+}
+
+/* A transfer without the slot, for a leader that is held or drained. Nobody stops, so one successor
+ * is all that it takes. */
+static int begin_step_down(struct sequence *seq)
+{
+    budget_begin_phase(seq);
+    if (request_is_stop_event(seq->request)) /* the time after the wait is for the stop */
+        seq->budget.phase_end = duration_min(seq->budget.phase_end, seq->budget.wait_end);
+    seq->attempt = (struct attempt){.due = STEP_TRANSFER};
+    seq->found = seq->slot.seen;
+    return RANK;
+}
+
+static int on_ranking(struct sequence *seq)
+{
+    (void)prove_judge(seq);
+    return request_is_stop_event(seq->request) ? REREAD : STEP_DOWN;
+}
+
+/* The proof may have waited for the owner to come back, which is just when the next member takes
+ * the slot and stops. A transfer to that one would stall all writes until it timed out. */
+static int on_reread(struct sequence *seq)
+{
+    if (text_equal(slot_epoch(&seq->slot.seen), slot_epoch(&seq->found)))
+        return STEP_DOWN;
+    seq->wait.step_down_at = seq->wait.until = seq->now; /* after the next look */
+    return PAUSE;
+}
+
+static int after_queue(struct sequence *seq)
+{
+    seq->wait.why[0] = '\0';
+    seq->outcome.queued_ms = seq->now - seq->began;
+    timer_note(&seq->queue.vacancy, false, seq->now);
+    if (seq->request->goal == GOAL_SHUTDOWN && (seq->outcome.skipped & STEP_SLOT))
+        return machine_fail(seq, CAUSE_FINAL, &seq->block.error);
+    if (seq->request->goal == GOAL_STEP_DOWN)
+        return begin_step_down(seq);
+    return seq->request->goal == GOAL_SHUTDOWN ? ANNOUNCE : PREPARE;
+}
+
+/* It comes back only if the slot was lost. Another member may have had its turn meanwhile, so the
+ * proof is void. */
+static int after_stop(struct sequence *seq)
+{
+    machine_say(seq, LOG_LEVEL_WARNING, "the slot is no longer ours: starting over");
+    return begin_attempt(seq);
+}
+
+/* The probe has given each member the chance to store the announcement, which it must be able to
+ * read when there is no quorum any more. */
+static int after_announcement(struct sequence *seq)
+{
+    if (seq->request->dry_run)
+        return machine_finish(seq, "dry-run",
+                              "dry run: would announce that the whole cluster is going down");
+    seq->outcome.changed = true;
+    return machine_finish(seq, "shutdown",
+                          "announced that the whole cluster is going down: stops will not wait, "
+                          "hand over or leave until `bowout resume`");
+}
+
+static int after_step_down(struct sequence *seq)
+{
+    if (request_is_stop_event(seq->request))
+        return PAUSE;
+    return machine_finish(seq, "stepped-down", "%s leads", seq->outcome.leader);
+}
+
+static void say_why(struct sequence *seq)
+{
+    const struct wait *wait = &seq->wait;
+    int64_t left_ms = seq->budget.wait_end - seq->now;
+    if (wait->cause != CAUSE_TURN)
+        machine_say(seq, wait->cause <= CAUSE_SERVER ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO,
+                    "%s keeps running, and waits for %s", machine_name(seq), wait->why);
+    else if (seq->request->hold_ms > 0 || left_ms <= 0)
+        machine_say(seq, LOG_LEVEL_INFO, "waiting for %s", wait->why);
+    else
+        machine_say(seq, LOG_LEVEL_INFO, "waiting up to %s for %s", duration_show(left_ms).text,
+                    wait->why);
+}
+
+static int unwind(struct sequence *seq, bool waits)
+{
+    struct wait *wait = &seq->wait;
+    const struct block *block = &seq->block;
+    if (request_is_stop_event(seq->request) && machine_has_trait(seq, ASIDE)) {
+        /* Only the transfer has failed, and the wait goes on. */
+        machine_say(seq, LOG_LEVEL_WARNING, "%s", seq->outcome.why);
+        wait->step_down_at = seq->now + duration_max(seq->now - seq->began - seq->request->wait_ms,
+                                                     STEP_DOWN_PAUSE_LEAST_MS);
+    } else if (waits) {
+        bool is_news =
+            !wait->has_begun || wait->cause != block->cause || wait->kind != block->error.kind;
+        wait->has_begun = true;
+        wait->cause = block->cause;
+        wait->kind = block->error.kind;
+        wait->doubted |= seq->slot.owned;
+        if (is_news)
+            say_why(seq);
+    } else {
+        wait->why[0] = '\0';
+    }
+    wait->unfit_successors +=
+        block->cause == CAUSE_SUCCESSOR || (block->cause == CAUSE_TRANSFER && waits);
+    return UNDO;
+}
+
+/* A leader is often restarted because it is unwell, so it does not lead through a hold. It hands
+ * over only once, or members that hold together would pass leadership round. */
+static bool is_to_step_down(const struct sequence *seq)
+{
+    return RULE(HELD_LEADER_STEPS_DOWN) && machine_leads(seq) && !machine_is_silent(seq) &&
+           seq->wait.unfit_successors == 0 && view_voters(&seq->view) > 1;
+}
+
+static int after_undo(struct sequence *seq)
+{
+    struct wait *wait = &seq->wait;
+    if (!wait->why[0])
+        return FINISHED;
+    if (!budget_is_held(seq) || wait->cause <= CAUSE_SERVER || seq->now < wait->step_down_at ||
+        seq->now >= seq->budget.wait_end)
+        return PAUSE;
+    wait->step_down_at = NEVER;
+    if (!is_to_step_down(seq))
+        return PAUSE;
+    machine_say(seq, LOG_LEVEL_INFO, "%s is held, and need not lead meanwhile", machine_name(seq));
+    return begin_step_down(seq);
+}
+
+/* After any trouble the server is asked afresh who it is, which also reads the credentials again.
+ */
+static int begin_pause(struct sequence *seq)
+{
+    struct wait *wait = &seq->wait;
+    struct outcome kept = {.out_of_time = seq->budget.permitted};
+    text_copy(kept.leader, sizeof kept.leader, seq->outcome.leader);
+    seq->outcome = kept;
+    begin_attempt(seq);
+    seq->pause_ms = wait->until - seq->now;
+    seq->action.between_attempts = true;
+    if (wait->cause > CAUSE_SERVER && seq->view.leader[0])
+        machine_emit(seq, EVENT_PAUSED);
+    seq->attempt.identified = wait->cause == CAUSE_TURN && !machine_is_silent(seq);
+    return QUEUE;
+}
+
+static const struct state TABLE[] = {
+    [START] = {"start", .handle = begin_attempt, TO(QUEUE)},
+    [QUEUE] = {"queue", .machine = &MACHINE_QUEUE, .handle = after_queue,
+               TO(PREPARE) | TO(ANNOUNCE) | TO(RANK), EARLY},
+    [PREPARE] = {"prepare", .machine = &MACHINE_PREPARE, .next = TO(STOP), EARLY},
+    [STOP] = {"stop", .machine = &MACHINE_STOP, .handle = after_stop, TO(QUEUE)},
+    [ANNOUNCE] = {"announce", .machine = &MACHINE_PROVE, .handle = after_announcement, TO(FINISHED),
+                  TOLERANT},
+    [RANK] = {"rank", .machine = &MACHINE_PROVE, prove_aim, .handle = on_ranking,
+              TO(REREAD) | TO(STEP_DOWN), EARLY | ASIDE},
+    [REREAD] = {"reread-slot", ACTION_SLOT_READ, .handle = on_reread, TO(STEP_DOWN) | TO(PAUSE),
+                EARLY | ASIDE},
+    [STEP_DOWN] = {"step-down", .machine = &MACHINE_TRANSFER, .handle = after_step_down,
+                   TO(PAUSE) | TO(FINISHED), EARLY | ASIDE},
+    [UNDO] = {"undo", .machine = &MACHINE_UNDO, .handle = after_undo,
+              TO(PAUSE) | TO(RANK) | TO(FINISHED)},
+    [PAUSE] = {"pause", .handle = begin_pause, TO(QUEUE)},
+};
+
+const struct machine MACHINE_WAIT = {"wait", STATES(TABLE), .unwind = unwind, TO(UNDO)};
