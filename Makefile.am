@@ -20,7 +20,7 @@ check_PROGRAMS =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = COPYING README.md docs
+EXTRA_DIST = CHANGELOG.md COPYING README.md docs
 
 # cmocka programs. tests/unit/test_NAME needs no more than its name here.
 UNIT_TESTS =
