@@ -159,7 +159,17 @@ void memory_reload(struct server *server)
 bool memory_update(struct server *server, store_change *change, const void *context,
                    struct error *err)
 {
-    bool ok = store_update(&server->store, &server->state, change, context, err);
+    const struct state_store *store = &server->store;
+    if (server->member_id[0]) {
+        struct settings plain;
+        struct state_store roots;
+        sources_merge(server->choice.sources, NULL, server->section, &plain);
+        store_at(&roots, plain.state_dir);
+        store_absorb(store, store, server->member_id);
+        if (!os_folder_same(roots.folder, store->folder))
+            store_absorb(store, &roots, server->member_id);
+    }
+    bool ok = store_update(store, &server->state, change, context, err);
     forget_another_server(server);
     return ok;
 }

@@ -18,7 +18,7 @@ void memory_sight(struct server *server);
 /* Rereads the state, which other runs may have changed. */
 void memory_reload(struct server *server);
 
-/* Changes the state, as store_update() does. */
+/* Changes the state, and first gathers into it any other file of the same member. */
 bool memory_update(struct server *server, store_change *change, const void *context,
                    struct error *err);
 

@@ -261,3 +261,39 @@ void state_forget_member(struct local_state *state)
     state->left = false;
     state->machine[0] = '\0';
 }
+
+void state_merge(struct local_state *state, const struct local_state *other)
+{
+    if (!state->self.id[0])
+        state->self = other->self;
+    if (!state->server.product[0])
+        state->server = other->server;
+    if (!state->process.pid || (other->left && !state->left))
+        state->process = other->process;
+    if (state->peer_count == 0) {
+        state->peer_count = other->peer_count;
+        memcpy(state->peers, other->peers, sizeof state->peers);
+    }
+    state->drained |= other->drained;
+    state->maintenance |= other->maintenance;
+    state->promote |= other->promote;
+    state->left |= other->left;
+    if (!state->waiver.boot[0])
+        state->waiver = other->waiver;
+    if (!state->no_return_boot[0])
+        text_copy(state->no_return_boot, sizeof state->no_return_boot, other->no_return_boot);
+    if (!state->prepared.process.pid)
+        state->prepared = other->prepared;
+    if (strcmp(other->last_stop.when, state->last_stop.when) > 0)
+        state->last_stop = other->last_stop;
+    if (!state->local_history.turn.id[0] && state->local_history.pending_count == 0)
+        state->local_history = other->local_history;
+    if (!state->site.boot[0])
+        state->site = other->site;
+    state->counts.done += other->counts.done;
+    state->counts.degraded += other->counts.degraded;
+    state->counts.refused += other->counts.refused;
+    state->counts.failed += other->counts.failed;
+    state->counts.handoffs += other->counts.handoffs;
+    state->counts.transfer_ms += other->counts.transfer_ms;
+}

@@ -114,4 +114,7 @@ char *state_encode(const struct local_state *state);
  * what a resume has to undo. */
 void state_forget_member(struct local_state *state);
 
+/* Adds to `state` what a second file of the same member knows. */
+void state_merge(struct local_state *state, const struct local_state *other);
+
 #endif

@@ -236,14 +236,13 @@ static bool both_are(const char *a, const char *b)
     return text_is_set(a) && text_equal(a, b);
 }
 
-/* How well a file fits the clues; 0 if it does not. All who know the id come to the same file.
- * Release 0.1.0 may have left several for one member: the one with a turn in it goes on. */
+/* How well a file fits the clues; 0 if it does not. All who know the id come to the same file. */
 static int fit(const struct store_clues *clues, const struct local_state *state)
 {
     const struct server_record *ours = clues->server;
     const struct server_record *its = &state->server;
     if (both_are(clues->id, state->self.id))
-        return its->product[0] ? 7 : state->drained ? 6 : 5;
+        return its->product[0] ? 6 : 5;
     if (ours &&
         (mark_equal(&ours->process, &its->process) || mark_equal(&ours->process, &state->process)))
         return 4;
@@ -368,14 +367,65 @@ bool store_was_evicted(const struct state_store *store, const char *name_or_id)
     return found;
 }
 
-void store_note_eviction(const struct state_store *store, const char *id, const char *name)
+static void add_evicted(const struct state_store *store, const char *lines)
 {
     struct buffer record;
     struct error error;
     read_evicted(store, &record);
-    buffer_format(&record, "%s\n%s\n", id, name);
+    buffer_append_text(&record, lines);
     size_t dropped = record.length > EVICTED_MAX / 2 ? record.length - EVICTED_MAX / 2 : 0;
     if (!record.failed && !store_write_file(store, EVICTED_SUFFIX, record.data + dropped, &error))
         log_debug("cannot record the eviction: %s", error.text);
     buffer_free(&record);
+}
+
+void store_note_eviction(const struct state_store *store, const char *id, const char *name)
+{
+    char lines[MEMBER_ID_MAX + MEMBER_NAME_MAX + 2];
+    text_format(lines, sizeof lines, "%s\n%s\n", id, name);
+    add_evicted(store, lines);
+}
+
+struct absorbing {
+    const struct state_store *into;
+    const char *id;
+};
+
+static void merge(struct local_state *state, const void *written)
+{
+    struct local_state other = *(const struct local_state *)written;
+    forget_another_machines(&other);
+    state_merge(state, &other);
+}
+
+static void absorb(void *context, const struct state_store *store, const struct local_state *other)
+{
+    const struct absorbing *absorbing = context;
+    const struct state_store *into = absorbing->into;
+    struct local_state state;
+    struct buffer evicted;
+    struct error error;
+    /* A member that has yet to start after its join has no id. */
+    bool same = other->self.id[0] ? text_equal(other->self.id, absorbing->id)
+                                  : text_equal(other->endpoint, into->endpoint);
+    if (!same || text_equal(store->stem, into->stem) || !store_check(store, &error))
+        return;
+    read_evicted(store, &evicted);
+    if (!store_update(into, &state, merge, other, &error) ||
+        !store_write_file(store, SUFFIX, NULL, &error))
+        log_debug("cannot merge %s" SUFFIX ": %s", store->stem, error.text);
+    else if (evicted.length > 1)
+        add_evicted(into, evicted.data + 1);
+    buffer_free(&evicted);
+}
+
+void store_absorb(const struct state_store *store, const struct state_store *from, const char *id)
+{
+    struct absorbing absorbing = {store, id};
+    /* Under another spelling of its folder, the store's own file would pass for a second one. */
+    if (os_folder_same(from->folder, store->folder))
+        from = store;
+    /* What one account wrote must not come to pass for the word of root, or of another account. */
+    if (store_account(from) == OS_ACCOUNT_TRUSTED || store_account(from) == store_account(store))
+        visit_each(from, load_as_written, absorb, &absorbing);
 }

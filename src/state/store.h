@@ -63,6 +63,11 @@ typedef void store_change(struct local_state *state, const void *context);
 bool store_update(const struct state_store *store, struct local_state *state, store_change *change,
                   const void *context, struct error *err);
 
+/* Merges into the store's file, and removes, all other files of the member `id` in the folder of
+ * `from`. Release 0.1.0 kept one for each spelling of an endpoint, and for each account. A file
+ * from another machine gives only what state_forget_member() leaves. */
+void store_absorb(const struct state_store *store, const struct state_store *from, const char *id);
+
 /* Could the state be written now? Writes nothing. */
 bool store_check(const struct state_store *store, struct error *err);
 

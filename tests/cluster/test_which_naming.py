@@ -67,19 +67,31 @@ def test_two_spellings_of_an_address_are_one_member(cluster):
     assert json.loads(file.read_text())["counts"]["done"] == 2
 
 
-def test_of_two_stored_files_for_one_member_the_one_with_its_turn_goes_on(cluster):
+def test_files_for_two_spellings_become_one_and_lose_nothing(cluster):
     member = cluster.followers()[0]
     member.bowout("drain").expect(0)
     [file] = member.state_dir.glob("*.json")
     state = json.loads(file.read_text())
     del state["server"]
     file.write_text(json.dumps(state))
-    idle = member.state_dir / "0-first-by-name.json"
-    idle.write_text(json.dumps({**state, "drained": False}))
+    state["counts"].update(done=4, refused=2)
+    (member.state_dir / "localhost-1-00000000.json").write_text(json.dumps(state))
     member.bowout("resume").expect(0)
+    [file] = member.state_dir.glob("*.json")
     state = json.loads(file.read_text())
-    assert (state["drained"], state["server"]["name"]) == (False, member.name)
-    assert "server" not in json.loads(idle.read_text()) and cluster.slot() is None
+    assert (state["counts"]["done"], state["counts"]["refused"], state["drained"]) == (5, 2, False)
+
+
+def test_the_file_of_another_machines_member_is_not_merged(cluster):
+    member = cluster.followers()[0]
+    member.bowout("drain").expect(0)
+    [file] = member.state_dir.glob("*.json")
+    state = json.loads(file.read_text())
+    cloned = member.state_dir / "localhost-1-00000000.json"
+    cloned.write_text(json.dumps({**state, "machine": "10.77.200.1", "server": None,
+                                  "self": {**state["self"], "id": "1234"}}))
+    member.bowout("resume").expect(0)
+    assert json.loads(file.read_text())["counts"] == state["counts"] and cloned.exists()
 
 
 @pytest.mark.parametrize("remembered", [False, True], ids=["unknown", "remembered"])

@@ -1,10 +1,12 @@
 """A member has one state, whoever runs bowout, and trouble with its folder is named."""
 import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from lab import wait_for
-from lab.daemon import restart_under_run
+from lab.daemon import TOKEN, Api, restart_under_run
 from lab.outcomes import findings, holder, unchanged
 
 pytestmark = pytest.mark.slow
@@ -12,14 +14,26 @@ KINDS = ["etcd", "consul", "nomad"]
 STATE = "/var/lib/bowout"
 
 
-def wrap_as_its_own_account(member):
+def wrap_as_its_own_account(member, *options):
     """As a unit with User= does, whose wrapper keeps its state in that account's home."""
     host = member.host
     member.user = member.cluster.backend
     host.account(member.user)
     host.sh(f"install -d -o {member.user} /var/lib/home")
-    running = restart_under_run(member, env={"HOME": "/var/lib/home", "XDG_STATE_HOME": ""})
+    running = restart_under_run(member, *options,
+                                env={"HOME": "/var/lib/home", "XDG_STATE_HOME": ""})
     return running, host.path("/var/lib/home/.local/state/bowout")
+
+
+def removed_locks(member, folder, *patterns):
+    """The paths of the locks that a drain takes, with nothing there."""
+    member.bowout("drain").expect(0)
+    member.bowout("resume").expect(0)
+    locks = [lock for pattern in patterns for lock in folder.glob(pattern)]
+    assert len(locks) >= len(patterns)
+    for lock in locks:
+        lock.unlink()
+    return locks
 
 
 def in_maintenance(member):
@@ -46,13 +60,38 @@ def test_a_wrapper_keeps_leadership_off_a_member_that_root_drained(make_cluster,
 def test_a_link_in_the_wrappers_folder_gains_its_account_nothing(make_cluster):
     member = make_cluster("etcd").followers()[0]
     _, folder = wrap_as_its_own_account(member)
-    member.bowout("drain").expect(0)
-    member.bowout("resume").expect(0)
-    for lock in list(folder.glob("*.drain")):
-        lock.unlink()
+    for lock in removed_locks(member, folder, "*.drain"):
         lock.symlink_to("/etc/planted")
     member.bowout("drain").expect(2, "/var/lib/home")
     assert not member.host.path("/etc/planted").exists()
+
+
+def test_locks_that_root_once_left_in_the_wrappers_folder_do_not_keep_it_out(make_cluster):
+    member = make_cluster("etcd").followers()[0]
+    _, folder = wrap_as_its_own_account(member)
+    for lock in removed_locks(member, folder, "*.drain", "*.lock"):
+        lock.touch(0o600)
+    member.bowout("drain").expect(0)
+    assert holder(member.cluster) == (member.name, "drain")
+    assert {file.stat().st_uid for file in folder.iterdir()} == {folder.stat().st_uid}
+
+
+def test_a_drain_by_root_and_one_by_the_wrappers_api_exclude_each_other(make_cluster):
+    cluster = make_cluster("etcd")
+    member, other = cluster.followers()
+    member.host.sh(f"echo {TOKEN} > /var/lib/token && chmod 644 /var/lib/token")
+    running, _ = wrap_as_its_own_account(member, "--api-token-file", "/var/lib/token")
+    api = Api(running)
+    other.bowout("drain").expect(0)
+    roots = member.start_bowout("drain", "--wait", "1m")
+    roots.wait_log(other.name)
+    assert "another drain or guard of it is running" in api.post("/v1/drain").text
+    roots.signal(signal.SIGTERM)
+    roots.wait(30)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(api.post, "/v1/drain", {"wait": "5s"})
+        running.wait_log(f"waiting.*{other.name}")
+        member.bowout("drain").expect(3, "another drain or guard of it is running")
 
 
 @pytest.mark.parametrize("by", ["resume", "hook started"])

@@ -260,7 +260,12 @@ void os_draft_discard(struct os_draft *draft)
 struct os_lock *os_lock_take(const char *path, struct error *err)
 {
     /* For its owner alone: whoever can open the file can hold the lock. */
-    int descriptor = open(path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    const int flags = O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    int descriptor = open(path, flags, 0600);
+    /* Release 0.1.0 left locks of root's own in other accounts' folders. */
+    if (descriptor < 0 && errno == EACCES && linux_is_impersonating() && os_file_exists(path) &&
+        unlink(path) == 0)
+        descriptor = open(path, flags, 0600);
     if (descriptor < 0) {
         error_errno(err, "cannot open %s", path);
         return NULL;
