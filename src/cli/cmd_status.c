@@ -100,8 +100,7 @@ static void print_members(const struct status *status)
 static void print_line(enum colour colour, const char *label, const char *text)
 {
     char line[ERROR_TEXT_MAX];
-    text_copy(line, sizeof line, text);
-    text_make_printable(line);
+    text_copy_printable(line, sizeof line, text);
     cli_print(colour, "%s", label);
     cli_print(COLOUR_NONE, "%s\n", line);
 }

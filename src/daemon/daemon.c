@@ -100,11 +100,6 @@ static void keep_house(struct daemon *daemon, int64_t cache_ms)
     daemon_look(daemon, cache_ms);
 }
 
-static bool cancel_drain(void *daemon)
-{
-    return daemon_must_end(daemon);
-}
-
 /* A resume may wait for hours, just when the metrics matter most. It only ever frees the slot, by
  * compare-and-swap, so it can be paused anywhere. A drain cannot, and never is. */
 static bool cancel_resume(void *context)
@@ -204,13 +199,13 @@ static void resume_automatically(struct daemon *daemon)
 static void drain(struct server *server, const struct job *job, struct outcome *outcome)
 {
     struct request request;
-    struct drain_lock lock = {0};
     run_request(server, GOAL_DRAIN, RUN_COMMAND, &request);
     request.kind = job->fleetlock ? RUN_GUARD : RUN_COMMAND;
     text_copy(request.user, sizeof request.user, job->fleetlock ? "fleetlock" : "api");
-    if (drain_lock_take(server, &request, &lock, outcome))
+    struct os_lock *lock = drain_lock_take(server, &request, outcome);
+    if (lock)
         run_sequence(server, &request, outcome);
-    drain_lock_release(&lock);
+    os_lock_release(lock);
 }
 
 /* A FleetLock client reports a steady state each time that it starts, whether it holds the lock or
@@ -265,7 +260,7 @@ static void do_job(struct daemon *daemon, const struct job *job)
 
     struct error err;
     struct outcome outcome;
-    struct server *server = open_for_work(daemon, draining ? cancel_drain : cancel_resume, &err);
+    struct server *server = open_for_work(daemon, draining ? daemon_must_end : cancel_resume, &err);
     bool ran = server != NULL;
     if (server)
         take_job_options(job, &server->settings);
@@ -290,7 +285,7 @@ static void do_job(struct daemon *daemon, const struct job *job)
 static void step_down(struct daemon *daemon)
 {
     struct error err;
-    struct server *server = open_for_work(daemon, cancel_drain, &err);
+    struct server *server = open_for_work(daemon, daemon_must_end, &err);
     daemon->step_down_at = os_clock_ms() + STEP_DOWN_RETRY_MS;
     if (!server)
         return;

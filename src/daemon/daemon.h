@@ -50,8 +50,8 @@ void daemon_free(struct daemon *daemon);
  * handle, which must be the server's beyond doubt. With NULL, the options say where to find it. */
 void daemon_expect(struct daemon *daemon, struct os_process *process);
 
-/* Has a stop request come, or has the server's process exited? */
-bool daemon_must_end(struct daemon *daemon);
+/* Has a stop request come, or has the server's process exited? `context` is the daemon. */
+bool daemon_must_end(void *context);
 
 /* Works until daemon_must_end() or the deadline. */
 void daemon_serve(struct daemon *daemon, int64_t deadline);

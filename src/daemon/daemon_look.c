@@ -11,11 +11,6 @@
 #define WATCHER_LIFE_MS MINUTES(5)
 #define TEXTFILE_EVERY_MS SECONDS(30)
 
-static bool must_end(void *daemon)
-{
-    return daemon_must_end(daemon);
-}
-
 static void close_watcher(struct daemon *daemon)
 {
     server_close(daemon->watcher);
@@ -29,7 +24,7 @@ struct server *daemon_watcher(struct daemon *daemon, struct error *err)
     if (!daemon->watcher && (daemon->watcher = daemon_open_server(daemon, err))) {
         daemon->watcher->read_only = true;
         daemon->watcher->interruption =
-            (struct interruption){.cancelled = must_end, .context = daemon};
+            (struct interruption){.cancelled = daemon_must_end, .context = daemon};
         daemon->watcher_since = os_clock_ms();
     }
     return daemon->watcher;

@@ -3,8 +3,9 @@
 
 #include "os/events.h"
 
-bool daemon_must_end(struct daemon *daemon)
+bool daemon_must_end(void *context)
 {
+    struct daemon *daemon = context;
     return os_events_poll() > 0 || (daemon->process && !os_process_running(daemon->process));
 }
 

@@ -24,8 +24,7 @@ static void family(struct page *page, const char *name, const char *type, const 
 static void label(struct buffer *out, bool first, const char *name, const char *value)
 {
     char printable[LOG_LINE_MAX];
-    text_copy(printable, sizeof printable, value);
-    text_make_printable(printable);
+    text_copy_printable(printable, sizeof printable, value);
     buffer_format(out, "%c%s=\"", first ? '{' : ',', name);
     for (const char *c = printable; *c; c++) {
         if (*c == '\\' || *c == '"')

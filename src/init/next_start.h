@@ -17,7 +17,12 @@ struct init_next_start {
 /* As the manager now has the unit. ERR_UNSUPPORTED where a start repeats the last one. The caller
  * calls init_next_start_free(), after a failure too. */
 bool init_next_start_read(const char *unit, struct init_next_start *start, struct error *err);
-void init_next_start_free(struct init_next_start *start);
+
+static inline void init_next_start_free(struct init_next_start *start)
+{
+    buffer_free(&start->words);
+    buffer_free(&start->variables);
+}
 
 /* Would the process `pid` (0: ourselves) find a file to execute by this name, from `workdir` and
  * with this $PATH (NULL: the usual one)? True too if we have no right to look. */

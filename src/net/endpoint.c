@@ -26,8 +26,7 @@ static const char *read_socket(const char *path, struct endpoint *endpoint)
         return "it names no socket";
     if (strlen(path) > SOCKET_PATH_MAX)
         return "a socket's path can be at most 107 bytes long";
-    text_copy(endpoint->host, sizeof endpoint->host, path);
-    text_make_printable(endpoint->host);
+    text_copy_printable(endpoint->host, sizeof endpoint->host, path);
     if (!text_equal(endpoint->host, path))
         return "it holds a control character";
     /* The slashes keep a path that starts with two of them the same when it is read again. */

@@ -36,7 +36,12 @@ struct os_facts {
 
 /* ERR_NOT_FOUND if it is gone. The caller calls os_inspect_free(), after a failure too. */
 bool os_inspect_process(long pid, struct os_facts *facts, struct error *err);
-void os_inspect_free(struct os_facts *facts);
+
+static inline void os_inspect_free(struct os_facts *facts)
+{
+    buffer_free(&facts->arguments);
+    buffer_free(&facts->environment);
+}
 
 /* A TCP socket that accepts connections. */
 struct os_socket {

@@ -40,8 +40,8 @@ static void refuse(const struct server *server, struct error *error, struct outc
     text_copy(outcome->fix, sizeof outcome->fix, fix);
 }
 
-bool drain_lock_take(struct server *server, struct request *request, struct drain_lock *lock,
-                     struct outcome *outcome)
+struct os_lock *drain_lock_take(struct server *server, struct request *request,
+                                struct outcome *outcome)
 {
     char id[MEMBER_ID_MAX];
     struct error error;
@@ -50,8 +50,8 @@ bool drain_lock_take(struct server *server, struct request *request, struct drai
     text_copy(id, sizeof id, server_ask_ahead(server));
     if (!server->store.stem[0])
         store_locate(&server->store, server->settings.state_dir, &server->target.endpoint);
-    lock->held = await_lock(server, id[0] ? id : NULL, deadline, &waited, &error);
-    if (!lock->held) {
+    struct os_lock *lock = await_lock(server, id[0] ? id : NULL, deadline, &waited, &error);
+    if (!lock) {
         refuse(server, &error, outcome);
     } else if (waited) {
         request->wait_ms = duration_max(deadline - os_clock_ms(), 0);
@@ -59,11 +59,5 @@ bool drain_lock_take(struct server *server, struct request *request, struct drai
         server->answer.kept = false;
         server_follow(server);
     }
-    return lock->held;
-}
-
-void drain_lock_release(struct drain_lock *lock)
-{
-    os_lock_release(lock->held);
-    *lock = (struct drain_lock){0};
+    return lock;
 }

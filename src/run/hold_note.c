@@ -165,8 +165,7 @@ void hold_note_giver(const struct state_store *place, char user[USER_NAME_MAX])
     struct buffer text = {.limit = USER_NAME_MAX};
     struct error ignored;
     (void)store_read_file(place, GIVER_SUFFIX, &text, &ignored);
-    text_copy(user, USER_NAME_MAX, buffer_text(&text));
-    text_make_printable(user);
+    text_copy_printable(user, USER_NAME_MAX, buffer_text(&text));
     buffer_free(&text);
 }
 

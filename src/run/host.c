@@ -40,7 +40,8 @@ bool host_open(const struct server_choice *choice, enum goal goal, struct host *
 void host_close(struct host *host)
 {
     for (size_t i = 0; i < LOCAL_SERVERS_MAX; i++)
-        drain_lock_release(&host->locks[i]);
+        os_lock_release(host->locks[i]);
+    memset((void *)host->locks, 0, sizeof host->locks);
     local_servers_close(&host->local_servers);
 }
 
@@ -95,9 +96,9 @@ static bool take_turn(struct host *host, size_t index, const char *program, int6
     host_drain_request(server, program, &request);
     request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
     request.extent = index + 1 < host->local_servers.count ? EXTENT_SLOT : EXTENT_ALL;
-    return (request.dry_run ||
-            drain_lock_take(server, &request, &host->locks[index], &host->outcomes[index])) &&
-           run_on(host, index, &request);
+    if (!request.dry_run)
+        host->locks[index] = drain_lock_take(server, &request, &host->outcomes[index]);
+    return (request.dry_run || host->locks[index]) && run_on(host, index, &request);
 }
 
 static bool hand_over(struct host *host, size_t index, const char *program)

@@ -8,7 +8,7 @@
 
 struct host {
     struct local_servers local_servers;
-    struct drain_lock locks[LOCAL_SERVERS_MAX];
+    struct os_lock *locks[LOCAL_SERVERS_MAX];
     struct outcome outcomes[LOCAL_SERVERS_MAX];
     /* For the host as a whole: the first failure, else the last success. */
     struct outcome outcome;

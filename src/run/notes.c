@@ -70,8 +70,9 @@ void notes_local_history(struct server *server, const struct local_history *loca
     update(server, set_local_history, local_history);
 }
 
-static void set_member(struct local_state *state, const struct note *note)
+static void set_member(struct local_state *state, const void *context)
 {
+    const struct note *note = context;
     const struct event *event = note->event;
     if (!event->answered || !event->self->id[0] || event->process->state == PROCESS_FOREIGN)
         return;
@@ -97,16 +98,11 @@ static void set_member(struct local_state *state, const struct note *note)
     }
 }
 
-static void set_met(struct local_state *state, const void *context)
-{
-    set_member(state, context);
-}
-
 void notes_met(struct server *server, const struct event *event)
 {
     if (server->sighting.product[0] &&
         !mark_equal(&server->sighting.process, &server->state.server.process))
-        update_by(server, set_met, event);
+        update_by(server, set_member, event);
 }
 
 static void set_membership(struct local_state *state, const void *context)

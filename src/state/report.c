@@ -13,8 +13,7 @@ json_t *report_text(const char *text)
     char *copy = malloc(size);
     if (!copy)
         return NULL;
-    text_copy(copy, size, text);
-    text_make_printable(copy);
+    text_copy_printable(copy, size, text);
     json_t *json = json_string(copy);
     free(copy);
     return json;
@@ -46,8 +45,7 @@ unsigned report_read_steps(const json_t *names)
 
 void report_read_text(const json_t *object, const char *key, char *out, size_t size)
 {
-    text_copy(out, size, json_string_value(json_object_get(object, key)));
-    text_make_printable(out);
+    text_copy_printable(out, size, json_string_value(json_object_get(object, key)));
 }
 
 json_t *report_time(int64_t seconds)

@@ -74,12 +74,6 @@ char *slot_encode(const struct slot_record *record, const struct slot_record *le
     return text;
 }
 
-static void copy_for_display(char *out, size_t size, const char *text)
-{
-    text_copy(out, size, text);
-    text_make_printable(out);
-}
-
 /* A freeze is stored as a drain. */
 static bool read_kind(const char *word, enum slot_kind *kind)
 {
@@ -120,9 +114,9 @@ static const char *read_record(json_t *json, struct slot_record *record, json_er
         return "a number in it is out of range";
     if (!mark_decode(json_object_get(json, "mark"), &record->mark))
         return "its mark is malformed";
-    copy_for_display(record->owner_name, sizeof record->owner_name, name);
-    copy_for_display(record->reason, sizeof record->reason, reason);
-    copy_for_display(record->since, sizeof record->since, since);
+    text_copy_printable(record->owner_name, sizeof record->owner_name, name);
+    text_copy_printable(record->reason, sizeof record->reason, reason);
+    text_copy_printable(record->since, sizeof record->since, since);
     record->owner_voter = voter;
     record->voters = (size_t)voters;
     record->allowance_ms = allowance;
@@ -149,9 +143,9 @@ static const char *read_freeze(json_t *json, struct freeze *freeze)
         !id[0] || !text_copy(freeze->id, sizeof freeze->id, id) || until < 0 ||
         until > NEVER / 1000)
         return "its freeze is malformed";
-    copy_for_display(freeze->user, sizeof freeze->user, user);
-    copy_for_display(freeze->reason, sizeof freeze->reason, reason);
-    copy_for_display(freeze->since, sizeof freeze->since, since);
+    text_copy_printable(freeze->user, sizeof freeze->user, user);
+    text_copy_printable(freeze->reason, sizeof freeze->reason, reason);
+    text_copy_printable(freeze->since, sizeof freeze->since, since);
     freeze->until = until;
     return NULL;
 }
@@ -179,7 +173,7 @@ void slot_decode(const char *text, size_t size, struct slot *slot)
     if (!problem && (slot->record.kind == SLOT_FREEZE || (freeze && !json_is_null(freeze))))
         problem = read_freeze(freeze, &slot->freeze);
     slot->state = problem ? SLOT_UNREADABLE : SLOT_OWNED;
-    copy_for_display(slot->why, sizeof slot->why, problem);
+    text_copy_printable(slot->why, sizeof slot->why, problem);
     if (problem) {
         slot->record = slot->lender = (struct slot_record){0};
         slot->freeze = (struct freeze){0};

@@ -115,6 +115,12 @@ void text_make_printable(char *text)
     *out = '\0';
 }
 
+void text_copy_printable(char *out, size_t size, const char *text)
+{
+    text_copy(out, size, text);
+    text_make_printable(out);
+}
+
 static bool is_space(char c)
 {
     return c == ' ' || (c >= '\t' && c <= '\r');

@@ -26,6 +26,7 @@ bool text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3,
 /* In place: each control character, direction override and byte that is not UTF-8 becomes '?'.
  * What is left is one line that is safe on a terminal and valid in JSON. */
 void text_make_printable(char *text);
+void text_copy_printable(char *out, size_t size, const char *text);
 
 /* In place: drops white space at both ends, and returns the new start. */
 char *text_trim(char *text);

@@ -24,8 +24,8 @@ bool etcd_fetch_version(struct etcd *etcd, int64_t deadline, char version[MEMBER
         return false;
     int status = http_status(call);
     json_t *page = json_loads(buffer_text(http_body(call)), 0, NULL);
-    text_copy(version, MEMBER_VERSION_MAX, json_string_value(json_object_get(page, "etcdserver")));
-    text_make_printable(version);
+    text_copy_printable(version, MEMBER_VERSION_MAX,
+                        json_string_value(json_object_get(page, "etcdserver")));
     json_decref(page);
     http_free(call);
     return *version ||

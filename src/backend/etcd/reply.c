@@ -63,8 +63,7 @@ bool etcd_read_status(const unsigned char *data, size_t size, struct etcd_status
                                        .applied = reply->raft_applied_index,
                                        .revision = reply->header->revision,
                                        .learner = reply->is_learner};
-        text_copy(status->version, sizeof status->version, reply->version);
-        text_make_printable(status->version);
+        text_copy_printable(status->version, sizeof status->version, reply->version);
         read_alarms(reply, status);
     }
     pb__status__free_unpacked(reply, NULL);

@@ -87,12 +87,6 @@ bool reply_failure(int status, const char *body, struct error *err)
     return error_set(err, kind, "HTTP %d%s%s", status, said[0] ? ": " : "", said);
 }
 
-static void copy_label(char *out, size_t size, const char *text)
-{
-    text_copy(out, size, text);
-    text_make_printable(out);
-}
-
 /* `id` is NULL in a list of addresses alone. */
 static struct raft_server *raft_config_add(struct raft_config *raft_config, const char *id,
                                            const char *address, struct error *err)
@@ -141,7 +135,8 @@ bool reply_read_raft_config(const json_t *reply, struct raft_config *raft_config
             return reply_malformed(err, "it does not say who votes");
         server->voter = json_is_true(voter);
         const char *name = reply_text(item, json_object_get(item, "Node") ? "Node" : "Name");
-        copy_label(server->name, sizeof server->name, text_equal(name, "(unknown)") ? "" : name);
+        text_copy_printable(server->name, sizeof server->name,
+                            text_equal(name, "(unknown)") ? "" : name);
         if (json_is_true(json_object_get(item, "Leader")))
             text_copy(raft_config->leader, sizeof raft_config->leader, server->id);
     }
@@ -203,7 +198,7 @@ bool reply_read_health(const json_t *reply, struct health *health, struct error 
         struct health_entry *server = &health->servers[i];
         if (!text_copy(server->id, sizeof server->id, reply_text(item, "ID")) || !server->id[0])
             return reply_malformed(err, "a member's id is empty or overlong");
-        copy_label(server->version, sizeof server->version, reply_text(item, "Version"));
+        text_copy_printable(server->version, sizeof server->version, reply_text(item, "Version"));
         server->gossip = read_gossip_status(json_object_get(item, "SerfStatus"));
         server->healthy = json_is_true(json_object_get(item, "Healthy"));
         server->last_index = reply_number(item, "LastIndex");
@@ -229,9 +224,9 @@ bool reply_read_gossip(const json_t *members, const char *scope_tag, const char 
             gossip->count == COUNT_OF(gossip->servers))
             continue;
         struct gossip_entry *server = &gossip->servers[gossip->count++];
-        copy_label(server->id, sizeof server->id, reply_text(tags, "id"));
-        copy_label(server->name, sizeof server->name, reply_text(item, "Name"));
-        copy_label(server->version, sizeof server->version, reply_text(tags, "build"));
+        text_copy_printable(server->id, sizeof server->id, reply_text(tags, "id"));
+        text_copy_printable(server->name, sizeof server->name, reply_text(item, "Name"));
+        text_copy_printable(server->version, sizeof server->version, reply_text(tags, "build"));
         server->version[strcspn(server->version, ":")] = '\0';
         server->status = read_gossip_status(json_object_get(item, "Status"));
     }
@@ -307,7 +302,7 @@ bool reply_set_identity(struct identity *identity, const char *id, const char *n
         !name[0] || !text_copy(identity->name, sizeof identity->name, name))
         return reply_malformed(err, "the agent's id or name is empty or overlong");
     text_make_printable(identity->name);
-    copy_label(identity->version, sizeof identity->version, version);
+    text_copy_printable(identity->version, sizeof identity->version, version);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "init/systemd/environment.h"
 #include "init/systemd/systemd.h"
 #include "os/file.h"
+#include "os/linux/inspect_paths.h"
 #include "os/linux/linux.h"
 #include "os/system.h"
 #include "util/log.h"
@@ -17,20 +18,14 @@
 #define SHUTDOWN_MARK "/run/bowout-shutdown"
 #define BOOT_MAX 64
 
-static bool read_proc(long pid, const char *file, struct buffer *text)
-{
-    char path[64];
-    struct error ignored;
-    text_format(path, sizeof path, "/proc/%ld/%s", pid, file);
-    return os_file_read(path, text, &ignored);
-}
-
 static bool is_wrapper(long pid)
 {
     struct linux_stat stat;
+    struct error ignored;
     struct buffer words = {.limit = PROC_FILE_MAX};
     bool found = pid > 0 && linux_stat_read((pid_t)pid, &stat) &&
-                 read_proc(pid, "cmdline", &words) && wrapper_line_fits(stat.name, &words);
+                 os_file_read(linux_proc_path(pid, "cmdline").text, &words, &ignored) &&
+                 wrapper_line_fits(stat.name, &words);
     buffer_free(&words);
     return found;
 }

@@ -43,12 +43,6 @@ bool init_next_start_read(const char *unit, struct init_next_start *start, struc
     return ok;
 }
 
-void init_next_start_free(struct init_next_start *start)
-{
-    buffer_free(&start->words);
-    buffer_free(&start->variables);
-}
-
 static bool is_executable(long pid, const char *folder, size_t length, const char *name)
 {
     char theirs[OS_PATH_MAX];

@@ -26,8 +26,7 @@ bool install_plan_check_name(const char *name, struct error *err)
 {
     char printable[NAME_MAX_BYTES + 1];
 
-    text_copy(printable, sizeof printable, name);
-    text_make_printable(printable);
+    text_copy_printable(printable, sizeof printable, name);
     if (!*name || !text_equal(printable, name) || strpbrk(name, "\\/:*?\"<>|") || *name == ' ' ||
         strchr(". ", name[strlen(name) - 1]))
         return error_set(

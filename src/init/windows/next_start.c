@@ -10,12 +10,6 @@ bool init_next_start_read(const char *unit, struct init_next_start *start, struc
     return error_set(err, ERR_UNSUPPORTED, "%s is taken to start as it did the last time", unit);
 }
 
-void init_next_start_free(struct init_next_start *start)
-{
-    buffer_free(&start->words);
-    buffer_free(&start->variables);
-}
-
 /* Windows looks for a bare name in more places than $PATH, so only a whole path is found here. */
 bool init_next_start_finds(long pid, const char *program, const char *workdir, const char *search)
 {

@@ -100,8 +100,7 @@ void os_console_record(enum log_level level, const char *line)
 static void add_field(struct buffer *entry, const char *name, const char *value)
 {
     char line[LOG_LINE_MAX];
-    text_copy(line, sizeof line, value);
-    text_make_printable(line); /* a new line would begin another field */
+    text_copy_printable(line, sizeof line, value); /* a new line would begin another field */
     buffer_format(entry, "%s=%s\n", name, line);
 }
 

@@ -91,12 +91,6 @@ bool os_inspect_process(long pid, struct os_facts *facts, struct error *err)
     return true;
 }
 
-void os_inspect_free(struct os_facts *facts)
-{
-    buffer_free(&facts->arguments);
-    buffer_free(&facts->environment);
-}
-
 bool os_inspect_wrote(long pid, const char *path)
 {
     struct linux_account account;

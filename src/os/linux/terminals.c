@@ -139,8 +139,7 @@ void os_terminals_tell(const char *line, struct buffer *told)
 {
     char printable[LOG_LINE_MAX];
     char text[LOG_LINE_MAX + 32];
-    text_copy(printable, sizeof printable, line);
-    text_make_printable(printable);
+    text_copy_printable(printable, sizeof printable, line);
     text_format(text, sizeof text, "\r\nMessage from bowout: %s\r\n", printable);
     tell_ssh_logins(text, told);
     tell_utmp(text, told);

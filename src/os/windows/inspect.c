@@ -183,12 +183,6 @@ bool os_inspect_process(long pid, struct os_facts *facts, struct error *err)
     return ok;
 }
 
-void os_inspect_free(struct os_facts *facts)
-{
-    buffer_free(&facts->arguments);
-    buffer_free(&facts->environment);
-}
-
 bool os_inspect_path(long pid, const char *path, char *out, size_t size)
 {
     (void)pid;
