@@ -15,7 +15,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/operations.h \
 	%D%/etcd/refresh.c \
 	%D%/etcd/reply.c %D%/etcd/reply.h \
-	%D%/etcd/rights.c %D%/etcd/rights.h \
+	%D%/etcd/rights.c \
 	%D%/etcd/route.c %D%/etcd/route.h \
 	%D%/etcd/snapshot.c %D%/etcd/snapshot.h \
 	%D%/etcd/split.c \

@@ -113,4 +113,23 @@ int cmd_freeze(struct invocation *invocation);
 int cmd_thaw(struct invocation *invocation);
 int cmd_handover(struct invocation *invocation);
 
+/* Checks one server, and returns whether nothing failed. With `report` NULL it prints as `check`
+ * does. Otherwise it prints nothing and gives the JSON object, which the caller owns. */
+bool cmd_check_server(struct server *server, json_t **report);
+
+/* table.c: columns of text on standard output. */
+
+#define TABLE_COLUMNS_MAX 8
+
+struct table_row {
+    char cells[TABLE_COLUMNS_MAX][ERROR_TEXT_MAX];
+    enum colour colours[TABLE_COLUMNS_MAX];
+};
+
+/* Is given a zeroed row. A cell that it leaves empty shows as "-", unless it is the last. */
+typedef void table_filler(const void *context, size_t index, struct table_row *row);
+
+/* `titles` is ended by NULL. Whatever a cell holds, it stays in its place. */
+void table_print(const char *const *titles, size_t rows, table_filler *fill, const void *context);
+
 #endif

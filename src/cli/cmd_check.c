@@ -1,4 +1,4 @@
-#include "cli/cmd_check.h"
+#include "cli/cli.h"
 
 #include <string.h>
 

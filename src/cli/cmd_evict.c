@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "run/evict.h"
+#include "run/run.h"
 #include "server/ask.h"
 
 int cmd_evict(struct invocation *invocation)

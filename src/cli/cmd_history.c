@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/table.h"
+#include "cli/cli.h"
 #include "server/ask.h"
 #include "server/records.h"
 #include "util/duration.h"

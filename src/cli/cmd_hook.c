@@ -1,7 +1,6 @@
 #include "cli/cli.h"
-#include "daemon/hook.h"
+#include "daemon/daemon.h"
 #include "run/gate.h"
-#include "run/pre_stop.h"
 
 int cmd_hook(struct invocation *invocation)
 {
@@ -27,7 +26,7 @@ int cmd_hook(struct invocation *invocation)
     if (text_equal(event, "shutdown"))
         gate_pass(&invocation->choice, &outcome);
     else if (text_equal(event, "pre-stop"))
-        pre_stop_answer(&invocation->choice, &outcome);
+        gate_answer_pre_stop(&invocation->choice, &outcome);
     else if (text_equal(event, "drain"))
         hook_drain(&invocation->choice, &outcome);
     else

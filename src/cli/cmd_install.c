@@ -3,7 +3,6 @@
 
 #include "check/check.h"
 #include "cli/cli.h"
-#include "cli/cmd_check.h"
 #include "init/install.h"
 #include "run/registration.h"
 #include "run/site_steps.h"

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "daemon/api/server.h"
-#include "daemon/supervise.h"
+#include "daemon/daemon.h"
 #include "join/join.h"
 
 static int serve(void *context)

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cli/table.h"
+#include "cli/cli.h"
 #include "core/quorum.h"
 #include "daemon/metrics.h"
 #include "os/console.h"

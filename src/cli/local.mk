@@ -1,6 +1,6 @@
 src_libbowout_a_SOURCES += \
 	%D%/cli.h \
-	%D%/cmd_check.c %D%/cmd_check.h \
+	%D%/cmd_check.c \
 	%D%/cmd_daemon.c \
 	%D%/cmd_drain.c \
 	%D%/cmd_evict.c \
@@ -17,7 +17,7 @@ src_libbowout_a_SOURCES += \
 	%D%/help.c \
 	%D%/output.c \
 	%D%/parse.c \
-	%D%/table.c %D%/table.h
+	%D%/table.c
 
 bin_PROGRAMS += src/bowout
 src_bowout_SOURCES = %D%/main.c

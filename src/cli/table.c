@@ -1,4 +1,4 @@
-#include "cli/table.h"
+#include "cli/cli.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include "os/events.h"
 #include "os/heap.h"
 #include "os/system.h"
-#include "run/drain_lock.h"
+#include "run/run.h"
 #include "server/ask.h"
 #include "server/ownership.h"
 #include "util/duration.h"

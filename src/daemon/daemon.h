@@ -88,4 +88,33 @@ void daemon_metrics_source(const struct daemon_report *report, int64_t age_ms,
 /* daemon_sidecar.c: `bowout daemon`. Returns the exit code. */
 int daemon_accompany(struct daemon *daemon, void *unused);
 
+/* hook.c: what an init system runs around a server that it starts and stops itself. */
+
+/* What hook_stopped() fails with. Not 1: SuccessExitStatus=1 covers ExecStopPost= too. */
+#define HOOK_EXIT_SERVER_FAILED 70
+
+/* The stop event. Returns when the server has gone, or cannot be stopped from here. A container is
+ * left for its unit to stop. */
+void hook_stop(const struct server_choice *choice, struct outcome *outcome);
+
+/* The same up to the signal, before the unit's own stop commands. `hook stop` follows those. */
+void hook_drain(const struct server_choice *choice, struct outcome *outcome);
+
+/* After the server's exit: false if its status 1 was a failure, not its answer to a stop. */
+bool hook_stopped(const struct settings *settings);
+
+/* The automatic resume. Returns when it is done, the server has gone, or we are told to stop. */
+bool hook_started(const struct server_choice *choice, struct error *err);
+
+/* supervise.c: `bowout run`: the daemon as the server's parent. */
+
+struct supervised {
+    char *const *argv;
+    char *const *extra_env; /* as in struct os_spawn */
+};
+
+/* Starts a struct supervised, and returns once it is gone: 0 if we stopped it on request, and
+ * otherwise its own status. 126 or 127, as from a shell, if it cannot be started. */
+int supervise(struct daemon *daemon, void *supervised);
+
 #endif

@@ -1,6 +1,5 @@
-#include "daemon/hook.h"
-
 #include "daemon/daemon.h"
+
 #include "discover/container.h"
 #include "os/system.h"
 #include "run/exit_note.h"

@@ -8,8 +8,8 @@ src_libbowout_a_SOURCES += \
 	%D%/daemon_look.c \
 	%D%/daemon_server.c \
 	%D%/daemon_sidecar.c \
-	%D%/hook.c %D%/hook.h \
+	%D%/hook.c \
 	%D%/metrics.c %D%/metrics.h \
-	%D%/supervise.c %D%/supervise.h
+	%D%/supervise.c
 
 UNIT_TESTS += tests/unit/test_api

@@ -1,4 +1,4 @@
-#include "daemon/supervise.h"
+#include "daemon/daemon.h"
 
 #include "os/events.h"
 #include "os/system.h"

@@ -4,9 +4,9 @@
 
 #include "backend/etcd/membership.h"
 #include "core/quorum.h"
-#include "join/join_launch.h"
+#include "join/join_member.h"
 #include "os/system.h"
-#include "run/evict.h"
+#include "run/run.h"
 #include "util/duration.h"
 #include "util/log.h"
 

@@ -1,4 +1,4 @@
-#include "join/join_launch.h"
+#include "join/join_member.h"
 
 #include <stdlib.h>
 #include <string.h>

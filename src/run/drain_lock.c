@@ -1,4 +1,4 @@
-#include "run/drain_lock.h"
+#include "run/run.h"
 
 #include "os/system.h"
 #include "server/ask.h"

@@ -1,4 +1,4 @@
-#include "run/evict.h"
+#include "run/run.h"
 
 void evict_run(struct server *server, const char *member, struct outcome *outcome)
 {

@@ -9,8 +9,9 @@
  * the slot its own. Anything but a reboot passes at once, unless a server is a pod. */
 void gate_pass(const struct server_choice *choice, struct outcome *outcome);
 
-/* The same before the shutdown reaches the gate, for servers that will be stopped by `deadline`. */
-void gate_pass_early(const struct server_choice *choice, enum init_stop_reason reason,
-                     int64_t deadline, struct outcome *outcome);
+/* Answers a pod's preStop hook. If the kubelet is stopping its pods for a shutdown, does the gate's
+ * work before it answers. At any other time it answers at once and changes nothing. So the caller
+ * need not prove who it is, and a pod that is only being replaced leaves no slot held. */
+void gate_answer_pre_stop(const struct server_choice *choice, struct outcome *outcome);
 
 #endif

@@ -2,7 +2,6 @@
 #ifndef BOWOUT_RUN_HOST_H
 #define BOWOUT_RUN_HOST_H
 
-#include "run/drain_lock.h"
 #include "run/run.h"
 #include "server/local_servers.h"
 

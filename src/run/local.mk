@@ -1,18 +1,16 @@
 src_libbowout_a_SOURCES += \
 	%D%/registration.c %D%/registration.h \
 	%D%/history_writer.c %D%/history_writer.h \
-	%D%/drain_lock.c %D%/drain_lock.h \
-	%D%/evict.c %D%/evict.h \
+	%D%/drain_lock.c \
+	%D%/evict.c \
 	%D%/exit_note.c %D%/exit_note.h \
 	%D%/gate.c %D%/gate.h \
-	%D%/guard_turn.c %D%/guard_turn.h \
 	%D%/progress.c %D%/progress.h \
 	%D%/hold_note.c %D%/hold_note.h \
 	%D%/host.c %D%/host.h \
 	%D%/identify.c %D%/identify.h \
 	%D%/notes.c %D%/notes.h \
 	%D%/perform.c \
-	%D%/pre_stop.c %D%/pre_stop.h \
 	%D%/request.c \
 	%D%/run.h \
 	%D%/site_steps.c %D%/site_steps.h \

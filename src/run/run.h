@@ -28,4 +28,17 @@ void run_watched(struct server *server, const struct request *request, struct st
 /* Logs why an outcome is not "done", and its fix. */
 void run_log_outcome(const struct outcome *outcome);
 
+/* evict.c: removes members that are down, through one that is up. */
+
+/* `member` is a name or an id; NULL for all that are down. It goes by the server's settings, logs
+ * each decision, and leaves the report of a failure to the caller. */
+void evict_run(struct server *server, const char *member, struct outcome *outcome);
+
+/* drain_lock.c: drains of one member run one at a time, however each of them names it. */
+
+/* Waits up to request->wait_ms, and takes the time spent off it. NULL, with the refusal in
+ * `outcome`, if it cannot be had. The caller calls os_lock_release(). */
+struct os_lock *drain_lock_take(struct server *server, struct request *request,
+                                struct outcome *outcome);
+
 #endif

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "backend/etcd/operations.h"
 #include "backend/etcd/reply.h"
-#include "backend/etcd/rights.h"
 #include "backend/etcd/snapshot.h"
 
 /* grpc-status on one line, grpc-message on the next. */

@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
+#include "backend/etcd/operations.h"
 #include "backend/etcd/reply.h"
-#include "backend/etcd/rights.h"
 #include "backend/etcd/snapshot.h"
 #include "backend/etcd/wal.h"
 #include "net/failure.h"

@@ -12,7 +12,6 @@
 #include <cmocka.h>
 
 #include "init/systemd/install_plan.h"
-#include "init/systemd/installed.h"
 
 static struct systemd_settings stock;
 static struct install_plan plan;

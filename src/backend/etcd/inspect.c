@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "backend/etcd/operations.h"
-#include "backend/etcd/rights.h"
 
 #define NO_SUCH_REVISION ((uint64_t)INT64_MAX)
 

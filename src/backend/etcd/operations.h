@@ -69,4 +69,13 @@ void etcd_inspect(struct backend *backend, int64_t deadline, const struct inspec
 bool etcd_check_split(struct etcd *etcd, const struct endpoint *other, int64_t deadline,
                       char split[ERROR_TEXT_MAX], struct error *err);
 
+/* rights.c: what an etcd user needs, which differs by patch release. No I/O. */
+
+/* Is a transfer for the role root alone? So it is on any release that we do not know. */
+bool etcd_transfer_needs_root(const char *version);
+
+/* Appends the commands that give `user` the least that bowout needs. With no user it is the
+ * CommonName of `cert`, and with neither, a new one. */
+void etcd_write_role(struct buffer *out, const char *user, const char *cert, bool root);
+
 #endif

@@ -1,4 +1,4 @@
-#include "backend/etcd/rights.h"
+#include "backend/etcd/operations.h"
 
 #include <string.h>
 

@@ -1,6 +1,5 @@
 src_libbowout_a_SOURCES += \
 	%D%/container.c \
 	%D%/container_launcher.c \
-	%D%/container_network.c %D%/container_network.h \
 	%D%/container_roles.c %D%/container_roles.h \
 	%D%/kubelet.c

@@ -1,6 +1,6 @@
 /* A file that another account can write may have changed since systemd read it, so its contents
  * cannot tell us what to drop. Each value is looked up afresh in root's own sources instead. */
-#include "init/systemd/environment.h"
+#include "init/systemd/systemd.h"
 
 #include <glob.h>
 #include <stdlib.h>
@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "init/systemd/launch.h"
-#include "init/systemd/systemd.h"
 #include "init/systemd/systemd_settings.h"
 #include "os/file.h"
 #include "os/linux/access.h"

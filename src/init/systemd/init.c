@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "init/systemd/environment.h"
 #include "init/systemd/systemd.h"
 #include "os/file.h"
 #include "os/linux/inspect_paths.h"

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "init/systemd/environment.h"
 #include "init/systemd/install_plan.h"
 #include "init/systemd/launch.h"
+#include "init/systemd/systemd.h"
 #include "os/linux/access.h"
 #include "os/system.h"
 #include "util/log.h"

@@ -134,4 +134,11 @@ void unit_text_word(struct buffer *text, const char *word, bool is_argument);
 /* The line KEY=SECONDS, rounded up. `limit_ms` may be NEVER. */
 void unit_text_limit(struct buffer *text, const char *key, int64_t limit_ms);
 
+/* installed.c: reads the set-ups back from systemd's files. */
+
+/* installed_each(), for the tree under `root`, which is "" for this host. */
+void installed_each_under(const char *root,
+                          void (*visit)(void *context, const struct installed *installed),
+                          void *context);
+
 #endif

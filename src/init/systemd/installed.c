@@ -1,10 +1,8 @@
-#include "init/systemd/installed.h"
+#include "init/systemd/install_plan.h"
 
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "init/systemd/install_plan.h"
 
 #define TEXT_MAX ((size_t)1024 * 1024)
 #define WORDS_MAX 256

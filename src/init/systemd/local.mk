@@ -1,12 +1,12 @@
 src_libbowout_a_SOURCES += \
-	%D%/environment.c %D%/environment.h \
+	%D%/environment.c \
 	%D%/init.c \
 	%D%/install.c \
 	%D%/install_gate.c \
 	%D%/install_plan.c %D%/install_plan.h \
 	%D%/install_pod.c \
 	%D%/install_survey.c \
-	%D%/installed.c %D%/installed.h \
+	%D%/installed.c \
 	%D%/launch.h \
 	%D%/next_start.c \
 	%D%/notify.c \

@@ -96,4 +96,12 @@ bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err);
 /* As `systemctl daemon-reload`. */
 bool systemd_reload(struct error *err);
 
+/* environment.c: keeps what other accounts put into a unit's environment away from root's hooks. */
+
+/* Sets `out` to what struct init_unit calls the service's exposure. */
+void environment_exposure(const char *service, char *out, size_t size);
+
+/* Finds the first EnvironmentFile= of a service that others than root can change. */
+bool environment_open_file(const char *service, char *path, size_t size);
+
 #endif

@@ -4,5 +4,4 @@ src_libbowout_a_SOURCES += \
 	%D%/install_plan.c %D%/install_plan.h \
 	%D%/installed.c \
 	%D%/next_start.c \
-	%D%/service.c %D%/service.h \
 	%D%/service_config.c %D%/service_config.h

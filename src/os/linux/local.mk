@@ -10,7 +10,6 @@ src_libbowout_a_SOURCES += \
 	%D%/inspect.c \
 	%D%/inspect_account.c %D%/inspect_account.h \
 	%D%/inspect_paths.c %D%/inspect_paths.h \
-	%D%/inspect_sockets.c %D%/inspect_sockets.h \
 	%D%/linux.h \
 	%D%/listener.c \
 	%D%/process.c \
