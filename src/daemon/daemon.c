@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "os/events.h"
-#include "os/heap.h"
 #include "os/system.h"
 #include "run/run.h"
 #include "server/ask.h"

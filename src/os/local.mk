@@ -2,13 +2,10 @@ src_libbowout_a_SOURCES += \
 	%D%/console.h \
 	%D%/events.h \
 	%D%/file.c %D%/file.h \
-	%D%/folder.h \
-	%D%/heap.h \
 	%D%/inspect.h \
 	%D%/process.h \
 	%D%/socket.h \
 	%D%/system.h \
-	%D%/terminals.h \
 	%D%/textfile.c %D%/textfile.h \
 	%D%/to_text.h
 

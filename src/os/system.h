@@ -46,4 +46,8 @@ void os_mutex_lock(struct os_mutex *mutex);
 void os_mutex_unlock(struct os_mutex *mutex);
 void os_mutex_free(struct os_mutex *mutex);
 
+/* Gives freed memory back to the system, where the C library can. A few TLS handshakes at once
+ * leave about a megabyte of it. */
+void os_heap_trim(void);
+
 #endif

@@ -4,7 +4,7 @@
 
 #include "discover/kubelet.h"
 #include "os/events.h"
-#include "os/folder.h"
+#include "os/file.h"
 #include "os/system.h"
 #include "run/stop_event.h"
 #include "server/local_servers.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "os/folder.h"
+#include "os/file.h"
 #include "os/system.h"
 #include "server/ownership.h"
 #include "state/report.h"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "os/folder.h"
+#include "os/file.h"
 #include "server/ownership.h"
 #include "server/target_credentials.h"
 #include "server/wrapper.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "os/events.h"
-#include "os/folder.h"
+#include "os/file.h"
 #include "os/socket.h"
 #include "os/system.h"
 #include "state/slot_codec.h"

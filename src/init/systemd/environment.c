@@ -10,7 +10,7 @@
 #include "init/systemd/launch.h"
 #include "init/systemd/systemd_settings.h"
 #include "os/file.h"
-#include "os/linux/access.h"
+#include "os/linux/inspect_account.h"
 #include "os/system.h"
 #include "util/log.h"
 

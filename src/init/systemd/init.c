@@ -6,7 +6,6 @@
 
 #include "init/systemd/systemd.h"
 #include "os/file.h"
-#include "os/linux/inspect_paths.h"
 #include "os/linux/linux.h"
 #include "os/system.h"
 #include "util/log.h"

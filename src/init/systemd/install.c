@@ -11,7 +11,7 @@
 #include "init/systemd/install_plan.h"
 #include "init/systemd/launch.h"
 #include "init/systemd/systemd.h"
-#include "os/linux/access.h"
+#include "os/linux/inspect_account.h"
 #include "os/system.h"
 #include "util/log.h"
 

@@ -7,9 +7,8 @@
 #include "init/windows/service_config.h"
 #include "os/system.h"
 #include "os/windows/command_line.h"
-#include "os/windows/event_log.h"
+#include "os/windows/log_file.h"
 #include "os/windows/process_table.h"
-#include "os/windows/stop_request.h"
 #include "os/windows/win32.h"
 #include "util/duration.h"
 

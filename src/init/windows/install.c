@@ -2,7 +2,6 @@
 
 #include "init/windows/install_plan.h"
 #include "os/system.h"
-#include "os/windows/event_log.h"
 #include "os/windows/log_file.h"
 #include "util/duration.h"
 

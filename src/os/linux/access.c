@@ -1,4 +1,4 @@
-#include "os/linux/access.h"
+#include "os/linux/inspect_account.h"
 
 #include <endian.h>
 #include <errno.h>

@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "os/linux/impersonation.h"
+#include "os/linux/inspect_account.h"
 #include "os/linux/linux.h"
 #include "os/system.h"
 #include "util/duration.h"

@@ -1,4 +1,4 @@
-#include "os/folder.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "os/linux/inspect_paths.h"
+#include "os/linux/linux.h"
 
 /* A file system that counts no blocks or no inodes has no limit on them. */
 static const char *find_worst(const char *folder)

@@ -1,4 +1,4 @@
-#include "os/linux/impersonation.h"
+#include "os/linux/inspect_account.h"
 
 #include <grp.h>
 #include <pwd.h>

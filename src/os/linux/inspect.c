@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "os/linux/inspect_account.h"
-#include "os/linux/inspect_paths.h"
 #include "os/linux/linux.h"
 
 #define STRINGS_MAX ((size_t)4 << 20)

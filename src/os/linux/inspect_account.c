@@ -11,9 +11,7 @@
 #include <unistd.h>
 
 #include "os/inspect.h"
-#include "os/linux/access.h"
-#include "os/linux/impersonation.h"
-#include "os/linux/inspect_paths.h"
+#include "os/linux/linux.h"
 
 static size_t read_numbers(const char *status, const char *label, gid_t *numbers, size_t most)
 {

@@ -1,4 +1,4 @@
-#include "os/linux/inspect_paths.h"
+#include "os/linux/linux.h"
 
 #include <errno.h>
 #include <string.h>

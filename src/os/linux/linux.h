@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "os/file.h"
 #include "os/process.h"
 
 /* If this file exists, it holds the id of a soft boot, which keeps the kernel's own. */
@@ -52,5 +53,20 @@ void linux_send_datagram(const char *name, const char *message);
 
 /* Writes everything, through short writes and signals. */
 bool linux_write_all(int descriptor, const void *data, size_t size);
+
+/* inspect_paths.c: where a process's files are: in /proc, and under the names that it and we have
+ * for them. */
+
+struct proc_path {
+    char text[64];
+};
+
+struct proc_path linux_proc_path(long pid, const char *file);
+
+bool linux_same_file(const char *a, const char *b);
+
+/* The reverse of os_inspect_path(): the way to our `path` through /proc/PID/root. False if the
+ * process has no mount that shows it. */
+bool linux_path_through_root(long pid, const char *path, char out[OS_PATH_MAX]);
 
 #endif

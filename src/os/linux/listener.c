@@ -14,7 +14,6 @@
 
 #include "os/file.h"
 #include "os/inspect.h"
-#include "os/linux/inspect_paths.h"
 #include "os/linux/linux.h"
 
 #define MATCHES_MAX 64

@@ -1,21 +1,19 @@
 src_libbowout_a_SOURCES += \
-	%D%/access.c %D%/access.h \
+	%D%/access.c \
 	%D%/clock.c \
 	%D%/console.c \
 	%D%/events.c \
 	%D%/file.c \
 	%D%/folder.c \
-	%D%/heap.c \
-	%D%/impersonation.c %D%/impersonation.h \
+	%D%/impersonation.c \
 	%D%/inspect.c \
 	%D%/inspect_account.c %D%/inspect_account.h \
-	%D%/inspect_paths.c %D%/inspect_paths.h \
+	%D%/inspect_paths.c \
 	%D%/linux.h \
 	%D%/listener.c \
 	%D%/process.c \
 	%D%/socket.c \
 	%D%/spawn.c \
-	%D%/start.c \
 	%D%/system.c \
 	%D%/terminals.c \
 	%D%/to_text.c

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "os/file.h"
-#include "os/linux/inspect_paths.h"
 #include "os/linux/linux.h"
 #include "os/system.h"
 #include "util/duration.h"

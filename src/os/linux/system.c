@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
-#include "os/linux/access.h"
+#include "os/linux/inspect_account.h"
 #include "os/linux/linux.h"
 
 bool os_random(void *out, size_t size, struct error *err)
@@ -131,4 +132,24 @@ void os_mutex_free(struct os_mutex *mutex)
     if (mutex)
         pthread_mutex_destroy(&mutex->mutex);
     free(mutex);
+}
+
+void os_heap_trim(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): Windows replaces the arguments */
+bool os_start(int *argc, char ***argv, struct error *err)
+{
+    (void)argc;
+    (void)argv;
+    /* Otherwise a socket could become standard error, and be sent the log. */
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0 && open("/dev/null", O_RDWR) != descriptor) /* NOLINT */
+            return error_errno(err, "opening /dev/null");
+    linux_spawn_note_inherited();
+    return true;
 }

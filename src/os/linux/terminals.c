@@ -2,7 +2,7 @@
  * a login over ssh, and during a shutdown it takes no new session at all. */
 #include "config.h"
 
-#include "os/terminals.h"
+#include "os/console.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -17,7 +17,6 @@
 
 #include "os/file.h"
 #include "os/inspect.h"
-#include "os/linux/inspect_paths.h"
 #include "os/linux/linux.h"
 #include "util/log.h"
 

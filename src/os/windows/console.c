@@ -1,8 +1,6 @@
 #include "os/console.h"
 
 #include "os/system.h"
-#include "os/terminals.h"
-#include "os/windows/event_log.h"
 #include "os/windows/log_file.h"
 #include "util/calendar.h"
 

@@ -1,4 +1,4 @@
-#include "os/windows/event_log.h"
+#include "os/windows/log_file.h"
 
 #define SOURCES_KEY "SYSTEM\\CurrentControlSet\\Services\\EventLog\\Application\\"
 #define NAME_MAX_UNITS 512

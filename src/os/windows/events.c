@@ -1,6 +1,6 @@
 #include "os/events.h"
 
-#include "os/windows/stop_request.h"
+#include "os/windows/win32.h"
 
 static struct {
     SRWLOCK lock;

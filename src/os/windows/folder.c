@@ -1,4 +1,4 @@
-#include "os/folder.h"
+#include "os/file.h"
 
 #include "os/inspect.h"
 #include "os/windows/win32.h"

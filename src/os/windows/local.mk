@@ -2,12 +2,11 @@ src_libbowout_a_SOURCES += \
 	%D%/clock.c \
 	%D%/command_line.c %D%/command_line.h \
 	%D%/console.c \
-	%D%/event_log.c %D%/event_log.h \
+	%D%/event_log.c \
 	%D%/events.c \
 	%D%/file.c \
 	%D%/folder.c \
 	%D%/folders.c %D%/folders.h \
-	%D%/heap.c \
 	%D%/inspect.c \
 	%D%/interrupt.c %D%/interrupt.h \
 	%D%/listener.c \
@@ -18,7 +17,6 @@ src_libbowout_a_SOURCES += \
 	%D%/socket.c \
 	%D%/spawn.c \
 	%D%/start.c \
-	%D%/stop_request.h \
 	%D%/system.c \
 	%D%/to_text.c \
 	%D%/win32.c %D%/win32.h

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "os/windows/event_log.h"
-
 /* After a rotation has failed, how much more is written before the next try. */
 #define RETRY_BYTES (1LL << 20)
 

@@ -6,7 +6,7 @@
 #include "os/windows/interrupt.h"
 #include "os/windows/process_table.h"
 #include "os/windows/security.h"
-#include "os/windows/stop_request.h"
+#include "os/windows/win32.h"
 #include "util/duration.h"
 
 #define KILLED_STATUS 137      /* what a shell reports after SIGKILL */

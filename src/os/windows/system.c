@@ -3,9 +3,11 @@
 #include "os/windows/folders.h"
 #include "os/windows/process_table.h"
 #include "os/windows/security.h"
+#include "os/windows/win32.h"
 
 #include <bcrypt.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -146,4 +148,9 @@ void os_mutex_unlock(struct os_mutex *mutex)
 void os_mutex_free(struct os_mutex *mutex)
 {
     free(mutex);
+}
+
+void os_heap_trim(void)
+{
+    _heapmin();
 }

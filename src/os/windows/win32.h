@@ -6,6 +6,7 @@
 
 #include <windows.h>
 
+#include "os/events.h"
 #include "os/file.h"
 
 /* Like the calls that they feed, these set the last error when they fail. */
@@ -47,5 +48,13 @@ DWORD win32_time_left(int64_t deadline);
 /* In console.c. Has standard output and error carry UTF-8 and ANSI escapes, and puts the console
  * back at exit. */
 void terminal_start(void);
+
+/* The side of os/events.h that the files that know Windows use. */
+
+/* Queues a stop request for the main thread. Any thread may call it, at any time. */
+void stop_request_add(void);
+
+/* As os_events_wait(), and it also ends when `other` is signalled, unless that is NULL. */
+void stop_request_wait(HANDLE other, int64_t deadline);
 
 #endif
