@@ -9,7 +9,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/agreement.c %D%/etcd/agreement.h \
 	%D%/etcd/call.c %D%/etcd/call.h \
 	%D%/etcd/etcd.c \
-	%D%/etcd/last_contact.c %D%/etcd/last_contact.h \
+	%D%/etcd/last_contact.c \
 	%D%/etcd/inspect.c \
 	%D%/etcd/membership.c %D%/etcd/membership.h \
 	%D%/etcd/operations.h \

@@ -2,8 +2,8 @@
 #include "discover/kubelet.h"
 #include "init/install.h"
 #include "run/stop_event.h"
+#include "server/ask.h"
 #include "server/node.h"
-#include "server/tls_probe.h"
 #include "util/duration.h"
 
 #define FINDING "graceful-shutdown"

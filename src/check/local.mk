@@ -5,7 +5,6 @@ src_libbowout_a_SOURCES += \
 	%D%/check_findings.c \
 	%D%/check_install.c \
 	%D%/check_node.c \
-	%D%/check_report.c \
 	%D%/check_site.c \
 	%D%/status.c %D%/status.h \
 	%D%/status_report.c

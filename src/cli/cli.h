@@ -117,7 +117,7 @@ int cmd_handover(struct invocation *invocation);
  * does. Otherwise it prints nothing and gives the JSON object, which the caller owns. */
 bool cmd_check_server(struct server *server, json_t **report);
 
-/* table.c: columns of text on standard output. */
+/* Columns of text on standard output. */
 
 #define TABLE_COLUMNS_MAX 8
 

@@ -7,9 +7,9 @@
 #include "run/registration.h"
 #include "run/site_steps.h"
 #include "run/stop_event.h"
-#include "server/coverage.h"
 #include "server/memory.h"
 #include "server/node.h"
+#include "server/open.h"
 #include "util/log.h"
 
 #define SHOWN_MAX ((size_t)4 * 1024 * 1024)

@@ -16,8 +16,7 @@ src_libbowout_a_SOURCES += \
 	%D%/commands.c \
 	%D%/help.c \
 	%D%/output.c \
-	%D%/parse.c \
-	%D%/table.c
+	%D%/parse.c
 
 bin_PROGRAMS += src/bowout
 src_bowout_SOURCES = %D%/main.c

@@ -1,7 +1,7 @@
 /* inih tells comments, sections and keys apart. Only Debian's can be told at run time to take a
  * line of over 200 bytes, or to leave a ';' in quotes alone, so a value is taken from the whole
  * line. */
-#include "config/config_file.h"
+#include "config/sources.h"
 
 #include <ini.h>
 #include <string.h>

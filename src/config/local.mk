@@ -1,5 +1,5 @@
 src_libbowout_a_SOURCES += \
-	%D%/config_file.c %D%/config_file.h \
+	%D%/config_file.c \
 	%D%/option_table.c \
 	%D%/options.c %D%/options.h \
 	%D%/settings.c %D%/settings.h \

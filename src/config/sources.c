@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/config_file.h"
 #include "init/install.h"
 #include "os/file.h"
 #include "os/system.h"

@@ -4,8 +4,8 @@
 #include "discover/processes.h"
 #include "os/events.h"
 #include "os/system.h"
-#include "run/exit_note.h"
 #include "run/registration.h"
+#include "run/stop_event.h"
 #include "util/duration.h"
 #include "util/log.h"
 

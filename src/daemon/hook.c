@@ -2,7 +2,7 @@
 
 #include "discover/container.h"
 #include "os/system.h"
-#include "run/exit_note.h"
+#include "run/stop_event.h"
 #include "util/duration.h"
 #include "util/log.h"
 

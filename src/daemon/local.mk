@@ -1,6 +1,6 @@
 src_libbowout_a_SOURCES += \
-	%D%/api/address.c %D%/api/address.h \
-	%D%/api/reply.c %D%/api/reply.h \
+	%D%/api/address.c \
+	%D%/api/reply.c \
 	%D%/api/route.c %D%/api/route.h \
 	%D%/api/server.c %D%/api/server.h \
 	%D%/daemon.c %D%/daemon.h \

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "os/socket.h"
-#include "os/to_text.h"
+#include "os/textfile.h"
 #include "util/calendar.h"
 
 #define DAY 86400

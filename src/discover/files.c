@@ -1,9 +1,9 @@
-#include "discover/files.h"
+#include "discover/profile.h"
 
 #include <string.h>
 
-#include "discover/pod.h"
 #include "discover/preflight.h"
+#include "discover/source.h"
 #include "os/textfile.h"
 
 enum format {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "discover/pod.h"
+#include "discover/source.h"
 #include "init/install.h"
 #include "util/duration.h"
 

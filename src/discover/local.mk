@@ -5,7 +5,7 @@ src_libbowout_a_SOURCES += \
 	%D%/consul.c \
 	%D%/container.h \
 	%D%/etcd.c \
-	%D%/files.c %D%/files.h \
+	%D%/files.c \
 	%D%/k3s.c %D%/k3s.h \
 	%D%/kubelet.c %D%/kubelet.h \
 	%D%/next_start.c %D%/next_start.h \
@@ -16,7 +16,7 @@ src_libbowout_a_SOURCES += \
 	%D%/parse_json.c \
 	%D%/parse_shell.c \
 	%D%/parse_yaml.c \
-	%D%/pod.c %D%/pod.h \
+	%D%/pod.c \
 	%D%/preflight.c %D%/preflight.h \
 	%D%/processes.c %D%/processes.h \
 	%D%/product.c %D%/product.h \

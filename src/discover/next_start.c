@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "discover/files.h"
 #include "discover/processes.h"
+#include "discover/profile.h"
 #include "init/next_start.h"
 #include "os/textfile.h"
 #include "util/wrapper_line.h"

@@ -1,4 +1,4 @@
-#include "discover/pod.h"
+#include "discover/source.h"
 
 #include <string.h>
 

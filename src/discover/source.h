@@ -57,4 +57,14 @@ bool source_is_absolute(const char *path);
 /* Where the last part of a path starts. */
 const char *source_file_name(const char *path);
 
+/* pod.c: a static pod's manifest, as kubeadm writes one for etcd. */
+
+/* Fills in the command line, environment and host mounts of the manifest's etcd container. `name`
+ * is for messages. */
+bool pod_read(const struct values *manifest, const char *name, struct source *source,
+              struct error *err);
+
+/* The key under which that container is. False if there is none. */
+bool pod_find_etcd(const struct values *manifest, char container[VALUES_KEY_MAX]);
+
 #endif

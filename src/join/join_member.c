@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "discover/files.h"
 #include "discover/k3s.h"
 #include "discover/profile.h"
 #include "os/system.h"

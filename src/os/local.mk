@@ -6,8 +6,7 @@ src_libbowout_a_SOURCES += \
 	%D%/process.h \
 	%D%/socket.h \
 	%D%/system.h \
-	%D%/textfile.c %D%/textfile.h \
-	%D%/to_text.h
+	%D%/textfile.c %D%/textfile.h
 
 if WINDOWS
 include %D%/windows/local.mk

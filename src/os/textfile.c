@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "os/file.h"
-#include "os/to_text.h"
 
 static bool skip_mark(const char **data, size_t *size, const char *mark)
 {

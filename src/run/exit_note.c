@@ -1,4 +1,4 @@
-#include "run/exit_note.h"
+#include "run/stop_event.h"
 
 #include <string.h>
 

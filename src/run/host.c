@@ -41,7 +41,6 @@ void host_close(struct host *host)
 {
     for (size_t i = 0; i < LOCAL_SERVERS_MAX; i++)
         os_lock_release(host->locks[i]);
-    memset((void *)host->locks, 0, sizeof host->locks);
     local_servers_close(&host->local_servers);
 }
 

@@ -3,7 +3,7 @@ src_libbowout_a_SOURCES += \
 	%D%/history_writer.c %D%/history_writer.h \
 	%D%/drain_lock.c \
 	%D%/evict.c \
-	%D%/exit_note.c %D%/exit_note.h \
+	%D%/exit_note.c \
 	%D%/gate.c %D%/gate.h \
 	%D%/progress.c %D%/progress.h \
 	%D%/hold_note.c %D%/hold_note.h \
@@ -17,6 +17,6 @@ src_libbowout_a_SOURCES += \
 	%D%/slot_watch.c %D%/slot_watch.h \
 	%D%/snapshot.c %D%/snapshot.h \
 	%D%/stop_event.c %D%/stop_event.h \
-	%D%/stop_watch.c %D%/stop_watch.h
+	%D%/stop_watch.c
 
 UNIT_TESTS += tests/unit/test_request

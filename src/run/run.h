@@ -4,7 +4,8 @@
 #ifndef BOWOUT_RUN_RUN_H
 #define BOWOUT_RUN_RUN_H
 
-#include "run/stop_watch.h"
+#include "core/sequence.h"
+#include "init/init.h"
 #include "server/open.h"
 
 /* Fills a request from the settings, the local state and the occasion's defaults. The caller may
@@ -21,7 +22,21 @@ struct site_times run_site_times(const struct settings *settings);
  * caller reports an outcome that is not "done". */
 void run_sequence(struct server *server, const struct request *request, struct outcome *outcome);
 
-/* The same for a stop event, whose hold `watch` may drop. */
+/* stop_watch.c: the reason for a stop can change while it is held: a restart becomes a stop, a
+ * reboot or a power-off, and a reboot is overtaken by a power-off. */
+
+struct stop_watch {
+    const char *unit;             /* as for init_read_stop_reason() */
+    enum init_stop_reason reason; /* the latest */
+    /* The rest starts zeroed. */
+    int64_t ask_at;
+    bool dropped; /* the sequence has finished with nothing done, since the reason has changed */
+};
+
+/* Between two steps. Asks the manager now and then, and drops a hold whose reason has gone. */
+void stop_watch_look(struct stop_watch *watch, struct sequence *seq);
+
+/* run_sequence() for a stop event, whose hold `watch` may drop. */
 void run_watched(struct server *server, const struct request *request, struct stop_watch *watch,
                  struct outcome *outcome);
 

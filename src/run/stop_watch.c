@@ -1,4 +1,4 @@
-#include "run/stop_watch.h"
+#include "run/run.h"
 
 #include "os/system.h"
 #include "util/duration.h"

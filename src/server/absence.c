@@ -1,11 +1,11 @@
 #include "server/absence.h"
 
 #include "discover/choose.h"
+#include "server/ask.h"
 #include "server/memory.h"
 #include "server/ownership.h"
 #include "server/section.h"
-#include "server/target_credentials.h"
-#include "server/tls_probe.h"
+#include "server/target.h"
 
 bool absence_list_running(const struct product *product, struct error *err)
 {

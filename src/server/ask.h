@@ -2,6 +2,7 @@
 #ifndef BOWOUT_SERVER_ASK_H
 #define BOWOUT_SERVER_ASK_H
 
+#include "net/http.h"
 #include "server/server.h"
 
 /* Asks it who it is, which comes before any other call. If it is not where its files say, this
@@ -38,5 +39,18 @@ bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot
 /* The same for a decision: a stale copy is ERR_UNAVAILABLE. */
 bool server_read_slot(struct server *server, int64_t deadline, struct slot *slot,
                       struct error *err);
+
+/* tls_probe.c: what listens at an address? Asked in plain HTTP, and with no credentials. */
+
+enum tls_probe {
+    TLS_PROBE_REFUSED, /* nothing does */
+    TLS_PROBE_PLAIN,   /* something answers without TLS */
+    TLS_PROBE_OTHER,   /* something speaks TLS or another protocol, or there is no telling */
+};
+
+enum tls_probe tls_probe(struct net *net, const struct endpoint *endpoint, int64_t deadline);
+
+/* The same address with the other scheme. False for a unix socket. */
+bool tls_probe_other_scheme(const struct endpoint *endpoint, struct endpoint *turned);
 
 #endif

@@ -1,11 +1,10 @@
-#include "server/coverage.h"
+#include "server/open.h"
 
 #include <string.h>
 
 #include "discover/container.h"
 #include "init/next_start.h"
 #include "os/system.h"
-#include "server/open.h"
 #include "server/ownership.h"
 #include "util/duration.h"
 

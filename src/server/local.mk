@@ -2,8 +2,8 @@ src_libbowout_a_SOURCES += \
 	%D%/absence.c %D%/absence.h \
 	%D%/ask.c %D%/ask.h \
 	%D%/preflight.c %D%/preflight.h \
-	%D%/coverage.c %D%/coverage.h \
-	%D%/tls_probe.c %D%/tls_probe.h \
+	%D%/coverage.c \
+	%D%/tls_probe.c \
 	%D%/memory.c %D%/memory.h \
 	%D%/node.c %D%/node.h \
 	%D%/open.c %D%/open.h \
@@ -14,7 +14,7 @@ src_libbowout_a_SOURCES += \
 	%D%/server.c %D%/server.h \
 	%D%/site_command.c %D%/site_command.h \
 	%D%/target.c %D%/target.h \
-	%D%/target_credentials.c %D%/target_credentials.h \
+	%D%/target_credentials.c \
 	%D%/wrapper.c %D%/wrapper.h
 
 if !WINDOWS

@@ -4,7 +4,7 @@
 
 #include "os/file.h"
 #include "server/ownership.h"
-#include "server/target_credentials.h"
+#include "server/target.h"
 #include "server/wrapper.h"
 #include "state/slot_codec.h"
 #include "util/log.h"

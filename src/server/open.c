@@ -8,7 +8,7 @@
 #include "server/absence.h"
 #include "server/memory.h"
 #include "server/section.h"
-#include "server/target_credentials.h"
+#include "server/target.h"
 #include "util/duration.h"
 #include "util/log.h"
 

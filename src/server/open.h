@@ -24,4 +24,11 @@ void server_reread(struct server *server);
 /* Looks for it again, as after a restart, and takes up the result if that is any better. */
 void server_follow(struct server *server);
 
+/* coverage.c: would bowout, once installed in a unit, find a server to protect when that unit
+ * stops? */
+
+/* `server` was opened for the unit. If not, `err` is a refusal that says what would work. True also
+ * where the manager cannot tell. It gives a unit that has only just started a few seconds. */
+bool coverage_check(const struct server *server, struct error *err);
+
 #endif

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "config/config_file.h"
+#include "config/sources.h"
 #include "discover/choose.h"
 #include "server/node.h"
 

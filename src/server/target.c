@@ -4,11 +4,10 @@
 #include <stdlib.h>
 
 #include "discover/choose.h"
-#include "discover/files.h"
+#include "discover/profile.h"
 #include "init/init.h"
 #include "os/system.h"
 #include "os/textfile.h"
-#include "server/target_credentials.h"
 #include "util/log.h"
 
 struct search {

@@ -1,4 +1,4 @@
-#include "server/target_credentials.h"
+#include "server/target.h"
 
 #include <stdlib.h>
 #include <string.h>

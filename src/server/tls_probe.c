@@ -1,4 +1,4 @@
-#include "server/tls_probe.h"
+#include "server/ask.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 
 #include "backend/etcd/wal.h"
 #include "discover/certificate.h"
-#include "discover/pod.h"
+#include "discover/source.h"
 #include "init/systemd/systemd_settings.h"
 #include "os/textfile.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/api/reply.h"
+#include "daemon/api/route.h"
 #include "daemon/metrics.h"
 #include "state/report.h"
 #include "state/slot_codec.h"

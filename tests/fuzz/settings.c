@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "config/config_file.h"
-#include "daemon/api/address.h"
+#include "config/sources.h"
+#include "daemon/api/route.h"
 #include "util/duration.h"
 
 #define WORDS_MAX 32

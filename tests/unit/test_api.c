@@ -6,7 +6,6 @@
 
 #include <cmocka.h>
 
-#include "daemon/api/address.h"
 #include "daemon/api/route.h"
 #include "daemon/metrics.h"
 

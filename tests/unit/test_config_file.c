@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "config/config_file.h"
+#include "config/sources.h"
 #include "util/buffer.h"
 
 /* `expected` has "SECTION.KEY=VALUE;" for each value. `message` is NULL if the file is good. */

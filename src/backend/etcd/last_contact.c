@@ -1,4 +1,4 @@
-#include "backend/etcd/last_contact.h"
+#include "backend/etcd/operations.h"
 
 #include "os/system.h"
 #include "util/duration.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backend/etcd/agreement.h"
-#include "backend/etcd/last_contact.h"
 #include "backend/etcd/membership.h"
 #include "backend/etcd/operations.h"
 #include "backend/peer_probe.h"

@@ -1,4 +1,4 @@
-#include "daemon/api/address.h"
+#include "daemon/api/route.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/api/reply.h"
+#include "daemon/api/route.h"
 
 #include "daemon/daemon.h"
 #include "state/report.h"

@@ -3,6 +3,7 @@
 #define BOWOUT_DAEMON_API_ROUTE_H
 
 #include "daemon/daemon_board.h"
+#include "os/socket.h"
 
 #define API_BODY_MAX 4096
 
@@ -46,5 +47,34 @@ struct api_refusal {
  * and `job`, if the request is to be served; false with `refusal`. */
 bool route_request(const struct api_policy *policy, const struct api_request *request,
                    enum route *route, struct job *job, struct api_refusal *refusal);
+
+/* address.c: the value of --listen. */
+
+/* Reads "IP:PORT", "[IPV6]:PORT", "localhost:PORT", ":PORT" (every IPv4 address), "unix:PATH" or an
+ * absolute path. Anything else is ERR_USAGE. */
+bool api_address_parse(const char *text, struct os_address *address, struct error *err);
+
+/* Can only this machine connect to it? */
+bool api_address_is_local(const struct os_address *address);
+
+/* reply.c: what the API answers. No I/O. */
+
+/* Each function below starts one. The caller frees `body`, and sends nothing if that has failed. */
+struct api_reply {
+    unsigned status;
+    const char *content_type;
+    const char *allow; /* NULL, or that header */
+    struct buffer body;
+};
+
+void api_reply_refusal(struct api_reply *reply, const struct api_refusal *refusal);
+void api_reply_health(struct api_reply *reply);
+
+/* For ROUTE_READY, ROUTE_STATUS and ROUTE_METRICS. `age_ms` is that of the report's sighting. */
+void api_reply_report(struct api_reply *reply, enum route route, const struct daemon_report *report,
+                      int64_t age_ms);
+
+void api_reply_outcome(struct api_reply *reply, const struct job *job,
+                       const struct outcome *outcome);
 
 #endif

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/api/address.h"
-#include "daemon/api/reply.h"
+#include "daemon/api/route.h"
 #include "os/events.h"
 #include "os/system.h"
 #include "os/textfile.h"

@@ -21,11 +21,9 @@
 
 static void read_table(long pid, const char *name, struct buffer *table)
 {
-    char path[64];
     struct error ignored;
     *table = (struct buffer){.limit = TABLE_MAX};
-    text_format(path, sizeof path, "/proc/%ld/net/%s", pid, name);
-    (void)os_file_read(path, table, &ignored);
+    (void)os_file_read(linux_proc_path(pid, name).text, table, &ignored);
 }
 
 /* A row begins with the interface, the destination and the gateway. 0 if there is no such route. */
@@ -34,7 +32,7 @@ static in_addr_t default_gateway(long pid)
     static const char ANYWHERE[] = "\t00000000\t";
     struct buffer table;
     in_addr_t gateway = 0;
-    read_table(pid, "route", &table);
+    read_table(pid, "net/route", &table);
     for (const char *row = buffer_text(&table); !gateway && (row = strchr(row, '\n'));) {
         row += strcspn(row, "\t");
         if (text_starts_with(row, ANYWHERE))
@@ -78,7 +76,7 @@ static void container_network_address(long pid, char *out, size_t size)
     char *rest = NULL;
     out[0] = '\0';
     if (mask)
-        read_table(pid, "fib_trie", &table);
+        read_table(pid, "net/fib_trie", &table);
     for (char *line = table.data ? strtok_r(table.data, "\n", &rest) : NULL; line && !out[0];
          line = strtok_r(NULL, "\n", &rest)) {
         struct in_addr address;

@@ -5,6 +5,7 @@
 
 #include "discover/container.h"
 #include "os/linux/inspect_account.h"
+#include "os/linux/linux.h"
 
 #define CGROUPS_MAX ((size_t)256 * 1024)
 
@@ -67,12 +68,11 @@ const char *role_flag(const struct os_facts *facts, const char *name)
 
 bool container_is_another_pod(long pid)
 {
-    char path[64];
     struct buffer its = {.limit = CGROUPS_MAX};
     struct buffer ours = {.limit = CGROUPS_MAX};
     struct error ignored;
-    text_format(path, sizeof path, "/proc/%ld/cgroup", pid);
-    bool found = os_file_read(path, &its, &ignored) && strstr(buffer_text(&its), "kubepods") &&
+    bool found = os_file_read(linux_proc_path(pid, "cgroup").text, &its, &ignored) &&
+                 strstr(buffer_text(&its), "kubepods") &&
                  os_file_read("/proc/self/cgroup", &ours, &ignored) &&
                  !text_equal(buffer_text(&its), buffer_text(&ours));
     buffer_free(&its);

@@ -4,7 +4,7 @@
 
 #include "os/system.h"
 #include "os/windows/command_line.h"
-#include "os/windows/folders.h"
+#include "os/windows/win32.h"
 #include "util/duration.h"
 
 #define NAME_MAX_BYTES 80

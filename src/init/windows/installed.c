@@ -6,7 +6,7 @@
 #include "init/install.h"
 #include "init/windows/service_config.h"
 #include "os/windows/command_line.h"
-#include "os/windows/folders.h"
+#include "os/windows/win32.h"
 
 /* A service's line always has a --log-file, and a wrapper's a --workdir. */
 static bool is_added(const char *name, const char *word)

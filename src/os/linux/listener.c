@@ -128,7 +128,7 @@ static void collect_socket(void *context, const struct linux_listener *listener)
 
 bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t *count)
 {
-    static const char *const TABLES[] = {"tcp", "tcp6"};
+    static const char *const TABLES[] = {"net/tcp", "net/tcp6"};
     struct collection collection = {
         .links.limit = (size_t)4 << 20, .sockets = sockets, .most = most};
     struct error ignored;
@@ -136,10 +136,9 @@ bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t
     bool known = os_folder_list(collection.folder, collect_link, &collection, &ignored) &&
                  collection.readable;
     for (size_t i = 0; collection.links.length && i < COUNT_OF(TABLES); i++) {
-        char table[64];
-        text_format(table, sizeof table, "/proc/%ld/net/%s", pid, TABLES[i]);
+        struct proc_path table = linux_proc_path(pid, TABLES[i]);
         /* The second table is missing where IPv6 is off. */
-        known &= linux_listeners_read(table, collect_socket, &collection) || i > 0;
+        known &= linux_listeners_read(table.text, collect_socket, &collection) || i > 0;
     }
     buffer_free(&collection.links);
     *count = collection.count;

@@ -1,4 +1,4 @@
-#include "os/to_text.h"
+#include "os/textfile.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "os/windows/folders.h"
+#include "os/windows/win32.h"
 
 #include <shlobj.h>
 

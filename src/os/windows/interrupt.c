@@ -1,10 +1,9 @@
-#include "os/windows/interrupt.h"
+#include "os/windows/process_table.h"
 
 #include <stdlib.h>
 
 #include "os/system.h"
 #include "os/windows/command_line.h"
-#include "os/windows/process_table.h"
 
 #define HELPER_WORD "--internal-send-ctrl-c"
 #define HELPER_PATIENCE_MS 10000

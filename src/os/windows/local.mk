@@ -6,9 +6,9 @@ src_libbowout_a_SOURCES += \
 	%D%/events.c \
 	%D%/file.c \
 	%D%/folder.c \
-	%D%/folders.c %D%/folders.h \
+	%D%/folders.c \
 	%D%/inspect.c \
-	%D%/interrupt.c %D%/interrupt.h \
+	%D%/interrupt.c \
 	%D%/listener.c \
 	%D%/log_file.c %D%/log_file.h \
 	%D%/process.c \

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "os/system.h"
-#include "os/windows/interrupt.h"
 #include "os/windows/process_table.h"
 #include "os/windows/security.h"
 #include "os/windows/win32.h"

@@ -1,6 +1,6 @@
 #include "os/system.h"
 #include "os/windows/command_line.h"
-#include "os/windows/interrupt.h"
+#include "os/windows/process_table.h"
 
 bool os_start(int *argc, char ***argv, struct error *err)
 {

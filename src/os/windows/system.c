@@ -1,6 +1,5 @@
 #include "os/system.h"
 
-#include "os/windows/folders.h"
 #include "os/windows/process_table.h"
 #include "os/windows/security.h"
 #include "os/windows/win32.h"

@@ -57,4 +57,18 @@ void stop_request_add(void);
 /* As os_events_wait(), and it also ends when `other` is signalled, unless that is NULL. */
 void stop_request_wait(HANDLE other, int64_t deadline);
 
+/* folders.c: where bowout keeps files of its own. */
+
+#define FOLDERS_STATE "state"
+#define FOLDERS_LOGS "logs"
+
+enum folders_scope {
+    FOLDERS_MACHINE, /* ProgramData\bowout; an error if an ordinary user owns it */
+    FOLDERS_USER,    /* AppData\Local\bowout */
+};
+
+/* The path of the folder `name` there. Creates nothing. */
+bool folders_path(enum folders_scope scope, const char *name, char *out, size_t size,
+                  struct error *err);
+
 #endif
