@@ -1,5 +1,5 @@
 #include "cli/cli.h"
-#include "daemon/api/server.h"
+#include "daemon/daemon.h"
 
 static int serve(void *context)
 {

@@ -1,5 +1,4 @@
 #include "cli/cli.h"
-#include "daemon/api/server.h"
 #include "daemon/daemon.h"
 #include "join/join.h"
 

@@ -117,4 +117,14 @@ struct supervised {
  * otherwise its own status. 126 or 127, as from a shell, if it cannot be started. */
 int supervise(struct daemon *daemon, void *supervised);
 
+/* api/server.c: the daemon's HTTP API, on one thread of libmicrohttpd's. */
+
+/* Checks the API's options: ERR_USAGE if they cannot work. Opens nothing. */
+bool api_check(const struct settings *settings, struct error *err);
+
+/* Runs a daemon's `loop` and returns its result. If --listen is set, the API is served meanwhile.
+ * Its socket is opened when the loop asks, and a failure to open it is only logged. */
+int api_serve_during(const struct server_choice *choice, const struct settings *settings,
+                     int (*loop)(struct daemon *daemon, void *context), void *context);
+
 #endif

@@ -2,7 +2,7 @@ src_libbowout_a_SOURCES += \
 	%D%/api/address.c \
 	%D%/api/reply.c \
 	%D%/api/route.c %D%/api/route.h \
-	%D%/api/server.c %D%/api/server.h \
+	%D%/api/server.c \
 	%D%/daemon.c %D%/daemon.h \
 	%D%/daemon_board.c %D%/daemon_board.h \
 	%D%/daemon_look.c \

@@ -1,4 +1,4 @@
-#include "daemon/api/server.h"
+#include "daemon/daemon.h"
 
 #include <microhttpd.h>
 #include <stdatomic.h>

@@ -6,7 +6,6 @@
 
 #include "init/windows/service_config.h"
 #include "os/system.h"
-#include "os/windows/command_line.h"
 #include "os/windows/log_file.h"
 #include "os/windows/process_table.h"
 #include "os/windows/win32.h"

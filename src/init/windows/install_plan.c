@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "os/system.h"
-#include "os/windows/command_line.h"
 #include "os/windows/win32.h"
 #include "util/duration.h"
 

@@ -5,7 +5,6 @@
 #include "init/init.h"
 #include "init/install.h"
 #include "init/windows/service_config.h"
-#include "os/windows/command_line.h"
 #include "os/windows/win32.h"
 
 /* A service's line always has a --log-file, and a wrapper's a --workdir. */

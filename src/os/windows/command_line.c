@@ -1,4 +1,4 @@
-#include "os/windows/command_line.h"
+#include "os/windows/win32.h"
 
 #include <shellapi.h>
 #include <stdlib.h>

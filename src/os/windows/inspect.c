@@ -1,9 +1,9 @@
 /* listener.c has os_inspect_sockets(). */
 #include "os/inspect.h"
 
-#include "os/windows/command_line.h"
 #include "os/windows/process_table.h"
 #include "os/windows/security.h"
+#include "os/windows/win32.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "os/system.h"
-#include "os/windows/command_line.h"
+#include "os/windows/win32.h"
 
 #define HELPER_WORD "--internal-send-ctrl-c"
 #define HELPER_PATIENCE_MS 10000

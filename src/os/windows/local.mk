@@ -1,6 +1,6 @@
 src_libbowout_a_SOURCES += \
 	%D%/clock.c \
-	%D%/command_line.c %D%/command_line.h \
+	%D%/command_line.c \
 	%D%/console.c \
 	%D%/event_log.c \
 	%D%/events.c \

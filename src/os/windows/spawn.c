@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "os/events.h"
-#include "os/windows/command_line.h"
 #include "os/windows/log_file.h"
 #include "os/windows/process_table.h"
+#include "os/windows/win32.h"
 
 #define ENVIRONMENT_MAX (4 << 20)
 #define PIPE_BYTES (1 << 20)

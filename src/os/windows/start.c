@@ -1,6 +1,6 @@
 #include "os/system.h"
-#include "os/windows/command_line.h"
 #include "os/windows/process_table.h"
+#include "os/windows/win32.h"
 
 bool os_start(int *argc, char ***argv, struct error *err)
 {
