@@ -2,7 +2,6 @@
 #ifndef BOWOUT_OS_CONSOLE_H
 #define BOWOUT_OS_CONSOLE_H
 
-#include "util/buffer.h"
 #include "util/error.h"
 #include "util/log.h"
 
@@ -35,9 +34,5 @@ void os_console_record(enum log_level level, const char *line);
 /* Adds an entry to systemd's journal, where there is one. `fields` is names and values in turn,
  * ended by NULL. */
 void os_console_record_fields(const char *message, const char *const *fields);
-
-/* Shows one line, made printable, on each terminal that is not yet in `told`, and adds it there. A
- * terminal that is stalled, or that we may not write to, misses the line. */
-void os_terminals_tell(const char *line, struct buffer *told);
 
 #endif

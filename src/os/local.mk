@@ -6,6 +6,7 @@ src_libbowout_a_SOURCES += \
 	%D%/process.h \
 	%D%/socket.h \
 	%D%/system.h \
+	%D%/terminals.h \
 	%D%/textfile.c %D%/textfile.h
 
 if WINDOWS

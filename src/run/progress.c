@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "os/console.h"
 #include "os/system.h"
+#include "os/terminals.h"
 #include "server/ownership.h"
 #include "util/calendar.h"
 #include "util/duration.h"

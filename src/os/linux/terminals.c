@@ -2,7 +2,7 @@
  * a login over ssh, and during a shutdown it takes no new session at all. */
 #include "config.h"
 
-#include "os/console.h"
+#include "os/terminals.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 #include "os/console.h"
 
 #include "os/system.h"
+#include "os/terminals.h"
 #include "os/windows/log_file.h"
 #include "util/calendar.h"
 
