@@ -1,4 +1,4 @@
-/* Other services, as the service control manager knows them. service.c has our own side. */
+/* Other services, as the service control manager knows them. our_service.c has our own side. */
 #include "init/init.h"
 
 #include <stdio.h>
@@ -36,20 +36,26 @@ static struct {
     DWORD stop_control;
     int64_t running_at;
     int64_t stopped_by;
-} service = {
+} our_service = {
     .lock = SRWLOCK_INIT,
     .changed = CONDITION_VARIABLE_INIT,
     .status.dwServiceType = SERVICE_WIN32_OWN_PROCESS,
     .running_at = NEVER,
 };
 
+/* NULL unless we are a service. */
+static const char *service_name(void)
+{
+    return our_service.handle ? our_service.name : NULL;
+}
+
 /* With the lock held. Once it has said "stopped", the manager may end us at any moment. */
 static void report(DWORD state)
 {
-    SERVICE_STATUS *status = &service.status;
+    SERVICE_STATUS *status = &our_service.status;
     bool pending = state == SERVICE_START_PENDING || state == SERVICE_STOP_PENDING;
 
-    if (!service.handle || status->dwCurrentState == SERVICE_STOPPED)
+    if (!our_service.handle || status->dwCurrentState == SERVICE_STOPPED)
         return;
     status->dwCurrentState = state;
     /* A stop may still be waiting for its turn when Windows begins to shut down. */
@@ -59,20 +65,20 @@ static void report(DWORD state)
                                                                    : 0);
     status->dwCheckPoint = pending ? status->dwCheckPoint + 1 : 0;
     status->dwWaitHint =
-        pending ? (DWORD)duration_max(win32_time_left(service.stopped_by), LEAST_WAIT_HINT) : 0;
-    SetServiceStatus(service.handle, status);
+        pending ? (DWORD)duration_max(win32_time_left(our_service.stopped_by), LEAST_WAIT_HINT) : 0;
+    SetServiceStatus(our_service.handle, status);
 }
 
 static void begin_stop(DWORD control, const char *why)
 {
     log_info("%s", why);
-    AcquireSRWLockExclusive(&service.lock);
-    bool first = service.stop_control == 0;
+    AcquireSRWLockExclusive(&our_service.lock);
+    bool first = our_service.stop_control == 0;
     if (first || control == SERVICE_CONTROL_PRESHUTDOWN) {
-        service.stop_control = control;
+        our_service.stop_control = control;
         report(SERVICE_STOP_PENDING);
     }
-    ReleaseSRWLockExclusive(&service.lock);
+    ReleaseSRWLockExclusive(&our_service.lock);
     if (first) /* a second request would end the wait for our turn */
         stop_request_add();
 }
@@ -86,7 +92,7 @@ static DWORD WINAPI on_control(DWORD control, DWORD type, void *data, void *cont
         begin_stop(control, "the service was told to stop");
     else if (control == SERVICE_CONTROL_PRESHUTDOWN)
         begin_stop(control, "Windows is shutting down");
-    else if (control == SERVICE_CONTROL_REHEARSE && service.may_rehearse)
+    else if (control == SERVICE_CONTROL_REHEARSE && our_service.may_rehearse)
         begin_stop(SERVICE_CONTROL_PRESHUTDOWN, "rehearsing a shutdown of Windows");
     else if (control != SERVICE_CONTROL_INTERROGATE)
         return ERROR_CALL_NOT_IMPLEMENTED;
@@ -95,33 +101,34 @@ static DWORD WINAPI on_control(DWORD control, DWORD type, void *data, void *cont
 
 static void report_progress_until_stopped(void)
 {
-    AcquireSRWLockExclusive(&service.lock);
+    AcquireSRWLockExclusive(&our_service.lock);
     report(SERVICE_START_PENDING);
-    SetEvent(service.connected);
-    while (service.handle && service.status.dwCurrentState != SERVICE_STOPPED) {
+    SetEvent(our_service.connected);
+    while (our_service.handle && our_service.status.dwCurrentState != SERVICE_STOPPED) {
         int64_t next = os_clock_ms() + PROGRESS_INTERVAL;
-        if (service.status.dwCurrentState == SERVICE_START_PENDING)
-            next = duration_min(next, service.running_at);
-        SleepConditionVariableSRW(&service.changed, &service.lock, win32_time_left(next), 0);
+        if (our_service.status.dwCurrentState == SERVICE_START_PENDING)
+            next = duration_min(next, our_service.running_at);
+        SleepConditionVariableSRW(&our_service.changed, &our_service.lock, win32_time_left(next),
+                                  0);
 
-        DWORD state = service.status.dwCurrentState;
-        if (state == SERVICE_START_PENDING && os_clock_ms() >= service.running_at)
+        DWORD state = our_service.status.dwCurrentState;
+        if (state == SERVICE_START_PENDING && os_clock_ms() >= our_service.running_at)
             report(SERVICE_RUNNING);
         else if (state != SERVICE_RUNNING)
             report(state);
     }
-    ReleaseSRWLockExclusive(&service.lock);
+    ReleaseSRWLockExclusive(&our_service.lock);
 }
 
 static void WINAPI service_main(DWORD argc, wchar_t **argv)
 {
     const wchar_t *name = argc > 0 ? argv[0] : L"bowout";
 
-    win32_utf8(service.name, sizeof service.name, name);
+    win32_utf8(our_service.name, sizeof our_service.name, name);
     /* Any user may send a service's own controls, unless `install` has taken that right away. */
-    service.may_rehearse = service_config_role(service.name) != SERVICE_ROLE_FOREIGN;
-    event_log_open(service.name);
-    service.handle = RegisterServiceCtrlHandlerExW(name, on_control, NULL);
+    our_service.may_rehearse = service_config_role(our_service.name) != SERVICE_ROLE_FOREIGN;
+    event_log_open(our_service.name);
+    our_service.handle = RegisterServiceCtrlHandlerExW(name, on_control, NULL);
     report_progress_until_stopped();
 }
 
@@ -132,20 +139,20 @@ static DWORD WINAPI dispatch(void *unused)
 
     (void)unused;
     StartServiceCtrlDispatcherW(table);
-    SetEvent(service.connected);
+    SetEvent(our_service.connected);
     return 0;
 }
 
 static void report_stopped(int result)
 {
     (void)fflush(NULL);
-    AcquireSRWLockExclusive(&service.lock);
-    if (service.stop_control)
+    AcquireSRWLockExclusive(&our_service.lock);
+    if (our_service.stop_control)
         result = 0; /* as a failure, it would have a service that was told to stop started again */
-    service.status.dwWin32ExitCode = result == 0 ? NO_ERROR : ERROR_SERVICE_SPECIFIC_ERROR;
-    service.status.dwServiceSpecificExitCode = (DWORD)result;
+    our_service.status.dwWin32ExitCode = result == 0 ? NO_ERROR : ERROR_SERVICE_SPECIFIC_ERROR;
+    our_service.status.dwServiceSpecificExitCode = (DWORD)result;
     report(SERVICE_STOPPED);
-    ReleaseSRWLockExclusive(&service.lock);
+    ReleaseSRWLockExclusive(&our_service.lock);
 }
 
 /* It counts only if init_serve() was never reached, which takes a bad option or file. */
@@ -158,12 +165,12 @@ bool init_connect(char **argv, struct error *err)
 {
     if (!process_table_we_are_service())
         return true;
-    service.connected = CreateEventW(NULL, TRUE, FALSE, NULL);
-    HANDLE thread = service.connected ? CreateThread(NULL, 0, dispatch, NULL, 0, NULL) : NULL;
+    our_service.connected = CreateEventW(NULL, TRUE, FALSE, NULL);
+    HANDLE thread = our_service.connected ? CreateThread(NULL, 0, dispatch, NULL, 0, NULL) : NULL;
     if (!thread)
         return win32_error(err, "cannot connect to the service manager");
     CloseHandle(thread);
-    WaitForSingleObject(service.connected, INFINITE);
+    WaitForSingleObject(our_service.connected, INFINITE);
     if (service_name()) {
         log_setup(event_log_write, LOG_LEVEL_INFO); /* until the options say where to log */
         command_line_restore_percents(argv);
@@ -171,35 +178,29 @@ bool init_connect(char **argv, struct error *err)
     return atexit(report_early_exit) == 0 || error_set(err, ERR_SYSTEM, "out of memory");
 }
 
-/* NULL unless we are a service. */
-static const char *service_name(void)
-{
-    return service.handle ? service.name : NULL;
-}
-
 /* The control that asked us to stop, as STOP or PRESHUTDOWN; 0 if there has been none. */
 static DWORD service_stop_control(void)
 {
-    AcquireSRWLockShared(&service.lock);
-    DWORD control = service.stop_control;
-    ReleaseSRWLockShared(&service.lock);
+    AcquireSRWLockShared(&our_service.lock);
+    DWORD control = our_service.stop_control;
+    ReleaseSRWLockShared(&our_service.lock);
     return control;
 }
 
 void init_report_ready(void)
 {
-    AcquireSRWLockExclusive(&service.lock);
-    service.running_at = duration_min(service.running_at, os_clock_ms() + SETTLING_TIME);
-    ReleaseSRWLockExclusive(&service.lock);
-    WakeConditionVariable(&service.changed);
+    AcquireSRWLockExclusive(&our_service.lock);
+    our_service.running_at = duration_min(our_service.running_at, os_clock_ms() + SETTLING_TIME);
+    ReleaseSRWLockExclusive(&our_service.lock);
+    WakeConditionVariable(&our_service.changed);
 }
 
 void init_report_stopping(int64_t budget_ms)
 {
-    AcquireSRWLockExclusive(&service.lock);
-    service.stopped_by = os_clock_ms() + budget_ms;
+    AcquireSRWLockExclusive(&our_service.lock);
+    our_service.stopped_by = os_clock_ms() + budget_ms;
     report(SERVICE_STOP_PENDING);
-    ReleaseSRWLockExclusive(&service.lock);
+    ReleaseSRWLockExclusive(&our_service.lock);
 }
 
 void init_report_status(const char *line)
