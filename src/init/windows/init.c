@@ -1,4 +1,4 @@
-/* Other services, as the service control manager knows them. our_service.c has our own side. */
+/* Our own service, and the others as the service control manager knows them. */
 #include "init/init.h"
 
 #include <stdio.h>
