@@ -205,7 +205,7 @@ static void erase_record(struct local_state *state, const void *context)
 static void forget(void *context, const struct state_store *store, const struct local_state *state)
 {
     struct forgetting *forgetting = context;
-    struct local_state changed;
+    struct local_state changed = {0};
     struct error error;
     if (!memory_goes_by(&state->server, forgetting->name))
         return;

@@ -402,7 +402,7 @@ static void absorb(void *context, const struct state_store *store, const struct 
 {
     const struct absorbing *absorbing = context;
     const struct state_store *into = absorbing->into;
-    struct local_state state;
+    struct local_state state = {0};
     struct buffer evicted;
     struct error error;
     /* A member that has yet to start after its join has no id. */
