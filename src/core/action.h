@@ -96,7 +96,7 @@ struct preflight_result {
 /* How many voters the cluster's own record says that it is meant to have. */
 struct intended_size {
     size_t voters; /* 0 if there is no record */
-    bool decided;  /* by a `leave` or an `evict`, so that no other sign of its size counts */
+    bool decided;  /* by a `leave` or an `evict`, so that bootstrap_expect no longer counts */
 };
 /* With more voters than this one can be spared, and the intended size does not matter. */
 #define VOTERS_TOO_FEW 2

@@ -122,7 +122,7 @@ static int64_t retries_until(const struct sequence *seq)
     const struct request *request = seq->request;
     const struct block *block = &seq->block;
     bool lost_race = block->error.kind == ERR_CONFLICT;
-    if (!block->passing || !seq->capabilities || request->goal == GOAL_RESUME ||
+    if (!block->passing || !seq->capabilities || (request->goal == GOAL_RESUME && !lost_race) ||
         action_is_site_step(&seq->action))
         return 0;
     int64_t end = seq->evidence.trouble.since +
@@ -216,7 +216,9 @@ void policy_observe(struct sequence *seq, const struct result *result)
         evidence->most_voters = record->voters;
 }
 
-/* Autopilot removes a server that is only rebooting, so the member list alone does not tell. */
+/* Autopilot removes a server that is only rebooting, so the member list alone does not tell. A stop
+ * that has seen more voters goes on waiting even after an `evict`, which a replacement may follow.
+ */
 bool policy_is_meant_small(const struct sequence *seq)
 {
     const struct evidence *evidence = &seq->evidence;
@@ -224,7 +226,6 @@ bool policy_is_meant_small(const struct sequence *seq)
         return seq->request->expect_voters <= VOTERS_TOO_FEW;
     if (!RULE(SHRUNK_CLUSTER_WAITS) || !request_is_stop_event(seq->request))
         return true;
-    return evidence->intended.voters <= VOTERS_TOO_FEW &&
-           (evidence->intended.decided || (evidence->most_voters <= VOTERS_TOO_FEW &&
-                                           seq->view.founding_voters <= VOTERS_TOO_FEW));
+    return evidence->most_voters <= VOTERS_TOO_FEW && evidence->intended.voters <= VOTERS_TOO_FEW &&
+           (evidence->intended.decided || seq->view.founding_voters <= VOTERS_TOO_FEW);
 }

@@ -23,9 +23,11 @@
 static void extend_limit(struct progress *progress, const struct event *event)
 {
     const struct request *request = event->request;
-    int64_t end = duration_min(event->hard_end, event->next->not_before + request->wait_ms +
-                                                    request->timeout_ms + request_site_ms(request));
-    if (request->kind != RUN_STOP_EVENT || end < progress->promised_end + SECONDS(1))
+    int64_t budget_ms = request->wait_ms + request->timeout_ms + request_site_ms(request);
+    int64_t end = duration_min(event->hard_end, event->next->not_before + budget_ms);
+    /* The first budget is within the unit's own limit. */
+    if (!request_is_stop_event(request) || event->hard_end <= event->began + budget_ms ||
+        end < progress->promised_end + SECONDS(1))
         return;
     progress->promised_end = end;
     init_report_stopping(duration_max(end - os_clock_ms(), 0) + request->kill_after_ms +

@@ -76,6 +76,18 @@ def test_two_that_remain_after_a_removal_by_bowout_go_in_turn(make_cluster, kind
     assert_two_go_in_turn(cluster, [Restart(m, PATIENT) for m in cluster.others(removed)])
 
 
+def test_restarts_that_waited_for_a_member_outlast_its_eviction(make_cluster):
+    cluster = make_cluster("etcd")
+    lost = cluster.followers()[0]
+    lost.bowout("drain").expect(0)
+    lost.kill()
+    restarts = hold_both(cluster)
+    cluster.leader().bowout("evict", lost.name).expect(0)
+    for restart in restarts:
+        restart.wait_cause("shrunk")
+    assert_keep_waiting(*restarts)
+
+
 def test_expect_voters_overrules_the_recorded_size(make_cluster):
     cluster = make_cluster("etcd")
     record_size(cluster)

@@ -130,7 +130,8 @@ def test_wait_that_is_not_yet_held_disturbs_nobody(held):
 
 
 @pytest.mark.parametrize("hold", ["forever", "0"])
-def test_manager_is_asked_for_more_time_step_by_step(held, manager, hold):
+def test_manager_is_asked_for_more_time_step_by_step_and_only_past_the_first_budget(
+        held, manager, hold):
     hook = held.start_bowout("hook stop", "--wait=1s", f"--hold={hold}", "--timeout=5s",
                              "--kill-after=5s", env={"NOTIFY_SOCKET": manager.getsockname()})
     said = []
@@ -142,7 +143,7 @@ def test_manager_is_asked_for_more_time_step_by_step(held, manager, hold):
     hook.kill()
     assert not any("\n" in message for message in said)
     assert any(held.holder.name in message and "`bowout proceed`" in message for message in said)
-    assert len(asked()) > 3 if hold == "forever" else len(asked()) == 1
+    assert len(asked()) > 3 if hold == "forever" else not asked()
     assert all(seconds <= 60 for seconds in asked())
 
 

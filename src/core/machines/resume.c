@@ -276,7 +276,7 @@ static const struct state TABLE[] = {
                      .handle = on_after_start, TO(START), TOLERANT,
                      .skip = &(const struct skip){.handle = go_on_without_step}},
     [RELEASE] = {"release", .machine = &MACHINE_UPDATE, .edit = edit_to_release, on_release,
-                 TO(FINISHED), .cause = CAUSE_NOT_BACK},
+                 TO(FINISHED), .cause = CAUSE_NOT_BACK, .retry = READ},
 };
 
 const struct machine MACHINE_RESUME = {"resume", STATES(TABLE), .unwind = unwind,
