@@ -15,7 +15,7 @@ int cmd_evict(struct invocation *invocation)
     struct server *server =
         local_servers_open_one(&invocation->choice, false, &local_servers, &error);
     if (server && server_find_way_in(server, &error))
-        evict_run(server, member, &outcome);
+        evict_run(server, member, RUN_COMMAND, &outcome);
     else
         outcome_from_error(&outcome, &error);
     local_servers_close(&local_servers);

@@ -65,6 +65,9 @@ static int64_t stop_event_waits_until(const struct sequence *seq)
     case CAUSE_TOO_FEW:
     case CAUSE_OPTIONAL:
         return 0;
+    case CAUSE_QUORUM:
+    case CAUSE_SUCCESSOR:
+        return RULE(WAIT_FOR_PROOF) ? end : 0;
     case CAUSE_TURN: /* one that has borrowed the slot is given a little longer to return it */
         return slot_is_lent(&seq->slot.seen) && seq->budget.interrupts < 2
                    ? end + request->timeout_ms / 2
@@ -78,9 +81,6 @@ static int64_t stop_event_waits_until(const struct sequence *seq)
                                                                                            : 0;
     case CAUSE_NO_RETURN:
         return request->hold_ms > 0 ? end : 0;
-    case CAUSE_QUORUM:
-    case CAUSE_SUCCESSOR:
-        return RULE(WAIT_FOR_PROOF) ? end : 0;
     default:
         return RULE(ERROR_WAITS) ? end : 0;
     }

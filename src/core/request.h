@@ -21,7 +21,7 @@ enum goal {
 /* Who asks for the run. That decides what follows when a step is blocked: see core/policy.h. */
 enum run_kind {
     RUN_COMMAND,
-    RUN_GUARD,      /* a command that is part of a roll, which an announced shutdown refuses */
+    RUN_GUARD,      /* a command within a larger job: a `guard`, FleetLock, a join's eviction */
     RUN_START,      /* the automatic resume, which has no deadline */
     RUN_STOP_EVENT, /* a stop, restart or reboot by the init system: it can wait, but not refuse */
     RUN_POWEROFF,   /* a stop event whose wait never starts afresh */

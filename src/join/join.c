@@ -128,7 +128,7 @@ static bool replace(struct join *join, const struct etcd_member *old, struct err
     struct outcome outcome;
     log_info("member %s has the address of %s, whose data is gone: replacing it",
              etcd_id_show(old->id).text, join->member.name);
-    evict_run(join->server, etcd_id_show(old->id).text, &outcome);
+    evict_run(join->server, etcd_id_show(old->id).text, RUN_GUARD, &outcome);
     join->changed |= outcome.changed;
     if (outcome.exit_code == EXIT_DONE)
         return join->server->settings.dry_run ||

@@ -46,8 +46,10 @@ void run_log_outcome(const struct outcome *outcome);
 /* evict.c: removes members that are down, through one that is up. */
 
 /* `member` is a name or an id; NULL for all that are down. It goes by the server's settings, logs
- * each decision, and leaves the report of a failure to the caller. */
-void evict_run(struct server *server, const char *member, struct outcome *outcome);
+ * each decision, and leaves the report of a failure to the caller. Only a RUN_COMMAND lowers the
+ * intended size. */
+void evict_run(struct server *server, const char *member, enum run_kind kind,
+               struct outcome *outcome);
 
 /* drain_lock.c: drains of one member run one at a time, however each of them names it. */
 

@@ -144,6 +144,18 @@ def test_roll_goes_on_after_the_slots_holder_is_destroyed_and_replaced(make_clus
     assert holder(cluster) is None and len(cluster.voters()) == 3
 
 
+def test_a_join_that_evicts_its_predecessor_keeps_the_intended_size(make_cluster):
+    cluster = make_cluster("etcd", config=AT_ONCE)
+    live, member = cluster.leader(), cluster.followers()[0]
+    live.bowout("resume").expect(0)
+    member.wipe()
+    env_file = member.dir / "etcd.env"
+    env_file.write_text("".join(f"{name}={value}\n" for name, value in variables(member).items()))
+    member.bowout("join", "--join", live.url, "--env-file", env_file).expect(0, "evicted")
+    assert len(cluster.voters()) == 2
+    assert json.loads(cluster.get(f"{cluster.slot_key}-members"))["voters"] == 3
+
+
 def test_data_decides_what_a_start_does(make_cluster):
     cluster = make_cluster(ETCD_KINDS[0], config=AT_ONCE)
     member = newcomer(cluster)

@@ -24,7 +24,7 @@ static int finish(struct sequence *seq)
     seq->resized = view_voters(&seq->view);
     for (size_t i = 0; i < plan->count; i++)
         seq->resized -= seq->view.members[plan->members[i]].voter;
-    if (!seq->request->dry_run)
+    if (!seq->request->dry_run && seq->request->kind == RUN_COMMAND) /* a join replaces it */
         machine_emit(seq, EVENT_RESIZED);
     if (plan->spared)
         machine_say(seq, LOG_LEVEL_WARNING,

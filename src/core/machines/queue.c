@@ -349,10 +349,10 @@ static int decline(struct sequence *seq)
 /* Too few voters for --expect-voters are no reason to go together. */
 static int on_borrowing_proof(struct sequence *seq)
 {
-    const struct member *owner = view_find(&seq->view, seq->slot.seen.record.owner_id);
     seq->attempt.borrows =
         quorum_count(&seq->view, seq->barrier, seq->self.id) >= prove_voters_needed(seq) &&
-        (RULE(BORROWS_FROM_ABSENT) || quorum_caught_up(owner, seq->barrier));
+        (RULE(BORROWS_FROM_ABSENT) ||
+         quorum_caught_up(view_find(&seq->view, seq->slot.seen.record.owner_id), seq->barrier));
     return seq->attempt.borrows ? TAKE : decline(seq);
 }
 
