@@ -47,7 +47,7 @@ def test_gate_runs_no_site_step_until_it_has_the_slots_of_both_servers(new_fleet
     machine.write(STEP, f"#!/bin/sh\necho ran >>{STEP_LOG}\n", 0o755)
     fleet.install(f"--before-stop={STEP}")
     for cluster in fleet.clusters:
-        cluster[1].bowout("drain").expect(0)
+        cluster[1].bowout("drain", "--server", cluster.backend).expect(0)
         cluster.make_leader(cluster[0])
     boot = machine.boot_id()
 
@@ -57,12 +57,12 @@ def test_gate_runs_no_site_step_until_it_has_the_slots_of_both_servers(new_fleet
 
     machine.run("systemctl", "reboot")
     first = wait_hand_over(fleet.clusters)
-    first[1].bowout("resume").expect(0)
+    first[1].bowout("resume", "--server", first.backend).expect(0)
     second = wait_hand_over([each for each in fleet.clusters if each is not first])
     assert machine.listening() and machine.boot_id() == boot
     assert machine.read(STEP_LOG) is None, "--before-stop ran while a slot was still another's"
 
-    second[1].bowout("resume").expect(0)
+    second[1].bowout("resume", "--server", second.backend).expect(0)
     machine.wait_up(other_than=boot)
     fleet.wait_back()
     assert machine.read(STEP_LOG)

@@ -14,10 +14,12 @@ def test_a_power_off_is_not_held(new_fleet):
     assert "n2" in fleet[0].warnings() and "is held" not in fleet[0].warnings()
 
 
-def test_a_cluster_of_two_is_not_held(new_fleet):
+def test_a_cluster_of_two_goes_in_turn_without_a_proof(new_fleet):
     """It has no quorum without either member, so writes do pause."""
     fleet = new_fleet("etcd", size=2).install()
     with writing(fleet.cluster):
         fleet.reboot()
         fleet.wait_back()
-    assert not any("is held" in machine.warnings() for machine in fleet)
+    for machine in fleet:
+        assert "without proof" in machine.warnings()
+        assert "without the slot" not in machine.warnings()

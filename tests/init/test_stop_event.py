@@ -66,9 +66,9 @@ def test_bad_configuration_file_keeps_no_server_from_stopping_or_starting(shared
     assert "/etc/bowout.conf:1" in etcd.journal()
 
 
-def test_hook_that_cannot_reach_the_server_still_stops_it(shared_unit):
+def test_hook_that_cannot_reach_the_server_stops_it_after_its_wait(shared_unit):
     consul = shared_unit("consul").set_up("hook")
-    consul.machine.configure(endpoint=consul.cluster.dead_url(), timeout="2s")
+    consul.machine.configure(endpoint=consul.cluster.dead_url(), wait="2s", timeout="2s")
     consul.systemctl("stop")
     assert consul.state() == CLEAN
     assert not consul.listening()
