@@ -38,7 +38,7 @@ static bool has_answered_nowhere(const struct sequence *seq)
 {
     const struct timer *silent = &seq->evidence.silent;
     return RULE(SILENCE_IS_CURED) && silent->on &&
-           silent->length_ms >= duration_max(seq->request->wait_ms, seq->request->timeout_ms);
+           silent->length_ms >= duration_max(seq->request->silence_ms, seq->request->timeout_ms);
 }
 
 /* A stop that was waiting before quorum was lost was not asked for as its cure. */

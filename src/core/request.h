@@ -85,6 +85,7 @@ struct request {
     size_t min_voters;
     size_t expect_voters; /* 0 for no check */
     int64_t wait_ms;
+    int64_t silence_ms;      /* the whole of --wait, of which `wait_ms` may be what is left */
     int64_t hold_ms;         /* of a stop event, past its wait; may be NEVER */
     int64_t longest_wait_ms; /* unless 0, all that its manager allows for the wait and the hold */
     int64_t timeout_ms;

@@ -87,6 +87,7 @@ void run_request(struct server *server, enum goal goal, enum run_kind kind, stru
         .min_voters = (size_t)settings->min_voters,
         .expect_voters = (size_t)settings->expect_voters,
         .wait_ms = run_wait_ms(settings, goal, kind),
+        .silence_ms = run_wait_ms(settings, goal, kind),
         .timeout_ms = settings->timeout_ms,
         .kill_after_ms = settings->kill_after_ms,
         .site = run_site_times(settings),

@@ -126,6 +126,7 @@ void run_start(struct world *w, struct job *job, const struct request *request)
         request->dry_run ? ", dry run" : "", request->extent != EXTENT_ALL ? ", no signal" : "",
         POLICIES[request->policy], request->wait_ms, request->timeout_ms, request->kill_after_ms);
     run->request.promote = !w->flavour->autopilot && !node->voter;
+    run->request.silence_ms = request->wait_ms;
     w->tally->runs++;
     struct narrator narrator = {.say = w->trace ? narrate : NULL, .context = w};
     sequence_start(&run->seq, &run->request, &w->flavour->capabilities, &narrator, w->now);

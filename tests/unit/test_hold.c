@@ -13,7 +13,7 @@ static struct scene *restart(const char *letters)
     struct scene *scene = scene_new(GOAL_STOP, letters);
     text_copy(scene->view.leader, sizeof scene->view.leader, "n2");
     scene->request.kind = RUN_STOP_EVENT;
-    scene->request.wait_ms = WAIT_MS;
+    scene->request.wait_ms = scene->request.silence_ms = WAIT_MS;
     scene->request.hold_ms = HOLD_MS;
     return scene;
 }
@@ -264,6 +264,20 @@ static void test_a_server_that_answers_nowhere_is_restarted_after_the_longer_lim
     assert_in_range(scene->now, SECONDS(30), SECONDS(33));
 }
 
+/* As when a held restart becomes a reboot, or the unit's own limit is short. */
+static void test_a_wait_that_is_used_up_does_not_shorten_the_silence(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUU");
+    scene->request.wait_ms = 0;
+    scene->request.silence_ms = SECONDS(90);
+    scene->no_peers = true;
+    scene->failing = "identify";
+    scene->failure = ERR_DOWN;
+    assert_true(scene_play(scene)->skipped & STEP_IDENTIFY);
+    assert_in_range(scene->now, SECONDS(90), SECONDS(96));
+}
+
 static void lose_leader(struct scene *scene)
 {
     scene->view.leader[0] = '\0';
@@ -347,6 +361,7 @@ int main(void)
         cmocka_unit_test(test_with_a_full_store_it_goes_in_its_own_shift),
         cmocka_unit_test(test_no_error_at_any_step_lets_it_go),
         cmocka_unit_test(test_a_server_that_answers_nowhere_is_restarted_after_the_longer_limit),
+        cmocka_unit_test(test_a_wait_that_is_used_up_does_not_shorten_the_silence),
         cmocka_unit_test(test_only_a_restart_that_never_had_a_leader_is_the_cure),
         cmocka_unit_test(test_two_voters_go_only_if_they_are_meant_to_be_two),
         cmocka_unit_test(test_a_stop_waits_afresh_with_each_turn_and_a_power_off_does_not),
