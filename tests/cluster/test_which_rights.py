@@ -170,3 +170,17 @@ def test_root_calls_no_unix_socket_that_the_state_names(make_cluster, field):
         result = member.bowout("status", "--state-dir", FOLDER, "--timeout=2s")
         assert callers(listener) == []
     result.expect(4, "is down")
+
+
+@pytest.mark.parametrize("owner", ["root", "stranger"])
+def test_an_earlier_state_is_merged_into_the_wrappers_only_if_root_wrote_it(make_cluster, owner):
+    member = make_cluster("etcd").followers()[0]
+    member.host.account(owner)
+    member.bowout("resume").expect(0)
+    [earlier] = member.state_dir.glob("*.json")
+    edit(earlier, counts={"refused": 41})
+    member.host.sh(f"chown -R {owner} /var/lib/bowout")
+    _, file = wrap(member)
+    member.bowout("drain").expect(0)
+    refused = json.loads(file.read_text())["counts"]["refused"]
+    assert (earlier.exists(), refused) == ((False, 41) if owner == "root" else (True, 0))
