@@ -98,7 +98,7 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
     if (server->interruption.stops_seen || event->ahead)
         init_report_stopping(stop_event_budget_ms(&server->settings));
     if (server->backend && server->trouble.kind != ERR_NONE)
-        log_warning("going on in spite of this: %s", server->trouble.text);
+        log_warning("the stop begins with this unresolved: %s", server->trouble.text);
     run_request(server, GOAL_STOP, RUN_STOP_EVENT, request);
     request->extent = event->ahead ? EXTENT_GATE : event->no_signal ? EXTENT_NO_SIGNAL : EXTENT_ALL;
     request->occasion = occasion_word(event->reason);
