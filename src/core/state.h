@@ -151,7 +151,6 @@ struct queue {
     struct error list_error;
     char successor[MEMBER_ID_MAX]; /* that --to names */
     struct timer vacancy;          /* the slot is free */
-    struct timer full;             /* the store is */
     bool met_owner;
     bool met_leave; /* and have not listed the members since it ended */
     uint64_t watched_revision;

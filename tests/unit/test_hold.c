@@ -225,6 +225,17 @@ static void test_with_a_full_store_it_goes_in_its_own_shift(void **state)
     }
 }
 
+static void test_with_a_full_store_it_holds_while_one_of_five_is_down(void **state)
+{
+    (void)state;
+    struct scene *scene = restart("UUDUU");
+    scene->failing = "take-write";
+    scene->failure = ERR_NO_SPACE;
+    scene->meanwhile = mend_after_a_minute;
+    assert_int_equal(scene_play(scene)->skipped, STEP_SLOT);
+    assert_in_range(scene->now, MINUTES(1), MINUTES(1) + SECONDS(40));
+}
+
 static void stop_failing_after_a_minute(struct scene *scene)
 {
     if (scene->now >= MINUTES(1))
@@ -359,6 +370,7 @@ int main(void)
         cmocka_unit_test(test_it_borrows_from_an_owner_that_is_down_only_if_the_proof_passes),
         cmocka_unit_test(test_a_command_does_not_take_a_borrowed_slot_for_its_turn),
         cmocka_unit_test(test_with_a_full_store_it_goes_in_its_own_shift),
+        cmocka_unit_test(test_with_a_full_store_it_holds_while_one_of_five_is_down),
         cmocka_unit_test(test_no_error_at_any_step_lets_it_go),
         cmocka_unit_test(test_a_server_that_answers_nowhere_is_restarted_after_the_longer_limit),
         cmocka_unit_test(test_a_wait_that_is_used_up_does_not_shorten_the_silence),

@@ -152,11 +152,11 @@ static int wait_for_slice(struct sequence *seq, const char *why)
 static int on_slice(struct sequence *seq)
 {
     struct verdict verdict = prove_judge(seq);
-    timer_note(&seq->queue.full, true, seq->now);
     if (!verdict.safe)
         return prove_refuse(seq, &verdict);
-    /* Of five, one that is down would pass the proof. It may also never come back. */
-    if (seq->queue.full.length_ms < seq->request->wait_ms / 2 &&
+    /* Of five, one that is down in its turn would pass the proof. A wait that has an end keeps its
+     * last part for the slices, since that member may never come back. */
+    if (seq->now < seq->budget.wait_end - seq->request->wait_ms / 2 &&
         quorum_count(&seq->view, seq->barrier, seq->self.id) < view_voters(&seq->view) - 1)
         return wait_for_slice(seq, "another member is down");
     if (RULE(FULL_STORE_SLICES) && into_slice(seq) >= SLICE_MS / 2)
