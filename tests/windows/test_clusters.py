@@ -50,16 +50,16 @@ class ServiceMember(EtcdMember):
 class MixedCluster(EtcdCluster):
     """Three members with mTLS, of which n1 is on Windows."""
 
-    def __init__(self, wine, etcd_exe):
+    def __init__(self, wine, etcd_exe, name="etcd", wait=60, timeout=40):
         super().__init__("etcd-3.4", 0, tls=True)
         self.size = 3
         member = ServiceMember(self, "n1", Loopback(self.subnet.host(1)))
         self.nodes.append(member)
         self.new_member()
         self.new_member()
-        member.service = Service(wine, "etcd")
+        member.service = Service(wine, name)
         member.service.install(
-            "--wait", "60s", "--timeout", "40s", "--listen", f"{member.host}:17100",
+            "--wait", f"{wait}s", "--timeout", f"{timeout}s", "--listen", f"{member.host}:17100",
             *windows_words(wine, self.credentials),
             "--", etcd_exe, *windows_words(wine, member.command()[1:])).expect(0)
 
@@ -109,6 +109,20 @@ def test_a_service_whose_etcd_leads_hands_over_before_it_stops(mixed, control):
     service.start()
     wait_for(lambda: mixed.slot() is None, "the automatic resume")
     assert mixed.voters() == ["n1", "n2", "n3"]
+
+
+def test_a_service_stop_holds_until_a_dead_peer_is_back(wine, etcd_exe):
+    wait, timeout = 2, 10
+    with MixedCluster(wine, etcd_exe, "held", wait, timeout) as cluster:
+        windows, dead = cluster.start()[0], cluster[2]
+        dead.kill()
+        windows.service.control(STOP)
+        windows.service.wait_log("waits for")
+        holds_for(windows.listening, wait + timeout + 2, "etcd to outlast both time limits")
+        dead.start()
+        assert windows.service.wait_stopped() == (0, 0)
+        assert not windows.listening()
+        assert cluster.slot()["holder"]["name"] == windows.name
 
 
 def test_the_stop_command_finds_etcd_and_stops_it_through_its_service(wine, mixed):
