@@ -10,14 +10,22 @@ from lab.logins import new_login
 pytestmark = pytest.mark.slow
 
 STEP, STEP_LOG = "/usr/local/bin/before-stop", "/var/log/before-stop"
+TOKEN = "/etc/bowout.token"
 TIMEOUT = 8
 
 
 def test_revoked_token_keeps_every_reboot_waiting_until_it_is_replaced(new_fleet):
     fleet = new_fleet("consul", auth=True, down=2)
     login = new_login(fleet.cluster)
+
+    def hand_out():
+        """The lab's own file is below /dev, which the unit that resumes does not see."""
+        for machine in fleet:
+            machine.write(TOKEN, login.file.read_text(), 0o600)
+
+    hand_out()
     for machine in fleet:
-        machine.configure(timeout=f"{TIMEOUT}s", **login.settings)
+        machine.configure(timeout=f"{TIMEOUT}s", token_file=TOKEN)
     in_parallel(lambda member: member.install(), fleet.cluster)
     boots = {machine: machine.boot_id() for machine in fleet}
     login.revoke()
@@ -27,7 +35,7 @@ def test_revoked_token_keeps_every_reboot_waiting_until_it_is_replaced(new_fleet
 
     def all_name_the_file():
         assert all_serve(), "a server has stopped"
-        return all(login.file.name in machine.journal("--unit=bowout-gate") for machine in fleet)
+        return all(TOKEN in machine.journal("--unit=bowout-gate") for machine in fleet)
 
     with fleet.in_use():
         in_parallel(lambda machine: machine.run("systemctl", "reboot"), fleet)
@@ -35,6 +43,7 @@ def test_revoked_token_keeps_every_reboot_waiting_until_it_is_replaced(new_fleet
         holds_for(all_serve, TIMEOUT + 2, "every server to outlast --timeout")
         assert {machine: machine.boot_id() for machine in fleet} == boots
         login.renew()
+        hand_out()
         wait_for(lambda: all(machine.boot_id() not in ("", boots[machine]) for machine in fleet),
                  "every machine to boot again", timeout=300, every=0.5)
         fleet.wait_back()

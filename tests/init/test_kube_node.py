@@ -46,6 +46,8 @@ def test_an_etcd_that_is_a_unit_is_not_taken_for_a_pod(new_unit):
     member.machine.write("/lib/systemd/system/kubelet.service", IDLE_KUBELET)
     member.machine.bowout("install", "kubelet").expect(2, "no pod", "bowout install etcd.service")
     member.install()
+    wait_for(lambda: member.machine.show("bowout-resume@etcd", "ActiveState") == "inactive",
+             "the resume that follows the install")
     before = units(member.machine)
     member.machine.bowout("install", "kubelet").expect(0, "nothing was installed")
     assert units(member.machine) == before
