@@ -130,6 +130,7 @@ struct changes {
     bool site_steps;
     bool withdrawn;
     bool maintenance;
+    bool in_force;              /* one of them could not be put back */
     bool marked_leave;          /* it was we who made the slot a `leave` */
     char unfit[ERROR_TEXT_MAX]; /* unless "", why our successor must not go on leading */
 };

@@ -166,6 +166,12 @@ static bool is_written_off(const struct fleet *fleet, const struct node *node)
     return (fleet->snag == SNAG_CRASHED || fleet->snag == SNAG_LOST) && node == fleet->odd_one;
 }
 
+/* A member that returns as a non-voter is not missed if the one that was written off is back. */
+static bool is_stood_in_for(const struct fleet *fleet, const struct node *node)
+{
+    return fleet->snag == SNAG_CRASHED && fleet->odd_one->available && cluster_serving(node);
+}
+
 static void check_fleet(struct fleet *fleet)
 {
     struct world *first = fleet->worlds[0];
@@ -173,7 +179,7 @@ static void check_fleet(struct fleet *fleet)
     for (size_t server = 0; server < fleet->servers; server++) {
         struct world *w = fleet->worlds[server];
         FOR_EACH_NODE (node, w)
-            if (!node->available && !is_written_off(fleet, node))
+            if (!node->available && !is_written_off(fleet, node) && !is_stood_in_for(fleet, node))
                 down |= node_bit(w, node);
         if (!cluster_has_quorum(w))
             check_fail(first, "hold", "cluster %zu has lost its quorum", server + 1);
@@ -260,6 +266,11 @@ static void lay_snag(struct fleet *fleet)
         errors_begin(w, world_chance(w, 700) ? NULL : &w->nodes[index],
                      (enum action_type)world_between(w, ACTION_IDENTIFY, ACTION_TRANSFER_CANCEL),
                      NEVER);
+    /* A store is full for all members at once, which is SNAG_FULL. One that gets room again in the
+     * middle of a roll is among the limits in docs/guarantees.md. */
+    if (fleet->snag == SNAG_ERROR && w->errors[0].kind == ERR_NO_SPACE &&
+        (w->errors[0].action == ACTION_SLOT_WRITE || w->errors[0].spreads))
+        w->errors[0].kind = ERR_UNAVAILABLE;
     if (fleet->snag == SNAG_APART)
         cut_followers_apart(w);
     if (fleet->snag != SNAG_CRASHED && fleet->snag != SNAG_DRAINED)

@@ -284,7 +284,8 @@ struct claim check_claim(struct world *w, struct job *job)
     struct run *run = &job->run;
     unsigned skipped = run->seq.outcome.skipped & (STEP_SLOT | STEP_PROOF);
     struct claim claim = run->claim;
-    check_before_stop(w, run);
+    if (job->node->member || !w->flavour->capabilities.exits_after_leave) /* or it goes by itself */
+        check_before_stop(w, run);
     bool out_anyway = !claim.tick && was_absent_since(job->node, run->began_tick);
     /* Only the marked process owns the slot of a `stop` that leaves by policy. */
     bool outlived = run->request.goal == GOAL_STOP && !check_leaves_for_good(&run->request) &&
@@ -310,13 +311,14 @@ static bool failed_since(const struct node *node, const struct claim *claim)
 /* The most votes that another member could get once this one is down. Nor can a link that was cut
  * since be held against bowout. */
 static size_t count_votes_without(struct world *w, const struct node *node,
-                                  const struct claim *claim)
+                                  const struct claim *claim, bool only_voters)
 {
     size_t most = 0;
     FOR_EACH_NODE (candidate, w) {
         size_t votes = 0;
         FOR_EACH_NODE (other, w)
-            votes += other != node && (other->available || failed_since(other, claim)) &&
+            votes += other != node && (other->voter || !only_voters) &&
+                     (other->available || failed_since(other, claim)) &&
                      cluster_linked(w, candidate, other, claim->led ? 0 : claim->tick);
         if (candidate != node && votes > most)
             most = votes;
@@ -331,7 +333,7 @@ void check_takedown(struct world *w, struct node *node, const struct claim *clai
         return;
     w->tally->takedowns++;
     size_t voters = removal ? 0 : 1;
-    size_t remaining = count_votes_without(w, node, claim);
+    size_t remaining = count_votes_without(w, node, claim, false);
     FOR_EACH_NODE (other, w) {
         if (other == node)
             continue;
@@ -340,7 +342,9 @@ void check_takedown(struct world *w, struct node *node, const struct claim *clai
                        other->name);
         voters += other->voter || failed_since(other, claim);
     }
-    if (remaining <= voters / 2)
+    /* An eviction since the claim has lowered the quorum too. */
+    if (remaining <= voters / 2 &&
+        count_votes_without(w, node, claim, true) <= (cluster_voters(w) - removal) / 2)
         check_fail(w, "quorum", "%s goes down, and %zu of %zu voters remain", node->name, remaining,
                    voters);
     node->out = true;

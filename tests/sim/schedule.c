@@ -202,7 +202,9 @@ static void check_slot_is_freed(struct world *w)
         if (slot_owned_by(&w->slot, node->id))
             continue;
         next = node->available ? node : next;
-        shrunk |= node->retired && node->removed_tick > w->epoch_tick;
+        /* Or just before its turn: a count that two runs rely on is not lowered. */
+        shrunk |= node->retired && (node->removed_tick > w->epoch_tick ||
+                                    (w->slot_shared && w->slot.record.voters == w->size));
     }
     if (w->slot.state == SLOT_FREE || !next || cluster_voters(w) < 2)
         return;

@@ -28,7 +28,9 @@ static int undo_next(struct sequence *seq)
         return MAINTENANCE;
     /* A write whose reply was lost may have arrived since the last reading. */
     seq->slot.current &= seq->slot.owned;
-    return seq->slot.asked ? GIVE_BACK : DONE;
+    const struct slot_record *seen = &seq->slot.seen.record;
+    bool landed_late = turn_is_our_nonce(seq, seen->epoch) && turn_is_our_nonce(seq, seen->nonce);
+    return seq->slot.asked || landed_late ? GIVE_BACK : DONE;
 }
 
 static void prepare_take_back(struct sequence *seq)
@@ -69,7 +71,7 @@ static void prepare_call_off(struct sequence *seq)
 /* The server never went down, so the slot goes back whatever became of these. */
 static int leave_in_force(struct sequence *seq)
 {
-    seq->outcome.changed = true;
+    seq->changes.in_force = seq->outcome.changed = true;
     return START;
 }
 

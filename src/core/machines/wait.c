@@ -172,7 +172,7 @@ static int after_undo(struct sequence *seq)
 static int begin_pause(struct sequence *seq)
 {
     struct wait *wait = &seq->wait;
-    struct outcome kept = {.out_of_time = seq->budget.permitted};
+    struct outcome kept = {.out_of_time = seq->budget.permitted, .changed = seq->changes.in_force};
     text_copy(kept.leader, sizeof kept.leader, seq->outcome.leader);
     seq->outcome = kept;
     begin_attempt(seq);
