@@ -29,6 +29,17 @@ const struct option_spec *options_find(const char *name)
     return NULL;
 }
 
+void options_variable(const char *name, char out[OPTION_VARIABLE_MAX])
+{
+    text_format(out, OPTION_VARIABLE_MAX, "BOWOUT_%s", name);
+    for (char *at = out; *at; at++) {
+        if (*at == '-')
+            *at = '_';
+        else if (*at >= 'a' && *at <= 'z')
+            *at = (char)(*at - 'a' + 'A');
+    }
+}
+
 const char *options_nearest(const char *name)
 {
     char wanted[NAME_MAX_LENGTH];

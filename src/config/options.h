@@ -65,6 +65,10 @@ extern const size_t OPTION_COUNT;
 /* Whatever its case, and with '_' or '-'. NULL if there is none. */
 const struct option_spec *options_find(const char *name);
 
+/* The variable that sets the option with that name, such as BOWOUT_KILL_AFTER. */
+#define OPTION_VARIABLE_MAX 96
+void options_variable(const char *name, char out[OPTION_VARIABLE_MAX]);
+
 /* The name nearest to a misspelt one, or NULL if none is near. */
 const char *options_nearest(const char *name);
 

@@ -13,6 +13,8 @@
 #define SETTINGS_EVENT_WAIT_MS ((int64_t)5 * 60 * 1000)
 #define SETTINGS_GUARD_WAIT_MS ((int64_t)30 * 60 * 1000)
 
+struct init_variables;
+
 struct settings {
     /* Which server. */
     const char *backend;
@@ -32,6 +34,7 @@ struct settings {
     const char *user;
     const char *password_file;
     const char *token_file;
+    struct init_variables *unit_variables; /* of an installed server's unit; may be NULL */
 
     /* The stop. */
     const char *policy;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "init/install.h"
+#include "init/variables.h"
 #include "os/file.h"
 #include "os/system.h"
 #include "util/log.h"
@@ -15,14 +16,8 @@ bool sources_read_environment(struct sources *sources, struct error *err)
     struct error later;
     bool ok = true;
     for (size_t i = 0; i < OPTION_COUNT; i++) {
-        char name[NAME_MAX_LENGTH];
-        text_format(name, sizeof name, "BOWOUT_%s", OPTIONS[i].name);
-        for (char *at = name; *at; at++) {
-            if (*at == '-')
-                *at = '_';
-            else if (*at >= 'a' && *at <= 'z')
-                *at = (char)(*at - 'a' + 'A');
-        }
+        char name[OPTION_VARIABLE_MAX];
+        options_variable(OPTIONS[i].name, name);
         const char *value = OPTIONS[i].flag_only ? NULL : os_getenv(name);
         if (value)
             ok &= options_add(&sources->environment, &OPTIONS[i], NULL, value, name,
@@ -93,6 +88,7 @@ static void take_installation(void *context, const struct installed *installed)
     sources->installed[sources->installed_count++] = installation;
     text_copy(installation->name, sizeof installation->name, installed->name);
     text_copy(installation->unit, sizeof installation->unit, installed->unit);
+    installation->variables = init_variables_new(installed->unit);
     sources_stem(installed->program, installation->program);
     add_flags(&installation->given, installed->options, installed->origin, reading->of_events);
     if (!options_drop_untrusted(&installation->given, installed->origin, &installation->trouble))
@@ -120,6 +116,7 @@ void sources_free_installed(struct sources *sources)
         options_free(&installation->given);
         options_free(&installation->added);
         options_free(&installation->file);
+        init_variables_free(installation->variables);
         free(installation);
     }
 }
@@ -148,6 +145,7 @@ void sources_merge(const struct sources *sources, const struct installation *ins
     if (installation) {
         options_apply(&installation->added, NULL, settings);
         options_apply(&installation->given, NULL, settings);
+        settings->unit_variables = installation->variables;
     }
     options_apply(&sources->environment, NULL, settings);
     options_apply(&sources->flags, NULL, settings);

@@ -16,7 +16,8 @@ struct installation {
     struct option_values added; /* those that install chose itself */
     bool has_file;              /* it was given a --config, which stands in for bowout.conf */
     struct option_values file;
-    struct error trouble; /* with that file */
+    struct error trouble;             /* with that file */
+    struct init_variables *variables; /* of that unit; may be NULL */
 };
 
 /* Start it zeroed; sources_free() frees it. Settings that were merged from it point into it. */

@@ -5,30 +5,41 @@
 
 #include "os/system.h"
 
-static const char *variable(const char *name)
+/* The unit's or, with NULL, our own. */
+static const char *variable(const struct init_variables *unit, const char *name,
+                            char origin[ORIGIN_MAX])
 {
-    return name ? os_getenv(name) : NULL;
+    text_copy(origin, ORIGIN_MAX, name);
+    if (!name)
+        return NULL;
+    return unit ? init_variables_get(unit, name, origin, ORIGIN_MAX) : os_getenv(name);
 }
 
-bool choose_read_variable(const struct product *product, struct client_endpoints *endpoints,
-                          struct error *err)
+bool choose_read_variable(const struct product *product, const struct init_variables *unit,
+                          struct client_endpoints *endpoints, struct error *err)
 {
     const struct client_variables *names = &product->variables;
+    char *origin = endpoints->origin;
+    if (os_getenv(names->endpoint))
+        unit = NULL;
+    endpoints->of_unit = unit != NULL;
     /* For an address with no scheme, etcdctl goes by whether it has TLS files. */
-    bool tls = names->tls ? values_is_true(variable(names->tls))
-                          : variable(names->cacert) || variable(names->cert);
+    bool tls = names->tls
+                   ? values_is_true(variable(unit, names->tls, origin))
+                   : variable(unit, names->cacert, origin) || variable(unit, names->cert, origin);
     endpoints->count = 0;
-    for (const char *at = variable(names->endpoint); at && *(at += strspn(at, ", \t"));) {
+    for (const char *at = variable(unit, names->endpoint, origin);
+         at && *(at += strspn(at, ", \t"));) {
         char text[2 * ENDPOINT_URL_MAX];
         size_t length = strcspn(at, ",");
         text_copy_n(text, sizeof text, at, length);
         at += length;
         if (endpoints->count == CHOOSE_ENDPOINTS_MAX)
-            return error_set(err, ERR_USAGE, "%s has more than %d addresses", names->endpoint,
+            return error_set(err, ERR_USAGE, "%s has more than %d addresses", origin,
                              CHOOSE_ENDPOINTS_MAX);
         if (!profile_parse_address(text_trim(text), tls, &endpoints->items[endpoints->count++],
                                    err))
-            return error_wrap(err, "%s", names->endpoint);
+            return error_wrap(err, "%s", origin);
     }
     return true;
 }
@@ -195,7 +206,7 @@ static void follow_variable(struct candidates *candidates, const struct product 
     struct error ignored;
     struct candidate winner = {0};
     size_t matches = 0;
-    if (!choose_read_variable(product, &endpoints, &ignored))
+    if (!choose_read_variable(product, NULL, &endpoints, &ignored))
         return;
     for (size_t i = 0; i < candidates->count; i++) {
         const struct candidate *candidate = &candidates->items[i];

@@ -3,17 +3,21 @@
 #define BOWOUT_DISCOVER_CHOOSE_H
 
 #include "discover/processes.h"
+#include "init/variables.h"
 
 #define CHOOSE_ENDPOINTS_MAX 32
 
-/* The addresses in a client's variable, such as ETCDCTL_ENDPOINTS, in our own environment. */
+/* The addresses in a client's variable, such as ETCDCTL_ENDPOINTS. */
 struct client_endpoints {
+    bool of_unit; /* the variable is that of the server's unit, and not our own */
+    char origin[ORIGIN_MAX];
     size_t count;
     struct endpoint items[CHOOSE_ENDPOINTS_MAX];
 };
 
-bool choose_read_variable(const struct product *product, struct client_endpoints *endpoints,
-                          struct error *err);
+/* Our own variable comes first. `unit` may be NULL. */
+bool choose_read_variable(const struct product *product, const struct init_variables *unit,
+                          struct client_endpoints *endpoints, struct error *err);
 
 /* The first of them that is this server's own, or NULL. Either of the two may be NULL. */
 const struct endpoint *choose_own_endpoint(const struct client_endpoints *endpoints,

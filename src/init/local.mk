@@ -1,7 +1,8 @@
 src_libbowout_a_SOURCES += \
 	%D%/init.h \
 	%D%/install.h \
-	%D%/next_start.h
+	%D%/next_start.h \
+	%D%/variables.h
 
 if WINDOWS
 include %D%/windows/local.mk

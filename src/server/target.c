@@ -314,15 +314,18 @@ static bool find_endpoint(struct search *search, struct error *err)
     bool hopeless =
         !target->configured && !search->process &&
         (process_was_named(search) || search->settings->server || search->candidates.count > 0);
-    bool supervised = target->pid_source == PID_TRUSTED || search->source;
     if (!hopeless)
         guess_product_by_variable(search);
-    if (!hopeless && search->product && !choose_read_variable(search->product, &listed, err)) {
-        if (!supervised)
-            return false;
+    bool valid =
+        hopeless || !search->product ||
+        choose_read_variable(search->product, search->settings->unit_variables, &listed, err);
+    /* A unit's variable counts as it does in that unit's hook. */
+    bool supervised = target->pid_source == PID_TRUSTED || search->source || listed.of_unit;
+    if (!valid && !supervised)
+        return false;
+    if (!valid)
         listed.count = 0;
-    }
-    const char *variable = search->product ? search->product->variables.endpoint : "";
+    const char *variable = listed.origin;
     const struct endpoint *own = choose_own_endpoint(&listed, search->process, search->profile);
     if (own && (!search->process || search->process->trust != TRUST_NONE))
         return set_endpoint(target, own, variable);
@@ -432,6 +435,7 @@ bool target_resolve(const struct settings *settings, long trusted_pid, const str
     search.profile = calloc(1, sizeof *search.profile);
     if (!search.profile)
         return error_set(err, ERR_SYSTEM, "out of memory");
+    init_variables_read(settings->unit_variables);
     bool ok = run_search(&search, err);
     if (!target->endpoint.url[0])
         *presence = search.presence;

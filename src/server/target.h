@@ -120,8 +120,9 @@ void target_forget(struct target *target);
 /* target_credentials.c: the part of target_resolve() that finds what we log in with. */
 
 /* Adds the peers and the credentials to a target that has its product and endpoint. Each value
- * comes from our own options, else the product's variables, else the server's configuration. After
- * a failure it has those that could be had. */
+ * comes from our options, else the product's variables, else the server's configuration. The
+ * variables of an installed server's unit count after our own. After a failure it has those that
+ * could be had. */
 bool target_complete(const struct settings *settings, const struct profile *profile,
                      struct target *target, struct error *err);
 

@@ -3,33 +3,72 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/options.h"
+#include "init/variables.h"
 #include "os/system.h"
 #include "os/textfile.h"
 
 /* A value that one layer offers. */
 struct offer {
     const char *text; /* NULL or "" for none */
-    const char *origin;
+    char origin[ORIGIN_MAX];
 };
 
-static struct offer from_option(const struct settings *settings, const char *name, const char *text)
+static struct offer make_offer(const char *text, const char *origin)
 {
-    return (struct offer){text, settings_origin(settings, name)};
-}
-
-static struct offer from_variable(const char *name)
-{
-    return (struct offer){name ? os_getenv(name) : NULL, name};
-}
-
-static struct offer from_server(const struct found *found)
-{
-    return (struct offer){found->text, found->origin};
+    struct offer offer = {.text = text};
+    text_copy(offer.origin, sizeof offer.origin, origin);
+    return offer;
 }
 
 static struct offer either(struct offer first, struct offer second)
 {
     return text_is_set(first.text) ? first : second;
+}
+
+static struct offer from_unit(const struct settings *settings, const char *name)
+{
+    struct offer offer = {0};
+    offer.text = init_variables_get(settings->unit_variables, name, offer.origin, ORIGIN_MAX);
+    return offer;
+}
+
+static bool is_line_of_file(const char *origin)
+{
+    const char *colon = strrchr(origin, ':');
+    uint64_t line = 0;
+    return colon && text_to_u64(colon + 1, 10, &line);
+}
+
+/* As in the unit's hook, its BOWOUT_ variable beats bowout.conf and nothing else. */
+static struct offer from_option(const struct settings *settings, const char *name, const char *text)
+{
+    char variable[OPTION_VARIABLE_MAX];
+    struct offer given = make_offer(text, settings_origin(settings, name));
+    if (text && !is_line_of_file(given.origin))
+        return given;
+    options_variable(name, variable);
+    return either(from_unit(settings, variable), given);
+}
+
+static const char *own_variable(const struct settings *settings, const char *name)
+{
+    return name ? init_variables_get_own(settings->unit_variables, name) : NULL;
+}
+
+/* Our own variable, else the unit's. The unit's is passed over too if we have our own `rival`,
+ * which may be NULL: a variable that this one would beat, or be wrongly paired with. */
+static struct offer from_variable(const struct settings *settings, const char *name,
+                                  const char *rival)
+{
+    if (!name || own_variable(settings, name) || own_variable(settings, rival))
+        return make_offer(name ? os_getenv(name) : NULL, name);
+    return from_unit(settings, name);
+}
+
+static struct offer from_server(const struct found *found)
+{
+    return make_offer(found->text, found->origin);
 }
 
 static bool take(struct offer offer, char *out, size_t size, char origin[ORIGIN_MAX],
@@ -51,8 +90,8 @@ static bool find_pair(const struct settings *settings, const struct profile *pro
     struct offer cert = from_option(settings, "cert", settings->cert);
     struct offer key = from_option(settings, "key", settings->key);
     if (!text_is_set(cert.text)) {
-        cert = from_variable(names->cert);
-        key = either(key, from_variable(names->key));
+        cert = from_variable(settings, names->cert, NULL);
+        key = either(key, from_variable(settings, names->key, names->cert));
     }
     if (!text_is_set(cert.text)) {
         cert = from_server(&profile->cert);
@@ -70,9 +109,10 @@ static bool find_tls_files(const struct settings *settings, const struct profile
                            struct target *target, struct error *err)
 {
     const struct client_variables *names = &profile->product->variables;
-    struct offer authority = either(
-        either(from_option(settings, "cacert", settings->cacert), from_variable(names->cacert)),
-        either(from_variable(names->capath), from_server(&profile->cacert)));
+    struct offer authority =
+        either(either(from_option(settings, "cacert", settings->cacert),
+                      from_variable(settings, names->cacert, names->capath)),
+               either(from_variable(settings, names->capath, NULL), from_server(&profile->cacert)));
     return take(authority, target->cacert, sizeof target->cacert, target->origins.cacert, err) &&
            find_pair(settings, profile, target, err);
 }
@@ -82,12 +122,12 @@ static bool find_tls(const struct settings *settings, const struct profile *prof
 {
     const struct client_variables *names = &profile->product->variables;
     struct offer name = either(from_option(settings, "tls-server-name", settings->tls_server_name),
-                               from_variable(names->server_name));
+                               from_variable(settings, names->server_name, NULL));
     char chosen[CERTIFICATE_NAME_MAX];
     target->server_name_for_peers = text_is_set(name.text);
     if (!target->server_name_for_peers && target->configured && !target->unproven) {
         profile_choose_tls_name(profile, &target->endpoint, chosen, sizeof chosen);
-        name = (struct offer){chosen, "the server's certificate or advertised address"};
+        name = make_offer(chosen, "the server's certificate or advertised address");
         target->server_name_for_peers = chosen[0] && text_equal(chosen, profile->shared_name);
     }
     if (!target->endpoint.tls && profile->own_cert.text[0]) {
@@ -110,28 +150,28 @@ static bool take_secret_file(struct offer file, char path[OS_PATH_MAX], char *se
             error_wrap(err, "%s", origin));
 }
 
-static bool is_flag(const struct settings *settings, const char *name)
+static bool is_flag(const struct offer *offer)
 {
-    return settings_origin(settings, name)[0] == '-';
+    return offer->origin[0] == '-';
 }
 
 static bool find_login(const struct settings *settings, const struct client_variables *names,
                        struct target *target, struct error *err)
 {
+    struct offer named = from_option(settings, "user", settings->user);
+    struct offer file = from_option(settings, "password-file", settings->password_file);
     /* A name may have a colon, but one that was typed without a file has the password after it. */
-    if (settings->user && strchr(settings->user, ':') &&
-        (!settings->password_file ||
-         (is_flag(settings, "user") && !is_flag(settings, "password-file"))))
+    if (named.text && strchr(named.text, ':') &&
+        (!file.text || (is_flag(&named) && !is_flag(&file))))
         return error_set(err, ERR_USAGE,
                          "--user takes the name alone; put the password in --password-file");
-    struct offer user =
-        either(from_option(settings, "user", settings->user), from_variable(names->user));
-    struct offer password = from_variable(names->password);
-    const char *colon = user.text && !settings->user ? strchr(user.text, ':') : NULL;
+    struct offer user = either(named, from_variable(settings, names->user, NULL));
+    struct offer password = from_variable(settings, names->password, names->user);
+    const char *colon = user.text && !named.text ? strchr(user.text, ':') : NULL;
     char name[sizeof target->user + 1];
     if (colon && !password.text) {
         text_copy_n(name, sizeof name, user.text, (size_t)(colon - user.text));
-        password = (struct offer){colon + 1, user.origin};
+        password = make_offer(colon + 1, user.origin);
         user.text = name;
     } else if (colon) {
         return error_set(err, ERR_USAGE, "both %s and %s hold a password; unset one of them",
@@ -140,12 +180,10 @@ static bool find_login(const struct settings *settings, const struct client_vari
     if (!take(user, target->user, sizeof target->user, target->origins.user, err))
         return false;
     if (!target->user[0])
-        return !settings->password_file ||
-               error_set(err, ERR_USAGE, "--password-file needs --user");
-    if (settings->password_file)
-        return take_secret_file(from_option(settings, "password-file", settings->password_file),
-                                target->password_file, target->password, target->origins.password,
-                                err);
+        return !file.text || error_set(err, ERR_USAGE, "--password-file needs --user");
+    if (file.text)
+        return take_secret_file(file, target->password_file, target->password,
+                                target->origins.password, err);
     if (!text_is_set(password.text))
         return error_set(err, ERR_USAGE, "the user %s (%s) needs --password-file", target->user,
                          target->origins.user);
@@ -157,8 +195,8 @@ static bool find_token(const struct settings *settings, const struct profile *pr
 {
     const struct client_variables *names = &profile->product->variables;
     struct offer file = either(from_option(settings, "token-file", settings->token_file),
-                               from_variable(names->token_file));
-    struct offer token = from_variable(names->token);
+                               from_variable(settings, names->token_file, names->token));
+    struct offer token = from_variable(settings, names->token, NULL);
     if (text_is_set(file.text))
         return take_secret_file(file, target->token_file, target->token, target->origins.token,
                                 err);
@@ -211,6 +249,7 @@ bool target_reload(const struct settings *settings, struct target *target, struc
         return error_set(err, ERR_SYSTEM, "out of memory");
     profile->product = target->product;
     text_copy(profile->token, sizeof profile->token, target->token);
+    init_variables_read(settings->unit_variables);
     bool ok = find_tls_files(settings, profile, target, err) &&
               find_secrets(settings, profile, target, err);
     profile_free(profile);

@@ -8,13 +8,17 @@
 #include <unistd.h>
 
 #include "init/systemd/launch.h"
+#include "init/systemd/systemd_properties.h"
 #include "init/systemd/systemd_settings.h"
+#include "init/variables.h"
 #include "os/file.h"
 #include "os/linux/inspect_account.h"
 #include "os/system.h"
+#include "util/duration.h"
 #include "util/log.h"
 
 #define LIST_MAX ((size_t)16 * 1024 * 1024)
+#define ASK_EVERY_MS MINUTES(1)
 
 static const char *first_open(const struct buffer *files)
 {
@@ -46,7 +50,13 @@ void environment_exposure(const char *service, char *out, size_t size)
                     service, path);
 }
 
-static void add_roots_files(const struct buffer *files, struct buffer *trusted)
+/* In a list of variables, an item that begins with this mark says where those after it are set. No
+ * name can begin with it, since it starts a comment. */
+#define PLACE_MARK '#'
+
+/* `level` is that of the log's line about a file that cannot be read. */
+static void add_roots_files(const struct buffer *files, struct buffer *trusted,
+                            enum log_level level)
 {
     for (const char *file = NULL; (file = buffer_next_string(files, file));) {
         glob_t found = {0};
@@ -54,10 +64,11 @@ static void add_roots_files(const struct buffer *files, struct buffer *trusted)
         for (size_t i = 0; any && i < found.gl_pathc; i++) {
             struct buffer text = {.limit = LIST_MAX};
             struct error err;
+            buffer_format(trusted, "%c%s%c", PLACE_MARK, found.gl_pathv[i], 0);
             if (os_file_read(found.gl_pathv[i], &text, &err))
                 systemd_variables_parse(buffer_text(&text), trusted);
             else
-                log_warning("%s", err.text);
+                log_write(level, "%s", err.text);
             buffer_free(&text);
         }
         globfree(&found);
@@ -65,14 +76,27 @@ static void add_roots_files(const struct buffer *files, struct buffer *trusted)
 }
 
 /* The last assignment counts. */
-static const char *look_up(const struct buffer *list, const char *name)
+static const char *look_up_with_place(const struct buffer *list, const char *name,
+                                      const char **place)
 {
     const char *value = NULL;
+    const char *here = NULL;
     size_t length = strlen(name);
-    for (const char *item = NULL; (item = buffer_next_string(list, item));)
-        if (text_starts_with(item, name) && item[length] == '=')
+    for (const char *item = NULL; (item = buffer_next_string(list, item));) {
+        if (item[0] == PLACE_MARK) {
+            here = item + 1;
+        } else if (text_starts_with(item, name) && item[length] == '=') {
             value = item + length + 1;
+            *place = here;
+        }
+    }
     return value;
+}
+
+static const char *look_up(const struct buffer *list, const char *name)
+{
+    const char *place = NULL;
+    return look_up_with_place(list, name, &place);
 }
 
 /* What systemd gives every command. No hook needs these, and their loss is no news. */
@@ -118,7 +142,7 @@ static void restore_roots(const char *service, const struct buffer *given, const
     buffer_append(&trusted, "", 1);
     if (!systemd_service_environment(service, &trusted, &err))
         log_warning("%s", err.text);
-    add_roots_files(files, &trusted);
+    add_roots_files(files, &trusted, LOG_LEVEL_WARNING);
     text_format(why, sizeof why, "it may come from %s, which others than root can change",
                 open_file);
     restore(given, &trusted, why);
@@ -187,4 +211,110 @@ void init_distrust_environment(char **argv)
     struct error ignored;
     if (launched && os_program_path(program, sizeof program, &ignored))
         execv(program, argv);
+}
+
+/* What systemd says of a unit's variables. */
+struct declaration {
+    struct buffer assignments;
+    struct buffer files;
+    struct buffer unset;
+};
+
+struct init_variables {
+    char unit[INIT_UNIT_MAX];
+    int64_t ask_at;
+    struct declaration declared;
+    struct buffer first; /* `now`, as the first read left it */
+    struct buffer now;
+};
+
+struct init_variables *init_variables_new(const char *unit)
+{
+    struct init_variables *variables =
+        os_is_privileged() && text_is_set(unit) ? calloc(1, sizeof *variables) : NULL;
+    if (variables) {
+        text_copy(variables->unit, sizeof variables->unit, unit);
+        variables->first.limit = variables->now.limit = LIST_MAX;
+    }
+    return variables;
+}
+
+static void free_declaration(struct declaration *declaration)
+{
+    buffer_free(&declaration->assignments);
+    buffer_free(&declaration->files);
+    buffer_free(&declaration->unset);
+}
+
+void init_variables_free(struct init_variables *variables)
+{
+    if (!variables)
+        return;
+    free_declaration(&variables->declared);
+    buffer_free(&variables->first);
+    buffer_free(&variables->now);
+    free(variables);
+}
+
+static void ask_systemd(struct init_variables *variables)
+{
+    const char *unit = variables->unit;
+    struct declaration fresh = {{.limit = LIST_MAX}, {.limit = LIST_MAX}, {.limit = LIST_MAX}};
+    struct error err;
+    buffer_format(&fresh.assignments, "%cthe environment of %s%c", PLACE_MARK, unit, 0);
+    if (!systemd_service_environment(unit, &fresh.assignments, &err) ||
+        !systemd_service_environment_files(unit, &fresh.files, &err) ||
+        !systemd_service_unset_environment(unit, &fresh.unset, &err)) {
+        log_debug("reading the variables of %s: %s", unit, err.text);
+        free_declaration(&fresh);
+        return;
+    }
+    free_declaration(&variables->declared);
+    variables->declared = fresh;
+    variables->ask_at = os_clock_ms() + ASK_EVERY_MS;
+}
+
+void init_variables_read(struct init_variables *variables)
+{
+    if (!variables)
+        return;
+    if (os_clock_ms() >= variables->ask_at)
+        ask_systemd(variables);
+    const struct declaration *declared = &variables->declared;
+    struct buffer *now = &variables->now;
+    buffer_free(now);
+    buffer_append(now, buffer_text(&declared->assignments), declared->assignments.length);
+    add_roots_files(&declared->files, now, LOG_LEVEL_DEBUG);
+    if (now->failed)
+        buffer_free(now); /* its last value may have been cut */
+    if (!variables->first.length)
+        buffer_append(&variables->first, buffer_text(now), now->length);
+}
+
+/* An item of UnsetEnvironment= is a name, or a whole assignment. */
+static bool is_unset(const struct buffer *unset, const char *name, const char *value)
+{
+    for (const char *item = NULL; (item = buffer_next_string(unset, item));)
+        if (text_equal(item, name))
+            return true;
+    return text_equal(look_up(unset, name), value);
+}
+
+const char *init_variables_get(const struct init_variables *variables, const char *name,
+                               char *origin, size_t size)
+{
+    const char *place = NULL;
+    const char *value = variables ? look_up_with_place(&variables->now, name, &place) : NULL;
+    if (!text_is_set(value) || is_unset(&variables->declared.unset, name, value))
+        return NULL;
+    text_format(origin, size, "%s in %s", name, place);
+    return value;
+}
+
+const char *init_variables_get_own(const struct init_variables *variables, const char *name)
+{
+    const char *value = os_getenv(name);
+    bool is_copy = value && variables && text_equal(value, look_up(&variables->first, name)) &&
+                   !is_unset(&variables->declared.unset, name, value);
+    return is_copy ? NULL : value;
 }

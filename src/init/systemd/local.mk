@@ -13,6 +13,7 @@ src_libbowout_a_SOURCES += \
 	%D%/stop_commands.c \
 	%D%/systemd.h \
 	%D%/systemd_name.c \
+	%D%/systemd_properties.c %D%/systemd_properties.h \
 	%D%/systemd_settings.c %D%/systemd_settings.h \
 	%D%/unit_text.c
 if HAVE_SYSTEMD

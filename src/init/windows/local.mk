@@ -4,4 +4,5 @@ src_libbowout_a_SOURCES += \
 	%D%/install_plan.c %D%/install_plan.h \
 	%D%/installed.c \
 	%D%/next_start.c \
-	%D%/service_config.c %D%/service_config.h
+	%D%/service_config.c %D%/service_config.h \
+	%D%/variables.c
