@@ -30,7 +30,23 @@ long kubelet_delayer(void);
  * which kind of shutdown it is, and it counts as a reboot. */
 enum init_stop_reason kubelet_delayed(void);
 
-/* The call is an HTTP request on standard input. Nothing in it matters. */
+/* Where the kubelet asks logind for a longer limit on delays. A file with a later name beats it. */
+#define KUBELET_LOGIND_FILE "/etc/systemd/logind.conf.d/99-kubelet.conf"
+
+struct kubelet_delay {
+    int64_t requested_ms; /* in that file; 0 if there is none */
+    int64_t allowed_ms;   /* logind's InhibitDelayMaxSec=, or NEVER */
+};
+
+/* False if logind cannot be asked. */
+bool kubelet_read_delay(struct kubelet_delay *delay);
+
+/* Does this node keep the logs of a pod of that deployment, in any namespace? */
+bool kubelet_has_run(const char *deployment);
+
+/* A call is an HTTP request, and nothing in it matters. Standard input is the listening socket or,
+ * in the units of release 0.2.0, one connection. The first function waits briefly for a call. In a
+ * shutdown, further calls are taken in the background. The second function answers them all. */
 void kubelet_take_call(void);
 void kubelet_answer_call(void);
 

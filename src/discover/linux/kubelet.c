@@ -1,13 +1,15 @@
 #include "discover/kubelet.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "init/systemd/systemd.h"
+#include "init/systemd/systemd_properties.h"
+#include "os/file.h"
+#include "util/duration.h"
 
-#define REQUEST_MAX 8192
-#define REQUEST_PATIENCE_MS 2000
+#define REQUEST_KEY "\nInhibitDelayMaxSec="
+#define POD_LOGS "/var/log/pods"
 
 long kubelet_delayer(void)
 {
@@ -25,18 +27,37 @@ enum init_stop_reason kubelet_delayed(void)
     return text_equal(kind, "halt") ? INIT_STOP_STOP : INIT_STOP_REBOOT;
 }
 
-/* To close a socket with the request unread would reset it, and the answer could be lost. */
-void kubelet_take_call(void)
+bool kubelet_read_delay(struct kubelet_delay *delay)
 {
-    char request[REQUEST_MAX];
-    if (poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, REQUEST_PATIENCE_MS) > 0)
-        (void)recv(STDIN_FILENO, request, sizeof request, MSG_DONTWAIT);
+    char text[256] = "";
+    size_t size = sizeof text - 1;
+    struct error ignored;
+    const char *line = os_file_read_start(KUBELET_LOGIND_FILE, text, &size, &ignored)
+                           ? strstr(text, REQUEST_KEY)
+                           : NULL;
+    long long seconds = line ? strtoll(line + strlen(REQUEST_KEY), NULL, 10) : 0;
+    delay->requested_ms = seconds > 0 && seconds <= INT32_MAX ? SECONDS(seconds) : 0;
+    return systemd_shutdown_delay_limit(&delay->allowed_ms, &ignored);
 }
 
-/* The kubelet goes on whatever becomes of the answer. */
-void kubelet_answer_call(void)
+struct pod_search {
+    char part[128];
+    bool found;
+};
+
+static bool look_at_pod(void *context, const char *folder)
 {
-    static const char ANSWER[] =
-        "HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-    (void)send(STDIN_FILENO, ANSWER, sizeof ANSWER - 1, MSG_NOSIGNAL);
+    struct pod_search *search = context;
+    search->found = strstr(folder, search->part) != NULL;
+    return !search->found;
+}
+
+/* A pod's folder of logs is named NAMESPACE_POD_UID. */
+bool kubelet_has_run(const char *deployment)
+{
+    struct pod_search search = {0};
+    struct error ignored;
+    text_format(search.part, sizeof search.part, "_%s-", deployment);
+    (void)os_folder_list(POD_LOGS, look_at_pod, &search, &ignored);
+    return search.found;
 }

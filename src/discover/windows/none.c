@@ -47,6 +47,18 @@ enum init_stop_reason kubelet_delayed(void)
     return INIT_STOP_NONE;
 }
 
+bool kubelet_read_delay(struct kubelet_delay *delay)
+{
+    *delay = (struct kubelet_delay){0};
+    return false;
+}
+
+bool kubelet_has_run(const char *deployment)
+{
+    (void)deployment;
+    return false;
+}
+
 void kubelet_take_call(void)
 {
 }
