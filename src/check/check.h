@@ -66,6 +66,10 @@ void check_install(struct check *check, const struct settings *settings,
 /* Adds none for any other server. Returns whether `install` has set the node up. */
 bool check_node(struct check *check, struct server *server);
 
+/* check_limits.c. What can stop a server past its turn on this kind of host, or makes a wait
+ * costly there. */
+void check_host_limits(struct check *check, const struct server *server);
+
 /* check_site.c. The findings on what the operator has a say in: who is protected, and the site's
  * own steps. */
 

@@ -14,6 +14,14 @@
 static const char TURN_OFF[] = "take shutdownGracePeriod and its kind out of the kubelet's "
                                "configuration, and restart it";
 
+static const char LIFT_LIMIT[] =
+    "# Mask the file that beats the kubelet's. unattended-upgrades has this one.\n"
+    "mkdir -p /etc/systemd/logind.conf.d\n"
+    "ln -sf /dev/null /etc/systemd/logind.conf.d/unattended-upgrades-logind-maxdelay.conf\n"
+    "systemctl kill --signal=HUP systemd-logind\n"
+    "# Then restart the kubelet. If its graceful shutdown is meant to be off, remove\n"
+    "# " KUBELET_LOGIND_FILE " instead.";
+
 /* It is all YAML, so that it can be saved as it is. A probe would otherwise give an etcd that hangs
  * the pod's whole grace period. */
 static void write_fix(const char *manifest, int64_t ms, char fix[FIX_MAX])
@@ -50,6 +58,33 @@ static bool hook_is_answered(struct server *server)
            tls_probe(server->net, &endpoint, server_call_deadline(server)) == TLS_PROBE_PLAIN;
 }
 
+/* A kubelet that cannot raise logind's limit takes no lock, and says so only in its log. */
+static void check_lost_lock(struct check *check)
+{
+    struct kubelet_delay delay;
+    if (kubelet_read_delay(&delay) && delay.allowed_ms < delay.requested_ms)
+        check_add(check, "logind-limit", FINDING_WARN, LIFT_LIMIT,
+                  "the kubelet's graceful shutdown is off, since it asked logind for %s and "
+                  "InhibitDelayMaxSec allows %s; a reboot waits at the gate instead",
+                  duration_show(delay.requested_ms).text, duration_show(delay.allowed_ms).text);
+}
+
+/* For a hook that the kubelet allows `allowed_ms`. */
+static void check_hold(struct check *check, int64_t allowed_ms)
+{
+    struct kubelet_delay delay;
+    if (kubelet_read_delay(&delay) && delay.allowed_ms < allowed_ms)
+        check_add(check, "logind-limit", FINDING_FAIL, LIFT_LIMIT,
+                  "logind goes on with a shutdown after %s (InhibitDelayMaxSec), while etcd's "
+                  "preStop hook may still wait for its turn",
+                  duration_show(delay.allowed_ms).text);
+    check_add(check, "hold", FINDING_WARN, TURN_OFF,
+              "a reboot that waits in the preStop hook cannot be put off: the other pods are "
+              "stopping, `bowout cancel` cannot call it off, and after %s etcd stops without its "
+              "turn. Before systemd 251 a power-off waits as long",
+              duration_show(allowed_ms).text);
+}
+
 static void check_shutdown(struct check *check, struct server *server, const struct node_kind *kind,
                            bool installed, const char *install)
 {
@@ -57,7 +92,9 @@ static void check_shutdown(struct check *check, struct server *server, const str
     struct error err;
     char fix[FIX_MAX];
     if (!node_read_shutdown(kind, &shutdown, &err)) {
-        if (err.kind != ERR_UNSUPPORTED)
+        if (err.kind == ERR_UNSUPPORTED)
+            check_lost_lock(check);
+        else
             check_add(check, FINDING, FINDING_FAIL, "run this as root, or correct that file",
                       "the kubelet stops its pods ahead of a shutdown, and it is not known whether "
                       "etcd's waits for its turn: %s",
@@ -85,6 +122,8 @@ static void check_shutdown(struct check *check, struct server *server, const str
         check_add(check, FINDING, FINDING_OK, NULL,
                   "in a shutdown the kubelet lets etcd wait for its turn for up to %s",
                   duration_show(allowed_ms).text);
+    if (shutdown.has_hook)
+        check_hold(check, allowed_ms);
 }
 
 bool check_node(struct check *check, struct server *server)

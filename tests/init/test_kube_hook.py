@@ -93,3 +93,25 @@ def test_a_socket_of_release_0_2_0_is_answered_and_then_replaced(fleet):
     fleet.install()
     assert node.show(f"{HOOK}.socket", "Accept") == "no"
     assert [call(node) for _ in range(20)] == ["200"] * 20  # more than systemd's limit on starts
+
+
+def test_check_names_the_cost_of_the_hook_and_a_limit_of_loginds(fleet):
+    node = fleet[0]
+    findings = node.findings()
+    assert findings["hold"]["level"] == "warn" and "logind-limit" not in findings
+    for phrase in ("other pods", "10 min", "bowout cancel", "systemd 251"):
+        assert phrase in findings["hold"]["detail"]
+
+    # The package comes after the kubelet has taken its lock.
+    node.write(f"/usr/lib/systemd/{UPGRADES_LIMIT}", "[Login]\nInhibitDelayMaxSec=30\n")
+    node.systemctl("kill", "--signal=HUP", "systemd-logind")
+    limit = wait_for(lambda: node.findings().get("logind-limit"), "logind to read the limit")
+    assert limit["level"] == "fail" and "30 s" in limit["detail"]
+
+    # At its next start the kubelet takes no lock, and a reboot waits at the gate.
+    fleet.reboot()
+    fleet.wait_back()
+    findings = node.findings()
+    assert findings["logind-limit"]["level"] == "warn" and "hold" not in findings
+    node.run("sh", "-ec", findings["logind-limit"]["fix"]).expect(0)
+    wait_for(lambda: "logind-limit" not in node.findings(), "the fix to take effect")

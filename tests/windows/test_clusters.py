@@ -143,6 +143,15 @@ def test_check_discovers_the_wrapped_etcd(wine, mixed):
     assert (report["target"]["backend"], report["target"]["endpoint"]) == ("etcd", mixed[0].url)
 
 
+def test_check_says_what_a_hold_costs(wine, mixed):
+    def costs(*options):
+        result = wine.bowout("check", "--json", *windows_words(wine, mixed.credentials), *options)
+        return [each["detail"] for each in result.json["checks"] if each["name"] == "hold"]
+    [cost] = costs()
+    assert "nobody can log in" in cost and "bowout cancel" in cost
+    assert not costs("--hold=0", "--reboot-hold=0")
+
+
 def test_the_service_serves_metrics(mixed):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"http://{mixed[0].host}:17100/metrics", timeout=60) as reply:

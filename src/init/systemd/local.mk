@@ -8,6 +8,7 @@ src_libbowout_a_SOURCES += \
 	%D%/install_survey.c \
 	%D%/installed.c \
 	%D%/launch.h \
+	%D%/limits.c \
 	%D%/next_start.c \
 	%D%/notify.c \
 	%D%/stop_commands.c \
