@@ -31,7 +31,15 @@ enum action_type {
     ACTION_GRACE,    /* says that the member is not ready, and waits */
     ACTION_CALL_OFF, /* takes those two back, with --after-start */
     ACTION_AFTER_START,
+    ACTION_AWAIT_HOST, /* core/together.h gives its result */
     ACTION_FINISH,
+};
+
+/* How far a run has come that waits for the other servers of its host. */
+enum host_stage {
+    STAGE_MAY_TAKE, /* nothing keeps it from the slot */
+    STAGE_PROVED,   /* it has the slot and its proof, and has changed nothing else */
+    STAGE_READY,    /* it has only to finish */
 };
 
 struct action {
@@ -39,6 +47,7 @@ struct action {
     int64_t not_before;    /* sleep until then first */
     bool between_attempts; /* in that sleep, the run owns nothing and has changed nothing */
     bool awaits_slot;   /* but a change of the slot may end that sleep: see sequence_end_pause() */
+    bool yields;        /* it is not to be carried out: the run is over, or see core/together.h */
     int64_t deadline;   /* once that has passed, a call fails with ERR_TIMEOUT and is not made */
     bool interruptible; /* else it must not end with ERR_INTERRUPTED */
     char waiting_for[ERROR_TEXT_MAX]; /* for the live line; "" if it is expected to be quick */
@@ -54,6 +63,7 @@ struct action {
     bool on;                    /* ACTION_MAINTENANCE */
     enum stop_signal signal;    /* ACTION_SIGNAL */
     bool leads;                 /* ACTION_TRANSFER: the local server does */
+    enum host_stage stage;      /* ACTION_AWAIT_HOST */
 };
 
 static inline bool action_is_site_step(const struct action *action)
@@ -88,8 +98,7 @@ struct preflight_result {
     const char *fix;          /* static */
     bool certain;
     bool in_configuration;
-    bool allowed;          /* by --allow-no-return, also that of the drain that is in force */
-    const char *neighbour; /* unless NULL, it is this other server's, which goes down with ours */
+    bool allowed; /* by --allow-no-return, also that of the drain that is in force */
 };
 #define PREFLIGHT_FRESH_MS 1000 /* for so long, one look stands for the next */
 
@@ -106,6 +115,7 @@ struct result {
     int64_t now;
     struct error error; /* ERR_NONE on success */
     bool process_gone;  /* with every result: the server's process has exited */
+    bool called_off;    /* with ERR_INTERRUPTED: even a stop event is to put everything back */
 
     /* ACTION_IDENTIFY. After a failure `identity` is what is remembered; its id may be "". */
     const struct identity *identity;

@@ -24,7 +24,7 @@ static void begin_wait(struct sequence *seq)
 }
 
 /* Even with a permit it goes in turn, if another member that was let go has borrowed the slot. */
-static void permit(struct sequence *seq)
+void budget_permit(struct sequence *seq)
 {
     const struct slot *slot = &seq->slot.seen;
     int64_t end = seq->now;
@@ -44,7 +44,7 @@ void budget_start(struct sequence *seq)
     if (RULE(RESUME_HAS_NO_DEADLINE) && request->kind == RUN_START)
         end_wait_at(seq, NEVER);
     if (text_equal(request->waived, WAIVED_ALWAYS))
-        permit(seq);
+        budget_permit(seq);
 }
 
 void budget_see_slot(struct sequence *seq, bool new_turn)
@@ -54,7 +54,7 @@ void budget_see_slot(struct sequence *seq, bool new_turn)
         (!seq->budget.permitted || slot_is_lent(&seq->slot.seen)))
         begin_wait(seq);
     if (seq->budget.permitted || text_equal(request->waived, slot_epoch(&seq->slot.seen)))
-        permit(seq);
+        budget_permit(seq);
 }
 
 void budget_hurry(struct sequence *seq)
@@ -65,7 +65,12 @@ void budget_hurry(struct sequence *seq)
         machine_say(seq, LOG_LEVEL_WARNING, "asked yet again to stop: stopping now");
         seq->budget.hard_end = duration_min(seq->budget.hard_end, seq->now);
     }
-    permit(seq);
+    budget_permit(seq);
+}
+
+void budget_catch_up(struct sequence *seq)
+{
+    end_wait_at(seq, duration_max(seq->budget.wait_end, seq->now));
 }
 
 bool budget_is_held(const struct sequence *seq)

@@ -11,6 +11,10 @@ void budget_see_slot(struct sequence *seq, bool new_turn);
 /* A stop event is asked again to stop. The first time it stops waiting. The second time it stops
  * talking to the cluster, so that each remaining call fails at once. */
 void budget_hurry(struct sequence *seq);
+/* A stop event need not wait any longer. */
+void budget_permit(struct sequence *seq);
+/* A run whose wait ran out while it yielded to others still has its time for one attempt. */
+void budget_catch_up(struct sequence *seq);
 
 /* Has a stop event outlasted --wait, so that only its hold keeps it waiting? */
 bool budget_is_held(const struct sequence *seq);

@@ -34,6 +34,7 @@ struct event {
     const char *epoch;       /* under which the run owns the slot; "" if it does not */
     int64_t began;
     int64_t now;
+    int64_t changed_hands; /* when the slot last did, or else `began` */
     int64_t wait_end; /* these two may be NEVER */
     int64_t hard_end;
 };

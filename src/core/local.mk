@@ -16,6 +16,7 @@ CORE_SOURCES = \
 	src/core/state.h \
 	src/core/successor.c src/core/successor.h \
 	src/core/timer.h \
+	src/core/together.c src/core/together.h \
 	src/core/turn.c src/core/turn.h \
 	src/core/view.c src/core/view.h \
 	src/core/machines/admin.c \

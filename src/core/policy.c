@@ -20,6 +20,7 @@ static const struct {
     [CAUSE_SERVER] = {"the server to answer (", ")", 250, 20, SECONDS(5)},
     /* A change of the slot ends this pause. */
     [CAUSE_TURN] = {"our turn: ", "", 250, 20, SECONDS(3)},
+    [CAUSE_HOST] = {"the turn of this host's ", "", 0, 1, 0},
     /* Each attempt adds an entry to the cluster's log. */
     [CAUSE_QUORUM] = {"quorum: ", "", 250, 20, SECONDS(5)},
     [CAUSE_TOO_FEW] = {"a member to be replaced: ", "", 250, 20, SECONDS(1)},
@@ -143,6 +144,8 @@ enum decision policy_decide(const struct sequence *seq)
     enum cause cause = seq->block.cause;
     if (cause == CAUSE_FINAL)
         return DECISION_REFUSE;
+    if (cause == CAUSE_HOST) /* that server's own run decides for how long */
+        return DECISION_WAIT;
     if (seq->now + policy_pause_ms(seq, DECISION_RETRY) < retries_until(seq))
         return DECISION_RETRY;
     if (cause == CAUSE_TIDYING)

@@ -29,9 +29,8 @@ enum run_kind {
 
 /* How far a drain or a stop goes. Each does all that those before it do. */
 enum extent {
-    EXTENT_SLOT = -4, /* the slot and a proof, while the host's other servers get theirs */
-    EXTENT_GATE,      /* the turn for a reboot, ahead of the server's own stop event */
-    EXTENT_TURN,      /* the turn, ahead of a unit's own stop commands */
+    EXTENT_GATE = -3, /* the turn for a shutdown, ahead of the server's own stop event */
+    EXTENT_TURN,      /* the turn, ahead of a restart or of a unit's own stop commands */
     EXTENT_NO_SIGNAL, /* all but the signal, which the service manager sends */
     EXTENT_ALL,       /* 0, and so the default */
 };
@@ -71,6 +70,7 @@ struct request {
     const char *occasion; /* the word for it in the history and for the site's steps; static */
     enum run_kind kind;
     enum extent extent;
+    bool together; /* with the host's other servers: see core/together.h */
     bool force;
     bool dry_run;
     bool maintenance;    /* drain and stop: turn it on. resume: we turned it on, so turn it off */
@@ -161,6 +161,7 @@ struct outcome {
     bool left;
     bool killed;
     bool out_of_time; /* a stop event's wait and hold ran out, or were cut short */
+    bool called_off;  /* by its caller, or because another server of the host was refused */
     enum transfer transfer;
     int64_t transfer_ms;
     int64_t queued_ms;

@@ -185,6 +185,8 @@ static void begin_action(struct sequence *seq, const struct state *state)
     action->type = state->action;
     action->interruptible = is_interruptible(seq);
     action->awaits_slot = seq->action.between_attempts && wait->cause == CAUSE_TURN;
+    action->yields =
+        seq->request->together && (action->between_attempts || action->type == ACTION_AWAIT_HOST);
     action->held = wait->why[0] && budget_is_held(seq);
     action->waiting_until = seq->budget.wait_end;
     text_copy(action->waiting_for, sizeof action->waiting_for, wait->why);
@@ -207,6 +209,7 @@ static void finish(struct sequence *seq)
         seq->outcome.exit_code = EXIT_FAILED;
     seq->depth = 0;
     seq->action.type = ACTION_FINISH;
+    seq->action.yields = true;
     seq->action.waiting_for[0] = '\0';
     seq->action.held = seq->action.awaits_slot = seq->action.between_attempts = false;
     seq->events &= ~(1U << EVENT_ACTION | 1U << EVENT_PAUSED);
@@ -265,6 +268,7 @@ void sequence_start(struct sequence *seq, const struct request *request,
     seq->capabilities = capabilities;
     seq->narrator = *narrator;
     seq->began = seq->now = now;
+    seq->action.between_attempts = request->together;
     budget_start(seq);
     seq->frames[seq->depth++].machine = choose_machine(request);
     advance(seq, START);
@@ -284,11 +288,13 @@ static void learn(struct sequence *seq, const struct result *result)
         text_copy(seq->self.name, sizeof seq->self.name, machine_self(seq)->name);
 }
 
-/* A command gives up. A stop event cannot: it hurries, and does not begin a site's step again. */
+/* A command gives up. A stop event does only if it is called off. Otherwise it hurries, and does not
+ * begin a site's step again. */
 static int interrupt(struct sequence *seq, const struct result *result)
 {
     const struct state *state = machine_state(seq, 0);
-    if (!request_is_stop_event(seq->request))
+    seq->outcome.called_off |= result->called_off;
+    if (!request_is_stop_event(seq->request) || seq->outcome.called_off)
         return machine_fail(seq, state->cause == CAUSE_TIDYING ? state->cause : CAUSE_FINAL,
                             &result->error);
     budget_hurry(seq);
@@ -345,6 +351,7 @@ bool sequence_next_event(struct sequence *seq, struct event *event)
                             .epoch = seq->slot.owned ? seq->slot.epoch : "",
                             .began = seq->began,
                             .now = seq->now,
+                            .changed_hands = seq->budget.changed_hands,
                             .wait_end = seq->budget.wait_end,
                             .hard_end = seq->budget.hard_end};
     bool has_one = seq->events != 0;
@@ -362,8 +369,10 @@ void sequence_end_pause(struct sequence *seq, int64_t now)
     action->deadline -= early_ms;
 }
 
-void sequence_drop(struct sequence *seq)
+void sequence_resume(struct sequence *seq, int64_t now)
 {
-    machine_finish(seq, "superseded", "the reason for stopping %s has changed", machine_name(seq));
-    finish(seq);
+    seq->now = now;
+    budget_catch_up(seq);
+    begin_action(seq, machine_state(seq, 0));
+    seq->action.yields = false;
 }

@@ -27,8 +27,8 @@ bool sequence_next_event(struct sequence *seq, struct event *event);
 /* Has the action begin now, for which it has as much time as it had. */
 void sequence_end_pause(struct sequence *seq, int64_t now);
 
-/* Between two attempts, finishes the run with nothing done. */
-void sequence_drop(struct sequence *seq);
+/* For a run that has yielded between two attempts: has the next one begin now. */
+void sequence_resume(struct sequence *seq, int64_t now);
 
 /* For traces: "view" or, within a shared machine, "take-write". */
 struct state_name {

@@ -20,6 +20,7 @@ enum cause {
     CAUSE_CLUSTER,   /* a call on the cluster has failed; it is 0, and so the default */
     CAUSE_SERVER,    /* the local server does not say who it is */
     CAUSE_TURN,      /* it is not our turn */
+    CAUSE_HOST,      /* another server of this host is blocked */
     CAUSE_QUORUM,    /* the proof has failed */
     CAUSE_SUCCESSOR, /* the proof has failed under the leader that we chose */
     CAUSE_TRANSFER,  /* nobody has taken leadership over */
@@ -99,6 +100,7 @@ struct attempt {
     bool bypassed; /* it goes straight to the signal */
     bool guessed;  /* `self` is only the member that advertises our endpoint */
     bool borrows;
+    bool host_proved; /* it is past STAGE_PROVED */
     struct {
         bool probed;
         bool passed;

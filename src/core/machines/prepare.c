@@ -8,6 +8,7 @@
 enum {
     PROVE = 1,
     MAY_LEAVE,
+    AWAIT_HOST,
     BEFORE_STOP,
     GRACE,
     MAINTENANCE,
@@ -63,7 +64,7 @@ static int finish_dry_run(struct sequence *seq)
 
 static void withdraw(struct sequence *seq)
 {
-    if (!seq->changes.withdrawn && seq->request->extent != EXTENT_SLOT)
+    if (!seq->changes.withdrawn)
         machine_emit(seq, EVENT_WITHDRAWN);
     seq->changes.withdrawn = true;
     if (seq->budget.interrupts > 0)
@@ -74,6 +75,8 @@ static int choose_step(struct sequence *seq)
 {
     if (seq->request->dry_run)
         return seq->attempt.bypassed ? DONE : finish_dry_run(seq);
+    if (seq->request->together && !seq->attempt.host_proved)
+        return AWAIT_HOST;
     if (machine_is_due(seq, STEP_BEFORE_STOP) && seq->budget.interrupts > 0)
         machine_skip(seq, STEP_BEFORE_STOP, "going on without --before-stop: told not to wait");
     if (machine_is_due(seq, STEP_BEFORE_STOP))
@@ -91,6 +94,20 @@ static int check_leave(struct sequence *seq)
 }
 
 static const struct skip AS_MEMBER = {STEP_LEAVE, "keeping membership", .handle = choose_step};
+
+static void prepare_await_host(struct sequence *seq)
+{
+    seq->action.stage = STAGE_PROVED;
+}
+
+/* The site's steps for another server may have taken long. */
+static int on_host_proved(struct sequence *seq)
+{
+    bool is_stale = seq->now - seq->action.not_before > seq->request->timeout_ms / 3;
+    seq->attempt.host_proved = true;
+    budget_begin_phase(seq);
+    return is_stale && machine_is_due(seq, STEP_PROOF) ? PROVE : MAY_LEAVE;
+}
 
 static int after_site_step(struct sequence *seq)
 {
@@ -158,9 +175,11 @@ static const struct state TABLE[] = {
     [PROVE] = {"prove", .machine = &MACHINE_PROVE, prove_aim, .handle = on_proof, TO(MAY_LEAVE),
                .skip = &WITHOUT_PROOF},
     [MAY_LEAVE] = {"may-leave", .handle = check_leave,
-                   TO(BEFORE_STOP) | TO(GRACE) | TO(MAINTENANCE) | TO(TRANSFER) | TO(DONE) |
+                   TO(AWAIT_HOST) | TO(BEFORE_STOP) | TO(GRACE) | TO(MAINTENANCE) | TO(TRANSFER) | TO(DONE) |
                        TO(FINISHED),
                    .skip = &AS_MEMBER},
+    [AWAIT_HOST] = {"host-proved", ACTION_AWAIT_HOST, .prepare = prepare_await_host,
+                    .handle = on_host_proved, TO(PROVE) | TO(MAY_LEAVE), .cause = CAUSE_HOST},
     [BEFORE_STOP] = {"before-stop", ACTION_BEFORE_STOP, .prepare = prepare_before_stop,
                      .handle = on_before_stop, TO(GRACE) | AFTER_SITE_STEP, TOLERANT,
                      CAUSE_SITE_STEP, .skip = &(const struct skip){.handle = go_on_without_step}},

@@ -24,6 +24,7 @@ enum {
     OWNED,
     MAY_BORROW,
     PRECHECK,
+    AWAIT_HOST,
     TAKE,
     SLICE
 };
@@ -111,6 +112,16 @@ static int on_take(struct sequence *seq)
     return DONE;
 }
 
+static int take_with_host(const struct sequence *seq)
+{
+    return seq->request->together ? AWAIT_HOST : TAKE;
+}
+
+static void prepare_await_host(struct sequence *seq)
+{
+    seq->action.stage = STAGE_MAY_TAKE;
+}
+
 /* A member whose last attempt failed first shows that the next can pass, so that it does not keep
  * the slot from whoever is mending the cluster. */
 static int take(struct sequence *seq)
@@ -119,7 +130,7 @@ static int take(struct sequence *seq)
         return DONE;
     return RULE(PRECHECK_BEFORE_SLOT) && seq->wait.doubted && seq->now < seq->budget.wait_end
                ? PRECHECK
-               : TAKE;
+               : take_with_host(seq);
 }
 
 static const struct skip UNCHECKED = {.next = TAKE};
@@ -127,7 +138,7 @@ static const struct skip UNCHECKED = {.next = TAKE};
 static int on_precheck(struct sequence *seq)
 {
     struct verdict verdict = prove_judge(seq);
-    return verdict.safe ? TAKE : prove_refuse(seq, &verdict);
+    return verdict.safe ? take_with_host(seq) : prove_refuse(seq, &verdict);
 }
 
 /* How long it is since our last time slice began. Members have theirs in the order of their ids. */
@@ -356,13 +367,15 @@ static int on_borrowing_proof(struct sequence *seq)
     return seq->attempt.borrows ? TAKE : decline(seq);
 }
 
+#define TAKING (TO(AWAIT_HOST) | TO(TAKE))
+
 static const struct state TABLE[] = {
     [START] = {"start", .next = TO(SURVEY)},
     [SURVEY] = {"survey", .machine = &MACHINE_SURVEY, .handle = after_survey,
-                TO(SURVEY) | TO(WATCH_OWNER) | TO(OWNED) | TO(PRECHECK) | TO(TAKE) | TO(DONE)},
+                TO(SURVEY) | TO(WATCH_OWNER) | TO(OWNED) | TO(PRECHECK) | TAKING | TO(DONE)},
     [WATCH_OWNER] = {"watch-owner", .machine = &MACHINE_PROVE, aim_at_owner,
                      .handle = on_owner_probe,
-                     TO(OWNED) | TO(RETURN_LOAN) | TO(PRECHECK) | TO(TAKE), TOLERANT},
+                     TO(OWNED) | TO(RETURN_LOAN) | TO(PRECHECK) | TAKING, TOLERANT},
     [RETURN_LOAN] = {"return-loan", .machine = &MACHINE_UPDATE, .edit = turn_release,
                      .next = TO(SURVEY) | TO(DONE), .retry = SURVEY, .skip = &WITHOUT_SLOT},
     [OWNED] = {"owned", .handle = on_owned_slot, TO(SURVEY) | TO(MAY_BORROW) | TO(TAKE) | TO(DONE),
@@ -370,8 +383,10 @@ static const struct state TABLE[] = {
     [MAY_BORROW] = {"may-borrow", .machine = &MACHINE_PROVE, aim_to_borrow,
                     .handle = on_borrowing_proof, TO(TAKE) | TO(SURVEY), .retry = SURVEY,
                     .skip = &(const struct skip){.handle = decline}},
-    [PRECHECK] = {"precheck", .machine = &MACHINE_PROVE, prove_aim, .handle = on_precheck, TO(TAKE),
+    [PRECHECK] = {"precheck", .machine = &MACHINE_PROVE, prove_aim, .handle = on_precheck, TAKING,
                   .retry = SURVEY, .skip = &UNCHECKED},
+    [AWAIT_HOST] = {"host-may-take", ACTION_AWAIT_HOST, .prepare = prepare_await_host,
+                    .next = TO(TAKE), .cause = CAUSE_HOST},
     [TAKE] = {"take", .machine = &MACHINE_UPDATE, .edit = edit_to_take, on_take,
               TO(SLICE) | TO(DONE), TOLERANT, .retry = SURVEY, .skip = &WITHOUT_SLOT},
     [SLICE] = {"time-slice", .machine = &MACHINE_PROVE, .handle = on_slice, TO(DONE),

@@ -12,6 +12,7 @@
 
 enum {
     RENEW = 1,
+    AWAIT_HOST,
     LEAVE,
     AWAIT_OWN_EXIT,
     SIGNAL,
@@ -72,7 +73,14 @@ static int go_down(struct sequence *seq)
         return LEAVE;
     if (seq->request->dry_run)
         return machine_finish(seq, "dry-run", "dry run: would go on to stop %s", machine_name(seq));
+    if (seq->request->together)
+        return AWAIT_HOST;
     return request_signals(seq->request) ? SIGNAL : finish_drain(seq);
+}
+
+static void prepare_await_host(struct sequence *seq)
+{
+    seq->action.stage = STAGE_READY;
 }
 
 /* The last proof, or the slot, may have been skipped since the leave was first judged. */
@@ -112,7 +120,7 @@ static void set_final_kind(struct sequence *seq, struct slot_record *record)
         text_copy(record->boot, sizeof record->boot, request->boot);
     } else if (request->extent <= EXTENT_GATE && record->kind == SLOT_STOP &&
                RULE(GATE_NEVER_LAPSES)) {
-        record->kind = SLOT_DRAIN; /* a `stop` would lapse while the host waits for another slot */
+        record->kind = SLOT_DRAIN; /* a `stop` would lapse while the host's other units stop */
         text_copy(record->boot, sizeof record->boot, request->boot);
     } else if (leave_is_for_good(seq)) {
         seq->changes.marked_leave |= record->kind != SLOT_LEAVE;
@@ -346,12 +354,14 @@ static int on_killed(struct sequence *seq)
     return fail_after_signal(seq, &error);
 }
 
-#define GO_DOWN (TO(LEAVE) | TO(SIGNAL) | TO(FINISHED))
+#define GO_DOWN (TO(AWAIT_HOST) | TO(LEAVE) | TO(SIGNAL) | TO(FINISHED))
 
 static const struct state TABLE[] = {
     [START] = {"start", .handle = begin, TO(START) | TO(RENEW) | GO_DOWN, .skip = &AS_MEMBER},
     [RENEW] = {"renew", .machine = &MACHINE_UPDATE, .edit = edit_to_renew, on_renewal,
                TO(START) | GO_DOWN | TO(DONE), TOLERANT | EARLY, .skip = &WITHOUT_SLOT},
+    [AWAIT_HOST] = {"host-ready", ACTION_AWAIT_HOST, .prepare = prepare_await_host,
+                    .handle = finish_drain, TO(FINISHED), .cause = CAUSE_HOST},
     [LEAVE] = {"leave", .machine = &MACHINE_LEAVE, .handle = after_leave,
                TO(START) | TO(AWAIT_OWN_EXIT) | TO(SIGNAL) | TO(AWAIT_EXIT) | TO(FINISHED)},
     [AWAIT_OWN_EXIT] = {"await-own-exit", ACTION_AWAIT_EXIT, .prepare = prepare_wait,

@@ -28,7 +28,7 @@ static bool take_preflight(struct sequence *seq)
         return false;
     struct verdict verdict = judge_preflight(found);
     text_format(seq->no_return, sizeof seq->no_return, "%s would not come back: %s",
-                found->neighbour ? found->neighbour : machine_name(seq), found->why);
+                machine_name(seq), found->why);
     if (verdict.safe)
         seq->no_return[0] = '\0';
     /* A command that cannot ask the server fails for that, with another exit code. */

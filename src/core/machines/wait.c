@@ -22,9 +22,7 @@ static int begin_attempt(struct sequence *seq)
 {
     const struct request *request = seq->request;
     unsigned due = STEPS_ON_CLUSTER | STEP_PREFLIGHT;
-    if (request->extent == EXTENT_SLOT) {
-        due &= ~(unsigned)STEP_TRANSFER;
-    } else if (request_takes_turn(request)) {
+    if (request_takes_turn(request)) {
         due |= request->site.before_stop_ms > 0 ? STEP_BEFORE_STOP : 0;
         due |= request->site.grace_ms > 0 ? STEP_GRACE : 0;
         due |= request->maintenance ? STEP_MAINTENANCE : 0;
@@ -122,7 +120,8 @@ static int unwind(struct sequence *seq, bool waits)
 {
     struct wait *wait = &seq->wait;
     const struct block *block = &seq->block;
-    if (request_is_stop_event(seq->request) && machine_has_trait(seq, ASIDE)) {
+    if (request_is_stop_event(seq->request) && machine_has_trait(seq, ASIDE) &&
+        !seq->outcome.called_off) {
         /* Only the transfer has failed, and the wait goes on. */
         machine_say(seq, LOG_LEVEL_WARNING, "%s", seq->outcome.why);
         wait->step_down_at = seq->now + duration_max(seq->now - seq->began - seq->request->wait_ms,
@@ -157,8 +156,8 @@ static int after_undo(struct sequence *seq)
     struct wait *wait = &seq->wait;
     if (!wait->why[0])
         return FINISHED;
-    if (!budget_is_held(seq) || wait->cause <= CAUSE_SERVER || seq->now < wait->step_down_at ||
-        seq->now >= seq->budget.wait_end)
+    if (!budget_is_held(seq) || wait->cause <= CAUSE_SERVER || wait->cause == CAUSE_HOST ||
+        seq->now < wait->step_down_at || seq->now >= seq->budget.wait_end)
         return PAUSE;
     wait->step_down_at = NEVER;
     if (!is_to_step_down(seq))
