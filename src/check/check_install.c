@@ -15,21 +15,14 @@ int64_t check_reboot_ms(const struct settings *settings)
     return stop_event_budget_ms(settings) + HOLDS_IN_A_ROW * settings->reboot_hold_ms;
 }
 
-static void check_limit(struct check *check, const struct install_gate *gate, int64_t own_ms,
-                        const char *fix)
-{
-    int64_t needed = duration_min(gate->others_ms + own_ms, NEVER);
-    if (gate->limit_ms < needed)
-        check_add(
-            check, "reboot-limit", FINDING_WARN, fix,
-            "systemd forces a reboot after %s, but this host may have to wait %s%s for its turn",
-            duration_show(gate->limit_ms).text, needed < NEVER ? "" : "without end",
-            needed < NEVER ? duration_show(needed).text : "");
-}
+#define COST_OF_HOLD                                                                               \
+    "a reboot waits inside systemd's shutdown, where timers stop, no unit starts and a power-off " \
+    "is refused; a restart waits with its dependents stopped; and neither can be called off"
 
 void check_install(struct check *check, const struct settings *settings,
                    const struct init_unit *unit)
 {
+    (void)settings;
     struct install_gate gate;
     char fix[INIT_UNIT_MAX + 32];
     if (unit->owner != INIT_OWNER_UNIT || !install_read_gate(unit->name, &gate))
@@ -46,14 +39,19 @@ void check_install(struct check *check, const struct settings *settings,
                   "bowout-gate.service is %s, so sshd and the applications would stop while a "
                   "reboot waits for its turn",
                   gate.exists ? "not active" : "missing");
+    else if (!gate.could_put_off)
+        check_add(check, "gate", FINDING_WARN, "upgrade systemd to 244 or later, and install again",
+                  "this systemd cannot put a wait off: " COST_OF_HOLD);
+    else if (!gate.puts_off)
+        check_add(check, "gate", FINDING_WARN, fix,
+                  "%s is not set up to put a wait off: " COST_OF_HOLD, unit->name);
     else
         check_add(check, "gate", FINDING_OK, NULL,
-                  "a reboot waits at bowout-gate.service, before anything stops");
+                  "a reboot or restart that has to wait does so before anything stops");
     if (gate.stale)
         check_add(
             check, "stop-commands", FINDING_WARN, fix,
             "the ExecStop= of %s has changed since bowout was installed in it, and the change "
             "may have no effect until the next install",
             unit->name);
-    check_limit(check, &gate, check_reboot_ms(settings), fix);
 }

@@ -100,6 +100,7 @@ int cmd_leave(struct invocation *invocation);
 int cmd_guard(struct invocation *invocation);
 int cmd_unlock(struct invocation *invocation);
 int cmd_proceed(struct invocation *invocation);
+int cmd_cancel(struct invocation *invocation);
 int cmd_run(struct invocation *invocation);
 int cmd_daemon(struct invocation *invocation);
 int cmd_hook(struct invocation *invocation);

@@ -6,6 +6,7 @@
 #include "os/events.h"
 #include "os/system.h"
 #include "run/host.h"
+#include "run/turn_record.h"
 #include "server/ask.h"
 #include "util/duration.h"
 #include "util/log.h"
@@ -157,7 +158,8 @@ static int after_command(const struct invocation *invocation, struct host *host,
         text_copy(host->outcome.fix, sizeof host->outcome.fix,
                   "keeping the slot, which halts the roll: repeat this command, or mend this "
                   "member and run `bowout resume`");
-    } else if (invocation->settings.no_resume || init_shutdown_pending()) {
+    } else if (invocation->settings.no_resume || init_shutdown_pending() ||
+               turn_record_has_reboot()) {
         set_result(host, EXIT_DONE, "slot-kept", "keeping the slot until the resume: %s",
                    invocation->settings.no_resume ? "--no-resume was given"
                                                   : "a shutdown is pending");

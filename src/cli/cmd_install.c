@@ -4,9 +4,11 @@
 #include "check/check.h"
 #include "cli/cli.h"
 #include "init/install.h"
+#include "os/system.h"
 #include "run/registration.h"
 #include "run/site_steps.h"
 #include "run/stop_event.h"
+#include "run/waiter.h"
 #include "server/memory.h"
 #include "server/node.h"
 #include "server/open.h"
@@ -329,6 +331,25 @@ int cmd_install(struct invocation *invocation)
     return ok ? EXIT_DONE : fail(invocation, &err);
 }
 
+/* A wait that went on without this server's protection could take it down out of turn. */
+static bool call_wait_off(const struct invocation *invocation, bool *changed, struct error *err)
+{
+    const struct settings *settings = &invocation->settings;
+    struct turn_record waiting;
+    char user[USER_NAME_MAX];
+    os_user_name(user, sizeof user);
+    if (!sources_installation(&invocation->sources, invocation->operands[0]) ||
+        !waiter_cancel(user, true, &waiting, err) || waiting.ask_count == 0)
+        return true;
+    for (size_t i = 0; i < waiting.ask_count; i++)
+        log_warning("%s waits for its turn, and %s called off: ask for it again if it is still "
+                    "wanted",
+                    ask_title(&waiting.asks[i]).text, settings->dry_run ? "would be" : "is now");
+    *changed = !settings->dry_run;
+    return settings->dry_run || (waiter_cancel(user, false, &waiting, err) &&
+                                 waiter_await_cancel(os_clock_ms() + settings->timeout_ms, err));
+}
+
 int cmd_uninstall(struct invocation *invocation)
 {
     struct buffer shown = {.limit = SHOWN_MAX};
@@ -336,7 +357,10 @@ int cmd_uninstall(struct invocation *invocation)
     bool changed = false;
     const char *name = invocation->operands[0];
     bool dry_run = invocation->settings.dry_run;
-    bool ok = install_remove(name, dry_run, &shown, &changed, &err);
+    bool called_off = false;
+    bool ok = call_wait_off(invocation, &called_off, &err) &&
+              install_remove(name, dry_run, &shown, &changed, &err);
+    changed |= called_off;
     if (ok && !dry_run)
         report_uninstalled(invocation, name);
     /* With no service manager there is nothing installed, but a server may be remembered. */

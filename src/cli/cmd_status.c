@@ -131,7 +131,7 @@ static void print_waiting(const struct hold_note *note)
         return;
     hold_note_describe(note, text, sizeof text);
     cli_print(note->held ? COLOUR_RED : COLOUR_YELLOW, "%s", note->held ? "held" : "waiting");
-    cli_print(COLOUR_NONE, " since %s: %s\n%s\n", note->since, text, HOLD_NOTE_ADVICE);
+    cli_print(COLOUR_NONE, " since %s: %s\n%s\n", note->since, text, hold_note_advice(note));
 }
 
 static json_t *reading_json(const struct reading *reading)

@@ -184,14 +184,14 @@ const struct command COMMANDS[] = {
     },
     {
         .name = "hook",
-        .usage = "stop|stopped|started|drain|shutdown|pre-stop [OPTIONS]",
+        .usage = "stop|stopped|started|drain|restart|shutdown|wait|pre-stop [OPTIONS]",
         .summary = "Entry points for systemd units and init scripts",
         .description = "hook stop takes a stop event: it does all that it can within its time, "
                        "says what it skipped, and stops the server. hook stopped tells a requested "
                        "stop from a crash. hook started runs the automatic resume. hook drain "
-                       "takes the turn before a unit's own stop commands. hook shutdown "
-                       "takes the turn of every installed server at the front of a reboot. "
-                       "hook pre-stop does that when a pod's preStop hook calls.",
+                       "takes the turn before a unit's own stop commands. hook restart and "
+                       "hook shutdown come before any unit stops, and ask hook wait for the "
+                       "host's turn. hook pre-stop takes that when a pod's preStop hook calls.",
         .examples = "bowout hook stop --pidfile /run/consul.pid\n"
                     "bowout hook started --pidfile /run/consul.pid &",
         .options = {{.name = "pidfile"},
@@ -331,6 +331,23 @@ const struct command COMMANDS[] = {
                     {.name = "dry-run"}},
         .run = cmd_proceed,
         .bit = CMD_PROCEED,
+    },
+    {
+        .name = "cancel",
+        .usage = "[--all] [OPTIONS]",
+        .summary = "Call off a restart or reboot that waits for its turn",
+        .description =
+            "Calls off this host's waiting restart or reboot. The server is not touched, and the "
+            "history has it. With --all it calls off every member's, from any member, and waits "
+            "until they have answered. It needs root. Exits 0 too if nothing waits, and 3 if a "
+            "stop has gone too far to be called off.",
+        .examples = "bowout cancel\n"
+                    "bowout cancel --all",
+        .options = {{.name = "all", .help = "Call off every member's."},
+                    {.name = "timeout", .help = "How long to wait for the answers."},
+                    {.name = "dry-run"}},
+        .run = cmd_cancel,
+        .bit = CMD_CANCEL,
     },
     {
         .name = "join",

@@ -1,5 +1,6 @@
 src_libbowout_a_SOURCES += \
 	%D%/cli.h \
+	%D%/cmd_cancel.c \
 	%D%/cmd_check.c \
 	%D%/cmd_daemon.c \
 	%D%/cmd_drain.c \

@@ -39,7 +39,7 @@ static bool start_log(const struct invocation *invocation, struct error *err)
         return true;
     err->kind = ERR_USAGE;
     if (!invocation->command ||
-        !(invocation->command->bit & (CMD_HOOK | CMD_RUN | CMD_DAEMON | CMD_PROCEED)))
+        !(invocation->command->bit & (CMD_HOOK | CMD_RUN | CMD_DAEMON | CMD_PROCEED | CMD_CANCEL)))
         return false;
     log_warning("%s", err->text);
     return true;

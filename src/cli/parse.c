@@ -130,7 +130,7 @@ static bool outlives_bad_settings(const struct invocation *invocation, bool only
 {
     unsigned command = invocation->command->bit;
     if (command != CMD_RUN)
-        return command & (CMD_HOOK | CMD_PROCEED | CMD_UNINSTALL);
+        return command & (CMD_HOOK | CMD_PROCEED | CMD_CANCEL | CMD_UNINSTALL);
     if (!only_the_file || (invocation->settings.config && !os_getenv("INVOCATION_ID")))
         return false;
     log_warning("going on in spite of a bad setting: %s", invocation->config_trouble.text);

@@ -28,7 +28,8 @@ enum {
     CMD_FREEZE = 1 << 17,
     CMD_THAW = 1 << 18,
     CMD_HANDOVER = 1 << 19,
-    CMD_ALL = (1 << 20) - 1,
+    CMD_CANCEL = 1 << 20,
+    CMD_ALL = (1 << 21) - 1,
 };
 
 enum option_type {

@@ -67,6 +67,7 @@ struct settings {
     bool watch;
     bool no_resume;
     bool dead;
+    bool all;
     const char *join;
     const char *env_file;
     bool archive_data;

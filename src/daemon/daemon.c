@@ -382,12 +382,12 @@ void daemon_serve(struct daemon *daemon, int64_t deadline)
     }
 }
 
-static void publish_wait(void *context, struct server *server, const struct hold_note *note)
+static void publish_wait(void *context, struct server *server, const struct hold_note *note, bool may_call)
 {
     struct daemon *daemon = context;
     daemon->report.waiting = *note;
     board_publish(daemon->board, &daemon->report);
-    metrics_on_wait(NULL, server, note);
+    metrics_on_wait(NULL, server, note, may_call);
 }
 
 void daemon_stop_event(struct daemon *daemon, const struct stop_event *event,

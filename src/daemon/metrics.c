@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "util/calendar.h"
@@ -253,8 +254,11 @@ void metrics_write_textfile(struct server *server, const struct status *status)
     write_textfile(server, status, &waiting);
 }
 
-void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note)
+void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note, bool may_call)
 {
+    struct error ignored;
     (void)unused;
-    write_textfile(server, NULL, note);
+    struct status *status = may_call && server->settings.textfile ? malloc(sizeof *status) : NULL;
+    write_textfile(server, status && status_gather(server, status, &ignored) ? status : NULL, note);
+    free(status);
 }

@@ -55,6 +55,10 @@ bool init_run_id(const char *name, char id[INIT_RUN_ID_MAX]);
 /* Queues a stop of the unit, and returns without waiting for it. */
 bool init_stop_unit(const struct init_unit *unit, struct error *err);
 
+/* Queues a start, which waits for a stop that is under way. With NULL: of the unit that we run in.
+ */
+bool init_start_unit(const char *name, struct error *err);
+
 enum init_stop_reason {
     INIT_STOP_UNKNOWN, /* the manager cannot be asked */
     INIT_STOP_NONE,    /* it was asked, and neither the unit nor the system is stopping */
@@ -68,11 +72,6 @@ enum init_stop_reason {
 /* Why is this unit stopping? With NULL: the unit that we run in. Bounded in time. */
 enum init_stop_reason init_read_stop_reason(const char *unit);
 
-/* For the gate, at the front of a shutdown: tells its reason, makes it known to a bowout that
- * cannot ask the manager, and before a reboot lets users log in. Outside a shutdown it changes
- * nothing. */
-enum init_stop_reason init_enter_shutdown(void);
-
 /* Has a shutdown yet to pass this host's gate? */
 bool init_gate_is_at_work(void);
 
@@ -83,6 +82,10 @@ bool init_shutdown_pending(void);
 void init_report_ready(void);
 void init_report_stopping(int64_t budget_ms);
 void init_report_status(const char *line);
+
+/* For a service that no stop job waits for: that it does not hang. Call it at least every minute.
+ * From the first call, init_report_stopping() does nothing. */
+void init_report_alive(void);
 
 /* Does init_report_stopping() reach a manager, which then waits for longer? */
 bool init_extends_limit(void);

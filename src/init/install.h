@@ -22,7 +22,7 @@ struct install_request {
     const char *workdir;  /* Windows; NULL for the server's folder */
     const char *log_file; /* NULL if none was given */
     int64_t budget_ms;    /* wait + timeout + kill-after */
-    int64_t reboot_ms;    /* the longest that this server may keep a reboot waiting, or NEVER */
+    int64_t reboot_ms;    /* Windows: the longest that it may keep a shutdown waiting, or NEVER */
     bool exits_1_on_stop; /* the server answers its stop signal with status 1 */
     bool follows_signal;  /* the policy is `auto`: whether it leaves is up to that signal */
     bool for_pod;         /* the unit runs the kubelet, and the server is a static pod */
@@ -50,9 +50,7 @@ struct installed {
     const char *state_dir; /* the folder that install made for a wrapper's account; else NULL */
     const char *program;   /* the first word of the server's command line; NULL if not known */
     bool by_install;       /* and not wired by hand */
-    /* As in struct install_request. Both are 0 for a set-up that install did not give a gate. */
-    int64_t budget_ms;
-    int64_t reboot_ms;
+    int64_t budget_ms;     /* as in struct install_request; 0 if install did not give it a gate */
     const char *stop_commands; /* the unit's own at the time of such an install, one a line */
 };
 
@@ -66,8 +64,8 @@ struct install_gate {
     bool stale;    /* the unit's own stop commands have changed since the install */
     bool exists;
     bool active;
-    int64_t others_ms; /* how long the host's other servers may keep a reboot waiting */
-    int64_t limit_ms;  /* after which the manager forces a reboot, or NEVER */
+    bool puts_off;       /* a reboot, and the unit's restart, wait outside the manager's queue */
+    bool could_put_off; /* the manager is new enough for that */
 };
 
 /* False if the system has no gates, cannot be asked, or has no set-up for that unit. */

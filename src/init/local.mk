@@ -1,6 +1,7 @@
 src_libbowout_a_SOURCES += \
 	%D%/init.h \
 	%D%/install.h \
+	%D%/jobs.h \
 	%D%/limits.h \
 	%D%/next_start.h \
 	%D%/variables.h

@@ -1,157 +1,169 @@
 #include "run/gate.h"
 
-#include <string.h>
-
 #include "discover/kubelet.h"
+#include "init/jobs.h"
 #include "os/events.h"
 #include "os/file.h"
 #include "os/system.h"
-#include "run/stop_event.h"
-#include "server/local_servers.h"
+#include "run/waiter.h"
 #include "server/node.h"
 #include "util/duration.h"
 #include "util/log.h"
 
-#define POLL_MS 100
+/* No unit can start while a reboot stands at the gate. A turn that nothing is in the way of takes
+ * less than this, and one that takes longer only makes the reboot come twice. */
+#define PATIENCE_MS SECONDS(5)
+#define WAITER_STOP_MS SECONDS(10)
+#define POLL_MS 50
 
-struct gate {
-    size_t count;
-    struct server *servers[LOCAL_SERVERS_MAX];
-    bool out_of_time; /* for one server, and so for the host */
-    int64_t deadline; /* at which the servers are stopped whatever we do, or NEVER */
-    struct stop_watch watch;
-    struct outcome *outcome;
-};
-
-static void fit(struct request *request, int64_t deadline)
+static void conclude(struct outcome *outcome, const char *code, const char *why)
 {
-    if (deadline < NEVER)
-        stop_event_fit(request, duration_max(deadline - os_clock_ms(), 1), false);
+    outcome->code = code;
+    text_copy(outcome->why, sizeof outcome->why, why);
+    log_info("%s", why);
 }
 
-static void run_ahead(struct gate *gate, struct server *server, enum extent extent)
+/* A shutdown stops the servers anyway, so it takes the place of their restarts. */
+static void drop_restarts(struct turn_record *record)
 {
-    static const struct stop_event REBOOT = {.reason = INIT_STOP_REBOOT, .ahead = true};
-    struct request request;
-    struct outcome outcome;
-    if (gate->watch.dropped)
-        return;
-    stop_event_prepare(server, &REBOOT, &request);
-    fit(&request, gate->deadline);
-    bool was_forced = request.waived[0];
-    request.extent = extent;
-    if (gate->out_of_time)
-        text_copy(request.waived, sizeof request.waived, WAIVED_ALWAYS);
-    run_watched(server, &request, &gate->watch, &outcome);
-    if (outcome.exit_code != EXIT_DONE)
-        log_warning("not holding the reboot for %s: %s", server_name(server), outcome.why);
-    gate->out_of_time |= outcome.out_of_time && !was_forced;
-    gate->outcome->changed |= outcome.changed;
-    gate->outcome->skipped |= outcome.skipped;
-}
-
-static void take_turns(struct gate *gate)
-{
-    for (size_t i = 1; i < gate->count; i++)
-        gate->servers[i - 1]->next_down = gate->servers[i];
-    for (size_t i = 0; i < gate->count && !gate->watch.dropped; i++) {
-        log_info("taking the turn of %s before the reboot", server_name(gate->servers[i]));
-        run_ahead(gate, gate->servers[i], i + 1 < gate->count ? EXTENT_SLOT : EXTENT_GATE);
-    }
-    /* Their proofs are as old as the wait for the last slot, so they are made again. */
-    for (size_t i = 0; i + 1 < gate->count; i++)
-        run_ahead(gate, gate->servers[i], EXTENT_GATE);
-}
-
-static void gather(struct gate *gate, const struct server_choice *choice,
-                   struct local_servers *local_servers)
-{
-    struct error error;
-    if (!local_servers_open(choice, local_servers, &error))
-        log_warning("going on in spite of this: %s", error.text);
-    for (size_t i = 0; i < local_servers->count; i++) {
-        struct server *server = local_servers->servers[i];
-        if (server->installation && server_has_cluster(server) && !server_is_down(server))
-            gate->servers[gate->count++] = server;
+    struct error err;
+    for (size_t i = record->ask_count; i-- > 0;) {
+        const struct ask *ask = &record->asks[i];
+        if (ask->reason != INIT_STOP_RESTART)
+            continue;
+        if (!init_release_restart(ask->unit, false, &err))
+            log_warning("%s", err.text);
+        turn_record_remove(record, ask);
     }
 }
 
-static void run_now(const struct gate *gate, struct server *server, const struct stop_event *event)
+/* A second request joins the first. False if the waiter cannot be asked. */
+static bool ask_waiter(const char *target)
 {
-    struct request request;
-    struct outcome outcome;
-    stop_event_prepare(server, event, &request);
-    if (event->ahead && server_unit(server)->contains)
-        request.extent = EXTENT_TURN;
-    fit(&request, gate->deadline);
-    run_sequence(server, &request, &outcome);
-    run_log_outcome(&outcome);
+    struct turn_record record;
+    struct error err;
+    struct ask ask = {.reason = INIT_STOP_REBOOT, .began = os_clock_ms()};
+    struct os_lock *lock = turn_record_lock(&record, &err);
+    const struct ask *earlier = turn_record_find(&record, NULL);
+    bool is_first = record.ask_count == 0;
+    if (earlier && earlier->reason == INIT_STOP_REBOOT && earlier->stage != ASK_CANCELLED)
+        ask = *earlier;
+    text_copy(ask.unit, sizeof ask.unit, target);
+    if (lock)
+        drop_restarts(&record);
+    bool ok = lock && turn_record_put(&record, &ask) && turn_record_write(&record, &err) &&
+              (ask.stage == ASK_GRANTED || init_start_waiter(is_first, &err));
+    os_lock_release(lock);
+    if (!ok)
+        log_warning("the reboot cannot be put off, so it is held: %s", err.text);
+    return ok;
 }
 
-static bool is_to_leave(const struct server *server, enum init_stop_reason reason)
+static void await_waiter(void)
 {
-    const char *policy = server->settings.policy;
-    return text_equal(policy, "leave") ||
-           (reason == INIT_STOP_POWEROFF && text_equal(policy, "leave-on-poweroff"));
-}
-
-/* Past the gate, a container's scope or daemon is stopped without waiting for its unit, and a pod
- * has none. So what is left of the stop event comes now: the turn, unless a reboot has taken that,
- * and a container's leave. */
-static void see_containers_off(const struct gate *gate, enum init_stop_reason reason)
-{
-    bool needs_turn = reason == INIT_STOP_POWEROFF || reason == INIT_STOP_STOP;
-    for (size_t i = 0; i < gate->count; i++) {
-        struct server *server = gate->servers[i];
-        bool contained = gate->deadline == NEVER && server_unit(server)->contains;
-        if (needs_turn && (contained || (server->process && node_runs(server))))
-            run_now(gate, server, &(struct stop_event){.reason = reason, .ahead = true});
-        if (contained && is_to_leave(server, reason))
-            run_now(gate, server, &(struct stop_event){.reason = reason, .no_signal = true});
+    struct turn_record record;
+    const struct ask *ask = NULL;
+    for (int64_t deadline = os_clock_ms() + PATIENCE_MS;;) {
+        turn_record_read(&record);
+        ask = turn_record_find(&record, NULL);
+        if (!ask || ask->stage != ASK_QUEUED || os_clock_ms() >= deadline || os_events_poll() > 0)
+            return;
+        os_events_wait(os_clock_ms() + POLL_MS);
     }
 }
 
-/* As gate_pass(), for servers that will be stopped by `deadline`. A pod's hook comes here before
- * the shutdown reaches the gate. */
-static void pass(const struct server_choice *choice, enum init_stop_reason reason, int64_t deadline,
-                 struct outcome *outcome)
+/* Under the lock, so that the waiter cannot queue its own reboot before this one is cancelled.
+ * Returns what the shutdown has become: INIT_STOP_NONE if it does not go on. */
+static enum init_stop_reason pass_or_put_off(struct outcome *outcome)
 {
-    struct gate gate = {.deadline = deadline, .watch.reason = INIT_STOP_REBOOT, .outcome = outcome};
-    struct local_servers local_servers;
-    *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
-    text_copy(outcome->why, sizeof outcome->why, "the machine is not rebooting");
-    if (reason != INIT_STOP_REBOOT && reason != INIT_STOP_POWEROFF && reason != INIT_STOP_STOP)
-        return;
-    gather(&gate, choice, &local_servers);
-    if (reason == INIT_STOP_REBOOT) {
-        take_turns(&gate);
-        if (gate.watch.dropped)
-            reason = init_enter_shutdown();
-        else
-            outcome->code = "drained";
-        text_copy(outcome->why, sizeof outcome->why,
-                  gate.watch.dropped ? "the reboot was cancelled, or has become a power-off"
-                                     : "the reboot goes on");
-        log_info("%s", outcome->why);
+    struct turn_record record;
+    struct error err;
+    char target[INIT_UNIT_MAX];
+    struct os_lock *lock = turn_record_lock(&record, &err);
+    struct ask *ask = turn_record_find(&record, NULL);
+    enum init_stop_reason reason = init_read_shutdown(target);
+    reason = reason == INIT_STOP_UNKNOWN ? INIT_STOP_REBOOT : reason;
+    if (reason == INIT_STOP_REBOOT && !(ask && ask->stage == ASK_GRANTED)) {
+        if (ask && ask_waits(ask))
+            waiter_put_off(ask, "this host does not have its turn yet");
+        else if (!init_cancel_shutdown(&err))
+            log_error("%s", err.text);
+        /* The waiter's own start may have been among the jobs. */
+        if (!init_start_waiter(false, &err))
+            log_error("%s", err.text);
+        reason = INIT_STOP_NONE;
+    } else if (reason == INIT_STOP_NONE && !(ask && ask->stage == ASK_PUT_OFF)) {
+        init_rearm_gates(); /* after `systemctl cancel` */
     }
+    if (reason == INIT_STOP_NONE)
+        conclude(outcome, "not-a-reboot", "the machine goes on running");
+    turn_record_commit(&record, lock);
+    return reason;
+}
+
+/* Forgets whatever was waiting. A bowout that cannot ask the manager learns from the record why its
+ * server is stopped. With INIT_STOP_NONE, that is taken back. */
+static void record_shutdown(enum init_stop_reason reason, const char *target)
+{
+    struct turn_record record;
+    struct error err;
+    struct ask ask = {.reason = reason, .stage = ASK_GRANTED, .began = os_clock_ms()};
+    text_copy(ask.unit, sizeof ask.unit, target);
+    struct os_lock *lock = turn_record_lock(&record, &err);
+    const struct ask *earlier = turn_record_find(&record, NULL);
+    if (!lock)
+        log_warning("%s", err.text);
+    if (earlier && ask_waits(earlier) && reason != INIT_STOP_REBOOT)
+        log_info("%s that was waiting is forgotten", ask_title(earlier).text);
+    drop_restarts(&record);
+    record.ask_count = 0;
     if (reason != INIT_STOP_NONE)
-        see_containers_off(&gate, reason);
-    local_servers_close(&local_servers);
+        (void)turn_record_put(&record, &ask);
+    turn_record_commit(&record, lock);
+}
+
+static void hold_shutdown(const struct server_choice *choice, enum init_stop_reason reason,
+                          const char *target, struct outcome *outcome)
+{
+    record_shutdown(reason, target);
+    init_stop_now(NULL, os_clock_ms() + WAITER_STOP_MS);
+    enum init_stop_reason became = gate_hold(choice, reason, NEVER, outcome);
+    if (became != reason)
+        record_shutdown(became, "");
+    if (became == INIT_STOP_NONE)
+        init_rearm_gates();
+    else if (became == INIT_STOP_REBOOT)
+        conclude(outcome, "drained", "the reboot goes on");
 }
 
 void gate_pass(const struct server_choice *choice, struct outcome *outcome)
 {
-    pass(choice, init_enter_shutdown(), NEVER, outcome);
+    char target[INIT_UNIT_MAX];
+    enum init_stop_reason reason = init_read_shutdown(target);
+    *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-a-reboot"};
+    text_copy(outcome->why, sizeof outcome->why, "the machine is not rebooting");
+    if (reason == INIT_STOP_REBOOT && init_has_waiter() && ask_waiter(target)) {
+        await_waiter();
+        reason = pass_or_put_off(outcome);
+        if (reason == INIT_STOP_REBOOT) {
+            init_stop_now(NULL, 0);
+            gate_leave_containers(choice);
+            conclude(outcome, "drained", "the reboot goes on");
+            return;
+        }
+    }
+    if (reason == INIT_STOP_REBOOT || reason == INIT_STOP_POWEROFF || reason == INIT_STOP_STOP)
+        hold_shutdown(choice, reason, target, outcome);
 }
 
-/* When the kubelet will signal etcd, whatever we say; NEVER if that is not known. */
+/* When the kubelet will signal etcd, whatever we say; very late if that is not known. */
 static int64_t find_deadline(const struct sources *sources)
 {
     const struct node_kind *kind = node_kind_here(sources);
     struct kubelet_shutdown shutdown;
     struct error ignored;
     if (!kind || !node_read_shutdown(kind, &shutdown, &ignored))
-        return NEVER;
+        return NEVER - 1;
     return os_clock_ms() + duration_min(shutdown.pod_ms, shutdown.kubelet_ms);
 }
 
@@ -174,23 +186,17 @@ static struct os_lock *await_lock(void)
 static void take_turn_once(const struct server_choice *choice, enum init_stop_reason reason,
                            struct outcome *outcome)
 {
-    char path[OS_PATH_MAX];
-    char boot[BOOT_ID_MAX];
-    struct buffer done_in = {.limit = BOOT_ID_MAX};
-    struct error err;
+    struct turn_record record;
     int64_t deadline = find_deadline(choice->sources);
     struct os_lock *lock = await_lock();
-    os_boot_id(boot, sizeof boot);
-    text_format(path, sizeof path, "%s/pre-stop.done", os_folder_of_boot());
-    if (os_file_read(path, &done_in, &err) && text_equal(buffer_text(&done_in), boot)) {
-        outcome->code = "drained";
-        text_copy(outcome->why, sizeof outcome->why, "another pod's hook has taken the turn");
+    turn_record_read(&record);
+    if (record.pass_count > 0) {
+        conclude(outcome, "drained", "this node has its turn already");
     } else {
-        pass(choice, reason, deadline, outcome);
-        if (!os_file_write(path, boot, strlen(boot), 0644, &err))
-            log_warning("%s", err.text);
+        (void)gate_hold(choice, reason, deadline, outcome);
+        conclude(outcome, "drained",
+                 reason == INIT_STOP_REBOOT ? "the reboot goes on" : "the shutdown goes on");
     }
-    buffer_free(&done_in);
     os_lock_release(lock);
 }
 

@@ -43,22 +43,27 @@ static void enqueue(struct local_history *local_history, const struct history_en
     local_history->pending[at] = *entry;
 }
 
-static void flush(struct local_history *local_history, struct server *server,
-                  const struct event *event)
+static void write_pending(struct local_history *local_history, struct server *server,
+                          const char *id, int64_t deadline)
 {
-    int64_t deadline = duration_min(records_deadline(server), event->hard_end);
     struct error error;
-    if (event->outcome->skipped & STEP_IDENTIFY)
-        return;
     while (local_history->pending_count > 0) {
         const struct history_entry *entry = local_history->pending;
         bool is_turn = entry->queued_ms != HISTORY_UNKNOWN;
-        if (!records_add_history(server, deadline, entry, is_turn ? event->self->id : "", &error)) {
+        if (!records_add_history(server, deadline, entry, is_turn ? id : "", &error)) {
             log_info("the history will be written later: %s", error.text);
             return;
         }
         drop_oldest(local_history);
     }
+}
+
+static void flush(struct local_history *local_history, struct server *server,
+                  const struct event *event)
+{
+    if (!(event->outcome->skipped & STEP_IDENTIFY))
+        write_pending(local_history, server, event->self->id,
+                      duration_min(records_deadline(server), event->hard_end));
 }
 
 static struct history_entry make_entry(const struct server *server, const struct event *event)
@@ -100,6 +105,26 @@ void history_writer_proceed(struct history_writer *writer, struct server *server
                 event->next->waiting_for);
     enqueue(load(writer, server), &entry);
     tell_journal(&entry);
+}
+
+void history_writer_cancel(struct server *server, const char *user, const char *what)
+{
+    struct history_entry entry = {
+        .kind = "cancel", .queued_ms = HISTORY_UNKNOWN, .down_ms = HISTORY_UNKNOWN};
+    const struct identity *self = &server->state.self;
+    if (!server->backend || server->target.known_client || self->client)
+        return;
+    text_format(entry.id, sizeof entry.id, "%llx-%lx", (long long)calendar_now_ms(),
+                os_process_own_pid());
+    calendar_now(entry.at);
+    text_copy(entry.member, sizeof entry.member, self->name[0] ? self->name : server->target.member);
+    text_copy(entry.user, sizeof entry.user, user[0] ? user : "init");
+    text_format(entry.reason, sizeof entry.reason, "%s was called off", what);
+    tell_journal(&entry);
+    struct local_history local_history = server->state.local_history;
+    enqueue(&local_history, &entry);
+    write_pending(&local_history, server, self->id, records_deadline(server));
+    notes_local_history(server, &local_history);
 }
 
 /* A drain, a reboot's gate and the stop event that follows are one turn. */

@@ -17,6 +17,9 @@ struct history_writer {
 void history_writer_proceed(struct history_writer *writer, struct server *server,
                             const struct event *event, const char *user);
 
+/* A restart or reboot that waited has been called off. `user` is "" if that is not known. */
+void history_writer_cancel(struct server *server, const char *user, const char *what);
+
 void history_writer_observe(struct history_writer *writer, struct server *server,
                             const struct event *event);
 

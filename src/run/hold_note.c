@@ -14,6 +14,7 @@
 
 #define PREFIX "stop-"
 #define GIVER_SUFFIX ".by"
+#define PROCEED_ADVICE "`bowout proceed` lets it go, at the risk of an outage"
 #define NOTE_MAX ((size_t)16 << 10)
 
 static const char *const SUFFIXES[] = {
@@ -25,11 +26,11 @@ static const char *const SUFFIXES[] = {
 static char *encode(const struct hold_note *note)
 {
     json_t *json = json_pack(
-        "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:I, s:b}", "writer", mark_encode(&note->writer),
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:I, s:b, s:b, s:b}", "writer", mark_encode(&note->writer),
         "server", report_string(note->server), "member", report_string(note->member), "member_id",
         report_string(note->member_id), "endpoint", report_string(note->endpoint), "reason",
         report_string(note->reason), "waiting_for", report_string(note->waiting_for), "since",
-        note->since, "until", (json_int_t)note->until, "held", note->held);
+        note->since, "until", (json_int_t)note->until, "held", note->held, "can_cancel", note->can_cancel, "put_off", note->put_off);
     char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return text;
@@ -40,7 +41,9 @@ static bool decode(const struct buffer *text, struct hold_note *note)
     json_t *json = json_loadb(buffer_text(text), text->length, 0, NULL);
     json_int_t until = json_integer_value(json_object_get(json, "until"));
     *note = (struct hold_note){.until = duration_min(duration_max(until, 0), NEVER),
-                               .held = json_is_true(json_object_get(json, "held"))};
+                               .held = json_is_true(json_object_get(json, "held")),
+.can_cancel = json_is_true(json_object_get(json, "can_cancel")),
+.put_off = json_is_true(json_object_get(json, "put_off"))};
     report_read_text(json, "server", note->server, sizeof note->server);
     report_read_text(json, "member", note->member, sizeof note->member);
     report_read_text(json, "member_id", note->member_id, sizeof note->member_id);
@@ -249,8 +252,13 @@ void hold_note_of(const struct server *server, struct hold_note *note)
 
 void hold_note_describe(const struct hold_note *note, char *out, size_t size)
 {
-    text_format(out, size, "the stop of %s (%s) is %s for %s", note->member, note->reason,
-                note->held ? "held, waiting" : "waiting", note->waiting_for);
+    text_format(out, size, "the stop of %s (%s) is %s%swaiting for %s", note->member, note->reason,
+                note->held ? "held, " : "", note->put_off ? "put off, " : "", note->waiting_for);
+}
+
+const char *hold_note_advice(const struct hold_note *note)
+{
+    return note->can_cancel ? "`bowout cancel` calls it off, and " PROCEED_ADVICE : PROCEED_ADVICE;
 }
 
 json_t *hold_note_report(const struct hold_note *note)
@@ -259,9 +267,9 @@ json_t *hold_note_report(const struct hold_note *note)
         return json_null();
     int64_t left = duration_max(note->until - os_clock_ms(), 0);
     return json_pack(
-        "{s:o, s:o, s:I, s:o, s:b, s:o, s:o, s:o, s:s}", "server", report_string(note->server),
+        "{s:o, s:o, s:I, s:o, s:b, s:b, s:o, s:o, s:o, s:s}", "server", report_string(note->server),
         "member", report_string(note->member), "pid", (json_int_t)note->writer.pid, "reason",
-        report_string(note->reason), "held", note->held, "waiting_for",
+        report_string(note->reason), "held", note->held, "put_off", note->put_off, "waiting_for",
         report_string(note->waiting_for), "since", report_string(note->since), "left_ms",
-        note->until < NEVER ? json_integer(left) : json_null(), "fix", HOLD_NOTE_ADVICE);
+        note->until < NEVER ? json_integer(left) : json_null(), "fix", hold_note_advice(note));
 }

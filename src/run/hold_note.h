@@ -30,6 +30,8 @@ struct hold_note {
     char since[SLOT_SINCE_MAX]; /* when the wait began */
     int64_t until;              /* os_clock_ms(), or NEVER */
     bool held;                  /* it has outlasted --wait */
+    bool can_cancel;
+    bool put_off;
 };
 
 /* For the writer. The first write chooses `place`, which starts zeroed. */
@@ -63,7 +65,8 @@ bool hold_note_give_permit(const struct state_store *place, enum permit permit, 
 
 /* "the stop of n1 is held (reboot by the init system), waiting for our turn: ..." */
 void hold_note_describe(const struct hold_note *note, char *out, size_t size);
-#define HOLD_NOTE_ADVICE "`bowout proceed` lets it go, at the risk of an outage"
+/* What a person can do about it. */
+const char *hold_note_advice(const struct hold_note *note);
 
 /* As `status --json` has it: null where nothing waits. The caller owns it. */
 json_t *hold_note_report(const struct hold_note *note);

@@ -88,69 +88,65 @@ void host_drain_request(struct server *server, const char *program, struct reque
         text_append(request->reason, sizeof request->reason, " -- %s", program);
 }
 
-static bool take_turn(struct host *host, size_t index, const char *program, int64_t began)
+/* Keeps the locks that it takes. */
+static bool prepare_drain(struct host *host, size_t index, const char *program, int64_t began,
+                          struct request *request)
 {
     struct server *server = host->local_servers.servers[index];
-    struct request request;
-    host_drain_request(server, program, &request);
-    request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
-    request.extent = index + 1 < host->local_servers.count ? EXTENT_SLOT : EXTENT_ALL;
-    if (!request.dry_run)
-        host->locks[index] = drain_lock_take(server, &request, &host->outcomes[index]);
-    return (request.dry_run || host->locks[index]) && run_on(host, index, &request);
+    host_drain_request(server, program, request);
+    request->wait_ms = duration_max(request->wait_ms - (os_clock_ms() - began), 0);
+    if (!request->dry_run)
+        host->locks[index] = drain_lock_take(server, request, &host->outcomes[index]);
+    return request->dry_run || host->locks[index];
 }
 
-static bool hand_over(struct host *host, size_t index, const char *program)
+void host_give_back_slot(struct server *server, struct outcome *outcome)
 {
     struct request request;
-    host_drain_request(host->local_servers.servers[index], program, &request);
-    request.wait_ms = 0;
-    request.snapshot = false;
-    return request.dry_run || run_on(host, index, &request);
+    server->interruption.stops_seen = os_events_poll();
+    run_request(server, GOAL_RESUME, RUN_COMMAND, &request);
+    request.wait_ms = request.timeout_ms;
+    request.force = true; /* nothing has stopped, so no step of the site's may keep the slot */
+    if (!server->state.site.before_stop)
+        request.site.after_start_ms = 0;
+    run_sequence(server, &request, outcome);
+    run_log_outcome(outcome);
 }
 
 void host_give_back(struct host *host)
 {
     for (size_t i = host->local_servers.count; i-- > 0;) {
-        struct server *server = host->local_servers.servers[i];
         struct outcome *taken = &host->outcomes[i];
-        struct request request;
         struct outcome outcome;
         if (!taken->took_slot || !taken->changed)
             continue;
-        server->interruption.stops_seen = os_events_poll();
-        run_request(server, GOAL_RESUME, RUN_COMMAND, &request);
-        request.wait_ms = request.timeout_ms;
-        request.force = true; /* nothing has stopped, so no step of the site's may keep the slot */
-        if (!server->state.site.before_stop)
-            request.site.after_start_ms = 0;
-        run_sequence(server, &request, &outcome);
-        run_log_outcome(&outcome);
+        host_give_back_slot(host->local_servers.servers[i], &outcome);
         taken->changed = outcome.exit_code != EXIT_DONE || taken->transfer == TRANSFER_DONE;
     }
-}
-
-static bool abandon(struct host *host, size_t culprit)
-{
-    if (host->local_servers.count > 1)
-        host_give_back(host);
-    return sum_up(host, culprit);
 }
 
 bool host_drain(struct host *host, const char *program)
 {
     size_t count = host->local_servers.count;
+    size_t speaker = count - 1;
+    struct request requests[LOCAL_SERVERS_MAX];
     int64_t began = os_clock_ms();
-    for (size_t i = 0; i < count; i++) {
-        if (count > 1)
-            log_info("draining %s", server_name(host->local_servers.servers[i]));
-        if (!take_turn(host, i, program, began))
-            return abandon(host, i);
+    for (size_t i = 0; i < count; i++)
+        if (!prepare_drain(host, i, program, began, &requests[i]))
+            return sum_up(host, i);
+    for (size_t i = 0; count > 1 && i < count; i++)
+        log_info("draining %s", server_name(host->local_servers.servers[i]));
+    run_together(count, host->local_servers.servers, requests, NULL, host->outcomes);
+    for (size_t i = count; i-- > 0;) {
+        struct outcome *outcome = &host->outcomes[i];
+        if (outcome->called_off) {
+            outcome->exit_code = outcome->changed ? EXIT_FAILED : EXIT_REFUSED;
+            outcome->code = "not-tried";
+        } else if (outcome->exit_code != EXIT_DONE) {
+            speaker = i;
+        }
     }
-    for (size_t i = 0; i + 1 < count; i++)
-        if (!hand_over(host, i, program))
-            return abandon(host, i);
-    return sum_up(host, count - 1);
+    return sum_up(host, speaker);
 }
 
 static bool is_to_come(const struct server *server)

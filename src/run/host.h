@@ -18,8 +18,8 @@ bool host_open(const struct server_choice *choice, enum goal goal, struct host *
                struct error *err);
 void host_close(struct host *host);
 
-/* All or none: no leadership moves until every slot is held, and after a refusal the slots that
- * were taken are given back. `program`, for a guard, is named in the default reason. */
+/* All or none: no leadership moves until every slot is owned, and none is kept in a wait or after a
+ * refusal. `program`, for a guard, is named in the default reason. */
 bool host_drain(struct host *host, const char *program);
 
 /* What host_drain() asks of one server. */
@@ -27,6 +27,7 @@ void host_drain_request(struct server *server, const char *program, struct reque
 
 /* Gives back the slots that host_drain() took, when nothing has been stopped. */
 void host_give_back(struct host *host);
+void host_give_back_slot(struct server *server, struct outcome *outcome);
 
 /* Runs one goal on each server, whatever becomes of the others. A resume first waits for a server
  * that has not started. */

@@ -122,8 +122,7 @@ void notes_left(struct server *server, const struct event *event)
 static void waive(struct local_state *state, const struct event *event)
 {
     text_copy(state->waiver.boot, sizeof state->waiver.boot, event->request->boot);
-    text_copy(state->waiver.epoch, sizeof state->waiver.epoch,
-              is_ahead(event->request) ? WAIVED_ALWAYS : slot_epoch(event->slot));
+    text_copy(state->waiver.epoch, sizeof state->waiver.epoch, slot_epoch(event->slot));
 }
 
 static void set_prepared(struct local_state *state, const void *context)
@@ -161,24 +160,20 @@ static void set_stop(struct local_state *state, const struct note *note)
     const struct outcome *outcome = event->outcome;
     bool is_echo =
         request_is_stop_event(request) && event->process->prepared; /* the command records it */
-    bool is_last = request->extent != EXTENT_SLOT && (!is_ahead(request) || note->is_pod);
-    if (!is_echo && is_last)
+    bool is_last = !is_ahead(request) || note->is_pod;
+    if (!is_echo && is_last && !outcome->called_off)
         count(&state->counts, outcome);
     state->left |= outcome->left;
     state->drained |= outcome->drained;
     if (!outcome->drained)
         return;
-    if (!is_echo)
+    if (!is_echo && !is_ahead(request))
         state->waiver = (struct waiver){0};
-    if (request->goal == GOAL_DRAIN || is_ahead(request)) {
-        if (request->preflight == PREFLIGHT_ALLOW || is_ahead(request))
-            text_copy(state->no_return_boot, sizeof state->no_return_boot, request->boot);
-        /* The gate has waited for all that the server's own stop event could wait for. */
-        bool spent = outcome->out_of_time || (outcome->skipped & (STEP_SLOT | STEP_PROOF));
-        if (is_ahead(request) ? spent : request->force)
-            waive(state, event);
-    }
-    if (request->goal != GOAL_DRAIN && !is_echo && (is_last || !is_ahead(request))) {
+    if (request->goal == GOAL_DRAIN && request->preflight == PREFLIGHT_ALLOW)
+        text_copy(state->no_return_boot, sizeof state->no_return_boot, request->boot);
+    if (request->goal == GOAL_DRAIN && request->force)
+        waive(state, event);
+    if (request->goal != GOAL_DRAIN && !is_echo && is_last) {
         calendar_now(state->last_stop.when);
         text_copy(state->last_stop.why, sizeof state->last_stop.why, outcome->why);
         state->last_stop.skipped = outcome->skipped & ~outcome->moot;

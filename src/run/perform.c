@@ -1,22 +1,15 @@
 /* The loop that carries out the sequence's actions on a real server and a real process. */
-#include <inttypes.h>
+#include "run/perform.h"
+
 #include <stdlib.h>
 
-#include "core/sequence.h"
 #include "os/events.h"
 #include "os/system.h"
-#include "run/history_writer.h"
 #include "run/identify.h"
 #include "run/notes.h"
-#include "run/progress.h"
-#include "run/registration.h"
-#include "run/run.h"
-#include "run/site_steps.h"
-#include "run/slot_watch.h"
 #include "run/snapshot.h"
 #include "server/ask.h"
 #include "server/ownership.h"
-#include "server/preflight.h"
 #include "server/records.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
@@ -26,29 +19,6 @@
 
 /* For a server whose cluster could not be found: it is only ever asked who it is. */
 static const struct capabilities UNRESOLVED = {.product = "the server", .call_ms = SECONDS(3)};
-
-struct run {
-    struct server *server;
-    struct sequence seq;
-    struct request request;
-    struct capabilities capabilities;
-    struct event latest; /* how the run stands */
-    struct result result;
-    struct identity identity;
-    struct process_report process;
-    struct cluster_view view;
-    struct slot slot;
-    struct progress progress;
-    enum permit permit; /* that `bowout proceed` has given */
-    struct preflight_cache preflight_cache;
-    struct site_runner site;
-    struct history_writer history_writer;
-    struct registration registration;
-    struct slot_watch slot_watch;
-    struct restarted_members restarted;
-    bool in_doubt; /* the credentials or the server's files may be why a call has failed */
-    bool signalled;
-};
 
 static void say(void *context, enum log_level level, const char *line)
 {
@@ -192,6 +162,38 @@ static bool call_backend(struct run *run, struct error *err)
     }
 }
 
+/* A yes stands until the sequence has heard it. After that, everything is to be put back. */
+static bool ask_watch(struct run *run, enum run_moment moment)
+{
+    if (!run->watch || run->seq.outcome.called_off)
+        return false;
+    if (run->called_off)
+        return true;
+    struct interruption *interruption = &run->server->interruption;
+    interruption->barred = true; /* its own calls must not lead back here */
+    run->called_off = run->watch->calls_off(run->watch, &run->latest, moment);
+    interruption->barred = false;
+    return run->called_off;
+}
+
+static bool is_called_off(void *run)
+{
+    return ask_watch(run, RUN_BUSY);
+}
+
+/* Between two attempts there is time for other calls. The attempt still gets all of its own. */
+static bool use_pause(struct run *run, struct error *err)
+{
+    int64_t began = os_clock_ms();
+    if (ask_watch(run, RUN_PAUSED))
+        return error_set(err, ERR_INTERRUPTED, "called off");
+    progress_pause(&run->progress, run->server, &run->latest);
+    int64_t now = os_clock_ms();
+    if (now > began + TICK_MS && now > run->seq.action.not_before)
+        sequence_resume(&run->seq, now);
+    return true;
+}
+
 /* A stop event listens for `bowout proceed` meanwhile. */
 static bool sleep_until(void *context, int64_t end, struct error *err)
 {
@@ -208,6 +210,8 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
             progress_drop_note(&run->progress, run->server);
             return error_set(err, ERR_INTERRUPTED, "interrupted");
         }
+        if (action->between_attempts && os_clock_ms() < end && !use_pause(run, err))
+            return false;
         int64_t until = duration_min(end, os_clock_ms() + PAUSE_SLICE_MS);
         bool rang = false;
         if (!slot_watch_sleep(&run->slot_watch, run->server->net, until, &rang, err))
@@ -358,6 +362,7 @@ static void take_step(struct run *run)
         recall_restarted(run);
         recall_size(run);
     }
+    result->called_off = error->kind == ERR_INTERRUPTED && run->called_off;
     if (error->kind == ERR_INTERRUPTED && os_events_poll() > server->interruption.stops_seen)
         server->interruption.stops_seen++;
     server_blame_credentials(server, error);
@@ -370,112 +375,29 @@ static void take_step(struct run *run)
     sequence_step(&run->seq, result);
 }
 
-static bool settle_membership(const struct server *server, struct request *request,
-                              struct error *err)
-{
-    static const struct identity STAYS_ON_SIGNALS;
-    bool changes = request->goal == GOAL_EVICT || request_leaves(request, &STAYS_ON_SIGNALS);
-    if (!changes || server_allows_member_changes(server, err))
-        return true;
-    if (request_is_stop_event(request))
-        log_warning("keeping membership: %s", err->text);
-    request->policy = POLICY_KEEP;
-    return request_is_stop_event(request);
-}
-
-/* Adds what is new for each run, and drops what this kind of server does not have. */
-static bool complete(const struct server *server, struct request *request, struct error *err)
-{
-    const struct backend_ops *ops = server->backend ? server->backend->ops : NULL;
-    uint64_t id = 0;
-    if (!os_random(&id, sizeof id, err)) {
-        if (!request_is_stop_event(request))
-            return false;
-        id = (uint64_t)os_clock_ms();
-    }
-    text_format(request->run_id, sizeof request->run_id, "%016" PRIx64, id);
-    request->clock_offset_ms = calendar_now_ms() - os_clock_ms();
-    text_make_printable(request->reason);
-    text_make_printable(request->user);
-    if (!request_is_stop_event(request) && request->kind != RUN_START &&
-        !site_steps_check(&server->settings, err))
-        return false;
-    request->promote &= ops && ops->cluster.promote;
-    if (request->maintenance && !(ops && ops->cluster.maintenance)) {
-        log_debug("this server has no maintenance mode");
-        request->maintenance = false;
-    }
-    return !request->snapshot || (ops && ops->cluster.snapshot) ||
-           error_set(err, ERR_USAGE, "--snapshot does not work with %s", ops ? ops->name : "none");
-}
-
-/* A stop event begins whatever the trouble, and waits for a mend. Without a backend, nothing could
- * ever answer a resume, and there is nobody to evict through. */
-static bool may_begin(const struct server *server, const struct request *request, struct error *err)
-{
-    bool needs_backend = request->goal == GOAL_EVICT || request->snapshot ||
-                         (request->goal == GOAL_RESUME && server_has_cluster(server));
-    return request_is_stop_event(request) || (server->trouble.kind == ERR_NONE && !needs_backend) ||
-           server_is_usable(server, err);
-}
-
-void run_sequence(struct server *server, const struct request *request, struct outcome *outcome)
-{
-    run_watched(server, request, NULL, outcome);
-}
-
-void run_watched(struct server *server, const struct request *request, struct stop_watch *watch,
-                 struct outcome *outcome)
+void perform_start(struct run *run)
 {
     static const struct narrator NARRATOR = {say, NULL};
-    struct request completed = *request;
-    struct error error;
-    struct run *run = calloc(1, sizeof *run);
-    if (!run)
-        error_set(&error, ERR_SYSTEM, "out of memory");
-    else if (settle_membership(server, &completed, &error) && may_begin(server, request, &error) &&
-             complete(server, &completed, &error))
-        error_clear(&error);
-    if (!run || error.kind != ERR_NONE) {
-        outcome_from_error(outcome, &error);
-        free(run);
-        return;
-    }
-    run->server = server;
     run->site = (struct site_runner){
-        .server = server, .event = &run->latest, .sleep = sleep_until, .context = run};
-    if (server->target.unreadable.kind != ERR_NONE)
-        log_warning("going by the running process, since its files cannot be used: %s",
-                    server->target.unreadable.text);
-    run->request = completed;
+        .server = run->server, .event = &run->latest, .sleep = sleep_until, .context = run};
+    run->progress.watch = run->watch;
     update_capabilities(run);
-    sequence_start(&run->seq, &run->request, server_has_cluster(server) ? &run->capabilities : NULL,
-                   &NARRATOR, os_clock_ms());
-    while (run->seq.action.type != ACTION_FINISH) {
-        take_step(run);
-        if (watch)
-            stop_watch_look(watch, &run->seq);
-    }
-    publish(run);
-    *outcome = run->seq.outcome;
-    /* The host's other servers still wait for their turns. */
-    outcome->out_of_time &= run->permit != PERMIT_SERVER;
-    if (!request->dry_run && request->goal != GOAL_EVICT) /* which is about another member */
-        notes_outcome(server, &run->latest,
-                      run->history_writer.loaded ? &run->history_writer.local_history : NULL);
-    else if (run->history_writer.loaded)
-        notes_local_history(server, &run->history_writer.local_history);
-    if (request_signals(request) && outcome->exit_code == EXIT_DONE && !request->dry_run &&
-        (outcome->stopped || run->process.state == PROCESS_GONE))
-        ownership_remove_pidfile(server);
-    free(run);
+    sequence_start(&run->seq, &run->request,
+                   server_has_cluster(run->server) ? &run->capabilities : NULL, &NARRATOR,
+                   os_clock_ms());
 }
 
-void run_log_outcome(const struct outcome *outcome)
+void perform_until_yield(struct run *run)
 {
-    if (outcome->exit_code == EXIT_DONE)
-        return;
-    log_error("%s", outcome->why);
-    if (outcome->fix[0])
-        log_error("%s", outcome->fix);
+    struct interruption *interruption = &run->server->interruption;
+    if (run->watch) {
+        interruption->cancelled = is_called_off;
+        interruption->context = run;
+    }
+    while (!run->seq.action.yields)
+        take_step(run);
+    if (run->watch)
+        interruption->cancelled = NULL;
+    if (!run->seq.action.between_attempts) /* else it may not be the one that the host waits for */
+        publish(run);
 }

@@ -12,10 +12,9 @@
 #define REMIND_FIRST_LEAST_MS SECONDS(5)
 #define REMIND_FIRST_MOST_MS MINUTES(5)
 #define REMIND_MOST_MS MINUTES(30)
-#define LOOK_FOR_LOGINS_MS SECONDS(2)
+#define PASS_ON_EVERY_MS SECONDS(30)
 /* A message to the manager is dropped while its queue is full, as during a reload. */
-#define REPEAT_STATUS_MS SECONDS(2)
-#define TOLD_MAX ((size_t)64 << 10)
+#define REPEAT_STATUS_MS SECONDS(10)
 /* The same that `install` adds to a unit's limit. */
 #define MANAGER_MARGIN_MS SECONDS(15)
 
@@ -44,18 +43,30 @@ static bool is_past_waiting(const struct event *event)
            type == ACTION_FINISH;
 }
 
-static void pass_on(const struct progress *progress, struct server *server)
+static void pass_on(const struct progress *progress, struct server *server, bool may_call)
 {
     if (server->choice.on_wait)
-        server->choice.on_wait(server->choice.context, server, &progress->note);
+        server->choice.on_wait(server->choice.context, server, &progress->note, may_call);
+}
+
+void progress_pause(struct progress *progress, struct server *server, const struct event *event)
+{
+    int64_t now = os_clock_ms();
+    if (!progress->note.writer.pid || now < progress->pass_on_at)
+        return;
+    progress->pass_on_at = now + PASS_ON_EVERY_MS;
+    server->interruption.barred = true;
+    pass_on(progress, server, now + event->request->timeout_ms < event->wait_end);
+    server->interruption.barred = false;
 }
 
 void progress_drop_note(struct progress *progress, struct server *server)
 {
+    if (!progress->note.writer.pid)
+        return;
     hold_note_remove(&progress->place);
     progress->note = (struct hold_note){0};
-    buffer_free(&progress->told);
-    pass_on(progress, server);
+    pass_on(progress, server, false);
 }
 
 static void begin_note(struct hold_note *note, const struct server *server,
@@ -84,9 +95,12 @@ static void keep_note(struct progress *progress, struct server *server, const st
     struct hold_note *note = &progress->note;
     struct error error;
     bool first = !note->writer.pid;
-    if (is_past_waiting(event) && !first)
+    const struct run_watch *watch = progress->watch;
+    bool put_off = watch && watch->put_off;
+    if (is_past_waiting(event))
         progress_drop_note(progress, server);
-    if (is_past_waiting(event) || !changes_note(note, action))
+    if (is_past_waiting(event) || event->outcome->called_off ||
+        !(changes_note(note, action) || (action->between_attempts && !first && put_off != note->put_off)))
         return;
     if (first)
         begin_note(note, server, event);
@@ -96,16 +110,18 @@ static void keep_note(struct progress *progress, struct server *server, const st
     text_copy(note->waiting_for, sizeof note->waiting_for, action->waiting_for);
     note->until = action->waiting_until;
     note->held |= action->held;
+    note->can_cancel = watch && watch->can_cancel;
+    note->put_off = put_off;
     if (!hold_note_write(server, note, &progress->place, &error))
         log_write(first ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG,
                   "`bowout status` and `proceed` will not see this wait: %s", error.text);
-    pass_on(progress, server);
+    progress->pass_on_at = 0;
 }
 
 static void append_advice(const struct progress *progress, char *out, size_t size)
 {
     if (progress->place.stem[0])
-        text_append(out, size, "; %s", HOLD_NOTE_ADVICE);
+        text_append(out, size, "; %s", hold_note_advice(&progress->note));
     else if (os_process_can_terminate())
         text_append(out, size, "; SIGTERM to pid %ld lets it go, at the risk of an outage",
                     progress->note.writer.pid);
@@ -146,7 +162,7 @@ static void announce(struct progress *progress, const struct request *request)
     bool reminds = now >= progress->remind_at;
     bool has_news =
         !text_equal(progress->logged, note->waiting_for) && now >= progress->logged_at + least;
-    if (!reminds && !has_news && now < progress->look_at)
+    if (!reminds && !has_news)
         return;
     char line[LOG_LINE_MAX];
     hold_note_describe(note, line, sizeof line);
@@ -154,20 +170,15 @@ static void announce(struct progress *progress, const struct request *request)
         text_append(line, sizeof line, "; %s left",
                     duration_show((note->until - now) / 1000 * 1000).text);
     append_advice(progress, line, sizeof line);
-    if (reminds || has_news) {
-        log_warning("%s", line);
-        text_copy(progress->logged, sizeof progress->logged, note->waiting_for);
-        progress->logged_at = now;
-    }
-    if (reminds) {
-        progress->remind_after_ms =
-            duration_min(duration_max(2 * progress->remind_after_ms, least), REMIND_MOST_MS);
-        progress->remind_at = now + progress->remind_after_ms;
-        buffer_free(&progress->told);
-        progress->told.limit = TOLD_MAX;
-    }
-    progress->look_at = now + LOOK_FOR_LOGINS_MS;
-    os_terminals_tell(line, &progress->told);
+    log_warning("%s", line);
+    text_copy(progress->logged, sizeof progress->logged, note->waiting_for);
+    progress->logged_at = now;
+    if (!reminds)
+        return;
+    progress->remind_after_ms =
+        duration_min(duration_max(2 * progress->remind_after_ms, least), REMIND_MOST_MS);
+    progress->remind_at = now + progress->remind_after_ms;
+    os_terminals_tell(line);
 }
 
 void progress_update(struct progress *progress, struct server *server, const struct event *event)
@@ -192,8 +203,8 @@ void progress_preflight(struct progress *progress, const struct preflight_result
     bool blocks = found->certain && !found->allowed;
     if (progress->was_blocked && !blocks)
         log_info("%s", found->certain ? "going on, as a drain has allowed" : "that is mended");
-    if (found->neighbour || !member[0])
-        member = found->neighbour ? found->neighbour : "the server";
+    if (!member[0])
+        member = "the server";
     if (found->why[0])
         text_format(line, sizeof line, "%s %s not come back: %s", member,
                     found->certain ? "would" : "may", found->why);

@@ -5,10 +5,12 @@
 
 #include "core/event.h"
 #include "run/hold_note.h"
+#include "run/run.h"
 #include "util/log.h"
 
-/* Start it zeroed. */
+/* Start it zeroed but for `watch`, which may be NULL. */
 struct progress {
+    const struct run_watch *watch;
     char status[LOG_LINE_MAX]; /* that the service manager was last given */
     int64_t repeat_status_at;
     int64_t promised_end; /* of the run, as the manager knows it */
@@ -18,18 +20,20 @@ struct progress {
 
     struct hold_note note;
     struct state_store place;
+    int64_t pass_on_at; /* when the note is next given to the caller, in a pause */
 
     char logged[ERROR_TEXT_MAX]; /* the wait that the last warning named */
     int64_t logged_at;
     int64_t remind_at;
     int64_t remind_after_ms;
-    int64_t look_at;    /* for new logins */
-    struct buffer told; /* the terminals that have had the last reminder */
 };
 
 /* To be called before each action, and now and then during one. The call for ACTION_FINISH takes
- * everything back, and frees what `progress` holds. */
+ * everything back. */
 void progress_update(struct progress *progress, struct server *server, const struct event *event);
+
+/* To be called in the pauses between attempts, where the caller may make calls of its own. */
+void progress_pause(struct progress *progress, struct server *server, const struct event *event);
 
 /* Has `bowout proceed` been run? */
 enum permit progress_permit(const struct progress *progress);

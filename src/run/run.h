@@ -22,23 +22,29 @@ struct site_times run_site_times(const struct settings *settings);
  * caller reports an outcome that is not "done". */
 void run_sequence(struct server *server, const struct request *request, struct outcome *outcome);
 
-/* stop_watch.c: the reason for a stop can change while it is held: a restart becomes a stop, a
- * reboot or a power-off, and a reboot is overtaken by a power-off. */
-
-struct stop_watch {
-    const char *unit;             /* as for init_read_stop_reason() */
-    enum init_stop_reason reason; /* the latest */
-    /* The rest starts zeroed. */
-    int64_t ask_at;
-    bool dropped; /* the sequence has finished with nothing done, since the reason has changed */
+enum run_moment {
+    RUN_BUSY,   /* within a call or a site's step, at every wake-up */
+    RUN_PAUSED, /* between two attempts, about once a second */
+    RUN_READY,  /* it has its turn, and is about to finish: only in run_together() */
 };
 
-/* Between two steps. Asks the manager now and then, and drops a hold whose reason has gone. */
-void stop_watch_look(struct stop_watch *watch, struct sequence *seq);
+/* Whoever has a say in a stop event while it runs. It is the first member of their own struct. */
+struct run_watch {
+    /* A yes has the run put everything back, and end with `called_off` in its outcome. Unless the
+     * moment is RUN_BUSY, it may make calls on the servers. */
+    bool (*calls_off)(struct run_watch *watch, const struct event *latest,
+                      enum run_moment moment);
+    /* For the note of the wait. */
+    bool can_cancel;
+    bool put_off;
+};
 
-/* run_sequence() for a stop event, whose hold `watch` may drop. */
-void run_watched(struct server *server, const struct request *request, struct stop_watch *watch,
+void run_watched(struct server *server, const struct request *request, struct run_watch *watch,
                  struct outcome *outcome);
+
+/* Takes the turn of all these servers or of none: see core/together.h. `watch` may be NULL. */
+void run_together(size_t count, struct server *const *servers, const struct request *requests,
+                  struct run_watch *watch, struct outcome *outcomes);
 
 /* Logs why an outcome is not "done", and its fix. */
 void run_log_outcome(const struct outcome *outcome);

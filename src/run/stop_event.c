@@ -1,12 +1,14 @@
 #include "run/stop_event.h"
 
 #include "os/system.h"
+#include "run/turn_record.h"
 #include "util/duration.h"
 #include "util/log.h"
 
 /* Kept free at the end of a service manager's limit. */
 #define MANAGER_MARGIN_MS SECONDS(2)
 #define WATCH_GATE_EVERY_MS 500
+#define ASK_MANAGER_EVERY_MS SECONDS(2)
 
 int64_t stop_event_budget_ms(const struct settings *settings)
 {
@@ -90,6 +92,21 @@ static int64_t hold_ms(const struct settings *settings, enum init_stop_reason re
     return reason == INIT_STOP_REBOOT ? settings->reboot_hold_ms : settings->hold_ms;
 }
 
+/* What was waited for ahead of this event is not waited for again. */
+static void apply_turn_record(const struct server *server, struct request *request)
+{
+    struct turn_record record;
+    turn_record_read(&record);
+    const struct pass *pass = turn_record_pass(&record, server);
+    const struct ask *shutdown = turn_record_find(&record, NULL);
+    if (pass)
+        request->preflight = PREFLIGHT_WARN;
+    if (pass && pass->waived)
+        text_copy(request->waived, sizeof request->waived, WAIVED_ALWAYS);
+    if (shutdown && shutdown->reason != INIT_STOP_REBOOT)
+        request->wait_ms = duration_max(request->wait_ms - (os_clock_ms() - shutdown->began), 0);
+}
+
 void stop_event_prepare(struct server *server, const struct stop_event *event,
                         struct request *request)
 {
@@ -100,7 +117,9 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
     if (server->backend && server->trouble.kind != ERR_NONE)
         log_warning("the stop begins with this unresolved: %s", server->trouble.text);
     run_request(server, GOAL_STOP, RUN_STOP_EVENT, request);
-    request->extent = event->ahead ? EXTENT_GATE : event->no_signal ? EXTENT_NO_SIGNAL : EXTENT_ALL;
+    request->extent = event->no_signal ? EXTENT_NO_SIGNAL : EXTENT_ALL;
+    if (event->ahead)
+        request->extent = event->reason == INIT_STOP_RESTART ? EXTENT_TURN : EXTENT_GATE;
     request->occasion = occasion_word(event->reason);
     text_copy(request->user, sizeof request->user, "init");
     request->kind = event->reason == INIT_STOP_POWEROFF ? RUN_POWEROFF : RUN_STOP_EVENT;
@@ -108,14 +127,15 @@ void stop_event_prepare(struct server *server, const struct stop_event *event,
     request->stop_signal = server_stop_signal(server, event->received);
     if (!server->settings.reason)
         text_copy(request->reason, sizeof request->reason, reason_words(event->reason));
+    apply_turn_record(server, request);
     if (event->ahead)
         request->policy = POLICY_KEEP; /* to leave is for the stop event that follows */
     else
         stop_event_fit(request, find_limit(server, event), init_extends_limit());
 }
 
-/* The gate takes the host's turns in the order that all hosts keep. A server that took its own
- * meanwhile could leave two hosts waiting for each other. The manager bounds the gate's time. */
+/* The gate takes the turn for all of the host's servers. A server that took its own meanwhile would
+ * keep a slot while the host waited for another. The manager bounds the gate's time. */
 static void await_gate(struct server *server)
 {
     struct error ignored;
@@ -130,27 +150,92 @@ static void await_gate(struct server *server)
     init_report_status("");
 }
 
+/* A wrapper that is not root may have no way to ask the manager. */
+static enum init_stop_reason complete_reason(enum init_stop_reason reason)
+{
+    struct turn_record record;
+    if (reason != INIT_STOP_UNKNOWN)
+        return reason;
+    turn_record_read(&record);
+    const struct ask *shutdown = turn_record_find(&record, NULL);
+    return shutdown && shutdown->stage == ASK_GRANTED ? shutdown->reason : reason;
+}
+
+/* The reason for a stop can change while it is held: a restart becomes a stop, a reboot or a
+ * power-off, and a reboot is overtaken by a power-off. */
+struct reason_watch {
+    struct run_watch watch;
+    struct stop_event event;
+    int64_t ask_at;
+};
+
+/* To cancel its job does not bring a unit back: the manager goes on stopping it once we return. */
+static void keep_restart(const struct stop_event *event)
+{
+    struct error err;
+    if (init_start_unit(event->unit, &err))
+        log_warning("the restart was cancelled too late: the server will stop, and start again");
+    else
+        log_warning("the restart was cancelled too late: the server will stop, and stay down (%s)",
+                    err.text);
+}
+
+static bool reason_has_changed(struct run_watch *watch,
+                               const struct event *latest, enum run_moment moment)
+{
+    struct reason_watch *seen = (struct reason_watch *)watch;
+    struct stop_event *event = &seen->event;
+    (void)latest;
+    if (moment != RUN_PAUSED || os_clock_ms() < seen->ask_at)
+        return false;
+    enum init_stop_reason reason = complete_reason(init_read_stop_reason(event->unit));
+    seen->ask_at = os_clock_ms() + ASK_MANAGER_EVERY_MS;
+    if (reason == INIT_STOP_NONE && event->reason == INIT_STOP_RESTART) {
+        keep_restart(event);
+        event->reason = INIT_STOP_NONE;
+    }
+    if (reason == event->reason ||
+        (reason != INIT_STOP_STOP && reason != INIT_STOP_REBOOT && reason != INIT_STOP_POWEROFF))
+        return false;
+    event->reason = reason;
+    return true;
+}
+
+static void admit(const struct server *server, const struct outcome *outcome)
+{
+    struct turn_record record;
+    struct error ignored;
+    struct os_lock *lock = turn_record_lock(&record, &ignored);
+    turn_record_admit(&record, server, outcome);
+    turn_record_commit(&record, lock);
+}
+
 void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
 {
-    struct stop_event current = *event;
+    struct reason_watch seen = {.watch.calls_off = reason_has_changed, .event = *event};
+    struct stop_event *current = &seen.event;
     struct request request;
     int64_t began = os_clock_ms();
-    stop_event_prepare(server, &current, &request);
-    for (;;) {
-        struct stop_watch watch = {.unit = event->unit, .reason = current.reason};
+    current->reason = complete_reason(current->reason);
+    stop_event_prepare(server, current, &request);
+    for (int64_t wait_ms = request.wait_ms;;) {
         if (event->ahead)
             request.extent = EXTENT_TURN;
-        run_watched(server, &request, &watch, outcome);
-        if (!watch.dropped)
-            return;
-        current.reason = watch.reason;
-        log_info("it is now a %s", reason_words(current.reason));
-        if (current.reason == INIT_STOP_REBOOT) {
+        run_watched(server, &request, &seen.watch, outcome);
+        if (!outcome->called_off)
+            break;
+        log_info("it is now a %s", reason_words(current->reason));
+        if (current->reason == INIT_STOP_REBOOT) {
             await_gate(server);
             enum init_stop_reason latest = init_read_stop_reason(event->unit);
-            current.reason = latest == INIT_STOP_STOP ? latest : current.reason;
+            /* With none, the gate has put the reboot off, and cancelled the restart with it. */
+            if (latest == INIT_STOP_STOP || latest == INIT_STOP_NONE)
+                current->reason = latest == INIT_STOP_STOP ? latest : INIT_STOP_RESTART;
         }
-        stop_event_prepare(server, &current, &request);
-        request.wait_ms = duration_max(request.wait_ms - (os_clock_ms() - began), 0);
+        stop_event_prepare(server, current, &request);
+        request.wait_ms =
+            duration_min(request.wait_ms, duration_max(wait_ms - (os_clock_ms() - began), 0));
     }
+    if (event->ahead)
+        admit(server, outcome);
 }

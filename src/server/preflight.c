@@ -52,11 +52,6 @@ static void find_worst(struct server *server, bool stop_event, struct preflight_
     text_copy(result->why, sizeof result->why, worst->detail);
 }
 
-static bool blocks(const struct preflight_result *result)
-{
-    return result->certain && !result->allowed;
-}
-
 const struct preflight_result *server_preflight_result(struct server *server, bool stop_event,
                                                        struct preflight_cache *cache)
 {
@@ -65,13 +60,5 @@ const struct preflight_result *server_preflight_result(struct server *server, bo
         return found;
     cache->stale_at = os_clock_ms() + PREFLIGHT_FRESH_MS;
     find_worst(server, stop_event, found);
-    for (struct server *other = server->next_down; other && !blocks(found);
-         other = other->next_down) {
-        struct preflight_result theirs;
-        find_worst(other, stop_event, &theirs);
-        theirs.neighbour = server_name(other);
-        if (blocks(&theirs))
-            *found = theirs;
-    }
     return found;
 }

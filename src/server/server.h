@@ -20,8 +20,10 @@ struct server_choice {
     struct os_process *process;
     const struct source *source; /* unless NULL, what an etcd is about to be started with */
     bool pid_is_spent;           /* --pid has exited, and that number may come to mean anything */
-    /* Unless NULL, is told when a stop event's wait begins, changes or ends. */
-    void (*on_wait)(void *context, struct server *server, const struct hold_note *note);
+    /* Unless NULL, is told when a stop event's wait begins, changes or ends, and now and then
+     * while it lasts. With `may_call`, the run has time for calls on the server. */
+    void (*on_wait)(void *context, struct server *server, const struct hold_note *note,
+                    bool may_call);
     /* Unless NULL, is told when clients should leave the member, and if that is taken back. */
     void (*on_withdrawal)(void *context, bool withdrawn);
     void *context;      /* of those two */
@@ -56,8 +58,6 @@ struct server {
     struct os_process *parent;  /* for a stop: the `bowout run` that the process is the child of */
     bool unit_known;
     struct init_unit unit; /* see server_unit() */
-
-    struct server *next_down; /* unless NULL, its turn follows ours in the same reboot */
 
     struct state_store store;
     struct local_state state;

@@ -56,9 +56,13 @@ char *protection_encode(const struct protection *protection)
                       report_time(entry->waiting_since), "waiting_until",
                       report_time(entry->waiting_until), "occasion", report_text(entry->occasion)));
     }
-    return record_encode(json_pack("{s:o, s:I, s:b}", "members", members, "voters",
+    const struct protection_cancel *cancel = &protection->cancel;
+    json_t *json = json_pack("{s:o, s:I, s:b}", "members", members, "voters",
                                    (json_int_t)protection->size.voters, "voters_decided",
-                                   protection->size.decided));
+                                   protection->size.decided);
+    if (json && cancel->id[0])
+        json_object_set_new(json, "cancel", json_pack("{s:o, s:o, s:o}", "id", report_text(cancel->id), "user", report_text(cancel->user), "at", report_time(cancel->at)));
+    return record_encode(json);
 }
 
 static int64_t read_time(const json_t *json, const char *key)
@@ -101,6 +105,10 @@ bool protection_decode(const char *text, size_t size, struct protection *protect
     if (ok && voters > 0 && voters <= VIEW_MEMBERS_MAX)
         protection->size = (struct intended_size){
             (size_t)voters, json_is_true(json_object_get(json, "voters_decided"))};
+    const json_t *cancel = ok ? json_object_get(json, "cancel") : NULL;
+    report_read_text(cancel, "id", protection->cancel.id, sizeof protection->cancel.id);
+    report_read_text(cancel, "user", protection->cancel.user, sizeof protection->cancel.user);
+    protection->cancel.at = read_time(cancel, "at");
     json_decref(json);
     if (!ok)
         protection->count = 0;

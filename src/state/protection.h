@@ -17,8 +17,16 @@ struct protection_entry {
     char occasion[16];     /* of that wait */
 };
 
+/* The last `cancel --all`. Zeroed, there has been none. */
+struct protection_cancel {
+    char id[SLOT_NONCE_MAX / 2]; /* new with each */
+    char user[USER_NAME_MAX];
+    int64_t at;
+};
+
 struct protection {
     struct intended_size size;
+    struct protection_cancel cancel;
     size_t count;
     struct protection_entry entries[VIEW_MEMBERS_MAX];
 };

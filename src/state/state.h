@@ -77,14 +77,13 @@ struct local_state {
     bool maintenance; /* we turned it on */
     bool promote;     /* it joined as a learner and is still to be promoted */
     bool left;        /* we took it out of the cluster */
-    /* After a forced drain or stop, or a gate whose time ran out, the next stop event does not
-     * wait. That lasts for one boot, and while the slot stays as it was left. */
+    /* After a forced drain or stop, the next stop event does not wait. That lasts for one boot, and while the slot stays as it was left. */
     struct waiver {
         char boot[BOOT_ID_MAX];     /* "" if there is none */
         char epoch[SLOT_NONCE_MAX]; /* as `waived` in a request */
     } waiver;
     /* In this boot, and until the resume, no stop event holds for a server that would not come
-     * back: a drain has allowed that, or the gate has already looked. */
+     * back: a drain has allowed that. */
     char no_return_boot[BOOT_ID_MAX];
     /* A command has run the sequence for this process and asked its manager to stop it, so until
      * then (os_clock_ms, in the mark's boot) the stop event need only send this signal. */

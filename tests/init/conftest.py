@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("fleet")
 from containers import ContainerMachine, ContainerMember  # noqa: E402
 from fleet import Fleet, FleetMachine  # noqa: E402
 from lab import Network, new_cluster  # noqa: E402
-from machine import Machine, debian_root  # noqa: E402
+from machine import WAITER, Machine, debian_root  # noqa: E402
 
 OF_INTEREST = re.compile(r" bowout[-\w]*\[\d+\]: | systemd\[.*(bowout|consul|etcd|nomad)")
 _machines = []
@@ -89,6 +89,7 @@ def _reset(member):
     machine = member.machine
     if not machine.is_on():
         machine.boot()
+    machine.run("systemctl", "stop", WAITER, quiet=True)  # or it would take the free slot
     member.cluster.clear_slot()
     machine.settle()
     if member.is_wrapped():

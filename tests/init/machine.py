@@ -6,6 +6,7 @@ their own.
 """
 import functools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -19,6 +20,9 @@ from lab.programs import spawn
 HERE = Path(__file__).resolve().parent
 SERVER_UID = 4242
 MODES = ("hook", "sidecar", "wrapper")
+GATE, RESTART_GATE = "bowout-gate.service", "bowout-restart-gate.service"
+WAITER = "bowout-wait.service"
+UNITS = "/etc/systemd/system"
 CLEAN = ("inactive", "success")  # the state of a unit after an intended stop
 
 # Counts each failure of a unit. A restart hides one from Result=, but not from OnFailure=.
@@ -190,6 +194,45 @@ class Machine:
         wait_for(lambda: not self.run("systemctl", "list-jobs", "--no-legend", quiet=True).out,
                  "systemd to finish its jobs")
 
+    def are_active(self, *units):
+        states = self.run("systemctl", "is-active", *units, quiet=True).out.split()
+        return states == ["active"] * len(units)
+
+    def add_unit(self, name, *lines):
+        self.write(f"{UNITS}/{name}", "\n".join([*lines, ""]))
+
+    def add_app(self, name, *order):
+        """Start a service that is revived if it crashes, with these lines in its [Unit]."""
+        self.add_unit(f"{name}.service", "[Unit]", *order, "[Service]", "ExecStart=sleep 1d",
+                      "Restart=always")
+        self.systemctl("start", name)
+
+    def start_times(self):
+        """When each active unit became so, but for bowout's own and those of logins."""
+        text = self.run("systemctl", "show", "*", "--state=active",
+                        "--property=Id,ActiveEnterTimestampMonotonic", quiet=True).expect(0).out
+        units = [dict(line.split("=", 1) for line in block.splitlines())
+                 for block in text.strip().split("\n\n")]
+        return {unit["Id"]: unit["ActiveEnterTimestampMonotonic"] for unit in units
+                if not re.match(r"(system-)?bowout|user|session-|run-user", unit["Id"])}
+
+    def assert_runs_on(self, start_times):
+        """It is an ordinary running machine, on which none of those units has stopped since."""
+        assert self.run("systemctl", "is-system-running").out == "running\n"
+        assert self.start_times().items() >= start_times.items()
+
+    def waiting(self, *options):
+        """What `bowout status` says of a wait, or {}."""
+        status = self.run("bowout", "status", "--json", *options, quiet=True).json
+        return status["waiting"] or {}
+
+    def wait_put_off(self, *options):
+        """Until a wait is put off, its jobs are gone and the gates are ready for the next."""
+        wait_for(lambda: self.waiting(*options).get("put_off") and
+                 self.are_active(GATE, RESTART_GATE), "the wait to be put off", every=0.5)
+        self.settle()
+        return self.waiting(*options)
+
     def adopt(self, member, name=None, handling=None):
         """Make `member`, which must not be running, a unit of this machine. Start nothing."""
         member.__class__ = type(type(member).__name__, (handling or UnitMember, type(member)), {})
@@ -269,9 +312,9 @@ class UnitMember:
         self.machine.systemctl("daemon-reload")
 
     def wait_status(self, text):
-        """Until `systemctl status` shows this for the unit or for its sidecar."""
+        """Until `systemctl status` shows this for the unit, its sidecar or the waiter."""
         wait_for(lambda: any(text in self.machine.show(unit, "StatusText")
-                             for unit in (self.unit, f"bowout@{self.unit}")),
+                             for unit in (self.unit, f"bowout@{self.unit}", WAITER)),
                  f"{text!r} in the status of {self.unit}")
 
     def systemctl(self, *args):

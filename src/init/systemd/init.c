@@ -12,9 +12,6 @@
 #include "util/wrapper_line.h"
 
 #define PROC_FILE_MAX ((size_t)256 * 1024)
-/* Holds the id of the boot whose shutdown has reached the gate. */
-#define SHUTDOWN_MARK "/run/bowout-shutdown"
-#define BOOT_MAX 64
 
 static bool is_wrapper(long pid)
 {
@@ -123,6 +120,12 @@ bool init_stop_unit(const struct init_unit *unit, struct error *err)
            error_wrap(err, "stopping %s", unit->name);
 }
 
+bool init_start_unit(const char *name, struct error *err)
+{
+    struct systemd_service service;
+    return read_service(name, &service, err) && systemd_queue(SYSTEMD_START, service.name, err);
+}
+
 /* System V init and Upstart tell the scripts of a shutdown where it is going. */
 static enum init_stop_reason reason_from_runlevel(void)
 {
@@ -135,17 +138,14 @@ static enum init_stop_reason reason_from_runlevel(void)
     return INIT_STOP_UNKNOWN;
 }
 
-/* All that a wrapper can learn where there is no D-Bus. It is enough not to hold a power-off. */
-static enum init_stop_reason reason_from_gate(void)
+/* With a reboot and a power-off queued either may win: so there is neither a hold nor a leave. */
+enum init_stop_reason systemd_shutdown_reason(const struct systemd_jobs *jobs)
 {
-    struct buffer mark = {.limit = BOOT_MAX};
-    struct error ignored;
-    char boot[BOOT_MAX];
-    os_boot_id(boot, sizeof boot);
-    bool found =
-        os_file_read(SHUTDOWN_MARK, &mark, &ignored) && text_equal(buffer_text(&mark), boot);
-    buffer_free(&mark);
-    return found ? INIT_STOP_STOP : INIT_STOP_UNKNOWN;
+    if (jobs->reboot)
+        return jobs->poweroff ? INIT_STOP_STOP : INIT_STOP_REBOOT;
+    if (jobs->poweroff)
+        return INIT_STOP_POWEROFF;
+    return jobs->shutdown ? INIT_STOP_STOP : INIT_STOP_NONE;
 }
 
 enum init_stop_reason init_read_stop_reason(const char *unit)
@@ -155,38 +155,14 @@ enum init_stop_reason init_read_stop_reason(const char *unit)
     struct error err;
     bool known = read_service(unit, &service, &err);
     if (!known && err.kind == ERR_TIMEOUT)
-        return reason_from_gate();
+        return INIT_STOP_UNKNOWN;
     if (!systemd_jobs_read(known ? service.name : NULL, &jobs, &err))
-        return err.kind == ERR_UNSUPPORTED ? reason_from_runlevel() : reason_from_gate();
-    /* With both queued either may win: so there is neither a hold nor a leave. */
-    if (jobs.reboot)
-        return jobs.poweroff ? INIT_STOP_STOP : INIT_STOP_REBOOT;
-    if (jobs.poweroff)
-        return INIT_STOP_POWEROFF;
-    if (jobs.shutdown || jobs.stop)
-        return INIT_STOP_STOP;
-    if (jobs.restart)
-        return INIT_STOP_RESTART;
+        return err.kind == ERR_UNSUPPORTED ? reason_from_runlevel() : INIT_STOP_UNKNOWN;
+    if (systemd_shutdown_reason(&jobs) != INIT_STOP_NONE)
+        return systemd_shutdown_reason(&jobs);
+    if (jobs.stop || jobs.restart)
+        return jobs.stop ? INIT_STOP_STOP : INIT_STOP_RESTART;
     return known ? INIT_STOP_NONE : INIT_STOP_UNKNOWN;
-}
-
-enum init_stop_reason init_enter_shutdown(void)
-{
-    struct systemd_jobs jobs;
-    struct error err;
-    char boot[BOOT_MAX];
-    if (!systemd_jobs_read(NULL, &jobs, &err))
-        return init_read_stop_reason(NULL);
-    if (!jobs.shutdown && !jobs.reboot && !jobs.poweroff)
-        return INIT_STOP_NONE;
-    os_boot_id(boot, sizeof boot);
-    if (!os_file_write(SHUTDOWN_MARK, boot, strlen(boot), 0644, &err))
-        log_warning("%s", err.text);
-    /* logind bars all but root before a scheduled reboot, as systemd does until a boot has got far
-     * enough. systemd-user-sessions bars them again after the gate. */
-    if (jobs.reboot && !os_file_remove("/run/nologin", &err))
-        log_warning("only root can log in: %s", err.text);
-    return init_read_stop_reason(NULL);
 }
 
 bool init_gate_is_at_work(void)
@@ -201,13 +177,13 @@ bool init_shutdown_pending(void)
     struct systemd_jobs jobs;
     struct error ignored;
     /* What `shutdown +5` leaves, with systemd and with System V init. */
-    if (os_file_exists("/run/systemd/shutdown/scheduled") || os_file_exists("/run/shutdown.pid"))
+    if (os_file_exists(SYSTEMD_SCHEDULED_SHUTDOWN) || os_file_exists("/run/shutdown.pid"))
         return true;
     /* Asked first, since logind queues the job when it has done waiting. */
     if (systemd_shutdown_is_delayed())
         return true;
     return systemd_jobs_read(NULL, &jobs, &ignored) &&
-           (jobs.shutdown || jobs.reboot || jobs.poweroff);
+           systemd_shutdown_reason(&jobs) != INIT_STOP_NONE;
 }
 
 bool init_connect(char **argv, struct error *err)

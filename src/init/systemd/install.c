@@ -150,27 +150,34 @@ static void queue_companions(const struct change *change, enum systemd_verb verb
     }
 }
 
-static bool gate_is_switching(bool on)
+static bool gate_is_switching(const char *unit, bool on)
 {
     struct systemd_service gate;
     struct systemd_jobs jobs;
     struct error ignored;
-    return on ? systemd_service_read(SYSTEMD_GATE, &gate, &ignored) && !gate.active
-              : systemd_jobs_read(SYSTEMD_GATE, &jobs, &ignored) && jobs.stop;
+    return on ? systemd_service_read(unit, &gate, &ignored) && !gate.active
+              : systemd_jobs_read(unit, &jobs, &ignored) && jobs.stop;
 }
 
-/* Outside a shutdown, the gate's stop does nothing. Waits a little, so that a reboot or a check
- * that follows at once finds the change made. */
-static void switch_gate(bool on)
+/* Starts the gates that the plan has, or stops those that it removes. A gate's stop does nothing by
+ * itself. Waits a little, so that a reboot or a check that follows at once finds the change made.
+ */
+static void switch_gates(const struct change *change, bool on)
 {
-    struct error err;
+    static const enum install_file GATES[] = {INSTALL_GATE, INSTALL_RESTART_GATE};
     int64_t deadline = os_clock_ms() + GATE_PATIENCE_MS;
-    if (!systemd_queue(on ? SYSTEMD_START_AT_ONCE : SYSTEMD_STOP, SYSTEMD_GATE, &err)) {
-        log_warning("%s: %s", SYSTEMD_GATE, err.text);
-        return;
+    for (size_t i = 0; i < COUNT_OF(GATES); i++) {
+        const char *unit = strrchr(change->plan.files[GATES[i]].path, '/') + 1;
+        bool wanted = change->plan.files[GATES[i]].text.length != 0;
+        struct error err;
+        if (on ? !wanted : wanted || !change->differs[GATES[i]])
+            continue;
+        if (!systemd_queue(on ? SYSTEMD_START_AT_ONCE : SYSTEMD_STOP, unit, &err))
+            log_warning("%s: %s", unit, err.text);
+        else
+            while (gate_is_switching(unit, on) && os_clock_ms() < deadline)
+                (void)poll(NULL, 0, GATE_POLL_MS);
     }
-    while (gate_is_switching(on) && os_clock_ms() < deadline)
-        (void)poll(NULL, 0, GATE_POLL_MS);
 }
 
 static bool apply(const struct change *change, struct error *err)
@@ -178,14 +185,13 @@ static bool apply(const struct change *change, struct error *err)
     if (geteuid() != 0)
         return error_set(err, ERR_SYSTEM, "only root can change %s; --dry-run shows the changes",
                          change->plan.service);
-    bool has_gate = change->plan.files[INSTALL_GATE].text.length != 0;
     bool ok = true;
     for (size_t i = 0; ok && i < INSTALL_FILE_COUNT; i++)
         ok = !change->differs[i] || put_file(&change->plan, i, &change->plan.files[i].text, err);
-    if (ok)
+    if (ok) {
         queue_companions(change, SYSTEMD_STOP);
-    if (ok && !has_gate && change->differs[INSTALL_GATE])
-        switch_gate(false);
+        switch_gates(change, false);
+    }
     /* Also when no file differs: an earlier run may have been cut short before its reload. */
     if (!ok || !systemd_reload(err) || !took_effect(&change->plan, err)) {
         if (change->any)
@@ -193,23 +199,19 @@ static bool apply(const struct change *change, struct error *err)
         return false;
     }
     queue_companions(change, SYSTEMD_RESTART);
-    if (has_gate)
-        switch_gate(true);
+    switch_gates(change, true);
+    /* A waiter reads the set-ups when it starts, and its wait outlasts a restart. */
+    struct error ignored;
+    if (change->any && change->plan.files[INSTALL_WAITER].text.length)
+        (void)systemd_queue(SYSTEMD_TRY_RESTART, SYSTEMD_WAITER, &ignored);
     return true;
 }
 
-/* The gate serves this service, unless `install` is NULL, and those installed before it. */
-static bool plan_gate(struct install_plan *plan, const struct install_request *install,
-                      const char *program, struct error *err)
+/* The gate serves this service, unless its budget is 0, and those installed before it. */
+static void plan_gate(struct install_plan *plan, int64_t budget_ms, const char *program)
 {
-    struct gate_needs needs = install_survey_others(plan->service);
-    int64_t limits_ms[GATE_TARGET_COUNT] = {0};
-    if (install)
-        install_gate_add(&needs, install->budget_ms, install->reboot_ms);
-    if (needs.budget_ms && !install_survey_targets(limits_ms, err))
-        return false;
-    install_gate_fill(plan, &needs, limits_ms, program);
-    return true;
+    install_gate_fill(plan, duration_min(install_survey_others(plan->service) + budget_ms, NEVER),
+                      program);
 }
 
 /* `launcher` is "" if there is none beside the program. */
@@ -290,12 +292,13 @@ bool install_apply(const struct install_request *install, struct buffer *shown, 
               systemd_service_read(name, &change.service, err) &&
               install_plan_init(&change.plan, change.service.name, err) &&
               install_survey_unit(change.plan.service, &stock, err) &&
-              systemd_default_stop_limit(&change.plan.default_stop_limit_ms, err);
+              install_survey_manager(&change.plan, err);
     if (ok)
         find_launcher(program, change.plan.launcher);
-    ok = ok && install_plan_fill(&change.plan, install, &stock, program, err) &&
-         plan_gate(&change.plan, install, program, err) &&
-         hooks_are_safe(&change.plan, program, err) && compare_with_disk(&change, err) &&
+    ok = ok && install_plan_fill(&change.plan, install, &stock, program, err);
+    if (ok)
+        plan_gate(&change.plan, install->budget_ms, program);
+    ok = ok && hooks_are_safe(&change.plan, program, err) && compare_with_disk(&change, err) &&
          (install->dry_run || apply(&change, err));
     if (ok && !install->dry_run && change.plan.state_folder[0])
         make_state_folder(&change.plan, systemd_setting(&stock, SYSTEMD_USER));
@@ -327,8 +330,10 @@ bool install_remove(const char *name, bool dry_run, struct buffer *shown, bool *
         return false;
     bool ok = install_plan_init(&change.plan, service, err) &&
               os_program_path(program, sizeof program, err) &&
-              plan_gate(&change.plan, NULL, program, err) && compare_with_disk(&change, err) &&
-              (dry_run || !change.any || apply(&change, err));
+              install_survey_manager(&change.plan, err);
+    if (ok)
+        plan_gate(&change.plan, 0, program);
+    ok = ok && compare_with_disk(&change, err) && (dry_run || !change.any || apply(&change, err));
     if (ok) {
         note_next_step(&change, &(struct install_request){0});
         show(&change, dry_run, shown);

@@ -32,13 +32,24 @@ static const char *const HOST_FILES[INSTALL_HOST_FILE_COUNT] = {
     [INSTALL_GATE] = SYSTEMD_GATE,
     [INSTALL_GATE_STARTER] = SYSTEMD_GATE_STARTER,
     [INSTALL_GATE_EXEMPTION] = SYSTEMD_GATE ".d/bowout-gate.conf",
-    [INSTALL_SERVICES_ORDER] = "service.d/bowout-gate.conf",
-    [INSTALL_SCOPES_ORDER] = "scope.d/bowout-gate.conf",
+    [INSTALL_RESTART_GATE] = SYSTEMD_RESTART_GATE,
+    [INSTALL_RESTART_GATE_EXEMPTION] = SYSTEMD_RESTART_GATE ".d/bowout-gate.conf",
+    [INSTALL_WAITER] = SYSTEMD_WAITER,
     [INSTALL_SOFT_REBOOT_UNIT] = SYSTEMD_SOFT_REBOOT,
     [INSTALL_SOFT_REBOOT_WANTS] = "soft-reboot.target.d/bowout-gate.conf",
     [INSTALL_REBOOT_LIMIT] = "reboot.target.d/" INSTALL_DROP_IN_NAME,
     [INSTALL_KEXEC_LIMIT] = "kexec.target.d/" INSTALL_DROP_IN_NAME,
     [INSTALL_SOFT_REBOOT_LIMIT] = "soft-reboot.target.d/" INSTALL_DROP_IN_NAME,
+    [INSTALL_ORDERS] = "service.d/bowout-gate.conf",
+    "scope.d/bowout-gate.conf",
+    "timer.d/bowout-gate.conf",
+    "path.d/bowout-gate.conf",
+    "socket.d/bowout-gate.conf",
+    "mount.d/bowout-gate.conf",
+    "automount.d/bowout-gate.conf",
+    "swap.d/bowout-gate.conf",
+    "target.d/bowout-gate.conf",
+    "slice.d/bowout-gate.conf",
 };
 
 struct planner {
@@ -61,6 +72,9 @@ bool install_plan_init(struct install_plan *plan, const char *service, struct er
         plan->files[i].text.limit = TEXT_MAX;
         if (i == INSTALL_DROP_IN)
             text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s.d/" INSTALL_DROP_IN_NAME,
+                        service);
+        else if (i == INSTALL_RESTART_GATE_PART)
+            text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/" SYSTEMD_RESTART_GATE ".d/%s.conf",
                         service);
         else
             text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s",
@@ -149,11 +163,13 @@ static void join_gate(const struct planner *planner)
     const struct install_request *install = planner->install;
     struct buffer *text = planner->drop_in;
     buffer_append_text(text,
-                       "# A reboot waits at the gate, whose limits are worked out from these.\n"
+                       "# The gates come before a reboot or a restart of this unit.\n"
                        "Wants=" SYSTEMD_GATE_STARTER "\n"
                        "Before=" SYSTEMD_GATE "\n");
     unit_text_limit(text, "X-BowoutBudgetSec", install->budget_ms);
-    unit_text_limit(text, "X-BowoutRebootSec", install->reboot_ms);
+    if (planner->plan->puts_off && !install->for_pod)
+        buffer_format(install_file_begin(planner->plan, INSTALL_RESTART_GATE_PART, "[Unit]\n"),
+                      "PartOf=%s\n", planner->plan->service);
     if (!install->defaults || !install->defaults[0])
         return;
     buffer_append_text(text, "# Not given: the next install takes these from bowout.conf, if it "
@@ -368,7 +384,8 @@ static bool can_wire(const struct planner *planner, struct error *err)
                          service);
     if (text_starts_with(service, SYSTEMD_SIDECAR "@") ||
         text_starts_with(service, SYSTEMD_RESUME "@") || text_equal(service, SYSTEMD_GATE) ||
-        text_equal(service, SYSTEMD_GATE_STARTER))
+        text_equal(service, SYSTEMD_GATE_STARTER) || text_equal(service, SYSTEMD_RESTART_GATE) ||
+        text_equal(service, SYSTEMD_WAITER))
         return error_set(err, ERR_USAGE, "%s is bowout's own: name the server's unit", service);
     if (strstr(systemd_setting(planner->stock, SYSTEMD_EXEC_START), "bowout run "))
         return error_set(err, ERR_USAGE, "%s runs its server under `bowout run` already", service);

@@ -22,22 +22,28 @@
 /* What a unit's stop limit allows beyond bowout's budget. */
 #define INSTALL_STOP_MARGIN_MS SECONDS(15)
 
+/* Each type of unit that a shutdown stops has a drop-in, from INSTALL_ORDERS on. */
+#define INSTALL_UNIT_TYPES 10
+
 enum install_file {
     /* One for the host: see install_gate.c. */
     INSTALL_GATE,
     INSTALL_GATE_STARTER,
     INSTALL_GATE_EXEMPTION,
-    INSTALL_SERVICES_ORDER,
-    INSTALL_SCOPES_ORDER,
+    INSTALL_RESTART_GATE,
+    INSTALL_RESTART_GATE_EXEMPTION,
+    INSTALL_WAITER,
     INSTALL_SOFT_REBOOT_UNIT,
     INSTALL_SOFT_REBOOT_WANTS,
     INSTALL_REBOOT_LIMIT,
     INSTALL_KEXEC_LIMIT,
-    INSTALL_SOFT_REBOOT_LIMIT,
-    INSTALL_HOST_FILE_COUNT,
+    INSTALL_SOFT_REBOOT_LIMIT, /* only ever removed */
+    INSTALL_ORDERS,
+    INSTALL_HOST_FILE_COUNT = INSTALL_ORDERS + INSTALL_UNIT_TYPES,
     /* The service's own. */
     INSTALL_RESUME_UNIT = INSTALL_HOST_FILE_COUNT,
     INSTALL_SIDECAR_UNIT,
+    INSTALL_RESTART_GATE_PART,
     /* Only for a pod: see install_pod.c. */
     INSTALL_CONTAINERD_ORDER,
     INSTALL_CRIO_ORDER,
@@ -58,6 +64,8 @@ struct install_plan {
     /* For the caller to set before the filling. */
     char launcher[OS_PATH_MAX]; /* "" if there is none */
     int64_t default_stop_limit_ms;
+    bool puts_off; /* this systemd is new enough */
+    bool has_soft_reboot;
     /* Set by the filling. */
     bool uses_hook;
     bool has_bare_hook;             /* one that runs as root without the launcher */
@@ -74,25 +82,11 @@ bool install_plan_fill(struct install_plan *plan, const struct install_request *
                        const struct systemd_settings *stock, const char *program,
                        struct error *err);
 
-/* install_gate.c. The files of the host's gate: the unit whose stop comes first in a shutdown, and
- * takes the turns of all the host's servers. Decides and writes text; touches nothing. */
+/* install_gate.c. The files of the host's gates and of its waiter: see init/jobs.h. Decides and
+ * writes text; touches nothing. */
 
-/* The targets that reboot, in the order of their files from INSTALL_REBOOT_LIMIT on. */
-#define GATE_TARGET_COUNT 3
-extern const char *const GATE_TARGETS[GATE_TARGET_COUNT];
-
-/* The sums over the servers that use the gate. */
-struct gate_needs {
-    int64_t budget_ms; /* 0 if there are none */
-    int64_t reboot_ms; /* may be NEVER */
-};
-
-void install_gate_add(struct gate_needs *needs, int64_t budget_ms, int64_t reboot_ms);
-
-/* `limits_ms` has each target's job limit without our drop-in: NEVER if it has none, and 0 if this
- * systemd lacks the target. */
-void install_gate_fill(struct install_plan *plan, const struct gate_needs *needs,
-                       const int64_t limits_ms[GATE_TARGET_COUNT], const char *program);
+/* `budget_ms` is the sum for the servers that use the gate, and 0 if there are none. */
+void install_gate_fill(struct install_plan *plan, int64_t budget_ms, const char *program);
 
 /* install_pod.c. The files that a Kubernetes node needs beside the gate, since its etcd is a pod
  * and no unit. Writes text; touches nothing. */
@@ -108,11 +102,11 @@ void install_pod_fill(struct install_plan *plan, const char *program, const char
 /* Lays a unit's files over `stock`, but for our drop-in. */
 bool install_survey_unit(const char *unit, struct systemd_settings *stock, struct error *err);
 
-/* What the host's servers but this one need of the gate. */
-struct gate_needs install_survey_others(const char *service);
+/* The sum of the budgets of the host's servers but this one. */
+int64_t install_survey_others(const char *service);
 
-/* As install_gate_fill() wants them. */
-bool install_survey_targets(int64_t limits_ms[GATE_TARGET_COUNT], struct error *err);
+/* Sets what the plan has to know of the manager. */
+bool install_survey_manager(struct install_plan *plan, struct error *err);
 
 /* stop_commands.c. What becomes of a unit's own ExecStop= lines once bowout is installed in it. */
 

@@ -33,8 +33,9 @@ bool install_survey_unit(const char *unit, struct systemd_settings *stock, struc
 
 struct census {
     const char *service;
-    struct gate_needs others;
+    int64_t others_ms;
     bool found;
+    bool has_mode; /* as a pod has not */
     bool outdated;
     const char *stop_commands; /* the unit's own today; NULL if they are not known */
     bool stale;
@@ -44,34 +45,33 @@ static void count(void *context, const struct installed *installed)
 {
     struct census *census = context;
     if (!text_equal(installed->name, census->service)) {
-        install_gate_add(&census->others, installed->budget_ms, installed->reboot_ms);
+        census->others_ms = duration_min(census->others_ms + installed->budget_ms, NEVER);
         return;
     }
     census->found = true;
+    census->has_mode = installed->mode != NULL;
     census->outdated = installed->by_install && !installed->budget_ms;
     census->stale = installed->budget_ms && census->stop_commands &&
                     !text_equal(census->stop_commands, installed->stop_commands);
 }
 
-struct gate_needs install_survey_others(const char *service)
+int64_t install_survey_others(const char *service)
 {
     struct census census = {.service = service};
     installed_each(count, &census);
-    return census.others;
+    return census.others_ms;
 }
 
-bool install_survey_targets(int64_t limits_ms[GATE_TARGET_COUNT], struct error *err)
+bool install_survey_manager(struct install_plan *plan, struct error *err)
 {
-    bool ok = true;
-    for (size_t i = 0; ok && i < GATE_TARGET_COUNT; i++) {
-        struct systemd_settings stock;
-        systemd_settings_init(&stock);
-        bool exists = install_survey_unit(GATE_TARGETS[i], &stock, err);
-        int64_t limit_ms = systemd_setting_limit_ms(&stock, SYSTEMD_JOB_LIMIT);
-        limits_ms[i] = !exists ? 0 : limit_ms ? limit_ms : NEVER;
-        ok = exists || err->kind == ERR_NOT_FOUND || err->kind == ERR_USAGE;
-        systemd_settings_free(&stock);
-    }
+    struct buffer paths = {.limit = FILE_MAX};
+    unsigned version = 0;
+    plan->has_soft_reboot = systemd_unit_files("soft-reboot.target", &paths, err);
+    buffer_free(&paths);
+    bool ok = (plan->has_soft_reboot || err->kind == ERR_NOT_FOUND || err->kind == ERR_USAGE) &&
+              systemd_default_stop_limit(&plan->default_stop_limit_ms, err) &&
+              systemd_version(&version, err);
+    plan->puts_off = version >= SYSTEMD_PUTS_OFF_FROM;
     return ok;
 }
 
@@ -89,31 +89,41 @@ int64_t install_patience_ms(const char *name, const char *mode)
     return limit_ms <= DURATION_MAX ? limit_ms : 0;
 }
 
+static bool restart_gate_is_part_of(const char *unit)
+{
+    struct buffer paths = {.limit = FILE_MAX};
+    struct systemd_service gate;
+    struct error ignored;
+    char file[INIT_UNIT_MAX + 8];
+    text_format(file, sizeof file, "/%s.conf\n", unit);
+    bool found = systemd_service_read(SYSTEMD_RESTART_GATE, &gate, &ignored) && gate.active &&
+                 systemd_unit_files(SYSTEMD_RESTART_GATE, &paths, &ignored) &&
+                 strstr(buffer_text(&paths), file);
+    buffer_free(&paths);
+    return found;
+}
+
 bool install_read_gate(const char *unit, struct install_gate *gate)
 {
     struct census census = {.service = unit};
     struct systemd_service service;
     struct systemd_settings stock;
+    unsigned version = 0;
     struct error err;
     systemd_settings_init(&stock);
     if (install_survey_unit(unit, &stock, &err))
         census.stop_commands = systemd_setting(&stock, SYSTEMD_EXEC_STOP);
     installed_each(count, &census);
     systemd_settings_free(&stock);
-    *gate = (struct install_gate){.outdated = census.outdated,
-                                  .stale = census.stale,
-                                  .others_ms = census.others.reboot_ms,
-                                  .limit_ms = NEVER};
-    if (!census.found)
+    *gate = (struct install_gate){.outdated = census.outdated, .stale = census.stale};
+    if (!census.found || !systemd_version(&version, &err))
         return false;
+    gate->could_put_off = version >= SYSTEMD_PUTS_OFF_FROM;
     gate->exists = systemd_service_read(SYSTEMD_GATE, &service, &err);
     gate->active = gate->exists && service.active;
     if (!gate->exists && err.kind != ERR_NOT_FOUND && err.kind != ERR_USAGE)
         return false;
-    for (size_t i = 0; i < GATE_TARGET_COUNT; i++) {
-        int64_t limit_ms = NEVER;
-        if (systemd_job_limit(GATE_TARGETS[i], &limit_ms, &err))
-            gate->limit_ms = duration_min(gate->limit_ms, limit_ms);
-    }
+    gate->puts_off = systemd_service_read(SYSTEMD_WAITER, &service, &err) &&
+                     (!census.has_mode || restart_gate_is_part_of(unit));
     return true;
 }

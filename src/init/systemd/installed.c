@@ -212,8 +212,7 @@ static void report(const struct set_up *set_up, const struct systemd_settings *a
                                   .options = options,
                                   .defaults = defaults,
                                   .by_install = set_up->by_install,
-                                  .budget_ms = systemd_setting_limit_ms(all, SYSTEMD_OUR_BUDGET),
-                                  .reboot_ms = systemd_setting_limit_ms(all, SYSTEMD_OUR_REBOOT)};
+                                  .budget_ms = systemd_setting_limit_ms(all, SYSTEMD_OUR_BUDGET)};
     installed.stop_commands = systemd_setting(all, SYSTEMD_OUR_EXEC_STOP);
     size_t end = collect_options(set_up, options, &count);
     bool wrapper = text_equal(set_up->mode, "wrapper");

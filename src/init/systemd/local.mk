@@ -18,10 +18,12 @@ src_libbowout_a_SOURCES += \
 	%D%/systemd_settings.c %D%/systemd_settings.h \
 	%D%/unit_text.c
 if HAVE_SYSTEMD
-src_libbowout_a_SOURCES += %D%/systemd_bus.c %D%/systemd_logind.c \
+src_libbowout_a_SOURCES += %D%/job_list.c %D%/job_list.h \
+	%D%/jobs_restart.c %D%/jobs_shutdown.c \
+	%D%/systemd_bus.c %D%/systemd_logind.c \
 	%D%/systemd_session.c %D%/systemd_session.h
 else
-src_libbowout_a_SOURCES += %D%/systemd_none.c
+src_libbowout_a_SOURCES += src/init/jobs_none.c %D%/systemd_none.c
 endif
 
 if HAVE_LAUNCHER

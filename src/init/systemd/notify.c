@@ -7,13 +7,16 @@
 #include "init/init.h"
 #include "os/linux/linux.h"
 #include "os/system.h"
+#include "util/duration.h"
 #include "util/log.h"
 
 /* Less than any daemon-reload takes. */
 #define REPEAT_EVERY_MS 10
 #define IDLE_EVERY_MS 250
+#define ALIVE_EVERY_MS SECONDS(20)
 
 static _Atomic int64_t stopped_by;
+static int64_t alive_until; /* 0 in a process that has never said so */
 
 /* Not sd_notify(), which blocks while systemd's queue is full and needs the library. */
 static void notify(const char *message)
@@ -68,8 +71,16 @@ void init_report_stopping(int64_t budget_ms)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     stopped_by = os_clock_ms() + budget_ms;
-    if (os_getenv("NOTIFY_SOCKET") && extend_limit())
+    if (!alive_until && os_getenv("NOTIFY_SOCKET") && extend_limit())
         pthread_once(&once, start_repeating);
+}
+
+void init_report_alive(void)
+{
+    if (os_clock_ms() < alive_until)
+        return;
+    alive_until = os_clock_ms() + ALIVE_EVERY_MS;
+    notify("WATCHDOG=1");
 }
 
 /* systemd names the socket only to those whom NotifyAccess= lets use it. */

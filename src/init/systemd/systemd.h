@@ -28,14 +28,20 @@ struct systemd_jobs {
     bool restart;
     bool running; /* the stop or restart has begun, and no longer waits for another unit */
     bool shutdown;
-    bool reboot;
+    const char *reboot; /* the target that will reboot; NULL if none will. Static. */
     bool poweroff;
 };
 
 enum systemd_verb {
+    SYSTEMD_START,
     SYSTEMD_STOP,
-    SYSTEMD_RESTART,       /* starts it if it is not running */
-    SYSTEMD_START_AT_ONCE, /* without waiting for the units that it is ordered after */
+    SYSTEMD_RESTART, /* starts it if it is not running */
+    SYSTEMD_TRY_RESTART,
+    /* These three wait for no other unit, and involve none. */
+    SYSTEMD_START_AT_ONCE,
+    SYSTEMD_STOP_AT_ONCE,
+    SYSTEMD_RESTART_AT_ONCE,
+    SYSTEMD_START_FOR_GOOD, /* as a shutdown is: no later job replaces it */
 };
 
 /* Checks a service's name, and adds ".service" if that is missing. */
@@ -45,6 +51,9 @@ bool systemd_service_name(const char *name, char out[INIT_UNIT_MAX], struct erro
 bool systemd_companion_name(const char *kind, const char *service, char out[INIT_UNIT_MAX]);
 #define SYSTEMD_SIDECAR "bowout"
 #define SYSTEMD_RESUME "bowout-resume"
+#define SYSTEMD_HOLD "bowout-hold"
+#define SYSTEMD_WAITER "bowout-wait.service"
+#define SYSTEMD_RESTART_GATE "bowout-restart-gate.service"
 #define SYSTEMD_GATE "bowout-gate.service"
 #define SYSTEMD_GATE_STARTER "bowout-gate-start.service"
 /* A soft-reboot keeps the kernel's boot id, and /run. This unit writes LINUX_SOFT_BOOT_ID. */
@@ -60,8 +69,12 @@ bool systemd_service_read(const char *name, struct systemd_service *service, str
  * which they apply. */
 bool systemd_unit_files(const char *name, struct buffer *paths, struct error *err);
 
-/* A unit's JobTimeoutSec=, and the manager's DefaultTimeoutStopSec=. NEVER if there is none. */
-bool systemd_job_limit(const char *name, int64_t *limit_ms, struct error *err);
+/* The manager's release, such as 252. */
+bool systemd_version(unsigned *version, struct error *err);
+/* The first that reads the drop-ins for a whole type of unit, on which the gates rest. */
+#define SYSTEMD_PUTS_OFF_FROM 244
+
+/* Its DefaultTimeoutStopSec=. NEVER if there is none. */
 bool systemd_default_stop_limit(int64_t *limit_ms, struct error *err);
 
 /* Both append items that each end in a zero byte: the patterns of EnvironmentFile=; and as
@@ -79,6 +92,16 @@ bool systemd_service_has_bare_hook(const char *name);
 
 /* `name` may be NULL, for the jobs of the system alone. */
 bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error *err);
+
+/* What those say of the system: INIT_STOP_NONE if it is not shutting down. */
+enum init_stop_reason systemd_shutdown_reason(const struct systemd_jobs *jobs);
+
+/* What `shutdown +5` leaves, and how to take that back. */
+#define SYSTEMD_SCHEDULED_SHUTDOWN "/run/systemd/shutdown/scheduled"
+void systemd_shutdown_unschedule(void);
+
+/* Asks logind for a reboot. False if it is not running, or declines. */
+bool systemd_shutdown_reboot(void);
 
 /* Has logind accepted a shutdown, for which it may still be waiting on a delay lock? */
 bool systemd_shutdown_is_delayed(void);

@@ -12,20 +12,17 @@
 #include "init/systemd/systemd_session.h"
 #include "util/duration.h"
 
-#define MANAGER_PATH "/org/freedesktop/systemd1"
-#define MANAGER DESTINATION ".Manager"
 #define UNIT DESTINATION ".Unit"
 #define SERVICE DESTINATION ".Service"
 
 #define COMMAND_MAX ((size_t)1 << 20)
-#define CHANGE_MS SECONDS(25)
 #define RELOAD_MS SECONDS(90)
 
 /* Leaves the reply at the property's value. */
 static bool property(struct session *session, const char *interface, const char *name,
                      const char *type)
 {
-    return session_call(session, session->unit_path, "org.freedesktop.DBus.Properties", "Get",
+    return session_call(session, session->unit_path, PROPERTIES, "Get",
                         interface, name) &&
            session_check(session, sd_bus_message_enter_container(session->reply, 'v', type));
 }
@@ -166,28 +163,25 @@ bool systemd_unit_files(const char *name, struct buffer *paths, struct error *er
     return session_close(&session);
 }
 
-static int64_t limit_property(struct session *session, const char *path, const char *interface,
-                              const char *name)
-{
-    uint64_t limit = 0;
-    if (session_call(session, path, "org.freedesktop.DBus.Properties", "Get", interface, name))
-        session_check(session, sd_bus_message_read(session->reply, "v", "t", &limit));
-    return limit == 0 || limit == UINT64_MAX ? NEVER : (int64_t)(limit / 1000);
-}
-
-bool systemd_job_limit(const char *name, int64_t *limit_ms, struct error *err)
+bool systemd_version(unsigned *version, struct error *err)
 {
     struct session session;
-    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
-        *limit_ms = limit_property(&session, session.unit_path, UNIT, "JobTimeoutUSec");
+    const char *text = "";
+    if (session_open(&session, QUESTION_MS, err) &&
+        session_call(&session, MANAGER_PATH, PROPERTIES, "Get", MANAGER, "Version"))
+        session_check(&session, sd_bus_message_read(session.reply, "v", "s", &text));
+    *version = (unsigned)strtoul(text + strcspn(text, "0123456789"), NULL, 10);
     return session_close(&session);
 }
 
 bool systemd_default_stop_limit(int64_t *limit_ms, struct error *err)
 {
     struct session session;
-    if (session_open(&session, QUESTION_MS, err))
-        *limit_ms = limit_property(&session, MANAGER_PATH, MANAGER, "DefaultTimeoutStopUSec");
+    uint64_t limit = 0;
+    if (session_open(&session, QUESTION_MS, err) &&
+        session_call(&session, MANAGER_PATH, PROPERTIES, "Get", MANAGER, "DefaultTimeoutStopUSec"))
+        session_check(&session, sd_bus_message_read(session.reply, "v", "t", &limit));
+    *limit_ms = limit == 0 || limit == UINT64_MAX ? NEVER : (int64_t)(limit / 1000);
     return session_close(&session);
 }
 
@@ -212,7 +206,7 @@ static void add_environment(struct session *session, const char *path, const cha
                             struct buffer *variables)
 {
     const char *item = NULL;
-    if (session_call(session, path, "org.freedesktop.DBus.Properties", "Get", interface,
+    if (session_call(session, path, PROPERTIES, "Get", interface,
                      "Environment") &&
         session_check(session, sd_bus_message_enter_container(session->reply, 'v', "as")) &&
         session_check(session, sd_bus_message_enter_container(session->reply, 'a', "s")))
@@ -333,10 +327,12 @@ bool systemd_service_has_bare_hook(const char *name)
 
 static void note_system_job(struct systemd_jobs *jobs, const char *unit)
 {
+    static const char *const REBOOTS[] = {"reboot.target", "kexec.target", "soft-reboot.target"};
     jobs->shutdown |= text_equal(unit, "shutdown.target") || text_equal(unit, "final.target");
     jobs->poweroff |= text_equal(unit, "poweroff.target");
-    jobs->reboot |= text_equal(unit, "reboot.target") || text_equal(unit, "kexec.target") ||
-                    text_equal(unit, "soft-reboot.target");
+    for (size_t i = 0; i < COUNT_OF(REBOOTS); i++)
+        if (text_equal(unit, REBOOTS[i]))
+            jobs->reboot = REBOOTS[i];
 }
 
 bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error *err)
@@ -367,13 +363,19 @@ bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error
 
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)
 {
-    static const char *const METHODS[] = {[SYSTEMD_STOP] = "StopUnit",
-                                          [SYSTEMD_RESTART] = "RestartUnit",
-                                          [SYSTEMD_START_AT_ONCE] = "StartUnit"};
+    static const char *const CALLS[][2] = {
+        [SYSTEMD_START] = {"StartUnit", "replace"},
+        [SYSTEMD_STOP] = {"StopUnit", "replace"},
+        [SYSTEMD_RESTART] = {"RestartUnit", "replace"},
+        [SYSTEMD_TRY_RESTART] = {"TryRestartUnit", "replace"},
+        [SYSTEMD_START_AT_ONCE] = {"StartUnit", "ignore-dependencies"},
+        [SYSTEMD_STOP_AT_ONCE] = {"StopUnit", "ignore-dependencies"},
+        [SYSTEMD_RESTART_AT_ONCE] = {"RestartUnit", "ignore-dependencies"},
+        [SYSTEMD_START_FOR_GOOD] = {"StartUnit", "replace-irreversibly"},
+    };
     struct session session;
     if (session_open(&session, CHANGE_MS, err))
-        session_call(&session, MANAGER_PATH, MANAGER, METHODS[verb], name,
-                     verb == SYSTEMD_START_AT_ONCE ? "ignore-dependencies" : "replace");
+        session_ask(&session, CALLS[verb][0], "ss", name, CALLS[verb][1]);
     return session_close(&session);
 }
 

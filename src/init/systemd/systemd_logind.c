@@ -1,4 +1,4 @@
-/* Asks logind about a shutdown that it has not yet passed on to systemd. */
+/* logind's part in a shutdown, before it passes that on to systemd. */
 #include <string.h>
 
 #include "init/systemd/systemd.h"
@@ -26,6 +26,27 @@ bool systemd_shutdown_is_delayed(void)
                                     session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
                                     "PreparingForShutdown", NULL, 'b', &preparing));
     return session_close(&session) && preparing;
+}
+
+void systemd_shutdown_unschedule(void)
+{
+    struct session session;
+    struct error ignored;
+    if (logind_open(&session, &ignored))
+        session_check(&session,
+                      sd_bus_call_method(session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
+                                         "CancelScheduledShutdown", NULL, NULL, NULL));
+    session_close(&session);
+}
+
+bool systemd_shutdown_reboot(void)
+{
+    struct session session;
+    struct error ignored;
+    if (logind_open(&session, &ignored))
+        session_check(&session, sd_bus_call_method(session.bus, LOGIND, LOGIND_PATH,
+                                                   LOGIND ".Manager", "Reboot", NULL, NULL, "b", 0));
+    return session_close(&session);
 }
 
 void systemd_shutdown_kind(char kind[SYSTEMD_KIND_MAX])

@@ -32,10 +32,9 @@ bool systemd_unit_files(const char *name, struct buffer *paths, struct error *er
     return unsupported(err);
 }
 
-bool systemd_job_limit(const char *name, int64_t *limit_ms, struct error *err)
+bool systemd_version(unsigned *version, struct error *err)
 {
-    (void)name;
-    *limit_ms = 0;
+    *version = 0;
     return unsupported(err);
 }
 

@@ -85,18 +85,47 @@ bool session_close(struct session *session)
     return session->ok;
 }
 
-bool session_call(struct session *session, const char *path, const char *interface,
-                  const char *method, const char *first, const char *second)
+bool session_send(struct session *session, sd_bus_message *call)
 {
-    if (!session->ok || !session_check(session, sd_bus_set_method_call_timeout(
-                                                    session->bus, microseconds_left(session))))
-        return false;
     sd_bus_error cause = SD_BUS_ERROR_NULL;
     session->reply = sd_bus_message_unref(session->reply);
-    int result = sd_bus_call_method(session->bus, DESTINATION, path, interface, method, &cause,
-                                    &session->reply, first ? "ss" : NULL, first, second);
+    int result =
+        sd_bus_call(session->bus, call, microseconds_left(session), &cause, &session->reply);
     if (result < 0)
         fail(session, result, &cause);
     sd_bus_error_free(&cause);
+    return session->ok;
+}
+
+/* NULL after a failure. */
+static sd_bus_message *begin_call(struct session *session, const char *path, const char *interface,
+                                  const char *method)
+{
+    sd_bus_message *call = NULL;
+    if (session->ok)
+        session_check(session, sd_bus_message_new_method_call(session->bus, &call, DESTINATION,
+                                                              path, interface, method));
+    return call;
+}
+
+bool session_call(struct session *session, const char *path, const char *interface,
+                  const char *method, const char *first, const char *second)
+{
+    sd_bus_message *call = begin_call(session, path, interface, method);
+    if (call && session_check(session, first ? sd_bus_message_append(call, "ss", first, second) : 0))
+        session_send(session, call);
+    sd_bus_message_unref(call);
+    return session->ok;
+}
+
+bool session_ask(struct session *session, const char *method, const char *types, ...)
+{
+    sd_bus_message *call = begin_call(session, MANAGER_PATH, MANAGER, method);
+    va_list arguments;
+    va_start(arguments, types);
+    if (call && session_check(session, sd_bus_message_appendv(call, types, arguments)))
+        session_send(session, call);
+    va_end(arguments);
+    sd_bus_message_unref(call);
     return session->ok;
 }

@@ -8,7 +8,11 @@
 #include "util/error.h"
 
 #define DESTINATION "org.freedesktop.systemd1"
+#define MANAGER_PATH "/org/freedesktop/systemd1"
+#define MANAGER DESTINATION ".Manager"
+#define PROPERTIES "org.freedesktop.DBus.Properties"
 #define QUESTION_MS SECONDS(4)
+#define CHANGE_MS SECONDS(25)
 
 /* One connection, for a few calls that share a deadline. After a failure the rest do nothing. */
 struct session {
@@ -33,5 +37,11 @@ bool session_check(struct session *session, int result);
 /* A method of systemd's with no arguments, or with two strings. */
 bool session_call(struct session *session, const char *path, const char *interface,
                   const char *method, const char *first, const char *second);
+
+/* A method of the manager's, with arguments as for sd_bus_message_append(). */
+bool session_ask(struct session *session, const char *method, const char *types, ...);
+
+/* A call that the caller has put together, and releases. */
+bool session_send(struct session *session, sd_bus_message *call);
 
 #endif

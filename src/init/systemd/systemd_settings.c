@@ -26,10 +26,8 @@ static const struct {
     {SERVICE, "RootImage", SYSTEMD_ROOT_IMAGE},
     {SERVICE, "TimeoutStopSec", SYSTEMD_STOP_LIMIT},
     {SERVICE, "TimeoutSec", SYSTEMD_STOP_LIMIT},
-    {UNIT, "JobTimeoutSec", SYSTEMD_JOB_LIMIT},
     {UNIT, "X-BowoutExecStop", SYSTEMD_OUR_EXEC_STOP},
     {UNIT, "X-BowoutBudgetSec", SYSTEMD_OUR_BUDGET},
-    {UNIT, "X-BowoutRebootSec", SYSTEMD_OUR_REBOOT},
     {UNIT, "X-BowoutDefaults", SYSTEMD_OUR_DEFAULTS},
 };
 

@@ -19,10 +19,8 @@ enum systemd_key {
     SYSTEMD_ROOT_DIRECTORY,
     SYSTEMD_ROOT_IMAGE,
     SYSTEMD_STOP_LIMIT,
-    SYSTEMD_JOB_LIMIT,
     /* Our own, which systemd passes over. */
     SYSTEMD_OUR_BUDGET,
-    SYSTEMD_OUR_REBOOT,
     SYSTEMD_OUR_DEFAULTS,
     SYSTEMD_KEY_COUNT,
 };

@@ -356,9 +356,14 @@ bool init_run_id(const char *name, char id[INIT_RUN_ID_MAX])
     return false;
 }
 
-enum init_stop_reason init_enter_shutdown(void)
+bool init_start_unit(const char *name, struct error *err)
 {
-    return init_read_stop_reason(NULL);
+    (void)name;
+    return error_set(err, ERR_UNSUPPORTED, "Windows queues no start behind a stop");
+}
+
+void init_report_alive(void)
+{
 }
 
 bool init_gate_is_at_work(void)

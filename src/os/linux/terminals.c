@@ -1,5 +1,5 @@
 /* No one list has all logins. Newer systems have dropped utmp. logind may not know the terminal of
- * a login over ssh, and during a shutdown it takes no new session at all. */
+ * a login over ssh. */
 #include "config.h"
 
 #include "os/terminals.h"
@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 #include <utmpx.h>
 #ifdef HAVE_SYSTEMD
@@ -23,7 +22,7 @@
 #define UTMP_FILE "/var/run/utmp"
 #define UTMP_MAX ((size_t)4 << 20)
 #define PTS_FOLDER "/dev/pts"
-#define LOGGING_IN_S 30
+#define TOLD_MAX ((size_t)64 << 10)
 
 /* To open some devices is to set them off, so a damaged record must not name one. */
 static bool is_terminal_name(const char *name)
@@ -43,9 +42,7 @@ static void tell(const char *name, const char *text, struct buffer *told)
     if (!is_terminal_name(name) || !text_format(path, sizeof path, "/dev/%s", name) ||
         lstat(path, &device) != 0 || !S_ISCHR(device.st_mode))
         return;
-    /* The next login on the same line changes its owner or makes it anew. */
-    text_format(key, sizeof key, "<%s %lld.%ld>", name, (long long)device.st_ctim.tv_sec,
-                device.st_ctim.tv_nsec);
+    text_format(key, sizeof key, "<%s>", name);
     if (strstr(buffer_text(told), key) || !buffer_append_text(told, key))
         return;
     int descriptor = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
@@ -95,21 +92,7 @@ static void tell_sessions(const char *text, struct buffer *told)
 struct search {
     const char *text;
     struct buffer *told;
-    bool is_due;
 };
-
-/* To go through all processes costs too much to do it for terminals that were there before. */
-static bool look_for_a_new_terminal(void *context, const char *name)
-{
-    struct search *search = context;
-    char path[64];
-    struct stat device;
-    search->is_due = !text_equal(name, "ptmx") &&
-                     text_format(path, sizeof path, PTS_FOLDER "/%s", name) &&
-                     lstat(path, &device) == 0 &&
-                     (!search->told->length || device.st_ctim.tv_sec + LOGGING_IN_S > time(NULL));
-    return !search->is_due;
-}
 
 /* Not every pseudo-terminal, since one may be a serial line or a virtual machine's console. */
 static void tell_child_of_sshd(void *context, const struct os_listed *process)
@@ -124,23 +107,16 @@ static void tell_child_of_sshd(void *context, const struct os_listed *process)
         tell(path + strlen("/dev/"), search->text, search->told);
 }
 
-static void tell_ssh_logins(const char *text, struct buffer *told)
-{
-    struct search search = {.text = text, .told = told};
-    struct error ignored;
-    if (os_folder_list(PTS_FOLDER, look_for_a_new_terminal, &search, &ignored) && search.is_due)
-        (void)os_inspect_list(tell_child_of_sshd, &search, &ignored);
-    if (!told->length)
-        (void)buffer_append_text(told, "<>"); /* we have looked */
-}
-
-void os_terminals_tell(const char *line, struct buffer *told)
+void os_terminals_tell(const char *line)
 {
     char printable[LOG_LINE_MAX];
     char text[LOG_LINE_MAX + 32];
+    struct buffer told = {.limit = TOLD_MAX};
+    struct error ignored;
     text_copy_printable(printable, sizeof printable, line);
     text_format(text, sizeof text, "\r\nMessage from bowout: %s\r\n", printable);
-    tell_ssh_logins(text, told);
-    tell_utmp(text, told);
-    tell_sessions(text, told);
+    (void)os_inspect_list(tell_child_of_sshd, &(struct search){text, &told}, &ignored);
+    tell_utmp(text, &told);
+    tell_sessions(text, &told);
+    buffer_free(&told);
 }

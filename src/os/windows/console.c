@@ -119,8 +119,7 @@ void os_console_record_fields(const char *message, const char *const *fields)
     (void)fields;
 }
 
-void os_terminals_tell(const char *line, struct buffer *told)
+void os_terminals_tell(const char *line)
 {
     (void)line; /* Windows ends every session before it stops a service for a shutdown */
-    (void)told;
 }
