@@ -9,11 +9,11 @@ static void end_wait_at(struct sequence *seq, int64_t end)
 {
     const struct request *request = seq->request;
     struct budget *budget = &seq->budget;
-    if (request->longest_wait_ms > 0)
-        end = duration_min(end, seq->began + request->longest_wait_ms);
-    budget->wait_end = duration_min(end, NEVER);
+    int64_t latest = request->longest_wait_ms > 0 ? seq->began + request->longest_wait_ms : NEVER;
+    int64_t overtime_from = duration_min(duration_max(end, budget->overtime_from), latest);
+    budget->wait_end = duration_min(duration_min(end, latest), NEVER);
     if (request_is_stop_event(request) && budget->wait_end < NEVER && budget->interrupts < 2)
-        budget->hard_end = budget->wait_end + request->timeout_ms + request_site_ms(request) -
+        budget->hard_end = overtime_from + request->timeout_ms + request_site_ms(request) -
                            duration_min(KILL_RESERVE_MS, request->timeout_ms / 10);
 }
 
@@ -23,15 +23,26 @@ static void begin_wait(struct sequence *seq)
     end_wait_at(seq, seq->now + seq->request->wait_ms + seq->request->hold_ms);
 }
 
+static bool is_lent_to_another(const struct sequence *seq)
+{
+    return slot_is_lent(&seq->slot.seen) && !slot_owned_by(&seq->slot.seen, seq->self.id);
+}
+
 /* Even with a permit it goes in turn, if another member that was let go has borrowed the slot. */
 void budget_permit(struct sequence *seq)
 {
-    const struct slot *slot = &seq->slot.seen;
     int64_t end = seq->now;
-    if (slot_is_lent(slot) && !slot_owned_by(slot, seq->self.id) && seq->budget.interrupts < 2)
+    if (is_lent_to_another(seq) && seq->budget.interrupts < 2)
         end = duration_max(end, seq->budget.changed_hands + seq->request->wait_ms);
     seq->budget.permitted = seq->outcome.out_of_time = true;
     end_wait_at(seq, duration_min(seq->budget.wait_end, end));
+}
+
+void budget_run_out(struct sequence *seq)
+{
+    seq->outcome.out_of_time = true;
+    if (!is_lent_to_another(seq))
+        end_wait_at(seq, duration_min(seq->budget.wait_end, seq->now));
 }
 
 void budget_start(struct sequence *seq)
@@ -70,7 +81,34 @@ void budget_hurry(struct sequence *seq)
 
 void budget_catch_up(struct sequence *seq)
 {
-    end_wait_at(seq, duration_max(seq->budget.wait_end, seq->now));
+    seq->budget.overtime_from = seq->now;
+    end_wait_at(seq, seq->budget.wait_end);
+}
+
+static int64_t yielded_ms(const struct sequence *seq)
+{
+    return duration_max(seq->now - seq->action.not_before, 0);
+}
+
+void budget_pass_stage(struct sequence *seq)
+{
+    struct budget *budget = &seq->budget;
+    budget->overtime_from = duration_min(
+        duration_max(budget->wait_end, budget->overtime_from) + yielded_ms(seq), seq->now);
+    end_wait_at(seq, budget->wait_end);
+    budget_begin_phase(seq);
+}
+
+bool budget_has_yielded_long(const struct sequence *seq)
+{
+    return yielded_ms(seq) > seq->request->timeout_ms / 3;
+}
+
+void budget_extend_wait(struct sequence *seq, int64_t latest)
+{
+    const struct budget *budget = &seq->budget;
+    if (seq->request->kind == RUN_STOP_EVENT && !budget->permitted && budget->wait_end < latest)
+        end_wait_at(seq, duration_min(budget->wait_end + yielded_ms(seq), latest));
 }
 
 bool budget_is_held(const struct sequence *seq)

@@ -13,8 +13,19 @@ void budget_see_slot(struct sequence *seq, bool new_turn);
 void budget_hurry(struct sequence *seq);
 /* A stop event need not wait any longer. */
 void budget_permit(struct sequence *seq);
-/* A run whose wait ran out while it yielded to others still has its time for one attempt. */
+/* Its wait is over as if by itself. Unlike a permit, that holds only until the next turn. */
+void budget_run_out(struct sequence *seq);
+/* However long ago its wait ran out, a stop event has the time for one attempt, or for putting one
+ * back. The wait itself stays over. */
 void budget_catch_up(struct sequence *seq);
+
+/* These three are for a run that has yielded to the others of its host. */
+
+/* Begins a phase. The time spent at the stage is not taken from the attempt. */
+void budget_pass_stage(struct sequence *seq);
+bool budget_has_yielded_long(const struct sequence *seq);
+/* A stop event that made no attempts saw no turns go by. It gets that time back, up to `latest`. */
+void budget_extend_wait(struct sequence *seq, int64_t latest);
 
 /* Has a stop event outlasted --wait, so that only its hold keeps it waiting? */
 bool budget_is_held(const struct sequence *seq);

@@ -54,6 +54,20 @@ static bool has_never_had_leader(const struct sequence *seq)
            evidence->leaderless.length_ms >= seq->request->timeout_ms;
 }
 
+bool policy_watches_for_cure(const struct sequence *seq)
+{
+    const struct evidence *evidence = &seq->evidence;
+    return request_is_stop_event(seq->request) && !has_answered_nowhere(seq) &&
+           !has_never_had_leader(seq) &&
+           (evidence->silent.on || (evidence->leaderless.on && !evidence->had_leader));
+}
+
+bool policy_step_down_is_due(const struct sequence *seq)
+{
+    return budget_is_held(seq) && seq->wait.cause > CAUSE_SERVER &&
+           seq->now >= seq->wait.step_down_at && seq->now < seq->budget.wait_end;
+}
+
 /* Until when a stop event waits for what blocks it; 0 if it does not. It is the whole of the wait
  * for any cause that is not named here. */
 static int64_t stop_event_waits_until(const struct sequence *seq)

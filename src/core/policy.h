@@ -24,4 +24,10 @@ void policy_observe(struct sequence *seq, const struct result *result);
 /* Is the cluster meant to have so few voters that it can never spare one? */
 bool policy_is_meant_small(const struct sequence *seq);
 
+/* Is a stop event timing a silence, or a lack of a leader, that may yet make the restart the cure?
+ */
+bool policy_watches_for_cure(const struct sequence *seq);
+/* Is it time for a run that waits to hand leadership over, should it lead? */
+bool policy_step_down_is_due(const struct sequence *seq);
+
 #endif

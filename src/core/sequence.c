@@ -288,15 +288,26 @@ static void learn(struct sequence *seq, const struct result *result)
         text_copy(seq->self.name, sizeof seq->self.name, machine_self(seq)->name);
 }
 
-/* A command gives up. A stop event does only if it is called off. Otherwise it hurries, and does not
- * begin a site's step again. */
+/* A call-off asks for everything to be put back, so a step that was doing that is begun again. */
+static int give_up(struct sequence *seq, const struct result *result)
+{
+    bool is_first = seq->wait.interruption.kind == ERR_NONE;
+    seq->wait.interruption = result->error;
+    if (is_first)
+        budget_catch_up(seq);
+    if (machine_state(seq, 0)->cause != CAUSE_TIDYING)
+        return machine_fail(seq, CAUSE_FINAL, &result->error);
+    return is_first && result->called_off ? innermost(seq)->state
+                                          : machine_fail(seq, CAUSE_TIDYING, &result->error);
+}
+
+/* A command gives up. A stop event does only if it is called off. Otherwise it hurries, and does
+ * not begin a site's step again. */
 static int interrupt(struct sequence *seq, const struct result *result)
 {
     const struct state *state = machine_state(seq, 0);
-    seq->outcome.called_off |= result->called_off;
     if (!request_is_stop_event(seq->request) || seq->outcome.called_off)
-        return machine_fail(seq, state->cause == CAUSE_TIDYING ? state->cause : CAUSE_FINAL,
-                            &result->error);
+        return give_up(seq, result);
     budget_hurry(seq);
     return action_is_site_step(&seq->action) ? machine_fail(seq, state->cause, &result->error)
                                              : innermost(seq)->state;
@@ -306,6 +317,7 @@ static int take_result(struct sequence *seq, const struct result *result)
 {
     const struct state *state = machine_state(seq, 0);
     struct error error = result->error;
+    seq->outcome.called_off |= result->called_off;
     /* If the server has died under a stop that had not touched it, any slot of ours stays. */
     if (result->process_gone && seq->request->goal == GOAL_STOP &&
         seq->process.state == PROCESS_SERVER && machine_has_trait(seq, EARLY)) {

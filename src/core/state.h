@@ -46,9 +46,10 @@ struct block {
 
 /* The run's time. */
 struct budget {
-    int64_t wait_end;  /* of the wait and the hold together, or of a resume */
-    int64_t phase_end; /* no call on the cluster goes past this */
-    int64_t hard_end;  /* nor, in a stop event, past this */
+    int64_t wait_end;      /* of the wait and the hold together, or of a resume */
+    int64_t phase_end;     /* no call on the cluster goes past this */
+    int64_t hard_end;      /* nor, in a stop event, past this */
+    int64_t overtime_from; /* if later than `wait_end`, `hard_end` is counted from this */
     int64_t changed_hands;
     bool permitted; /* a person has said that it need not wait */
     unsigned interrupts;
@@ -100,7 +101,8 @@ struct attempt {
     bool bypassed; /* it goes straight to the signal */
     bool guessed;  /* `self` is only the member that advertises our endpoint */
     bool borrows;
-    bool host_proved; /* it is past STAGE_PROVED */
+    bool host_proved;   /* it is past STAGE_PROVED */
+    bool renewed_again; /* after a long stay at STAGE_READY */
     struct {
         bool probed;
         bool passed;
@@ -146,7 +148,8 @@ struct wait {
     bool doubted;    /* an attempt has failed with the slot, so the next is tried without it */
     unsigned losses; /* of the slot, to others */
     unsigned unfit_successors;
-    int64_t step_down_at; /* no sooner; NEVER once that is done */
+    int64_t step_down_at;      /* no sooner; NEVER once that is done */
+    struct error interruption; /* that ends the run, once everything has been put back */
 };
 
 struct queue {

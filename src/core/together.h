@@ -6,7 +6,9 @@
  *
  *     while ((i = together_next(&together, now)) < together.count)
  *         while (!runs[i]->action.yields)
- *             sequence_step(runs[i], perform(&runs[i]->action)); */
+ *             sequence_step(runs[i], perform(&runs[i]->action));
+ *
+ * No such run sends a signal or leaves its cluster, since neither could be put back. */
 #ifndef BOWOUT_CORE_TOGETHER_H
 #define BOWOUT_CORE_TOGETHER_H
 
@@ -19,10 +21,13 @@ struct together {
     size_t count;
     /* In the order that every host keeps. Each has been started with `together` in its request. */
     struct sequence *runs[TOGETHER_MAX];
-    bool called_off; /* the caller may set it: every run then puts back what it has changed */
-    unsigned alone;  /* and this: the run was let go by a permit that is not for the others */
-    unsigned begun;
+    /* The caller may set this, and every run then puts back what it has changed. It is cleared
+     * again if it comes too late, when a run has finished with its turn. */
+    bool called_off;
+    unsigned alone; /* for the caller to set: the run's permit is not for the others */
+    unsigned begun; /* it need make no attempt while another run is blocked */
     unsigned tried; /* since the last wait */
+    bool has_turn;  /* a run is past STAGE_READY */
 };
 
 /* Decides which run goes on, and sets its next action. Returns `count` once all have finished. */

@@ -128,6 +128,7 @@ static void take_step(struct scene *scene)
         perform(scene, &result);
     if (fails)
         error_set(&result.error, scene->failure, "%s", error_word(scene->failure));
+    result.called_off = fails && scene->calls_off;
     if (fails && scene->failures && --scene->failures == 0)
         scene->failing = NULL;
     if (result.error.kind == ERR_TIMEOUT)
@@ -145,15 +146,53 @@ static void note_line(void *context, enum log_level level, const char *line)
     text_append(scene->story, sizeof scene->story, "%s%s\n", log_level_prefix(level), line);
 }
 
-const struct outcome *scene_play(struct scene *scene)
+static void start(struct scene *scene)
 {
     struct narrator narrator = {note_line, scene};
     scene->trace[0] = scene->story[0] = '\0';
     sequence_start(&scene->seq, &scene->request, scene->no_cluster ? NULL : &scene->capabilities,
                    &narrator, scene->now);
+}
+
+const struct outcome *scene_play(struct scene *scene)
+{
+    start(scene);
     for (int steps = 0; scene->seq.action.type != ACTION_FINISH; steps++) {
         assert_in_range(steps, 0, STEPS_MAX);
         take_step(scene);
     }
     return &scene->seq.outcome;
+}
+
+struct host_scene *scene_new_host(enum goal goal, const char *first, const char *second)
+{
+    static struct host_scene host;
+    memset(&host, 0, sizeof host);
+    for (size_t i = 0; i < COUNT_OF(host.scenes); i++) {
+        host.scenes[i] = *scene_new(goal, i == 0 ? first : second);
+        host.scenes[i].request.together = true;
+        host.together.runs[host.together.count++] = &host.scenes[i].seq;
+    }
+    host.scenes[1].capabilities.product = "other";
+    return &host;
+}
+
+void scene_play_host(struct host_scene *host)
+{
+    for (size_t i = 0; i < host->together.count; i++)
+        start(&host->scenes[i]);
+    for (int steps = 0;; steps++) {
+        assert_in_range(steps, 0, STEPS_MAX);
+        if (host->at_yield)
+            host->at_yield(host);
+        size_t next = together_next(&host->together, host->now);
+        if (next == host->together.count)
+            return;
+        struct scene *scene = &host->scenes[next];
+        assert_int_equal(scene->seq.defects, 0);
+        for (scene->now = host->now; !scene->seq.action.yields; host->now = scene->now) {
+            assert_in_range(++steps, 0, STEPS_MAX);
+            take_step(scene);
+        }
+    }
 }

@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "core/sequence.h"
+#include "core/together.h"
 #include "util/duration.h"
 
 #define BARRIER 100
@@ -43,6 +43,7 @@ struct scene {
     enum error_kind failure;
     unsigned failures;
     bool takes_effect; /* all the same: only the reply is lost */
+    bool calls_off;    /* with that failure, which is ERR_INTERRUPTED */
 
     /* What came of it. In `trace`, "take-write!" is a call that failed. */
     struct sequence seq;
@@ -56,5 +57,18 @@ struct scene {
 /* An etcd-like cluster in which we are n1, with pid 812. The result lasts until the next call. */
 struct scene *scene_new(enum goal goal, const char *letters);
 const struct outcome *scene_play(struct scene *scene);
+
+/* Two servers of one host, each as scene_new() makes it. The second is of a product named "other".
+ */
+struct host_scene {
+    struct scene scenes[2];
+    struct together together;
+    void (*at_yield)(
+        struct host_scene *host); /* unless NULL, it runs before each together_next() */
+    int64_t now;
+};
+
+struct host_scene *scene_new_host(enum goal goal, const char *first, const char *second);
+void scene_play_host(struct host_scene *host);
 
 #endif

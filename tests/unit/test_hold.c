@@ -114,7 +114,7 @@ static void test_a_held_leader_hands_over_even_at_the_gate(void **state)
     for (int at_gate = 0; at_gate < 2; at_gate++) {
         struct scene *scene = restart("UUD");
         text_copy(scene->view.leader, sizeof scene->view.leader, "n1");
-        scene->request.extent = at_gate ? EXTENT_SLOT : EXTENT_ALL;
+        scene->request.extent = at_gate ? EXTENT_GATE : EXTENT_ALL;
         scene->slot = draw_slot("n3", SLOT_STOP);
         scene->meanwhile = expect_no_lead_while_held;
         assert_int_equal(scene_play(scene)->skipped, 0);

@@ -103,10 +103,9 @@ static void prepare_await_host(struct sequence *seq)
 /* The site's steps for another server may have taken long. */
 static int on_host_proved(struct sequence *seq)
 {
-    bool is_stale = seq->now - seq->action.not_before > seq->request->timeout_ms / 3;
     seq->attempt.host_proved = true;
-    budget_begin_phase(seq);
-    return is_stale && machine_is_due(seq, STEP_PROOF) ? PROVE : MAY_LEAVE;
+    budget_pass_stage(seq);
+    return budget_has_yielded_long(seq) && machine_is_due(seq, STEP_PROOF) ? PROVE : MAY_LEAVE;
 }
 
 static int after_site_step(struct sequence *seq)
@@ -175,8 +174,8 @@ static const struct state TABLE[] = {
     [PROVE] = {"prove", .machine = &MACHINE_PROVE, prove_aim, .handle = on_proof, TO(MAY_LEAVE),
                .skip = &WITHOUT_PROOF},
     [MAY_LEAVE] = {"may-leave", .handle = check_leave,
-                   TO(AWAIT_HOST) | TO(BEFORE_STOP) | TO(GRACE) | TO(MAINTENANCE) | TO(TRANSFER) | TO(DONE) |
-                       TO(FINISHED),
+                   TO(AWAIT_HOST) | TO(BEFORE_STOP) | TO(GRACE) | TO(MAINTENANCE) | TO(TRANSFER) |
+                       TO(DONE) | TO(FINISHED),
                    .skip = &AS_MEMBER},
     [AWAIT_HOST] = {"host-proved", ACTION_AWAIT_HOST, .prepare = prepare_await_host,
                     .handle = on_host_proved, TO(PROVE) | TO(MAY_LEAVE), .cause = CAUSE_HOST},

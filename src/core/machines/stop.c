@@ -83,6 +83,17 @@ static void prepare_await_host(struct sequence *seq)
     seq->action.stage = STAGE_READY;
 }
 
+/* The slot may have lapsed during the site's steps for another server. It is renewed only once
+ * more, or two slow clusters would keep each other renewing. */
+static int on_host_ready(struct sequence *seq)
+{
+    if (!seq->slot.owned || seq->attempt.renewed_again || !budget_has_yielded_long(seq))
+        return finish_drain(seq);
+    seq->attempt.renewed_again = true;
+    budget_pass_stage(seq);
+    return START;
+}
+
 /* The last proof, or the slot, may have been skipped since the leave was first judged. */
 static int begin(struct sequence *seq)
 {
@@ -361,7 +372,7 @@ static const struct state TABLE[] = {
     [RENEW] = {"renew", .machine = &MACHINE_UPDATE, .edit = edit_to_renew, on_renewal,
                TO(START) | GO_DOWN | TO(DONE), TOLERANT | EARLY, .skip = &WITHOUT_SLOT},
     [AWAIT_HOST] = {"host-ready", ACTION_AWAIT_HOST, .prepare = prepare_await_host,
-                    .handle = finish_drain, TO(FINISHED), .cause = CAUSE_HOST},
+                    .handle = on_host_ready, TO(START) | TO(FINISHED), .cause = CAUSE_HOST},
     [LEAVE] = {"leave", .machine = &MACHINE_LEAVE, .handle = after_leave,
                TO(START) | TO(AWAIT_OWN_EXIT) | TO(SIGNAL) | TO(AWAIT_EXIT) | TO(FINISHED)},
     [AWAIT_OWN_EXIT] = {"await-own-exit", ACTION_AWAIT_EXIT, .prepare = prepare_wait,

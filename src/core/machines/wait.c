@@ -2,6 +2,7 @@
  * it has changed. The run then ends, or pauses and makes the next. */
 #include "core/budget.h"
 #include "core/machines/prove.h"
+#include "core/policy.h"
 
 /* A transfer that fails may stall the clients for a moment. */
 #define STEP_DOWN_PAUSE_LEAST_MS SECONDS(5)
@@ -132,7 +133,9 @@ static int unwind(struct sequence *seq, bool waits)
         wait->has_begun = true;
         wait->cause = block->cause;
         wait->kind = block->error.kind;
-        wait->doubted |= seq->slot.owned;
+        wait->doubted |= seq->slot.owned && block->cause != CAUSE_HOST;
+        if (block->cause == CAUSE_HOST) /* it no longer watches the slot */
+            timer_note(&seq->queue.vacancy, false, seq->now);
         if (is_news)
             say_why(seq);
     } else {
@@ -156,8 +159,9 @@ static int after_undo(struct sequence *seq)
     struct wait *wait = &seq->wait;
     if (!wait->why[0])
         return FINISHED;
-    if (!budget_is_held(seq) || wait->cause <= CAUSE_SERVER || wait->cause == CAUSE_HOST ||
-        seq->now < wait->step_down_at || seq->now >= seq->budget.wait_end)
+    if (wait->interruption.kind != ERR_NONE)
+        return machine_fail(seq, CAUSE_FINAL, &wait->interruption);
+    if (!policy_step_down_is_due(seq))
         return PAUSE;
     wait->step_down_at = NEVER;
     if (!is_to_step_down(seq))
