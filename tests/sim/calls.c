@@ -381,7 +381,8 @@ static bool serve_locally(struct world *w, struct job *job)
         return fail_silent(w, job);
     switch (run->seq.action.type) {
     case ACTION_MAINTENANCE:
-        run->set_maintenance = run->seq.action.on && !job->node->maintenance;
+        run->set_maintenance =
+            run->seq.action.on && (run->set_maintenance || !job->node->maintenance);
         job->node->maintenance = run->seq.action.on;
         return true;
     case ACTION_LEADER:

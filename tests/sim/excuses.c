@@ -37,7 +37,7 @@ void excuses_note(const struct world *w, struct job *job)
     const struct result *result = &run->result;
     enum action_type type = run->seq.action.type;
     enum error_kind kind = result->error.kind;
-    run->interrupted |= kind == ERR_INTERRUPTED;
+    run->interrupted |= kind == ERR_INTERRUPTED && !result->called_off;
     if (type == ACTION_IDENTIFY && (run->server_lives || (kind != ERR_DOWN && kind != ERR_TIMEOUT)))
         run->saw_life_at = w->now;
     if (type == ACTION_SLOT_WRITE)
@@ -65,8 +65,10 @@ static bool time_is_up(const struct world *w, const struct run *run)
 
 bool excuses_person_said_so(const struct world *w, const struct run *run)
 {
-    return run->request.force || (request_is_stop_event(&run->request) &&
-                                  (run->interrupted || run->met_own_loan || time_is_up(w, run)));
+    return run->request.force ||
+           (request_is_stop_event(&run->request) &&
+            (run->interrupted || run->host_is_let_go || run->request.waived[0] ||
+             run->met_own_loan || time_is_up(w, run)));
 }
 
 static bool is_shown_down(const struct world *w, const struct job *job)

@@ -200,8 +200,13 @@ void check_event(struct world *w, struct job *job)
     const struct result *result = &run->result;
     enum action_type type = run->seq.action.type;
     run->told_it_leads = false;
+    if (run->seq.depth > 1 && run->seq.frames[1].machine == &MACHINE_UNDO)
+        run->could_not_undo |= call_failed(result) && !result->called_off;
     if (call_failed(result))
         return;
+    if (type == ACTION_SLOT_DELETE)
+        run->could_not_undo &= run->began_site_steps || job->node->maintenance;
+    run->began_site_steps &= type != ACTION_CALL_OFF;
     if (result->view) {
         const struct member *self = view_find(result->view, job->node->id);
         run->voters = view_voters(result->view);
@@ -412,10 +417,31 @@ static void check_refusal(struct world *w, struct job *job)
         check_fail(w, "exit 3", "%s refuses and keeps the slot", id);
 }
 
-static int64_t longest_wait_ms(const struct run *run)
+bool check_keeps_slot(const struct world *w, const struct job *job)
+{
+    return slot_owned_by(&w->slot, job->node->id) && !job->run.could_not_undo &&
+           turn_is_our_nonce(&job->run.seq, w->slot.record.epoch);
+}
+
+void check_called_off(struct world *w, const struct job *job)
+{
+    const struct run *run = &job->run;
+    const struct node *node = job->node;
+    const char *id = run->request.run_id;
+    if (node->pid != run->pid || node->signalled || !node->member)
+        check_fail(w, "call-off", "%s is called off, and its server has been touched", id);
+    if (!run->seq.outcome.called_off || run->seq.outcome.drained)
+        check_fail(w, "call-off", "%s is called off, and does not say so", id);
+    if (check_keeps_slot(w, job))
+        check_fail(w, "call-off", "%s is called off, and keeps the slot", id);
+    if (run->withdrawn || ((run->set_maintenance || run->began_site_steps) && !run->could_not_undo))
+        check_fail(w, "call-off", "%s is called off, and its member stays out of service", id);
+}
+
+int64_t check_wait_end(const struct run *run)
 {
     const struct request *request = &run->request;
-    return duration_max(run->saw_new_owner - run->began, 0) + request->wait_ms + request->hold_ms;
+    return duration_max(run->saw_new_owner, run->began) + request->wait_ms + request->hold_ms;
 }
 
 void check_outcome(struct world *w, struct job *job)
@@ -426,13 +452,15 @@ void check_outcome(struct world *w, struct job *job)
     const char *id = request->run_id;
     bool runs = run->pid && run->pid == job->node->pid;
     bool done = outcome->exit_code == EXIT_DONE && !request->dry_run;
-    int64_t budget = longest_wait_ms(run) + request_allowance_ms(request);
+    int64_t budget = check_wait_end(run) - run->began + request_allowance_ms(request);
     check_entry(w, job);
     if (outcome->exit_code == EXIT_REFUSED)
         check_refusal(w, job);
     if (done && request->goal == GOAL_EVICT)
         check_evicted_holds_no_slot(w, run);
-    if (request_is_stop_event(request) && !run->paused && w->now - run->began > budget)
+    /* Runs that go together share their time, which fleet.c judges. */
+    if (request_is_stop_event(request) && !request->together && !run->paused &&
+        w->now - run->began > budget)
         check_fail(w, "budget", "%s takes %" PRId64 " ms of %" PRId64, id, w->now - run->began,
                    budget);
     if ((request_is_stop_event(request) || (done && request_stops(request))) && runs &&

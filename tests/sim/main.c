@@ -58,7 +58,7 @@ static const struct {
     {"EXPIRED_BORROWS", "one at a time"},
     {"LOAN_IS_RETURNED", "loan"},
     {"RESUME_ENDS_LOAN", "slot freed"},
-    {"GATE_KEEPS_ORDER", "roll"},
+    {"ALL_SLOTS_OR_NONE", "deadlock"},
     {"GATE_NEVER_LAPSES", "one at a time"},
     {"FULL_STORE_SLICES", "one at a time"},
     {"RENEW_BEFORE_SIGNAL", "one at a time"},
@@ -103,9 +103,10 @@ static bool play_many(uint64_t first, uint64_t count, struct tally *tally)
     }
     printf("%" PRIu64 " schedules, %" PRIu64 " failed: %" PRIu64 " runs of %" PRIu64
            " steps, %" PRIu64 " members taken down, %" PRIu64 " evicted, %" PRIu64
-           " refusals, %" PRIu64 " agent crashes, %" PRIu64 " other faults\n",
+           " refusals, %" PRIu64 " call-offs, %" PRIu64 " agent crashes, %" PRIu64
+           " other faults\n",
            count, failures, tally->runs, tally->steps, tally->takedowns, tally->evictions,
-           tally->refusals, tally->crashes, tally->faults);
+           tally->refusals, tally->call_offs, tally->crashes, tally->faults);
     return failures == 0;
 }
 

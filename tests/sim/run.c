@@ -41,7 +41,8 @@ const struct state *run_place(size_t number)
     for (size_t i = 0; is_first && i < COUNT_OF(MACHINES); i++) {
         for (size_t j = 0; j < MACHINES[i]->count && place_count < PLACES_MAX; j++) {
             const struct state *state = &MACHINES[i]->states[j];
-            if (state->machine ? state->machine->shared : state->action != ACTION_NONE)
+            if (state->machine ? state->machine->shared
+                               : state->action != ACTION_NONE && state->action != ACTION_AWAIT_HOST)
                 places[place_count++] = state;
         }
     }
@@ -78,6 +79,11 @@ static void begin_action(struct world *w, struct job *job)
         end(w, job, outcome);
         return;
     }
+    if (run->seq.action.yields) {
+        run->phase = CALL_YIELDED;
+        job->wake = NEVER;
+        return;
+    }
     check_action(w, job);
     run->has_renewed = run->seq.frames[1].machine == &MACHINE_STOP;
     run->phase = CALL_WAITING;
@@ -85,6 +91,7 @@ static void begin_action(struct world *w, struct job *job)
     run->reply_lost = false;
     run->garbled = ERR_NONE;
     error_clear(&run->result.error);
+    run->result.called_off = false;
     run->result.view = NULL;
     run->result.slot = NULL;
     run->result.leader[0] = '\0';
@@ -186,6 +193,11 @@ static bool suffer_mishap(struct world *w, struct job *job)
     bool first = !*seen;
     *seen = true;
     bool rare = run->seq.action.type == ACTION_REMOVE || run_is_in(run, "end-maintenance");
+    if (first && run->request.together && run->seq.action.interruptible && !run->called_off &&
+        world_chance(w, w->call_off_rate * (action_is_site_step(&run->seq.action) ? 3 : 1))) {
+        error_set(&run->result.error, ERR_INTERRUPTED, "called off");
+        run->called_off = run->result.called_off = true;
+    }
     if (!first || !world_chance(w, w->mishap_rate * (rare ? 10 : 1)))
         return false;
     int64_t kind = world_between(w, 0, 3);
@@ -209,6 +221,21 @@ static bool suffer_mishap(struct world *w, struct job *job)
     return true;
 }
 
+void run_go_on(struct world *w, struct job *job)
+{
+    struct run *run = &job->run;
+    if (run->seq.defects > 0)
+        check_fail(w, "table", "%s takes a transition that no table allows", run->request.run_id);
+    check_skipping(w, job);
+    for (struct event event; sequence_next_event(&run->seq, &event);) {
+        if (event.type == EVENT_RESIZED)
+            w->intended = event.voters;
+        if (event.type == EVENT_WITHDRAWN || event.type == EVENT_CALLED_OFF)
+            run->withdrawn = event.type == EVENT_WITHDRAWN;
+    }
+    begin_action(w, job);
+}
+
 static void deliver(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
@@ -228,13 +255,7 @@ static void deliver(struct world *w, struct job *job)
     check_event(w, job);
     w->tally->steps++;
     sequence_step(&run->seq, &run->result);
-    if (run->seq.defects > 0)
-        check_fail(w, "table", "%s takes a transition that no table allows", run->request.run_id);
-    check_skipping(w, job);
-    for (struct event event; sequence_next_event(&run->seq, &event);)
-        if (event.type == EVENT_RESIZED)
-            w->intended = event.voters;
-    begin_action(w, job);
+    run_go_on(w, job);
 }
 
 void run_wake(struct world *w, struct job *job)

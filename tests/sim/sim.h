@@ -121,6 +121,7 @@ enum call_phase {
     CALL_WAITING, /* for action.not_before */
     CALL_AT_SERVER,
     CALL_ANSWERED,
+    CALL_YIELDED, /* to the other runs of its host */
 };
 
 /* One run of the sequence, and the call that it has in flight. */
@@ -167,13 +168,18 @@ struct run {
     bool removed;
     bool set_maintenance;
     bool ran_before_stop;
+    bool began_site_steps; /* and has not taken them back */
+    bool withdrawn;
+    bool could_not_undo; /* a call has failed as it last put things back */
+    bool called_off;
     char meant[MEMBER_ID_MAX];          /* whom an evict names */
     char decided_epoch[SLOT_NONCE_MAX]; /* of the slot that an evict decided on */
 
     /* What the excuses rest on. */
     unsigned excused; /* the steps that it has skipped so far */
     bool interrupted;
-    bool was_served; /* by a cluster that had a leader beyond doubt */
+    bool host_is_let_go; /* a person has said so for another of its servers */
+    bool was_served;     /* by a cluster that had a leader beyond doubt */
     bool lacks_leader;
     bool saw_quorum_lost;
     bool store_was_full;
@@ -269,6 +275,7 @@ struct tally {
     uint64_t takedowns; /* those within the guarantee, which were checked */
     uint64_t evictions;
     uint64_t refusals;
+    uint64_t call_offs;
     uint64_t crashes;
     uint64_t faults;
     bool crashed_in[PLACES_MAX];
@@ -292,6 +299,7 @@ struct world {
     int64_t stale_ms;       /* for how long a dead server is still reported as healthy */
     unsigned loss_rate;     /* of calls, in 1000 */
     unsigned mishap_rate;   /* crashes, pauses and interrupts of a run, in 1000 for each state */
+    unsigned call_off_rate; /* in 1000, for each state of a run that goes with its host */
     unsigned error_rate;    /* in 1000, for each action of a run */
     bool gentle;            /* servers exit and return promptly, and every transfer works */
     struct site_times site; /* on every host */
@@ -433,6 +441,8 @@ const struct state *run_place(size_t number);
 /* Is it in the place of this name? */
 bool run_is_in(const struct run *run, const char *name);
 void run_start(struct world *w, struct job *job, const struct request *request);
+/* Its sequence has been given its next action. */
+void run_go_on(struct world *w, struct job *job);
 void run_wake(struct world *w, struct job *job);
 
 /* jobs.c: operators and init systems */
@@ -461,6 +471,11 @@ struct claim check_claim(struct world *w, struct job *job);
 void check_takedown(struct world *w, struct node *node, const struct claim *claim, bool removal);
 void check_leave(struct world *w, struct job *job);
 void check_eviction(struct world *w, struct job *job, struct node *node);
+/* Does the slot stand as this run took it, though the run could have given it back? */
+bool check_keeps_slot(const struct world *w, const struct job *job);
+void check_called_off(struct world *w, const struct job *job);
+/* When a stop event's wait and hold have ended at the latest. */
+int64_t check_wait_end(const struct run *run);
 void check_outcome(struct world *w, struct job *job);
 
 /* schedule.c, repair.c and fleet.c */

@@ -21,6 +21,7 @@ bool site_serve(struct world *w, struct job *job)
                       (action->type != ACTION_CALL_OFF || w->site.after_start_ms > 0);
     int64_t left = duration_max(action->deadline - w->now, 0);
     bool fails = is_command && !w->gentle && world_chance(w, FAILS_IN_1000);
+    run->began_site_steps |= action->type == ACTION_BEFORE_STOP || action->type == ACTION_GRACE;
     if (run->polls == 0) {
         job->wake = w->now + (is_command && !fails ? world_between(w, 0, left) : left);
         return false;
@@ -42,7 +43,7 @@ void check_before_stop(struct world *w, const struct run *run)
 {
     const char *id = run->request.run_id;
     if (w->site.before_stop_ms == 0 || run->ran_before_stop || run->saw_shutdown ||
-        run->request.force || run->request.extent == EXTENT_SLOT || !run->claim.tick)
+        run->request.force || !run->claim.tick)
         return;
     if (!request_is_stop_event(&run->request))
         check_fail(w, "site step", "%s goes on although --before-stop has not succeeded", id);
