@@ -21,6 +21,9 @@ static int undo_next(struct sequence *seq)
         return TAKE_BACK;
     if (changes->withdrawn)
         machine_emit(seq, EVENT_CALLED_OFF);
+    /* A withdrawal in this same step would be told after the call-off, and so would stay in force.
+     */
+    seq->events &= ~(1U << EVENT_WITHDRAWN);
     changes->withdrawn = false;
     if (changes->site_steps)
         return CALL_OFF;
