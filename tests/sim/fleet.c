@@ -32,6 +32,7 @@ enum snag {
     SNAG_STAYS_FROZEN, /* or for longer than the holds */
     SNAG_STEP,         /* --before-stop fails until it is mended */
     SNAG_ERROR,        /* one action fails, on one member or on all, until that is mended */
+    SNAG_LOSSY,        /* calls and replies are lost, and writes land late, until that is mended */
     SNAG_LOST,         /* of five, the first to go never returns, and the holds run out */
     SNAG_APART,        /* the followers reach the leader and not each other, until that is mended */
     SNAG_FULL,         /* the store takes no new value */
@@ -286,6 +287,8 @@ static void mend(struct fleet *fleet)
             node->timers[TIMER_MEND_LINKS] = w->now;
     w->before_stop_fails = false;
     w->error_count = 0;
+    for (size_t server = 0; server < fleet->servers; server++)
+        fleet->worlds[server]->loss_rate = 0;
     struct request thaw = job_request(GOAL_THAW);
     if (fleet->snag == SNAG_FROZEN)
         job_add(w, JOB_COMMAND, w->nodes, w->now, &thaw);
@@ -437,6 +440,8 @@ static void lay_snag(struct fleet *fleet)
 {
     struct world *w = fleet->worlds[0];
     size_t index = (size_t)world_between(w, 0, (int64_t)w->size - 1);
+    for (size_t server = 0; server < fleet->servers && fleet->snag == SNAG_LOSSY; server++)
+        fleet->worlds[server]->loss_rate = world_chance(w, 500) ? 20 : 100;
     w->full = fleet->snag == SNAG_FULL;
     w->before_stop_fails = fleet->snag == SNAG_STEP;
     if (fleet->snag == SNAG_STEP)
@@ -506,11 +511,12 @@ void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *t
         fleet.snag = SNAG_ERROR;
     fleet.hold_ms = fleet.snag == SNAG_ERROR || fleet.snag == SNAG_BROKEN ||
                             fleet.snag == SNAG_CRASHED || fleet.snag == SNAG_APART ||
-                            fleet.snag == SNAG_FROZEN || fleet.snag == SNAG_STEP
+                            fleet.snag == SNAG_FROZEN || fleet.snag == SNAG_STEP ||
+                            fleet.snag == SNAG_LOSSY
                         ? NEVER
                         : HOLD_MS;
     fleet.clock_offset_ms = world_between(w, 0, MINUTES(1));
-    if (world_chance(w, fleet.snag <= SNAG_BROKEN ? 700 : 300)) {
+    if (world_chance(w, fleet.snag <= SNAG_BROKEN || fleet.snag == SNAG_LOSSY ? 700 : 300)) {
         fleet.servers = 2;
         if (fleet.snag == SNAG_NONE && world_chance(w, 700))
             fleet.hold_ms = NEVER;

@@ -417,9 +417,12 @@ static void check_refusal(struct world *w, struct job *job)
         check_fail(w, "exit 3", "%s refuses and keeps the slot", id);
 }
 
+/* As after a refusal, a write of which the run never learnt may still land, and then lapses. */
 bool check_keeps_slot(const struct world *w, const struct job *job)
 {
-    return slot_owned_by(&w->slot, job->node->id) && !job->run.could_not_undo &&
+    bool is_known =
+        job->run.known_revision == w->slot.revision || !slot_is_kind(&w->slot, SLOT_STOP);
+    return slot_owned_by(&w->slot, job->node->id) && is_known && !job->run.could_not_undo &&
            turn_is_our_nonce(&job->run.seq, w->slot.record.epoch);
 }
 
