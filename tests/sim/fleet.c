@@ -195,7 +195,8 @@ static void ask_again(struct fleet *fleet, struct host *host)
         host->due = MEND_AT + 1;
 }
 
-/* A time slice is over by the time that the stop event comes, so a skipped slot waives nothing. */
+/* Only a wait that is over carries on to the stop event. Any other reason to skip a step, such as a
+ * time slice or the lack of a leader, may have passed by then. */
 static void stop_servers(struct fleet *fleet, size_t index)
 {
     struct host *host = &fleet->hosts[index];
@@ -206,9 +207,8 @@ static void stop_servers(struct fleet *fleet, size_t index)
         const struct outcome *ahead = &host->jobs[server]->run.seq.outcome;
         if (ahead->called_off)
             check_fail(first, "call-off", "a run is called off, and its host goes on");
-        bool is_waived = ahead->out_of_time || (ahead->skipped & STEP_PROOF);
         struct job *job = host->jobs[server] = add_stop_event(fleet, server, index);
-        if (is_waived)
+        if (ahead->out_of_time)
             text_copy(job->request.waived, sizeof job->request.waived, WAIVED_ALWAYS);
         job->wake += world_between(first, 0, others_ms);
         job->node->starts_at = NEVER;
