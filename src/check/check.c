@@ -159,7 +159,7 @@ struct check *check_run(struct server *server)
     }
     check_process(check, server, server_unit(server));
     check_unit(check, &server->settings, server_unit(server));
-    check_install(check, &server->settings, server_unit(server));
+    check_install(check, server_unit(server));
     check_host_limits(check, server);
     check_site_steps(check, &server->settings);
     check_last_stop(check, &server->state);

@@ -57,9 +57,8 @@ void check_cluster(struct check *check, struct server *server);
 /* The time that a reboot must allow a server with these settings. May be NEVER. */
 int64_t check_reboot_ms(const struct settings *settings);
 
-/* The gate, and the manager's limit on a reboot. */
-void check_install(struct check *check, const struct settings *settings,
-                   const struct init_unit *unit);
+/* The gates, and whether a wait can be put off. */
+void check_install(struct check *check, const struct init_unit *unit);
 
 /* check_node.c. The findings on a Kubernetes node whose etcd is a static pod. */
 

@@ -19,10 +19,8 @@ int64_t check_reboot_ms(const struct settings *settings)
     "a reboot waits inside systemd's shutdown, where timers stop, no unit starts and a power-off " \
     "is refused; a restart waits with its dependents stopped; and neither can be called off"
 
-void check_install(struct check *check, const struct settings *settings,
-                   const struct init_unit *unit)
+void check_install(struct check *check, const struct init_unit *unit)
 {
-    (void)settings;
     struct install_gate gate;
     char fix[INIT_UNIT_MAX + 32];
     if (unit->owner != INIT_OWNER_UNIT || !install_read_gate(unit->name, &gate))

@@ -146,7 +146,7 @@ bool check_node(struct check *check, struct server *server)
                   "bowout-gate.service is %s, so a reboot would not wait for its turn",
                   gate.exists ? "not active" : "missing");
     else
-        check_install(check, &server->settings, &unit);
+        check_install(check, &unit);
     check_shutdown(check, server, kind, installed, install);
     return installed;
 }

@@ -138,19 +138,21 @@ static int on_read(struct sequence *seq)
     return resume->release == RELEASE_TO_STOP ? RELEASE : CATCH_UP;
 }
 
-/* A server that comes back with a new id finds the slot in the name of its old one. */
-static bool may_have_replaced_owner(const struct sequence *seq)
+/* Is the slot's owner no member, by the last member list? Then it takes every voter's answer to
+ * tell whether the cluster is whole without it. */
+static bool may_be_vacated(const struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
     return RULE(RESUME_FREES_REPLACED) && seq->resume.release == RELEASE_NOTHING &&
-           seen->state == SLOT_OWNED && text_equal(seen->record.owner_name, machine_name(seq));
+           seq->view.count > 0 && !view_find(&seq->view, seen->record.owner_id) &&
+           slot_may_lapse(seen, &seq->view);
 }
 
 static void aim_at_self(struct sequence *seq)
 {
     struct probe_goal *goal = &seq->action.goal;
     text_copy(goal->member, sizeof goal->member, seq->self.id);
-    if (!may_have_replaced_owner(seq))
+    if (!may_be_vacated(seq))
         goal->settled = quorum_settled_member;
     machine_waiting(seq, "%s to catch up", machine_name(seq));
 }
@@ -170,10 +172,11 @@ static int on_probe(struct sequence *seq)
     if (!self->voter && !(slot_owned_by(own, self->id) &&
                           slot_owner_is_back(&own->record, &seq->view, seq->barrier)))
         return not_back_since(seq, "it is not a voter yet");
+    if (may_be_vacated(seq) && seq->action.goal.settled != quorum_settled_all)
+        return CATCH_UP;
     machine_say(seq, seq->resume.step_failed ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
                 "%s is a caught-up %s", machine_name(seq), self->voter ? "voter" : "non-voter");
-    if (RULE(RESUME_FREES_REPLACED) && seq->resume.release == RELEASE_NOTHING &&
-        slot_is_vacated(&seq->slot.seen, &seq->view, seq->barrier))
+    if (may_be_vacated(seq) && slot_is_vacated(&seq->slot.seen, &seq->view, seq->barrier))
         seq->resume.release = RELEASE_FREE;
     return end_turn(seq);
 }
@@ -267,7 +270,7 @@ static const struct state TABLE[] = {
     [READ] = {"read-slot", ACTION_SLOT_READ, .handle = on_read,
               TO(CATCH_UP) | TO(RELEASE) | TO(FINISHED), .cause = CAUSE_NOT_BACK},
     [CATCH_UP] = {"catch-up", .machine = &MACHINE_PROVE, aim_at_self, .handle = on_probe,
-                  TO(PROMOTE) | TO(MAINTENANCE) | END_TURN, .cause = CAUSE_NOT_BACK},
+                  TO(CATCH_UP) | TO(PROMOTE) | TO(MAINTENANCE) | END_TURN, .cause = CAUSE_NOT_BACK},
     [PROMOTE] = {"promote", ACTION_PROMOTE, .handle = on_promote, TO(READ),
                  .cause = CAUSE_NOT_BACK},
     [MAINTENANCE] = {"end-maintenance", ACTION_MAINTENANCE, .handle = on_maintenance, END_TURN,
