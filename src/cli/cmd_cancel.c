@@ -28,9 +28,9 @@ static void report(struct cancelling *cancelling, const char *member, const char
     text_format(line, sizeof line, "%s %s%s%s", dry_run ? "dry run: would call off" : "called off",
                 what, member ? " on " : "", member ? member : "");
     log_info("%s", line);
-    json_array_append_new(cancelling->called_off, json_pack("{s:o, s:o}", "member",
-                                                            report_text(member), "what",
-                                                            report_string(what)));
+    json_array_append_new(
+        cancelling->called_off,
+        json_pack("{s:o, s:o}", "member", report_text(member), "what", report_string(what)));
     outcome->changed |= !dry_run;
     if (outcome->exit_code != EXIT_DONE)
         return;
@@ -124,8 +124,8 @@ static void await_members(struct cancelling *cancelling, struct server *server,
 }
 
 /* Announces it to the cluster, and leaves in `before` who was waiting. */
-static bool announce(struct cancelling *cancelling, struct server *server, struct cluster_view *view,
-                     struct protection *before, struct error *err)
+static bool announce(struct cancelling *cancelling, struct server *server,
+                     struct cluster_view *view, struct protection *before, struct error *err)
 {
     struct identity self;
     if (!server_is_usable(server, err))

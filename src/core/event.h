@@ -35,7 +35,7 @@ struct event {
     int64_t began;
     int64_t now;
     int64_t changed_hands; /* when the slot last did, or else `began` */
-    int64_t wait_end; /* these two may be NEVER */
+    int64_t wait_end;      /* these two may be NEVER */
     int64_t hard_end;
 };
 

@@ -382,7 +382,8 @@ void daemon_serve(struct daemon *daemon, int64_t deadline)
     }
 }
 
-static void publish_wait(void *context, struct server *server, const struct hold_note *note, bool may_call)
+static void publish_wait(void *context, struct server *server, const struct hold_note *note,
+                         bool may_call)
 {
     struct daemon *daemon = context;
     daemon->report.waiting = *note;

@@ -3,8 +3,8 @@
 #include "daemon/metrics.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "util/calendar.h"
@@ -254,7 +254,8 @@ void metrics_write_textfile(struct server *server, const struct status *status)
     write_textfile(server, status, &waiting);
 }
 
-void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note, bool may_call)
+void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note,
+                     bool may_call)
 {
     struct error ignored;
     (void)unused;

@@ -30,6 +30,7 @@ void metrics_write_file(const char *path, const struct metrics_source *source);
 void metrics_write_textfile(struct server *server, const struct status *status);
 
 /* The same, as a server_choice's on_wait. It looks at the cluster itself if it `may_call`. */
-void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note, bool may_call);
+void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note,
+                     bool may_call);
 
 #endif

@@ -64,7 +64,7 @@ struct install_gate {
     bool stale;    /* the unit's own stop commands have changed since the install */
     bool exists;
     bool active;
-    bool puts_off;       /* a reboot, and the unit's restart, wait outside the manager's queue */
+    bool puts_off;      /* a reboot, and the unit's restart, wait outside the manager's queue */
     bool could_put_off; /* the manager is new enough for that */
 };
 

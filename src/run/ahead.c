@@ -5,7 +5,8 @@
 
 static bool is_asked_for(const struct server *server, struct turn_record *restarts)
 {
-    const struct ask *ask = restarts ? turn_record_find(restarts, server->installation->unit) : NULL;
+    const struct ask *ask =
+        restarts ? turn_record_find(restarts, server->installation->unit) : NULL;
     return !restarts || (ask && ask_waits(ask));
 }
 

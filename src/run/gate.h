@@ -14,9 +14,9 @@ void gate_pass(const struct server_choice *choice, struct outcome *outcome);
  * need not prove who it is, and a pod that is only being replaced leaves no slot held. */
 void gate_answer_pre_stop(const struct server_choice *choice, struct outcome *outcome);
 
-/* gate_hold.c. Takes the turn for a shutdown in this very process, which keeps the shutdown waiting,
- * for servers that will be stopped by `deadline` whatever we do. That may be NEVER. Returns what
- * the shutdown has become: INIT_STOP_NONE if it was cancelled. */
+/* gate_hold.c. Takes the turn for a shutdown in this very process, which keeps the shutdown
+ * waiting, for servers that will be stopped by `deadline` whatever we do. That may be NEVER.
+ * Returns what the shutdown has become: INIT_STOP_NONE if it was cancelled. */
 enum init_stop_reason gate_hold(const struct server_choice *choice, enum init_stop_reason reason,
                                 int64_t deadline, struct outcome *outcome);
 

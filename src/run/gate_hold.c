@@ -24,8 +24,7 @@ struct hold {
     int64_t end;        /* of the time for which a power-off keeps the other units waiting */
 };
 
-static bool calls_off(struct run_watch *watch, const struct event *latest,
-                      enum run_moment moment)
+static bool calls_off(struct run_watch *watch, const struct event *latest, enum run_moment moment)
 {
     struct hold *hold = (struct hold *)watch;
     char target[INIT_UNIT_MAX];
@@ -135,7 +134,8 @@ static void see_off(struct hold *hold, struct outcome *outcome)
     for (size_t i = 0; hold->reason != INIT_STOP_NONE && i < ahead->count; i++) {
         if (!has_turn && !ahead->servers[i]->target.known_client)
             step_down(hold, ahead->servers[i]);
-        else if (has_turn && hold->deadline == NEVER && is_to_leave(ahead->servers[i], hold->reason))
+        else if (has_turn && hold->deadline == NEVER &&
+                 is_to_leave(ahead->servers[i], hold->reason))
             leave_now(hold, ahead->servers[i]);
     }
 }

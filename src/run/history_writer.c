@@ -117,7 +117,8 @@ void history_writer_cancel(struct server *server, const char *user, const char *
     text_format(entry.id, sizeof entry.id, "%llx-%lx", (long long)calendar_now_ms(),
                 os_process_own_pid());
     calendar_now(entry.at);
-    text_copy(entry.member, sizeof entry.member, self->name[0] ? self->name : server->target.member);
+    text_copy(entry.member, sizeof entry.member,
+              self->name[0] ? self->name : server->target.member);
     text_copy(entry.user, sizeof entry.user, user[0] ? user : "init");
     text_format(entry.reason, sizeof entry.reason, "%s was called off", what);
     tell_journal(&entry);

@@ -26,11 +26,12 @@ static const char *const SUFFIXES[] = {
 static char *encode(const struct hold_note *note)
 {
     json_t *json = json_pack(
-        "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:I, s:b, s:b, s:b}", "writer", mark_encode(&note->writer),
-        "server", report_string(note->server), "member", report_string(note->member), "member_id",
-        report_string(note->member_id), "endpoint", report_string(note->endpoint), "reason",
-        report_string(note->reason), "waiting_for", report_string(note->waiting_for), "since",
-        note->since, "until", (json_int_t)note->until, "held", note->held, "can_cancel", note->can_cancel, "put_off", note->put_off);
+        "{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:s, s:I, s:b, s:b, s:b}", "writer",
+        mark_encode(&note->writer), "server", report_string(note->server), "member",
+        report_string(note->member), "member_id", report_string(note->member_id), "endpoint",
+        report_string(note->endpoint), "reason", report_string(note->reason), "waiting_for",
+        report_string(note->waiting_for), "since", note->since, "until", (json_int_t)note->until,
+        "held", note->held, "can_cancel", note->can_cancel, "put_off", note->put_off);
     char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return text;
@@ -42,8 +43,8 @@ static bool decode(const struct buffer *text, struct hold_note *note)
     json_int_t until = json_integer_value(json_object_get(json, "until"));
     *note = (struct hold_note){.until = duration_min(duration_max(until, 0), NEVER),
                                .held = json_is_true(json_object_get(json, "held")),
-.can_cancel = json_is_true(json_object_get(json, "can_cancel")),
-.put_off = json_is_true(json_object_get(json, "put_off"))};
+                               .can_cancel = json_is_true(json_object_get(json, "can_cancel")),
+                               .put_off = json_is_true(json_object_get(json, "put_off"))};
     report_read_text(json, "server", note->server, sizeof note->server);
     report_read_text(json, "member", note->member, sizeof note->member);
     report_read_text(json, "member_id", note->member_id, sizeof note->member_id);

@@ -100,7 +100,8 @@ static void keep_note(struct progress *progress, struct server *server, const st
     if (is_past_waiting(event))
         progress_drop_note(progress, server);
     if (is_past_waiting(event) || event->outcome->called_off ||
-        !(changes_note(note, action) || (action->between_attempts && !first && put_off != note->put_off)))
+        !(changes_note(note, action) ||
+          (action->between_attempts && !first && put_off != note->put_off)))
         return;
     if (first)
         begin_note(note, server, event);

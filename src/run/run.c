@@ -152,8 +152,9 @@ void run_together(size_t count, struct server *const *servers, const struct requ
         ends[together.count] = &outcomes[i];
         together.runs[together.count++] = &run->seq;
     }
+    size_t begun = together.count;
     take_turns(&together, runs, watch);
-    for (size_t i = 0; i < together.count; i++)
+    for (size_t i = 0; i < begun; i++)
         end(runs[i], ends[i]);
 }
 

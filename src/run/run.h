@@ -32,8 +32,7 @@ enum run_moment {
 struct run_watch {
     /* A yes has the run put everything back, and end with `called_off` in its outcome. Unless the
      * moment is RUN_BUSY, it may make calls on the servers. */
-    bool (*calls_off)(struct run_watch *watch, const struct event *latest,
-                      enum run_moment moment);
+    bool (*calls_off)(struct run_watch *watch, const struct event *latest, enum run_moment moment);
     /* For the note of the wait. */
     bool can_cancel;
     bool put_off;

@@ -180,8 +180,8 @@ static void keep_restart(const struct stop_event *event)
                     err.text);
 }
 
-static bool reason_has_changed(struct run_watch *watch,
-                               const struct event *latest, enum run_moment moment)
+static bool reason_has_changed(struct run_watch *watch, const struct event *latest,
+                               enum run_moment moment)
 {
     struct reason_watch *seen = (struct reason_watch *)watch;
     struct stop_event *event = &seen->event;

@@ -96,7 +96,8 @@ static void heed_cluster(struct waiter *waiter, struct server *server, enum run_
 {
     const struct sources *sources = waiter->choice->sources;
     size_t index = 0;
-    while (index + 1 < sources->installed_count && sources->installed[index] != server->installation)
+    while (index + 1 < sources->installed_count &&
+           sources->installed[index] != server->installation)
         index++;
     struct cancel_watch *seen = &waiter->cancels[index];
     struct protection protection;
@@ -111,8 +112,9 @@ static void heed_cluster(struct waiter *waiter, struct server *server, enum run_
     const struct protection_cancel *cancel = &protection.cancel;
     int64_t waited_ms = os_clock_ms() - waiter->began;
     int64_t age_ms = calendar_now_ms() - SECONDS(cancel->at);
-    bool is_news = seen->has_read ? !text_equal(cancel->id, seen->id)
-                                  : waited_ms > REVIEW_EVERY_MS && age_ms >= 0 && age_ms < waited_ms;
+    bool is_news = seen->has_read
+                       ? !text_equal(cancel->id, seen->id)
+                       : waited_ms > REVIEW_EVERY_MS && age_ms >= 0 && age_ms < waited_ms;
     seen->has_read = true;
     text_copy(seen->id, sizeof seen->id, cancel->id);
     if (is_news && cancel->id[0] && !waiter_cancel(cancel->user, false, &cancelled, &err))
@@ -120,8 +122,8 @@ static void heed_cluster(struct waiter *waiter, struct server *server, enum run_
     waiter->read_at = 0;
 }
 
-/* A restart keeps its caller waiting for as long as the roll moves. A reboot that stands at the gate
- * keeps every unit from starting, so it is put off at its first pause. */
+/* A restart keeps its caller waiting for as long as the roll moves. A reboot that stands at the
+ * gate keeps every unit from starting, so it is put off at its first pause. */
 static void review(struct waiter *waiter, const struct event *latest, enum run_moment moment)
 {
     const struct request *request = latest->request;
@@ -149,8 +151,7 @@ static bool has_lost_a_server(const struct ahead *ahead)
     return false;
 }
 
-static bool calls_off(struct run_watch *watch, const struct event *latest,
-                      enum run_moment moment)
+static bool calls_off(struct run_watch *watch, const struct event *latest, enum run_moment moment)
 {
     struct waiter *waiter = (struct waiter *)watch;
     struct turn_record record;
@@ -192,7 +193,8 @@ static void allow_for_dependents(struct request *request, const char *unit)
     struct init_restart restart;
     struct error ignored;
     if (init_read_restart(unit, &restart, &ignored) && (restart.dependents || !restart.held))
-        request->kill_after_ms += init_usual_stop_ms() * duration_max((int64_t)restart.dependents, 1);
+        request->kill_after_ms +=
+            init_usual_stop_ms() * duration_max((int64_t)restart.dependents, 1);
 }
 
 /* An ask that has been cancelled at the last moment gets its passes too, so that waiter_tidy()

@@ -26,7 +26,8 @@ bool waiter_carry_out(const struct ask *ask, struct error *err);
 
 /* Marks every ask that waits as cancelled, and leaves those in `cancelled`. With `dry_run` it only
  * finds them. */
-bool waiter_cancel(const char *user, bool dry_run, struct turn_record *cancelled, struct error *err);
+bool waiter_cancel(const char *user, bool dry_run, struct turn_record *cancelled,
+                   struct error *err);
 
 /* For another process: waits until the waiter has put everything back. */
 bool waiter_await_cancel(int64_t deadline, struct error *err);

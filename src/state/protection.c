@@ -57,11 +57,13 @@ char *protection_encode(const struct protection *protection)
                       report_time(entry->waiting_until), "occasion", report_text(entry->occasion)));
     }
     const struct protection_cancel *cancel = &protection->cancel;
-    json_t *json = json_pack("{s:o, s:I, s:b}", "members", members, "voters",
-                                   (json_int_t)protection->size.voters, "voters_decided",
-                                   protection->size.decided);
+    json_t *json =
+        json_pack("{s:o, s:I, s:b}", "members", members, "voters",
+                  (json_int_t)protection->size.voters, "voters_decided", protection->size.decided);
     if (json && cancel->id[0])
-        json_object_set_new(json, "cancel", json_pack("{s:o, s:o, s:o}", "id", report_text(cancel->id), "user", report_text(cancel->user), "at", report_time(cancel->at)));
+        json_object_set_new(json, "cancel",
+                            json_pack("{s:o, s:o, s:o}", "id", report_text(cancel->id), "user",
+                                      report_text(cancel->user), "at", report_time(cancel->at)));
     return record_encode(json);
 }
 

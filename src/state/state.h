@@ -77,7 +77,8 @@ struct local_state {
     bool maintenance; /* we turned it on */
     bool promote;     /* it joined as a learner and is still to be promoted */
     bool left;        /* we took it out of the cluster */
-    /* After a forced drain or stop, the next stop event does not wait. That lasts for one boot, and while the slot stays as it was left. */
+    /* After a forced drain or stop, the next stop event does not wait. That lasts for one boot, and
+     * while the slot stays as it was left. */
     struct waiver {
         char boot[BOOT_ID_MAX];     /* "" if there is none */
         char epoch[SLOT_NONCE_MAX]; /* as `waived` in a request */

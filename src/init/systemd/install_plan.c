@@ -74,8 +74,8 @@ bool install_plan_init(struct install_plan *plan, const char *service, struct er
             text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s.d/" INSTALL_DROP_IN_NAME,
                         service);
         else if (i == INSTALL_RESTART_GATE_PART)
-            text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/" SYSTEMD_RESTART_GATE ".d/%s.conf",
-                        service);
+            text_format(path, OS_PATH_MAX,
+                        INSTALL_UNIT_FOLDER "/" SYSTEMD_RESTART_GATE ".d/%s.conf", service);
         else
             text_format(path, OS_PATH_MAX, INSTALL_UNIT_FOLDER "/%s",
                         i < INSTALL_HOST_FILE_COUNT ? HOST_FILES[i] : plan->files[i].unit);
@@ -162,10 +162,9 @@ static void join_gate(const struct planner *planner)
 {
     const struct install_request *install = planner->install;
     struct buffer *text = planner->drop_in;
-    buffer_append_text(text,
-                       "# The gates come before a reboot or a restart of this unit.\n"
-                       "Wants=" SYSTEMD_GATE_STARTER "\n"
-                       "Before=" SYSTEMD_GATE "\n");
+    buffer_append_text(text, "# The gates come before a reboot or a restart of this unit.\n"
+                             "Wants=" SYSTEMD_GATE_STARTER "\n"
+                             "Before=" SYSTEMD_GATE "\n");
     unit_text_limit(text, "X-BowoutBudgetSec", install->budget_ms);
     if (planner->plan->puts_off && !install->for_pod)
         buffer_format(install_file_begin(planner->plan, INSTALL_RESTART_GATE_PART, "[Unit]\n"),

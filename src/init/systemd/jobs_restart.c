@@ -44,8 +44,8 @@ static void add_related(struct session *session, const char *unit, const char *c
 /* The unit, and those to which systemd has passed its restart on. */
 static void list_involved(struct session *session, const char *unit, struct buffer *units)
 {
-    static const char *const DEPENDENTS[] = {"Unit.RequiredBy", "Unit.RequisiteOf", "Unit.BoundBy", "Unit.ConsistsOf",
-                                             NULL};
+    static const char *const DEPENDENTS[] = {"Unit.RequiredBy", "Unit.RequisiteOf", "Unit.BoundBy",
+                                             "Unit.ConsistsOf", NULL};
     sd_bus_message *jobs = job_list_all(session);
     buffer_append(units, unit, strlen(unit) + 1);
     for (size_t at = 0; session->ok && at < units->length; at += strlen(units->data + at) + 1) {
@@ -68,9 +68,9 @@ static void start_hold(struct session *session, const char *unit, const char *ho
     char title[2 * INIT_UNIT_MAX];
     sd_bus_message *call = NULL;
     text_format(title, sizeof title, "bowout's hold on the restart of %s", unit);
-    if (session_check(session, sd_bus_message_new_method_call(session->bus, &call, DESTINATION,
-                                                              MANAGER_PATH, MANAGER,
-                                                              "StartTransientUnit")) &&
+    if (session_check(session,
+                      sd_bus_message_new_method_call(session->bus, &call, DESTINATION, MANAGER_PATH,
+                                                     MANAGER, "StartTransientUnit")) &&
         session_check(session, sd_bus_message_append(call, "ss", hold, "ignore-dependencies")) &&
         session_check(session, sd_bus_message_open_container(call, 'a', "(sv)")))
         session_check(session,

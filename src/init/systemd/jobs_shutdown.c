@@ -1,5 +1,6 @@
 /* The waiter's unit, and cancelling a shutdown whole. */
 #include <poll.h>
+#include <string.h>
 #include <time.h>
 
 #include "init/jobs.h"
@@ -63,13 +64,20 @@ enum init_stop_reason init_read_shutdown(char target[INIT_UNIT_MAX])
     return systemd_shutdown_reason(&jobs);
 }
 
+/* In microseconds; 0 if it is not set. */
+static uint64_t read_time(struct session *session, const char *unit, const char *name)
+{
+    uint64_t time = 0;
+    if (job_unit_property(session, unit, name, "t"))
+        session_check(session, sd_bus_message_read_basic(session->reply, 't', &time));
+    return time;
+}
+
 static bool is_past(struct session *session, const char *timer, const char *name, clockid_t clock)
 {
     struct timespec now;
-    uint64_t due = 0;
-    return job_unit_property(session, timer, name, "t") &&
-           session_check(session, sd_bus_message_read_basic(session->reply, 't', &due)) &&
-           due > 0 && clock_gettime(clock, &now) == 0 &&
+    uint64_t due = read_time(session, timer, name);
+    return due > 0 && clock_gettime(clock, &now) == 0 &&
            due <= (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
@@ -80,37 +88,59 @@ static bool is_overdue(struct session *session, const char *timer)
             is_past(session, timer, "Timer.NextElapseUSecMonotonic", CLOCK_MONOTONIC));
 }
 
-static bool has_missed_restart(struct session *session, const char *service)
+/* Would its Restart= have revived it after the way in which it ended? */
+static bool is_due_a_restart(struct session *session, const char *service)
 {
-    char state[32];
-    text_copy(state, sizeof state, job_unit_text(session, service, "Unit.SubState"));
-    if (!text_equal(state, "failed") && !text_equal(state, "dead"))
-        return text_starts_with(state, "auto-restart");
+    static const struct {
+        const char *policy;
+        const char *results;
+    } RULES[] = {
+        {"on-success", "success"},
+        {"on-abort", "signal core-dump"},
+        {"on-watchdog", "watchdog"},
+        {"on-abnormal", "signal core-dump timeout watchdog oom-kill"},
+        {"on-failure", "signal core-dump timeout watchdog oom-kill exit-code"},
+    };
+    char result[32];
+    text_copy(result, sizeof result, job_unit_text(session, service, "Service.Result"));
     const char *policy = job_unit_text(session, service, "Service.Restart");
-    if (text_equal(policy, "always") || text_equal(policy, "no"))
-        return text_equal(policy, "always");
-    return text_equal(policy, "on-success") == text_equal(state, "dead");
+    for (size_t i = 0; i < COUNT_OF(RULES); i++)
+        if (text_equal(policy, RULES[i].policy))
+            return strstr(RULES[i].results, result) != NULL;
+    return text_equal(policy, "always");
+}
+
+/* Nothing is stopped while a shutdown stands at the gate, so these have ended by themselves. */
+static void revive_services(struct session *session, uint64_t since)
+{
+    const char *unit = NULL;
+    struct error err;
+    session_ask(session, "ListUnitsByPatterns", "asas", 2, "failed", "inactive", 1, "*.service");
+    sd_bus_message *units = session->ok ? sd_bus_message_ref(session->reply) : NULL;
+    if (units)
+        session_check(session, sd_bus_message_enter_container(units, 'a', "(ssssssouso)"));
+    while (session->ok && sd_bus_message_read(units, "(ssssssouso)", &unit, NULL, NULL, NULL, NULL,
+                                              NULL, NULL, NULL, NULL, NULL) > 0)
+        if (read_time(session, unit, "Unit.InactiveEnterTimestampMonotonic") >= since &&
+            is_due_a_restart(session, unit) && !systemd_queue(SYSTEMD_START, unit, &err))
+            log_warning("%s has exited, and cannot be started again: %s", unit, err.text);
+    sd_bus_message_unref(units);
 }
 
 /* While a unit has a stop job, systemd neither restarts it after a crash nor, if it is a timer,
  * lets it elapse, and it does not come back to that when the job is cancelled. A reload sets every
- * timer anew. */
-static void catch_up(sd_bus_message *jobs)
+ * timer anew. `since` is when the gate began to stop, or 0. */
+static void catch_up(sd_bus_message *jobs, uint64_t since)
 {
     struct session session;
     struct error err;
     struct job job;
     bool reloads = false;
-    session_open(&session, CHANGE_MS, &err);
-    while (session.ok && job_list_next(jobs, &job)) {
-        if (!text_equal(job.type, "stop") || text_equal(job.unit, SYSTEMD_GATE))
-            continue;
-        if (text_ends_with(job.unit, ".timer"))
-            reloads |= is_overdue(&session, job.unit);
-        else if (text_ends_with(job.unit, ".service") && has_missed_restart(&session, job.unit) &&
-                 !systemd_queue(SYSTEMD_RESTART, job.unit, &err))
-            log_warning("%s has exited, and cannot be started again: %s", job.unit, err.text);
-    }
+    if (session_open(&session, CHANGE_MS, &err) && since)
+        revive_services(&session, since);
+    while (session.ok && !reloads && job_list_next(jobs, &job))
+        reloads = text_equal(job.type, "stop") && text_ends_with(job.unit, ".timer") &&
+                  is_overdue(&session, job.unit);
     if (!session_close(&session) || (reloads && !systemd_reload(&err)))
         log_warning("a timer, or a service that has just exited, may be left idle: %s", err.text);
 }
@@ -123,10 +153,14 @@ bool init_cancel_shutdown(struct error *err)
         session_call(&session, MANAGER_PATH, PROPERTIES, "Get", MANAGER,
                      "FinishTimestampMonotonic"))
         session_check(&session, sd_bus_message_read(session.reply, "v", "t", &booted_at));
+    uint64_t since =
+        text_equal(job_unit_text(&session, SYSTEMD_GATE, "Unit.ActiveState"), "deactivating")
+            ? read_time(&session, SYSTEMD_GATE, "Unit.ActiveExitTimestampMonotonic")
+            : 0;
     sd_bus_message *jobs = job_list_all(&session);
     if (session_ask(&session, "ClearJobs", "")) {
         init_rearm_gates();
-        catch_up(jobs);
+        catch_up(jobs, since);
     }
     sd_bus_message_unref(jobs);
     if (!session_close(&session))

@@ -22,8 +22,7 @@
 static bool property(struct session *session, const char *interface, const char *name,
                      const char *type)
 {
-    return session_call(session, session->unit_path, PROPERTIES, "Get",
-                        interface, name) &&
+    return session_call(session, session->unit_path, PROPERTIES, "Get", interface, name) &&
            session_check(session, sd_bus_message_enter_container(session->reply, 'v', type));
 }
 
@@ -206,8 +205,7 @@ static void add_environment(struct session *session, const char *path, const cha
                             struct buffer *variables)
 {
     const char *item = NULL;
-    if (session_call(session, path, PROPERTIES, "Get", interface,
-                     "Environment") &&
+    if (session_call(session, path, PROPERTIES, "Get", interface, "Environment") &&
         session_check(session, sd_bus_message_enter_container(session->reply, 'v', "as")) &&
         session_check(session, sd_bus_message_enter_container(session->reply, 'a', "s")))
         while (sd_bus_message_read_basic(session->reply, 's', &item) > 0)

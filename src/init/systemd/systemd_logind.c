@@ -44,8 +44,9 @@ bool systemd_shutdown_reboot(void)
     struct session session;
     struct error ignored;
     if (logind_open(&session, &ignored))
-        session_check(&session, sd_bus_call_method(session.bus, LOGIND, LOGIND_PATH,
-                                                   LOGIND ".Manager", "Reboot", NULL, NULL, "b", 0));
+        session_check(&session,
+                      sd_bus_call_method(session.bus, LOGIND, LOGIND_PATH, LOGIND ".Manager",
+                                         "Reboot", NULL, NULL, "b", 0));
     return session_close(&session);
 }
 

@@ -112,7 +112,8 @@ bool session_call(struct session *session, const char *path, const char *interfa
                   const char *method, const char *first, const char *second)
 {
     sd_bus_message *call = begin_call(session, path, interface, method);
-    if (call && session_check(session, first ? sd_bus_message_append(call, "ss", first, second) : 0))
+    if (call &&
+        session_check(session, first ? sd_bus_message_append(call, "ss", first, second) : 0))
         session_send(session, call);
     sd_bus_message_unref(call);
     return session->ok;
