@@ -2,7 +2,7 @@
 import pytest
 
 from lab import ROOT
-from machine import MODES
+from machine import MODES, RESTART_GATE, UNITS
 
 DROP_IN = "/etc/systemd/system/consul.service.d/zz-bowout.conf"
 
@@ -154,10 +154,14 @@ def test_install_that_a_later_drop_in_would_undo_is_taken_back(shared_unit):
 def test_ready_made_units_work_without_install(shared_unit, mode, template):
     consul = shared_unit("consul")
     machine, folder = consul.machine, ROOT / "contrib/systemd"
-    path = f"/etc/systemd/system/{template}.service"
+    files = {f"/usr/lib/systemd/system/{path.relative_to(folder / 'gate')}": path
+             for path in (folder / "gate").rglob("*") if path.is_file()}
+    files[f"{UNITS}/{template}.service"] = folder / f"{template}.service"
+    files[f"{UNITS}/{RESTART_GATE}.d/consul.conf"] = folder / "restart.conf"
     consul.systemctl("stop")
-    machine.write(path, (folder / f"{template}.service").read_text())
     try:
+        for path, source in files.items():
+            machine.write(path, source.read_text())
         consul.override((folder / f"{mode}.conf").read_text())
         consul.start().wait_back()
         if mode == "sidecar":
@@ -166,8 +170,16 @@ def test_ready_made_units_work_without_install(shared_unit, mode, template):
         assert consul.state() == ("inactive", "success")
         assert consul.cluster.slot()["holder"]["name"] == "n1"
         consul.start().wait_back()
+
+        assert machine.finding("gate")["level"] == "ok"
+        consul.cluster[1].bowout("drain").expect(0)
+        consul.systemctl("restart", "--no-block")
+        consul.wait_status("our turn: n2")
+        machine.systemctl("reboot")
+        assert machine.wait_put_off()["reason"].startswith("reboot")
+        machine.bowout("cancel").expect(0, "called off the reboot")
     finally:
-        machine.run("rm", path).expect(0)
+        machine.run("rm", "-f", *files).expect(0)
         machine.systemctl("stop", f"{template}consul")
 
 
