@@ -1,22 +1,33 @@
-"""Machines with real systemd, all told to reboot at once."""
+"""Machines with real systemd: all told to reboot at once, and one that waits."""
 import contextlib
 import functools
+import time
+from pathlib import Path
 
 from figure import Figure, scenario
 from fleet import Fleet, FleetMachine
 from lab import new_cluster
 from pulse import Pulse
+from stops import cpu_seconds, private_mb
+
+WAIT_SETTLES = 60  # by then a wait has slowed to the pace that it keeps
+WINDOW = 20
+
+
+@contextlib.contextmanager
+def etcd_fleet(**options):
+    with contextlib.ExitStack() as stack:
+        def enter(make, *args, start=False, **options):
+            return stack.enter_context(make(*args, **options))
+        yield Fleet(functools.partial(enter, new_cluster), functools.partial(enter, FleetMachine),
+                    ["etcd"], **options)
 
 
 @scenario("reboot", repeats=3)
 def reboot(repeats):
     figure = Figure("Reboot of three etcd machines at once: time without writes", "ms",
                     "no bowout", 0)
-    with contextlib.ExitStack() as stack:
-        def enter(make, *args, start=False, **options):
-            return stack.enter_context(make(*args, **options))
-        fleet = Fleet(functools.partial(enter, new_cluster), functools.partial(enter, FleetMachine),
-                      ["etcd"])
+    with etcd_fleet() as fleet:
         for samples in (figure.baseline, figure.ours):
             if samples is figure.ours:
                 fleet.install()
@@ -26,3 +37,39 @@ def reboot(repeats):
                     fleet.wait_back()
                 samples.append(pulse.time_without_writes_ms())
     return [figure]
+
+
+def processes(machine):
+    """The machine's, by pid: the name of the unit that each belongs to. PID 1's is init.scope."""
+    return {int(pid): path.parent.name for path in machine.cgroup.rglob("cgroup.procs")
+            for pid in path.read_text().split() if path.parent.suffix in (".service", ".scope")}
+
+
+def cost_of_wait(title, machine, repeats):
+    memory = Figure(f"{title}: private memory", "MB", target=3)
+    cpu = Figure(f"{title}: share of a core, with PID 1's", "%", target=0.1)
+    time.sleep(WAIT_SETTLES)
+    units = {pid: unit for pid, unit in processes(machine).items() if unit != "etcd.service"}
+    ours = [pid for pid, unit in units.items() if unit.startswith("bowout")]
+    assert ours and "init.scope" in units.values(), units
+    for _ in range(repeats):
+        before = sum(map(cpu_seconds, units))
+        time.sleep(WINDOW)
+        assert all(Path(f"/proc/{pid}").exists() for pid in units)
+        cpu.ours.append(100 * (sum(map(cpu_seconds, units)) - before) / WINDOW)
+        memory.ours.append(sum(map(private_mb, ours)))
+    return [memory, cpu]
+
+
+@scenario("wait", repeats=3)
+def wait(repeats):
+    with etcd_fleet(machines=1) as fleet:
+        machine, (member, owner, _) = fleet[0], fleet.cluster
+        machine.run("rm", "/etc/bowout.conf").expect(0)
+        member.install()
+        owner.bowout("drain").expect(0)
+        member.systemctl("restart", "--no-block")
+        figures = cost_of_wait("Waiting restart", machine, repeats)
+        machine.systemctl("reboot")
+        machine.wait_put_off()
+        return figures + cost_of_wait("Put-off reboot", machine, repeats)

@@ -15,7 +15,6 @@ from lab.consul import TRANSFER_SINCE
 from pulse import Pulse
 
 AUTOPILOT_PERIOD = 2
-HOLD_SETTLES = 60  # by then a held stop has slowed to the pace that it keeps
 
 
 def timed(member, argv, check=True):
@@ -197,18 +196,6 @@ def idle(repeats):
         daemon = cluster[0].start_bowout("daemon")
         time.sleep(2)
         return footprint("Idle daemon", daemon, repeats)
-
-
-@scenario("held", repeats=3)
-def held(repeats):
-    with new_cluster("etcd").start() as cluster:
-        holder, member = cluster.followers()
-        holder.bowout("drain").expect(0)
-        hook = member.start_bowout("hook stop", "--wait=1s", "--hold=1h",
-                                   env={"MAINPID": member.pid})
-        hook.wait_log("is held")
-        time.sleep(HOLD_SETTLES)
-        return footprint("Held stop", hook, repeats)
 
 
 @scenario("scale-members", repeats=15)

@@ -66,6 +66,13 @@ class FleetMachine(Machine):
         return ["env", f"DOWN={self.down}", need_program("nsenter"),
                 f"--net={self.host.path('/proc/1/ns/net')}", *super().boot_command()]
 
+    def break_boot(self):
+        """After its next reboot it stays down, until mend_boot()."""
+        (self.dir / "broken").touch()
+
+    def mend_boot(self):
+        (self.dir / "broken").unlink()
+
     def has_link(self):
         return "eth0" in self.host.read("/proc/1/net/route")
 
@@ -79,6 +86,16 @@ class FleetMachine(Machine):
         """bowout's, of all boots."""
         lines = self.journal("--priority=warning", "--output=cat").splitlines()
         return "\n".join(line for line in lines if line.startswith("bowout: "))
+
+    def start_sshd_for_each_connection(self):
+        """As on Flatcar. Such a socket turns clients away while a shutdown is queued."""
+        self.systemctl("disable", "--now", "ssh.service")
+        self.add_unit("login.socket", "[Socket]", "ListenStream=22", "Accept=yes", "[Install]",
+                      "WantedBy=sockets.target")
+        self.add_unit("login@.service", "[Service]", "ExecStart=-/usr/sbin/sshd -i",
+                      "StandardInput=socket", "RuntimeDirectory=sshd",
+                      "RuntimeDirectoryPreserve=yes")
+        self.systemctl("enable", "--now", "login.socket")
 
     def add_operator(self):
         """Make the account that ssh() uses: no password, a key, and sudo. Root gets the key."""
@@ -154,17 +171,11 @@ class DebianEtcd(FleetMember):
         settings = {key: value for key, value in self.settings().items()
                     if key not in ("name", "data-dir")}
         self.machine.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n", 0o755)  # no start yet
-        self.mend_program()
+        self.machine.run("sh", "-c", "dpkg --path-exclude='/usr/share/*' --install "
+                         "/srv/etcd-server_*.deb", quiet=True).expect(0)
         self.machine.write("/etc/default/etcd", "".join(
             f"ETCD_{key.upper().replace('-', '_')}={shlex.quote(str(value))}\n"
             for key, value in settings.items()))
-
-    def break_program(self):
-        self.machine.run("cp", "--remove-destination", "/bin/false", "/usr/bin/etcd").expect(0)
-
-    def mend_program(self):
-        self.machine.run("sh", "-c", "dpkg --path-exclude='/usr/share/*' --install "
-                         "/srv/etcd-server_*.deb", quiet=True).expect(0)
 
 
 class Fleet:
@@ -221,7 +232,7 @@ class Fleet:
                 machine.wait_up(other_than=boots.pop(machine))
 
     def assert_all_reboot_in_turn(self, unheld=()):
-        """All but the first have to outwait --wait, except those named, whose wait is longer."""
+        """All but the first are put off, except those named, which cannot be."""
         members = [cluster.members() for cluster in self.clusters]
         with self.in_use() as monitor:
             self.reboot()
@@ -231,7 +242,7 @@ class Fleet:
         for machine in self:
             warnings = machine.warnings()
             assert "going on" not in warnings, machine  # without its turn or its proof
-            assert "is held" in warnings or machine.name in (monitor.order[0], *unheld), machine
+            assert "is put off" in warnings or machine.name in (monitor.order[0], *unheld), machine
 
     @contextlib.contextmanager
     def in_use(self):

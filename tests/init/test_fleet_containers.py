@@ -8,7 +8,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_all_restart_and_then_all_reboot_one_at_a_time(container_fleet):
-    fleet = container_fleet("etcd", QUADLET, PODMAN, PODMAN._replace(published=True)).install()
+    fleet = container_fleet("etcd", QUADLET, PODMAN, PODMAN._replace(published=True))
+    fleet.install("--wait=1m")
     pids = {member: member.server_pid() for member in fleet.cluster}
     assert all(pids.values())
 

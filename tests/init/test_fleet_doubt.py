@@ -35,11 +35,11 @@ def test_revoked_token_keeps_every_reboot_waiting_until_it_is_replaced(new_fleet
 
     def all_name_the_file():
         assert all_serve(), "a server has stopped"
-        return all(TOKEN in machine.journal("--unit=bowout-gate") for machine in fleet)
+        return all(TOKEN in machine.journal("--unit=bowout-wait") for machine in fleet)
 
     with fleet.in_use():
         in_parallel(lambda machine: machine.run("systemctl", "reboot"), fleet)
-        wait_for(all_name_the_file, "every gate to name the token's file", every=0.5)
+        wait_for(all_name_the_file, "every machine to name the token's file", every=0.5)
         holds_for(all_serve, TIMEOUT + 2, "every server to outlast --timeout")
         assert {machine: machine.boot_id() for machine in fleet} == boots
         login.renew()

@@ -1,8 +1,8 @@
-"""How an operator finds a held reboot and lets it go. The hold would last for hours."""
+"""How an operator finds a held reboot and lets it go. The hold would never end."""
 import pytest
 
-from fleet import DEBIAN_ETCD, WAIT
-from lab import holds_for, wait_for
+from fleet import DEBIAN_ETCD
+from lab import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -20,22 +20,20 @@ def assert_still_drained(member, slot):
 def test_an_operator_logs_in_to_a_held_reboot_and_lets_it_go(new_fleet, kind):
     fleet = new_fleet(kind, machines=1).install()
     machine, cluster = fleet[0], fleet.cluster
+    machine.start_sshd_for_each_connection()
     machine.add_operator()
     cluster[1].bowout("drain", "--reason=new disks").expect(0)  # it goes on serving
     slot, boot = cluster.slot(), machine.boot_id()
     cluster.make_leader(cluster[0])
 
     with fleet.in_use():
-        machine.ssh("sudo systemctl reboot")
-        holds_for(machine.listening, 2 * WAIT, "the server to run while the reboot is held")
+        machine.run("rm", "-f", "/run/utmp").expect(0)  # as on Debian 13
+        assert "the reboot is put off" in machine.ssh("sudo systemctl reboot; sleep 8").out
         wait_for(lambda: "bowout proceed" in machine.warnings(), "a warning", every=0.5)
-        machine.ssh("systemctl is-system-running").expect(1, "stopping")
+        machine.ssh("systemctl is-system-running").expect(0, "running")
         for status in (machine.ssh("sudo bowout status"), machine.ssh("bowout status", "root")):
             assert "bowout proceed" in status.out and "n2" in status.out
-        assert "new disks); " in machine.ssh("systemctl --no-pager -n0 status bowout-gate").out
-        machine.run("rm", "-f", "/run/utmp").expect(0)  # as on Debian 13
-        wait_for(lambda: "Message from bowout: the stop of n1" in machine.ssh("sleep 3").out,
-                 "a login to be told without asking")
+        assert "new disks); " in machine.ssh("systemctl --no-pager -n0 status bowout-wait").out
         assert machine.listening() and machine.boot_id() == boot
         wait_for(lambda: cluster.leader() is not cluster[0], "the held leader to hand over")
 
@@ -56,7 +54,7 @@ def test_one_proceed_lets_a_reboot_go_that_two_clusters_cannot_spare(new_fleet):
     boot = machine.boot_id()
 
     machine.ssh("sudo systemctl reboot")
-    wait_for(lambda: "is held, waiting for quorum" in machine.warnings(), "a hold", every=0.5)
+    wait_for(lambda: "is held, put off, waiting for quorum" in machine.warnings(), "a hold", every=0.5)
     assert machine.listening()
     machine.ssh("sudo bowout proceed")
     machine.wait_up(other_than=boot)

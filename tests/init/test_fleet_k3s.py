@@ -27,7 +27,7 @@ class K3sOnSqlite(K3s):
 
 
 def test_all_restart_and_then_all_reboot_at_once(new_fleet):
-    fleet = new_fleet("etcd", handling=K3s).install()
+    fleet = new_fleet("etcd", handling=K3s).install("--wait=1m")
     assert "fail" not in fleet[0].bowout("check").expect(0).out.split()
     with fleet.in_use() as monitor:
         in_parallel(lambda machine: machine.members[0].systemctl("restart"), fleet)

@@ -22,7 +22,7 @@ def test_a_repeat_replaces_the_two_hours_that_nobody_asked_for(shared_unit, mode
 
     etcd.install().expect(0, "--reboot-hold=forever replaces the 2h")
     assert "--reboot-hold=forever" in written(machine) and "=2h" not in written(machine)
-    assert machine.show("reboot.target", "JobTimeoutUSec") == "infinity"
+    assert machine.show("reboot.target", "JobTimeoutUSec") == "30min"
     assert "replaces" not in etcd.install().out
 
 

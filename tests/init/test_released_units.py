@@ -3,12 +3,11 @@ import pytest
 
 from lab import holds_for, wait_for
 from lab.site import turns
-from machine import CLEAN, MODES
+from machine import CLEAN, GATE, MODES
 from release import units
 from release.recordings import BACKENDS, RELEASES, breaches, load, of_command
 
 pytestmark = pytest.mark.slow
-GATE = "bowout-gate.service"
 GATE_FILE = f"{units.FOLDER}/{GATE}"
 WITH_GATE = [release for release in RELEASES
              if GATE_FILE in load(release, "units")["etcd"]["hook"]["files"]]
@@ -115,12 +114,10 @@ def test_the_first_releases_units_hold_no_restart_until_install_is_repeated(shar
     assert outdated["level"] == "warn" and "earlier release" in outdated["detail"]
     member.install()
     assert machine.finding("gate")["level"] == "ok"
-    if mode == "wrapper":  # the one that runs keeps the options that it was started with
-        restart_is_not_held()
     machine.settle()
     pid = member.pid
     member.systemctl("restart", "--no-block")
-    member.wait_status("held, waiting for our turn: n2")
+    member.wait_status("held, put off, waiting for our turn: n2")
     other.bowout("resume").expect(0)
     wait_for(lambda: member.pid not in (0, pid), "the restart")
     member.wait_back()

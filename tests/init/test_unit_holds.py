@@ -1,11 +1,11 @@
-"""Which stops of a unit hold past their wait, and systemd's limit behind them."""
+"""The second line of defence: which stops hold inside the unit's own job when no gate has come
+before them, and systemd's limit behind them."""
 import pytest
 
 from lab import holds_for, wait_for
-from machine import CLEAN, MODES
+from machine import CLEAN, GATE, MODES, RESTART_GATE, WAITER
 
 pytestmark = pytest.mark.slow
-GATE = "bowout-gate.service"
 QUICK = ("--wait=1s", "--timeout=3s", "--kill-after=3s")
 LIMIT = 8  # the least that leaves those whole
 
@@ -32,6 +32,7 @@ def assert_went_out_of_turn(member):
 
 
 def hold_restart(member):
+    member.machine.systemctl("stop", RESTART_GATE)
     member.cluster[1].bowout("drain").expect(0)
     member.systemctl("restart", "--no-block")
     member.wait_status("held")
@@ -78,7 +79,7 @@ def test_a_power_off_ends_the_hold_of_a_restart(shared_unit):
 
 
 @pytest.mark.parametrize("mode", ["hook", "sidecar"])
-def test_a_reboot_takes_a_held_restart_to_the_gate_and_its_own_hold(shared_unit, mode):
+def test_a_reboot_takes_a_held_restart_to_the_gate(shared_unit, mode):
     etcd = shared_unit("etcd").set_up(mode, *QUICK, "--reboot-hold=5s")
     machine, boot = etcd.machine, etcd.machine.boot_id()
     hold_restart(etcd)
@@ -86,7 +87,7 @@ def test_a_reboot_takes_a_held_restart_to_the_gate_and_its_own_hold(shared_unit,
     etcd.wait_status("gate")
     assert etcd.listening()
     machine.wait_up(other_than=boot)
-    assert "borrowed the slot from n2" in machine.journal(f"--unit={GATE}", "--boot=-1")
+    assert "borrowed the slot from n2" in machine.journal(f"--unit={WAITER}", "--boot=-1")
     etcd.wait_listening()
 
 
@@ -109,13 +110,16 @@ def test_a_frozen_bowout_does_not_hang_a_restart(shared_unit, mode):
     assert "timed out" in etcd.journal()
 
 
-def test_a_frozen_gate_does_not_hang_a_reboot(shared_unit):
-    etcd = shared_unit("etcd").set_up("hook", *QUICK)
-    machine, boot = etcd.machine, etcd.machine.boot_id()
+def test_a_frozen_gate_does_not_hang_a_shutdown(shared_unit):
+    etcd = shared_unit("etcd").set_up("hook", "--wait=10m", "--timeout=10m")
+    machine = etcd.machine
     cut_limit(machine, GATE)
+    machine.add_unit(f"{GATE}.d/mute.conf", "[Service]", "NotifyAccess=none")
+    machine.systemctl("daemon-reload")
     etcd.cluster[1].bowout("drain").expect(0)
-    machine.run("systemctl", "reboot").expect(0)
-    wait_for(lambda: "held" in machine.show(GATE, "StatusText"), "the gate to hold")
+    machine.run("systemctl", "poweroff").expect(0)
+    wait_for(machine.waiting, "the gate to wait")
     freeze_bowout(machine, GATE)
-    machine.wait_up(other_than=boot)
-    assert "timed out" in machine.journal(f"--unit={GATE}")
+    etcd.cluster[1].bowout("resume").expect(0)
+    machine.process.wait(120)
+    assert "timed out" in machine.boot().journal(f"--unit={GATE}")
