@@ -275,7 +275,7 @@ class UnitMember:
 
     def journal(self):
         """What the unit and bowout's units beside it have logged."""
-        return self.machine.journal("--output=cat", f"--unit=*{self.unit}",
+        return self.machine.journal("--output=cat", f"--unit=*{self.unit}", f"--unit={WAITER}",
                                     f"--since=@{self.since}")
 
     def forget(self):

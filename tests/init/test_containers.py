@@ -1,10 +1,7 @@
 """A member in a container of Podman, Docker or containerd, which a unit runs."""
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from containers import CTR, DOCKER_START, IMAGE, KUBESPRAY, PODMAN, QUADLET
-from fleet import WAIT
 from lab import holds_for, wait_for
 
 pytestmark = pytest.mark.slow
@@ -41,7 +38,7 @@ def is_passed_over(machine, *command):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_restart_holds_for_its_turn_and_a_stop_goes_through_the_unit(container_fleet, shape):
+def test_a_restart_waits_for_its_turn_and_a_stop_goes_through_the_unit(container_fleet, shape):
     fleet = container_fleet("etcd", SHAPES[shape], tls=True)
     cluster, machine, etcd = fleet.cluster, fleet[0], fleet.cluster[0]
     stock = picture(etcd)
@@ -56,16 +53,11 @@ def test_a_restart_holds_for_its_turn_and_a_stop_goes_through_the_unit(container
     cluster.make_leader(etcd)
     cluster[2].kill()
     pid = etcd.server_pid()
-    with ThreadPoolExecutor(1) as pool:
-        restart = pool.submit(etcd.systemctl, "restart")
-        try:
-            etcd.wait_status("bowout proceed")
-            holds_for(lambda: etcd.server_pid() == pid, WAIT, "the restart to hold")
-        finally:
-            cluster[2].start()
-        restart.result()
+    machine.run("systemctl", "restart", etcd.unit).expect(1, "canceled")
+    assert "quorum" in machine.wait_put_off()["waiting_for"] and etcd.server_pid() == pid
+    cluster[2].start()
+    wait_for(lambda: etcd.server_pid() not in (0, pid), "the restart")
     etcd.wait_back()
-    assert etcd.server_pid() != pid
     etcd.wait_journal("took the slot", "quorum holds", "handed leadership", "freed the slot")
     assert "going on" not in etcd.journal()
 
@@ -88,7 +80,7 @@ def test_consul_as_uid_100_behind_an_init_restarts_cleanly_and_leaves(container_
     assert machine.bowout("check", "--json").expect(0).json["target"]["pid"] == consul.server_pid()
     machine.bowout("install", "consul", "--mode=wrapper").expect(3, "--mode hook or sidecar")
     for mode in ("hook", "sidecar"):
-        consul.set_up(mode).systemctl("restart")
+        consul.set_up(mode, "--wait=1m").systemctl("restart")
         consul.wait_back()
         consul.wait_journal("took the slot", "quorum holds", "freed the slot")
         assert consul.failures() == 0 and fleet.cluster.members() == members

@@ -54,7 +54,8 @@ def test_one_proceed_lets_a_reboot_go_that_two_clusters_cannot_spare(new_fleet):
     boot = machine.boot_id()
 
     machine.ssh("sudo systemctl reboot")
-    wait_for(lambda: "is held, put off, waiting for quorum" in machine.warnings(), "a hold", every=0.5)
+    wait_for(lambda: "is held, put off, waiting for quorum" in machine.warnings(), "a hold",
+             every=0.5)
     assert machine.listening()
     machine.ssh("sudo bowout proceed")
     machine.wait_up(other_than=boot)

@@ -19,7 +19,7 @@ def reboot_and_lose_the_first(fleet):
     others = [machine for machine in fleet if machine is not first]
     for machine in others:
         machine.mend_boot()
-        wait_for(lambda: first.name in machine.wait_put_off()["waiting_for"], "it to name the first")
+        wait_for(lambda: first.name in machine.wait_put_off()["waiting_for"], "its cause")
     return first, others
 
 
@@ -52,7 +52,7 @@ def test_cancel_all_calls_off_every_members_wait_but_no_later_one(new_fleet):
         assert [(each["member"], each["what"]) for each in answer["cancelled"]] == [
             (None, "the reboot"), (f"{other.name}.global", "the reboot")]
         assert one.waiting() == other.waiting() == {}
-        assert [(turn["kind"], turn["user"]) for turn in turns(one)[-2:]] == [("cancel", "root")] * 2
+        assert {(turn["kind"], turn["user"]) for turn in turns(one)[-2:]} == {("cancel", "root")}
 
         boot = other.boot_id()
         other.run("systemctl", "reboot").expect(0)

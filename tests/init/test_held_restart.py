@@ -16,8 +16,8 @@ def hold_restart(etcd, mode, *options):
     etcd.set_up(mode, "--wait=1s", "--hold=forever", *options)
     etcd.cluster[1].bowout("drain", "--reason", "new disk").expect(0)
     etcd.systemctl("restart", "--no-block")
-    etcd.wait_status("held, put off, waiting for our turn: n2")
-    return etcd.machine.waiting()
+    etcd.wait_status("held, waiting for our turn: n2")
+    return etcd.machine.wait_put_off()
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -157,7 +157,7 @@ def test_ready_made_units_work_without_install(shared_unit, mode, template):
     files = {f"/usr/lib/systemd/system/{path.relative_to(folder / 'gate')}": path
              for path in (folder / "gate").rglob("*") if path.is_file()}
     files[f"{UNITS}/{template}.service"] = folder / f"{template}.service"
-    files[f"{UNITS}/{RESTART_GATE}.d/consul.conf"] = folder / "restart.conf"
+    files[f"{UNITS}/{RESTART_GATE}.d/{consul.unit}.conf"] = folder / "restart.conf"
     consul.systemctl("stop")
     try:
         for path, source in files.items():

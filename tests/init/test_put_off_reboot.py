@@ -171,7 +171,8 @@ def test_proceed_lets_it_go_although_the_disk_is_full(shared_unit):
     etcd = shared_unit("etcd").set_up("hook")
     machine = etcd.machine
     machine.add_unit("var-lib-bowout.mount", "[Unit]", "Before=etcd.service", "[Mount]",
-                     "What=tmpfs", "Where=/var/lib/bowout", "Type=tmpfs", "Options=size=4k,mode=755")
+                     "What=tmpfs", "Where=/var/lib/bowout", "Type=tmpfs",
+                     "Options=size=4k,mode=755")
     machine.systemctl("start", "var-lib-bowout.mount")
     machine.run("cp", "/dev/zero", "/var/lib/bowout/filler").expect(1, "No space")
     boot = put_off(etcd)

@@ -117,7 +117,7 @@ def test_the_first_releases_units_hold_no_restart_until_install_is_repeated(shar
     machine.settle()
     pid = member.pid
     member.systemctl("restart", "--no-block")
-    member.wait_status("held, put off, waiting for our turn: n2")
+    member.wait_status("held, waiting for our turn: n2")
     other.bowout("resume").expect(0)
     wait_for(lambda: member.pid not in (0, pid), "the restart")
     member.wait_back()

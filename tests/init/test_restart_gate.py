@@ -1,4 +1,4 @@
-"""A restart waits in front of the units that depend on the server, and is put off if it is stuck."""
+"""A restart waits in front of the units that depend on the server, and is put off when stuck."""
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest

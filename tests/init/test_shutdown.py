@@ -2,7 +2,7 @@
 import pytest
 
 from lab import in_parallel, wait_for
-from machine import MODES
+from machine import GATE, MODES
 
 pytestmark = pytest.mark.slow
 ALL = ["n1", "n2", "n3"]
@@ -38,7 +38,9 @@ def test_only_a_power_off_leaves(new_unit, mode):
 def test_power_off_for_an_unknown_reason_does_not_leave(new_unit):
     consul = new_unit("consul")
     consul.override("InaccessiblePaths=/run/dbus")  # the wrapper is not root, and needs the bus
-    consul.set_up("wrapper", "--policy=leave-on-poweroff").machine.power_off()
+    consul.set_up("wrapper", "--policy=leave-on-poweroff")
+    consul.machine.systemctl("stop", GATE)  # which would tell it
+    consul.machine.power_off()
     assert_kept(consul)
     assert consul.cluster.slot()["holder"]["name"] == "n1"
 

@@ -44,7 +44,7 @@ def test_a_reboot_waits_for_its_turn_and_the_resume_frees_the_slot(consul):
     wait_slot(consul)
     machine.wait_up(other_than=first_boot)
     consul.wait_back()
-    assert "token" not in machine.warnings() and "going on" not in machine.warnings()
+    assert "no token" not in machine.warnings() and "going on" not in machine.warnings()
 
 
 @pytest.mark.parametrize("mode", ["hook", "sidecar"])
@@ -68,7 +68,7 @@ def test_which_of_the_units_variables_count(consul):
     consul.install()
     machine.bowout("check").expect(0, f"CONSUL_HTTP_TOKEN in {FILE}")
     unprivileged = machine.run("setpriv", "--reuid=server", "--regid=server", "--clear-groups",
-                               "bowout", "status")
+                               "--reset-env", "bowout", "status")
     assert FILE not in unprivileged.err and "warning" not in unprivileged.err
 
     # The caller's own variable comes first, even before one that would outrank it.

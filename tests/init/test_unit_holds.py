@@ -84,7 +84,7 @@ def test_a_reboot_takes_a_held_restart_to_the_gate(shared_unit, mode):
     machine, boot = etcd.machine, etcd.machine.boot_id()
     hold_restart(etcd)
     machine.run("systemctl", "reboot").expect(0)
-    etcd.wait_status("gate")
+    wait_for(lambda: "the reboot is put off" in machine.journal("--boot"), "the reboot's wait")
     assert etcd.listening()
     machine.wait_up(other_than=boot)
     assert "borrowed the slot from n2" in machine.journal(f"--unit={WAITER}", "--boot=-1")

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "init/init.h"
 #include "os/linux/linux.h"
@@ -13,7 +14,6 @@
 /* Less than any daemon-reload takes. */
 #define REPEAT_EVERY_MS 10
 #define IDLE_EVERY_MS 250
-#define ALIVE_EVERY_MS SECONDS(20)
 
 static _Atomic int64_t stopped_by;
 static int64_t alive_until; /* 0 in a process that has never said so */
@@ -77,9 +77,10 @@ void init_report_stopping(int64_t budget_ms)
 
 void init_report_alive(void)
 {
-    if (os_clock_ms() < alive_until)
+    const char *limit_us = os_getenv("WATCHDOG_USEC");
+    if (!limit_us || os_clock_ms() < alive_until)
         return;
-    alive_until = os_clock_ms() + ALIVE_EVERY_MS;
+    alive_until = os_clock_ms() + strtoll(limit_us, NULL, 10) / 1000 / 4;
     notify("WATCHDOG=1");
 }
 
