@@ -8,6 +8,11 @@
 /* A server that has just started may reject good credentials until it has caught up. */
 #define DENIED_PATIENCE_MS SECONDS(3)
 
+/* A slot that stays another's is left to the watch. A free one is not: on a full store, a member
+ * that looked so rarely would miss its time slice. */
+#define STUCK_AFTER_MS MINUTES(1)
+#define STUCK_PAUSE_MS SECONDS(10)
+
 /* A pause grows by a part of the time that has been waited for the same cause. */
 static const struct {
     const char *before; /* the error's text, on the live line */
@@ -180,8 +185,11 @@ int64_t policy_pause_ms(const struct sequence *seq, enum decision decision)
     int64_t waited_ms = seq->evidence.first[cause].length_ms;
     if (cause == CAUSE_TURN)
         waited_ms = request_is_stop_event(seq->request) ? seq->now - seq->budget.changed_hands : 0;
-    int64_t pause_ms = WAITS[cause].least_ms + waited_ms / WAITS[cause].part;
-    return duration_min(duration_min(pause_ms, WAITS[cause].most_ms), waits_until(seq) - seq->now);
+    int64_t pause_ms =
+        duration_min(WAITS[cause].least_ms + waited_ms / WAITS[cause].part, WAITS[cause].most_ms);
+    if (cause == CAUSE_TURN && waited_ms >= STUCK_AFTER_MS && seq->slot.seen.state != SLOT_FREE)
+        pause_ms = STUCK_PAUSE_MS;
+    return duration_min(pause_ms, waits_until(seq) - seq->now);
 }
 
 void policy_describe(const struct sequence *seq, char *out, size_t size)

@@ -39,6 +39,12 @@ struct init_restart {
 
 bool init_read_restart(const char *unit, struct init_restart *restart, struct error *err);
 
+/* Listens to the manager, which costs it less than being asked. Has any job or unit changed since
+ * the last call? True also if that is not known. The caller repeats this every few seconds, or ends
+ * it with init_stop_listening(), since the manager keeps what has not been read. */
+bool init_has_news(void);
+void init_stop_listening(void);
+
 /* Has it finished starting, and not begun to stop? */
 bool init_is_running(const char *unit);
 

@@ -51,6 +51,15 @@ bool init_read_restart(const char *unit, struct init_restart *restart, struct er
     return unsupported(err);
 }
 
+bool init_has_news(void)
+{
+    return true;
+}
+
+void init_stop_listening(void)
+{
+}
+
 bool init_is_running(const char *unit)
 {
     (void)unit;

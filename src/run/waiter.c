@@ -37,6 +37,7 @@ struct waiter {
     int64_t read_at;
     int64_t review_at;
     int64_t clear_at; /* see waiter_review() */
+    bool keeps_others;
     int64_t changed_hands;
     struct cancel_watch cancels[SOURCES_INSTALLED_MAX];
 };
@@ -140,7 +141,10 @@ static void review(struct waiter *waiter, const struct event *latest, enum run_m
         text_format(why, sizeof why, "it waits for %s", latest->next->waiting_for);
     }
     waiter->review_at = now + REVIEW_EVERY_MS;
-    waiter_review(is_stuck ? why : NULL, &waiter->clear_at);
+    if (init_has_news() || waiter->keeps_others || is_stuck || moment == RUN_READY)
+        waiter->keeps_others = waiter_review(is_stuck ? why : NULL, &waiter->clear_at);
+    else
+        waiter->clear_at = now;
 }
 
 static bool has_lost_a_server(const struct ahead *ahead)
@@ -170,6 +174,7 @@ static bool calls_off(struct run_watch *watch, const struct event *latest, enum 
     turn_record_read(&record);
     waiter->read_at = os_clock_ms() + READ_RECORD_EVERY_MS;
     if (!has_stage(&record, ASK_QUEUED) && !has_stage(&record, ASK_GRANTED)) {
+        init_stop_listening();
         waiter->clear_at = os_clock_ms();
         waiter->review_at = waiter->clear_at + REVIEW_EVERY_MS;
     } else if (reviews) {
@@ -241,6 +246,7 @@ static bool take_turn(struct waiter *waiter, struct turn_record *record)
             allow_for_dependents(&ahead->requests[i], ahead->servers[i]->installation->unit);
     }
     bool ok = !ahead_run(ahead, &waiter->watch) || grant(waiter);
+    init_stop_listening();
     ahead_close(ahead);
     return ok;
 }
@@ -260,7 +266,7 @@ static bool serve(struct waiter *waiter)
 {
     struct turn_record record;
     init_report_alive();
-    waiter_review(NULL, &waiter->clear_at);
+    waiter->keeps_others = waiter_review(NULL, &waiter->clear_at);
     waiter->review_at = os_clock_ms() + REVIEW_EVERY_MS;
     waiter_tidy(waiter->choice);
     turn_record_read(&record);

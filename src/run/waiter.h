@@ -14,8 +14,9 @@ int waiter_run(const struct server_choice *choice);
 
 /* Cancels the asks whose jobs have been cancelled, and forgets those that have come to pass. Puts
  * the rest off if `stuck` is not NULL, which then says why, or if they have kept another unit
- * waiting for too long. `*clear_at` is when they were last seen not to. */
-void waiter_review(const char *stuck, int64_t *clear_at);
+ * waiting for too long. `*clear_at` is when they were last seen not to. Returns whether
+ * they keep one waiting now. */
+bool waiter_review(const char *stuck, int64_t *clear_at);
 
 /* For a caller that has the lock. The first cancels an ask's jobs, and tells everyone. The second
  * lets the jobs of one go that has its turn, or queues them anew. */

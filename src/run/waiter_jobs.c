@@ -66,7 +66,7 @@ void waiter_put_off(struct ask *ask, const char *why)
     os_terminals_tell(line);
 }
 
-void waiter_review(const char *stuck, int64_t *clear_at)
+bool waiter_review(const char *stuck, int64_t *clear_at)
 {
     struct turn_record record;
     struct error err;
@@ -101,6 +101,7 @@ void waiter_review(const char *stuck, int64_t *clear_at)
         turn_record_commit(&record, lock);
     else
         os_lock_release(lock);
+    return kept[0] != '\0';
 }
 
 /* A reboot that is still queued stands at the gate, which reads the record. */

@@ -213,6 +213,28 @@ bool init_read_restart(const char *unit, struct init_restart *restart, struct er
     return session_close(&session);
 }
 
+static struct session listener;
+
+void init_stop_listening(void)
+{
+    if (listener.bus)
+        (void)session_close(&listener);
+    listener = (struct session){0};
+}
+
+/* systemd sends its signals to each direct connection, unasked. */
+bool init_has_news(void)
+{
+    static struct error ignored;
+    bool has_news = !listener.bus;
+    int status = listener.bus || session_open(&listener, QUESTION_MS, &ignored) ? 1 : -ENOTCONN;
+    while (status > 0 && (status = sd_bus_process(listener.bus, NULL)) != 0)
+        has_news = true;
+    if (status < 0)
+        init_stop_listening();
+    return has_news;
+}
+
 bool init_is_running(const char *unit)
 {
     struct session session;
