@@ -11,7 +11,7 @@
 /* A slot that stays another's is left to the watch. A free one is not: on a full store, a member
  * that looked so rarely would miss its time slice. */
 #define STUCK_AFTER_MS MINUTES(1)
-#define STUCK_PAUSE_MS SECONDS(10)
+#define STUCK_PAUSE_MS SECONDS(15)
 
 /* A pause grows by a part of the time that has been waited for the same cause. */
 static const struct {

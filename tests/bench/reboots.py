@@ -11,7 +11,7 @@ from pulse import Pulse
 from stops import cpu_seconds, private_mb
 
 WAIT_SETTLES = 60  # by then a wait has slowed to the pace that it keeps
-WINDOW = 20
+WINDOW = 30
 
 
 @contextlib.contextmanager
