@@ -19,9 +19,10 @@ SLOW_ELECTIONS = {"etcd": {"election-timeout": ELECTION * 1000},
                   "consul": {"performance": {"raft_multiplier": ELECTION}}}
 LONGEST_PAUSE = ELECTION - 0.5  # the silence counts from the last heartbeat
 
-# The line that a server logs once for each transfer of leadership: etcd's successor as it is told
-# to stand, and the others' former leader when it is done. Each transfer takes one raft term.
-TRANSFER = re.compile("received MsgTimeoutNow|successfully transferred leadership")
+# A transfer of leadership takes one raft term. etcd's successor logs that it is told to stand. The
+# others log only that they stand, and beforehand if that is because a timer has run out.
+STANDS = re.compile("received MsgTimeoutNow|raft: entering candidate state")
+TIMED_OUT = re.compile("raft: (heartbeat|Election) timeout reached, (re)?starting election")
 
 DEBIAN_ETCD = "debian-etcd"  # a kind: the package, with its own unit
 
@@ -269,16 +270,17 @@ class Terms:
 
     def __init__(self, cluster):
         self.cluster = cluster
-        self.first, self.earlier = cluster.term(), self._transfers()
+        self.first, self.earlier = cluster.term(), self._lines()
 
-    def _transfers(self):
+    def _lines(self):
         logs = in_parallel(lambda m: m.server_log() if isinstance(m, FleetMember) else m.log(),
                            self.cluster)
-        return {line for log in logs for line in log.splitlines() if TRANSFER.search(line)}
+        return {line for log in logs for line in log.splitlines()}
 
     def elections(self):
         """How many of the terms so far no transfer explains."""
-        rise, transfers = self.cluster.term() - self.first, len(self._transfers() - self.earlier)
+        rise, log = self.cluster.term() - self.first, "\n".join(self._lines() - self.earlier)
+        transfers = len(STANDS.findall(log)) - len(TIMED_OUT.findall(log))
         print(f"the term of {self.cluster.kind} rose by {rise}, with {transfers} transfers")
         return max(rise - transfers, 0)
 
