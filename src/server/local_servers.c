@@ -113,15 +113,23 @@ static bool runs_outside_units(const struct listing *listing, const struct produ
     return unit.owner != INIT_OWNER_UNIT;
 }
 
+static size_t count_running(const struct listing *listing, const struct product *product)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < listing->running.count; i++)
+        count += listing->running.items[i].product == product;
+    return count;
+}
+
 /* Then it is listed as one that runs, by its own process and not by its unit's, which may be a
- * wrapper. */
+ * wrapper. Where its product runs twice, only the unit tells which is meant. */
 static bool is_seen_running(const struct listing *listing, const struct installation *installation)
 {
     struct init_unit unit;
     for (size_t i = 0; i < listing->running.count; i++) {
         find_owner(&listing->running.items[i], &unit);
         if (sources_same_stem(unit.name, installation->unit))
-            return true;
+            return count_running(listing, listing->running.items[i].product) == 1;
     }
     return false;
 }
@@ -219,7 +227,7 @@ static void drop_ignored_clients(const struct listing *listing)
     }
 }
 
-/* Every host must take the slots in the same order, or two could wait for each other. */
+/* Hosts that try the slots in the same order seldom have to give one back. */
 static int compare(const struct server *a, const struct server *b)
 {
     int order =

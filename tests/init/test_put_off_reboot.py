@@ -200,3 +200,20 @@ def test_a_kexec_is_carried_out_as_one(shared_unit):
                          "--job-mode=replace-irreversibly", "kexec.target"))
     # In a container it ends in a plain reboot.
     assert "systemd-kexec.service" in etcd.machine.journal("--boot=-1", "--identifier=systemd")
+
+
+@pytest.mark.parametrize("mode", ["hook", "wrapper"])
+def test_it_waits_for_both_of_two_etcds_on_one_host(make_cluster, boot, mode):
+    """As on a Kubernetes control plane that keeps its events apart."""
+    clusters = [make_cluster("etcd", start=False) for _ in range(2)]
+    machine = boot(*clusters)
+    main, events = [machine.adopt(cluster[0], name)
+                    for cluster, name in zip(clusters, ("etcd", "etcd-events"))]
+    for member in main, events:
+        member.cluster.start()
+        member.set_up(mode)
+    boot_id = put_off(events)
+    assert main.cluster.slot() is None
+    let_go(events, boot_id)
+    main.wait_back()
+    assert [turns(cluster[1])[-1]["kind"] for cluster in clusters] == ["reboot", "reboot"]
