@@ -89,7 +89,8 @@ const struct option_spec OPTIONS[] = {
      .help = "How long to queue for the slot or, in resume, to wait for health.",
      .fallback = "0; stop event and resume 5m; guard 30m",
      .offset = FIELD(wait_ms), .type = OPTION_DURATION,
-     .commands = DRAINS | CMD_RESUME | CMD_CHECK | CMD_EVICT | CMD_JOIN | CMD_FREEZE | EVENTS,
+     .commands = DRAINS | CMD_RESUME | CMD_CHECK | CMD_EVICT | CMD_JOIN | CMD_FREEZE | CMD_WAIT |
+                 EVENTS,
      .per_occasion = true},
     {.name = "hold", .argument = "DURATION|forever", .group = STOP,
      .help = "How long past --wait a restart keeps the server running for want of its turn or of "
@@ -106,6 +107,11 @@ const struct option_spec OPTIONS[] = {
      .help = "From the stop signal to SIGKILL.", .fallback = "15s",
      .offset = FIELD(kill_after_ms), .type = OPTION_DURATION,
      .commands = CMD_STOP | CMD_LEAVE | CMD_CHECK | EVENTS},
+    {.name = "settle", .argument = "DURATION", .group = STOP,
+     .help = "How long a member must stay healthy, as the same process, before its turn ends.",
+     .fallback = "30s if its program or configuration has changed, else 0",
+     .offset = FIELD(settle_ms), .type = OPTION_DURATION,
+     .commands = CMD_DRAIN | CMD_STOP | CMD_GUARD | CMD_RESUME | EVENTS},
     {.name = "to", .argument = "MEMBER", .group = STOP,
      .help = "The successor, by name or id.", .fallback = "the best ranked",
      .offset = FIELD(to), .type = OPTION_TEXT, .commands = DRAINS | CMD_HANDOVER | EVENTS},
@@ -128,6 +134,9 @@ const struct option_spec OPTIONS[] = {
      .help = "Go on although the server is sure not to start again or rejoin. The slot and the "
              "proof of quorum are still needed.",
      .offset = FIELD(allow_no_return), .commands = CMD_DRAIN | CMD_GUARD | EVENTS},
+    {.name = "ignore-freeze", .group = STOP,
+     .help = "Take a turn in a freeze. The slot and the proof of quorum are still needed.",
+     .offset = FIELD(ignore_freeze), .commands = DRAINS, .exclusive = true, .flag_only = true},
     {.name = "force", .group = STOP,
      .help = "Go on where the command would refuse. This can take the cluster down. evict: "
              "count a named member as down if there is no sign of it either way.",
@@ -172,6 +181,10 @@ const struct option_spec OPTIONS[] = {
     {.name = "all", .group = OWN,
      .help = "cancel: call off every member's waiting restart or reboot.",
      .offset = FIELD(all), .commands = CMD_CANCEL, .exclusive = true},
+    {.name = "purge", .group = OWN,
+     .help = "uninstall: also remove bowout's keys from the cluster, once no other member is "
+             "protected.",
+     .offset = FIELD(purge), .commands = CMD_UNINSTALL, .exclusive = true, .flag_only = true},
     {.name = "join", .argument = "URL,...", .group = OWN,
      .help = "run, join: members of the etcd cluster to join if the data folder is empty.",
      .offset = FIELD(join), .type = OPTION_URLS, .commands = CMD_RUN | CMD_JOIN | CMD_INSTALL,

@@ -219,6 +219,7 @@ void options_defaults(struct settings *settings)
         .stop_signal = "TERM",
         .min_voters = 2,
         .wait_ms = -1,
+        .settle_ms = -1,
         .timeout_ms = SECONDS(30),
         .kill_after_ms = SECONDS(15),
         .step_timeout_ms = MINUTES(2),

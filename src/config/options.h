@@ -29,7 +29,8 @@ enum {
     CMD_THAW = 1 << 18,
     CMD_HANDOVER = 1 << 19,
     CMD_CANCEL = 1 << 20,
-    CMD_ALL = (1 << 21) - 1,
+    CMD_WAIT = 1 << 21,
+    CMD_ALL = (1 << 22) - 1,
 };
 
 enum option_type {

@@ -46,12 +46,14 @@ struct settings {
     int64_t reboot_hold_ms;
     int64_t timeout_ms;
     int64_t kill_after_ms;
+    int64_t settle_ms; /* -1 if unset: the default depends on whether the server has changed */
     const char *to;
     const char *prefer;
     const char *reason;
     const char *snapshot;
     bool maintenance;
     bool allow_no_return;
+    bool ignore_freeze;
     bool force;
     bool dry_run;
 
@@ -68,6 +70,7 @@ struct settings {
     bool no_resume;
     bool dead;
     bool all;
+    bool purge;
     const char *join;
     const char *env_file;
     bool archive_data;
