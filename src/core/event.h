@@ -5,12 +5,21 @@
 
 #include "core/action.h"
 
+/* How far a resume has come with its member. */
+enum phase {
+    PHASE_NONE,        /* the run is no resume, or has yet to find something to wait for */
+    PHASE_CATCHING_UP, /* it does not answer, is behind, does not serve, or cannot be dialled */
+    PHASE_SETTLING,    /* it is back, and has to stay so until `settled_at` */
+    PHASE_AFTER_START, /* --after-start runs, or has failed and is to run again */
+};
+
 /* The events of one step come in this order. */
 enum event_type {
     EVENT_REMOVED,    /* `member` is out of the cluster, by this run */
     EVENT_RESIZED,    /* a `leave` or an `evict` has left the cluster with `voters` for good */
     EVENT_CALLED_OFF, /* clients may come back to the member */
     EVENT_WITHDRAWN,  /* clients should stay away from it */
+    EVENT_PHASE,      /* a resume's `phase` or `not_back` has changed */
     EVENT_ACTION,     /* `next` is about to be carried out */
     EVENT_PAUSED,     /* it pauses between two attempts, on a cluster that serves */
     EVENT_GOING_DOWN, /* the next action signals the server or removes a member */
@@ -32,6 +41,10 @@ struct event {
     const struct cluster_view *view;
     const struct slot *slot; /* as last seen */
     const char *epoch;       /* under which the run owns the slot; "" if it does not */
+    enum phase phase;
+    const char *not_back; /* what last failed in a resume; "" once it settles or is back */
+    unsigned relapses;    /* how often the member has failed, or been restarted, while it settled */
+    int64_t settled_at;   /* in PHASE_SETTLING, on the clock of `now` */
     int64_t began;
     int64_t now;
     int64_t changed_hands; /* when the slot last did, or else `began` */

@@ -169,6 +169,10 @@ struct queue {
 };
 
 struct resume {
+    enum phase phase;
+    char not_back[ERROR_TEXT_MAX];
+    unsigned relapses;
+    int64_t settled_at;
     bool said_waiting;
     bool step_failed;
     bool cleared_maintenance;
