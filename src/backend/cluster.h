@@ -67,6 +67,10 @@ struct cluster_ops {
     bool (*probe)(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
                   struct cluster_view *view, struct error *err);
 
+    /* Has the local server, and no other, answer a read for which it needs the leader. A member
+     * that is no `voter` may answer from its own copy, where such members serve nothing else. */
+    bool (*serve)(struct backend *backend, int64_t deadline, bool voter, struct error *err);
+
     /* Asks the local server to hand over to `to`, and watches, without waiting for the reply, until
      * another member leads or the deadline comes. `leader` is who leads then, whatever the reply
      * said. Fails if the server turned the call down: ERR_UNSUPPORTED if it has no such call.

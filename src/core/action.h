@@ -13,6 +13,7 @@ enum action_type {
     ACTION_SNAPSHOT,
     ACTION_BARRIER,
     ACTION_PROBE,
+    ACTION_SERVE, /* and see that its peers can dial it */
     ACTION_LEADER,
     ACTION_PROMOTE,   /* this and those before it can always be interrupted */
     ACTION_SLOT_READ, /* and then see whether the process that it marks runs here */
@@ -124,6 +125,8 @@ struct result {
     bool has_peers;      /* some other member's address is known */
     bool named_peers;    /* and the operator gave it */
     bool in_maintenance; /* for a resume: it says that it is, and that we turned that on */
+    struct mark server;  /* its own process, never a wrapper's; zeroed if none is in sight */
+    bool has_changed;    /* its program or configuration has, since it was last in service */
 
     const struct preflight_result
         *preflight; /* ACTION_IDENTIFY, ACTION_VIEW; NULL if not looked for */

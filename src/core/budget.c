@@ -85,6 +85,11 @@ void budget_catch_up(struct sequence *seq)
     end_wait_at(seq, seq->budget.wait_end);
 }
 
+void budget_allow_settling(struct sequence *seq, int64_t settle_ms)
+{
+    end_wait_at(seq, duration_max(seq->budget.wait_end, seq->now + settle_ms));
+}
+
 static int64_t yielded_ms(const struct sequence *seq)
 {
     return duration_max(seq->now - seq->action.not_before, 0);

@@ -19,6 +19,9 @@ void budget_run_out(struct sequence *seq);
  * back. The wait itself stays over. */
 void budget_catch_up(struct sequence *seq);
 
+/* A resume's member has begun to settle, and that time is not taken from the wait. */
+void budget_allow_settling(struct sequence *seq, int64_t settle_ms);
+
 /* These three are for a run that has yielded to the others of its host. */
 
 /* Begins a phase. The time spent at the stage is not taken from the attempt. */

@@ -60,17 +60,39 @@ struct verdict judge_owned_slot(const struct slot *slot, const struct cluster_vi
     return verdict;
 }
 
+static struct verdict judge_turn(const struct stop_question *question)
+{
+    const struct slot *slot = question->slot;
+    if (!slot || slot->state == SLOT_FREE || slot_admits(slot, question->goal.self) ||
+        slot_is_vacated(slot, question->view, question->goal.barrier))
+        return VERDICT_YES;
+    return judge_owned_slot(slot, question->view);
+}
+
 static struct verdict judge_way_to_proof(const struct stop_question *question)
 {
     const struct cluster_view *view = question->view;
     const struct member *self = view_find(view, question->goal.self);
     if (self && self->alive)
         return judge_busy(self);
-    const struct slot *slot = question->slot;
-    if (slot && slot->state != SLOT_FREE && !slot_admits(slot, question->goal.self) &&
-        !slot_is_vacated(slot, view, question->goal.barrier))
-        return judge_owned_slot(slot, view);
-    return judge_failed_write(view, &view->alarm.error);
+    struct verdict verdict = judge_turn(question);
+    return verdict.safe ? judge_failed_write(view, &view->alarm.error) : verdict;
+}
+
+void judge_add_other_causes(const struct stop_question *question, const char *code, char *why,
+                            size_t size)
+{
+    const struct cluster_view *view = question->view;
+    const struct verdict verdicts[] = {
+        quorum_check_voters(view, question->expect_voters),
+        quorum_check_split(view),
+        judge_turn(question),
+        judge_failed_write(view, &view->alarm.error),
+        quorum_check_stop(view, &question->goal),
+    };
+    for (size_t i = 0; i < COUNT_OF(verdicts); i++)
+        if (!verdicts[i].safe && !text_equal(verdicts[i].code, code))
+            text_append(why, size, "; also, %s", verdicts[i].why);
 }
 
 struct verdict judge_stop(const struct stop_question *question)

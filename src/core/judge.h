@@ -19,6 +19,11 @@ struct stop_question {
 
 struct verdict judge_stop(const struct stop_question *question);
 
+/* Appends to a refusal each cause against the stop that it does not name, since --force would pass
+ * those too. `question` is a forecast. */
+void judge_add_other_causes(const struct stop_question *question, const char *code, char *why,
+                            size_t size);
+
 /* The refusal for a server that is sure not to come back. It is safe if it may. */
 struct verdict judge_preflight(const struct preflight_result *preflight);
 

@@ -72,6 +72,7 @@ struct request {
     enum extent extent;
     bool together; /* with the host's other servers: see core/together.h */
     bool force;
+    bool ignore_freeze;
     bool dry_run;
     bool maintenance;    /* drain and stop: turn it on. resume: we turned it on, so turn it off */
     bool snapshot;       /* take one before any change */
@@ -90,6 +91,7 @@ struct request {
     int64_t longest_wait_ms; /* unless 0, all that its manager allows for the wait and the hold */
     int64_t timeout_ms;
     int64_t kill_after_ms;
+    int64_t settle_ms; /* may be SETTLE_IF_CHANGED */
     struct site_times site;
     int64_t freeze_ms; /* 0 for until the thaw */
     char to[MEMBER_NAME_MAX];

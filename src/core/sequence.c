@@ -188,7 +188,8 @@ static void begin_action(struct sequence *seq, const struct state *state)
     action->yields =
         seq->request->together && (action->between_attempts || action->type == ACTION_AWAIT_HOST);
     action->held = wait->why[0] && budget_is_held(seq);
-    action->waiting_until = seq->budget.wait_end;
+    action->waiting_until =
+        seq->resume.phase == PHASE_SETTLING ? seq->resume.settling.until : seq->budget.wait_end;
     text_copy(action->waiting_for, sizeof action->waiting_for, wait->why);
     if (seq->evidence.retrying && !action->held)
         policy_describe(seq, action->waiting_for, sizeof action->waiting_for);
@@ -363,8 +364,8 @@ bool sequence_next_event(struct sequence *seq, struct event *event)
                             .epoch = seq->slot.owned ? seq->slot.epoch : "",
                             .phase = seq->resume.phase,
                             .not_back = seq->resume.not_back,
-                            .relapses = seq->resume.relapses,
-                            .settled_at = seq->resume.settled_at,
+                            .relapses = seq->resume.settling.relapses,
+                            .settled_at = seq->resume.settling.until,
                             .began = seq->began,
                             .now = seq->now,
                             .changed_hands = seq->budget.changed_hands,

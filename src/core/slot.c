@@ -106,7 +106,10 @@ void slot_describe_fix(const struct slot *slot, const struct cluster_view *view,
 {
     const char *owner = slot->record.owner_name;
     if (slot_is_frozen(slot))
-        text_format(out, size, "agree it with %s, then run `bowout thaw`", slot->freeze.user);
+        text_format(
+            out, size,
+            "agree it with %s, then run `bowout thaw`, or pass --ignore-freeze for one turn",
+            slot->freeze.user);
     else if (slot->state != SLOT_OWNED)
         text_copy(out, size, "make sure that no member is being stopped, then run `bowout unlock`");
     else if (slot->record.kind == SLOT_SHUTDOWN)
@@ -146,7 +149,7 @@ bool slot_may_lapse(const struct slot *slot, const struct cluster_view *view)
         (RULE(FREEZE_BARS_TAKEOVER) && slot_is_frozen(slot)))
         return false;
     if (view_find(view, slot->record.owner_id) && slot->record.pinned)
-        return !RULE(AFTER_START_PINS_SLOT);
+        return !RULE(PINNED_NEVER_LAPSES);
     if (view_find(view, slot->record.owner_id))
         return slot->record.kind == SLOT_DRAIN ? !RULE(DRAIN_NEVER_LAPSES) : RULE(IDLE_STOP_LAPSES);
     return is_vacated(&slot->record, view, view_voters(view));

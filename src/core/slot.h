@@ -13,6 +13,10 @@
 /* Stands for the owner's id while nobody has the slot but a freeze. */
 #define SLOT_FREEZE_ID "freeze"
 
+/* As a time to settle: SETTLE_CHANGED_MS if the program or configuration has changed, else none. */
+#define SETTLE_IF_CHANGED (-1)
+#define SETTLE_CHANGED_MS 30000
+
 enum slot_kind {
     SLOT_STOP,
     SLOT_DRAIN,
@@ -41,7 +45,10 @@ struct slot_record {
     size_t voters;
     int64_t allowance_ms; /* see request_allowance_ms() */
     struct mark mark;     /* the process about to be stopped */
-    bool pinned;          /* a `stop` that does not lapse, since --after-start must succeed first */
+    int64_t settle_ms;    /* as the run that took the turn was told; may be SETTLE_IF_CHANGED */
+    /* A `stop` that does not lapse, since its owner may be caught up and yet not back: it has to
+     * serve or to settle first, or --after-start must succeed. */
+    bool pinned;
 };
 
 /* No turn begins while there is one. A turn that is under way carries it along, and leaves the slot

@@ -162,6 +162,7 @@ struct queue {
     uint64_t watched_revision;
     int64_t watched_since;
     int64_t watched_ms; /* when the last barrier was asked for */
+    struct timer owner_back;
     int64_t next_probe;
     unsigned overtime_changes;
     enum takeover takeover;
@@ -171,8 +172,16 @@ struct queue {
 struct resume {
     enum phase phase;
     char not_back[ERROR_TEXT_MAX];
-    unsigned relapses;
-    int64_t settled_at;
+    bool store_is_full;
+    bool unserving; /* it has been seen caught up, and yet of no use */
+    struct {
+        struct mark process; /* as last identified, at `identified_at` */
+        int64_t identified_at;
+        bool has_changed;
+        int64_t until; /* 0 unless that process has been back ever since it began to settle */
+        bool done;
+        unsigned relapses;
+    } settling;
     bool said_waiting;
     bool step_failed;
     bool cleared_maintenance;

@@ -12,6 +12,16 @@ bool turn_has_gone_before(const struct sequence *seq, const char *id)
     return false;
 }
 
+struct slot turn_heeded(const struct sequence *seq)
+{
+    struct slot slot = seq->slot.seen;
+    if (seq->request->ignore_freeze && slot_is_kind(&slot, SLOT_FREEZE))
+        slot_thaw(&slot);
+    else if (seq->request->ignore_freeze)
+        slot.freeze = (struct freeze){0};
+    return slot;
+}
+
 /* Members whose attempts all fail pass the slot round, and that must not keep each other waiting
  * for ever. So a second taking by the same member counts only once it has been renewed. */
 bool turn_see(struct sequence *seq, const struct slot *slot)

@@ -12,6 +12,8 @@ enum {
 
 /* Takes note of a reading. True if another member has begun a turn since the last. */
 bool turn_see(struct sequence *seq, const struct slot *slot);
+/* The slot as last seen, less a freeze that the run is to ignore. Its writes still keep that. */
+struct slot turn_heeded(const struct sequence *seq);
 /* Has that member been seen to own the slot? */
 bool turn_has_gone_before(const struct sequence *seq, const char *id);
 

@@ -25,6 +25,8 @@ struct member {
     char id[MEMBER_ID_MAX];
     char name[MEMBER_NAME_MAX]; /* the id, for a member that has no name yet */
     char url[MEMBER_URL_MAX];   /* its client API; "" if that is not known */
+    /* Where its peers dial it; "" unless it can follow the log although they cannot. */
+    char peer_url[MEMBER_URL_MAX];
     char version[MEMBER_VERSION_MAX];
     bool voter;
     bool at_endpoint; /* it advertises the very address that we were given as the local one */

@@ -107,6 +107,9 @@ static void read_other_ports(const struct values *config, struct profile *profil
         for (const char *at = values_text(config, KEYS[i], ""); (at = next_url(at, url));)
             if (endpoint_parse(url, &endpoint, &ignored))
                 profile_add_other_port(profile, endpoint.port);
+    if (next_url(values_text(config, KEYS[0], "http://localhost:2380"), url) &&
+        endpoint_parse(url, &endpoint, &ignored))
+        profile->peer_port = endpoint.port;
 }
 
 /* kubeadm makes a client certificate, and keeps it beside the server's. */

@@ -21,6 +21,7 @@ src_libbowout_a_SOURCES += \
 	%D%/processes.c %D%/processes.h \
 	%D%/product.c %D%/product.h \
 	%D%/profile.c %D%/profile.h \
+	%D%/setup.c %D%/setup.h \
 	%D%/source.c %D%/source.h \
 	%D%/values.c %D%/values.h
 

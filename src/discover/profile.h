@@ -53,6 +53,7 @@ struct profile {
     char data_dir[OS_PATH_MAX]; /* "" if it is not set */
     unsigned traits;
     int64_t raft_timeout_ms; /* its election timeout; 0 if that is not set */
+    unsigned peer_port;      /* on which it listens for peers that keep a connection open; or 0 */
     size_t other_port_count; /* those that it is set to open for anything but its API */
     unsigned other_ports[PROFILE_PORTS_MAX];
     size_t address_count;

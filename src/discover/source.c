@@ -126,6 +126,8 @@ bool source_parse(const struct source *source, const char *path, parse_function 
     bool odd = false;
     bool ok =
         read_text(source, path, &text, &odd, err) && parse(buffer_text(&text), path, out, err);
+    if (source->on_file)
+        source->on_file(source->context, path, buffer_text(&text));
     buffer_free(&text);
     if (!ok && (odd || !init_next_start_sees(path)))
         err->kind = ERR_USAGE;
@@ -206,6 +208,8 @@ bool source_parse_agent(const struct source *source, const struct value *named,
     if (source->confined && !os_inspect_may_read(source->pid, path))
         return error_set(err, ERR_SYSTEM, "the account of pid %ld may not read %s", source->pid,
                          path);
+    if (source->on_file)
+        source->on_file(source->context, path, NULL);
     struct values files = {0};
     bool ok = source_list(path, &files, err);
     for (size_t i = 0; ok && i < files.count; i++) {

@@ -19,6 +19,10 @@ struct source {
     struct values files;
     struct values mounts; /* of a pod: the key is a path inside it, the text the host's */
     bool static_pod;
+    /* Unless NULL, is told of each configuration file that is read and, with no text, each folder.
+     */
+    void (*on_file)(void *context, const char *path, const char *text);
+    void *context;
 };
 
 void source_free(struct source *source);

@@ -22,6 +22,7 @@ struct os_facts {
     bool environment_known;    /* false if we have no right to read it */
     char workdir[OS_PATH_MAX]; /* as the process sees it; "" if unknown */
     char program[OS_PATH_MAX]; /* the file that it runs; "" if unknown */
+    char program_stamp[64];    /* changes with that file's date; "" if unknown */
     long parent;               /* 0 if unknown */
     char owner[128];           /* its account's name, for people to read */
     os_account account;        /* the same; means nothing if it is `set_user_id` */
@@ -51,6 +52,10 @@ struct os_socket {
 
 /* Fills in at most `most` of them, and sets `count`. False if they cannot be read. */
 bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t *count);
+
+/* Does the process hold a TCP connection that came in on either port? True too if that cannot be
+ * found out. */
+bool os_inspect_is_dialled(long pid, unsigned port, unsigned other_port);
 
 /* The path by which we reach the file that the process calls `path`, which is absolute. They differ
  * only if it is in a container. False if the result does not fit. */

@@ -30,6 +30,9 @@ uint64_t os_process_start(const struct os_process *process);
 /* Did it start clearly after the file was last written? Then that file is not its pidfile. */
 bool os_process_is_newer_than(const struct os_process *process, const char *path);
 
+/* Has the file or folder been changed since it started? */
+bool os_process_is_older_than(const struct os_process *process, const char *path);
+
 /* False only once it has exited and all its sockets and files are closed. */
 bool os_process_running(struct os_process *process);
 

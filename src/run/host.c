@@ -106,6 +106,7 @@ void host_give_back_slot(struct server *server, struct outcome *outcome)
     server->interruption.stops_seen = os_events_poll();
     run_request(server, GOAL_RESUME, RUN_COMMAND, &request);
     request.wait_ms = request.timeout_ms;
+    request.settle_ms = 0;
     request.force = true; /* nothing has stopped, so no step of the site's may keep the slot */
     if (!server->state.site.before_stop)
         request.site.after_start_ms = 0;

@@ -6,6 +6,7 @@
 #include "server/ask.h"
 #include "server/open.h"
 #include "server/ownership.h"
+#include "server/service.h"
 #include "util/duration.h"
 #include "util/log.h"
 
@@ -89,6 +90,11 @@ bool identify_perform(const struct identifying *run, struct error *err)
     if (request_stops(request) && !request_is_stop_event(request) &&
         run->process->state == PROCESS_SERVER)
         ownership_find_manager(server, run->process);
+    if (ok && !run->identity->client) {
+        service_read_setup(server);
+        run->result->server = server->setup.process;
+        run->result->has_changed = service_has_changed(server, run->identity);
+    }
     run->result->has_peers = server_has_peers(server);
     run->result->named_peers = server->target.peer_count > 0;
     return ok || !server_has_cluster(server);

@@ -3,6 +3,7 @@
 #include "os/system.h"
 #include "server/memory.h"
 #include "server/node.h"
+#include "server/service.h"
 #include "state/slot_codec.h"
 #include "util/calendar.h"
 #include "util/log.h"
@@ -10,6 +11,7 @@
 struct note {
     const struct event *event;
     const struct server_record *sighting;
+    const struct setup_record *setup;
     bool is_pod; /* so that no stop event of its own follows the gate's */
     const struct local_history *local_history;
 };
@@ -30,6 +32,7 @@ static struct note make_note(struct server *server, const struct event *event)
 {
     return (struct note){.event = event,
                          .sighting = &server->sighting,
+                         .setup = &server->setup,
                          .is_pod = is_ahead(event->request) && node_runs(server)};
 }
 
@@ -87,6 +90,8 @@ static void set_member(struct local_state *state, const void *context)
         state->process = event->process->mark;
     if (note->sighting->product[0] && event->process->state != PROCESS_GONE)
         state->server = *note->sighting;
+    if (request_takes_turn(event->request) && !state->drained)
+        service_accept_setup(state, note->setup);
     if (!same || event->view->count > 0)
         state->peer_count = 0;
     for (size_t i = 0; i < event->view->count; i++) {
@@ -199,6 +204,7 @@ static void set_outcome(struct local_state *state, const void *context)
         state->drained = outcome->drained;
         state->promote &= !(self && self->voter);
         if (!outcome->drained) {
+            service_accept_setup(state, ((const struct note *)context)->setup);
             state->waiver = (struct waiver){0};
             state->no_return_boot[0] = '\0';
             state->site = (struct site_progress){0};

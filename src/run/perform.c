@@ -11,6 +11,7 @@
 #include "server/ask.h"
 #include "server/ownership.h"
 #include "server/records.h"
+#include "server/service.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
 
@@ -139,6 +140,9 @@ static bool call_backend(struct run *run, struct error *err)
         return ops->cluster.barrier(backend, deadline, &result->number, err);
     case ACTION_PROBE:
         return ops->cluster.probe(backend, deadline, &action->goal, &run->view, err);
+    case ACTION_SERVE:
+        return service_check(run->server, run->latest.view,
+                             view_find(run->latest.view, run->latest.self->id), deadline, err);
     case ACTION_MAINTENANCE:
         return set_maintenance(run, err);
     case ACTION_LEADER:

@@ -74,6 +74,9 @@ void run_request(struct server *server, enum goal goal, enum run_kind kind, stru
         .goal = goal,
         .kind = kind,
         .force = settings->force && by_hand,
+        .ignore_freeze =
+            by_hand && (settings->ignore_freeze ||
+                        (settings->force && (goal == GOAL_DRAIN || goal == GOAL_STOP))),
         .dry_run = settings->dry_run && by_hand,
         .maintenance = settings->maintenance || (goal == GOAL_RESUME && server->state.maintenance),
         .snapshot =
@@ -90,6 +93,7 @@ void run_request(struct server *server, enum goal goal, enum run_kind kind, stru
         .silence_ms = run_wait_ms(settings, goal, kind),
         .timeout_ms = settings->timeout_ms,
         .kill_after_ms = settings->kill_after_ms,
+        .settle_ms = settings->settle_ms,
         .site = run_site_times(settings),
         .freeze_ms = settings->freeze_ms,
     };

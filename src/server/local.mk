@@ -12,6 +12,7 @@ src_libbowout_a_SOURCES += \
 	%D%/local_servers.c %D%/local_servers.h \
 	%D%/section.c %D%/section.h \
 	%D%/server.c %D%/server.h \
+	%D%/service.c %D%/service.h \
 	%D%/site_command.c %D%/site_command.h \
 	%D%/target.c %D%/target.h \
 	%D%/target_credentials.c \

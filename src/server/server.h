@@ -62,6 +62,7 @@ struct server {
     struct state_store store;
     struct local_state state;
     struct server_record sighting; /* of its process as it runs now; its product is "" if none */
+    struct setup_record setup;     /* of that process: see service_read_setup() */
     bool read_only;                /* writes no local state */
 
     struct net *net;

@@ -386,6 +386,7 @@ static void copy_findings(const struct search *search)
     text_copy(target->member, sizeof target->member, profile->name);
     target->traits = profile->traits;
     target->raft_timeout_ms = profile->raft_timeout_ms;
+    target->peer_port = profile->peer_port;
     target->static_pod = profile->traits & TRAIT_STATIC_POD;
     target->known_client = (profile->traits & TRAIT_CLIENT) && !target->unproven;
     target->leaves_known = target->configured;

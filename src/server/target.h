@@ -76,6 +76,7 @@ struct target {
     char name_under_tls[256]; /* to verify, should an http endpoint turn out to speak TLS */
 
     int64_t raft_timeout_ms; /* its election timeout; 0 if that is not set */
+    unsigned peer_port;      /* as in struct profile */
 
     bool leaves_known; /* its configuration was read, and says what the two signals do */
     bool leaves_on_terminate;

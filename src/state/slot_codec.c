@@ -49,6 +49,8 @@ static json_t *write_record(const struct slot_record *record)
                   record->epoch, "boot", record->pinned ? "" : record->boot, "voters",
                   (json_int_t)(frozen ? VIEW_MEMBERS_MAX : record->voters), "allowance_ms",
                   (json_int_t)record->allowance_ms, "mark", mark_encode(&record->mark));
+    if (record->settle_ms)
+        json_object_set_new(json, "settle_ms", json_integer(record->settle_ms));
     if (record->pinned)
         json_object_set_new(json, "pinned", json_true());
     return json;
@@ -110,7 +112,9 @@ static const char *read_record(json_t *json, struct slot_record *record, json_er
         !text_copy(record->epoch, sizeof record->epoch, epoch) ||
         !text_copy(record->boot, sizeof record->boot, boot))
         return "an id in it is empty or too long";
-    if (voters < 0 || voters > VIEW_MEMBERS_MAX || allowance < 0 || allowance > 2 * DURATION_MAX)
+    record->settle_ms = json_integer_value(json_object_get(json, "settle_ms"));
+    if (voters < 0 || voters > VIEW_MEMBERS_MAX || allowance < 0 || allowance > 2 * DURATION_MAX ||
+        record->settle_ms < SETTLE_IF_CHANGED || record->settle_ms > DURATION_MAX)
         return "a number in it is out of range";
     if (!mark_decode(json_object_get(json, "mark"), &record->mark))
         return "its mark is malformed";

@@ -153,6 +153,14 @@ static void read_site(json_t *json, struct site_progress *site)
     site->unready_until = (int64_t)read_count(json, "unready_until_ms");
 }
 
+static void read_setup(json_t *json, struct setup_record *setup)
+{
+    read_mark(json, "process", &setup->process);
+    read_text(json, "digest", setup->digest, sizeof setup->digest);
+    read_text(json, "version", setup->version, sizeof setup->version);
+    setup->edited = read_flag(json, "edited");
+}
+
 bool state_decode(const char *text, size_t size, struct local_state *state, struct error *err)
 {
     json_t *json = json_loadb(text, size, 0, NULL);
@@ -166,6 +174,7 @@ bool state_decode(const char *text, size_t size, struct local_state *state, stru
         read_history(json, state);
         read_local_history(json_object_get(json, "history"), &state->local_history);
         read_site(json_object_get(json, "site"), &state->site);
+        read_setup(json_object_get(json, "setup"), &state->setup);
     }
     json_decref(json);
     if (format > STATE_FORMAT)
@@ -224,6 +233,13 @@ static json_t *write_site(const struct site_progress *site)
                      (json_int_t)site->unready_until);
 }
 
+static json_t *write_setup(const struct setup_record *setup)
+{
+    return json_pack("{s:o, s:o, s:o, s:b}", "process", mark_encode(&setup->process), "digest",
+                     report_text(setup->digest), "version", report_text(setup->version), "edited",
+                     setup->edited);
+}
+
 char *state_encode(const struct local_state *state)
 {
     json_t *peers = json_array();
@@ -238,7 +254,7 @@ char *state_encode(const struct local_state *state)
                   report_steps(state->last_stop.skipped), "killed", state->last_stop.killed);
     json_t *json = json_pack(
         "{s:i, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, "
-        "s:o, s:o}",
+        "s:o, s:o, s:o}",
         "format", STATE_FORMAT, "machine", report_text(state->machine), "endpoint",
         report_text(state->endpoint), "self", write_self(&state->self), "process",
         mark_encode(&state->process), "peers", peers, "drained", state->drained, "maintenance",
@@ -246,7 +262,8 @@ char *state_encode(const struct local_state *state)
         report_text(state->waiver.boot), "forced_tenure", report_text(state->waiver.epoch),
         "no_return_boot", report_text(state->no_return_boot), "prepared", prepared, "last_stop",
         last, "counts", write_counts(&state->counts), "server", write_server(&state->server),
-        "history", write_local_history(&state->local_history), "site", write_site(&state->site));
+        "history", write_local_history(&state->local_history), "site", write_site(&state->site),
+        "setup", write_setup(&state->setup));
     char *text = json ? json_dumps(json, JSON_INDENT(1)) : NULL;
     json_decref(json);
     return text;
@@ -288,6 +305,8 @@ void state_merge(struct local_state *state, const struct local_state *other)
         state->last_stop = other->last_stop;
     if (!state->local_history.turn.id[0] && state->local_history.pending_count == 0)
         state->local_history = other->local_history;
+    if (!state->setup.process.pid)
+        state->setup = other->setup;
     if (!state->site.boot[0])
         state->site = other->site;
     state->counts.done += other->counts.done;

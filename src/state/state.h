@@ -40,6 +40,14 @@ struct server_record {
     struct server_route route;
 };
 
+/* The program and configuration of one process, as discover/setup.h has them. */
+struct setup_record {
+    struct mark process;
+    char digest[33]; /* "" if it is not known */
+    bool edited;
+    char version[MEMBER_VERSION_MAX]; /* all that there is to go by if no process is in sight */
+};
+
 #define HISTORY_PENDING_MAX 4
 
 /* This member's part in the cluster's history. */
@@ -99,6 +107,7 @@ struct local_state {
         unsigned skipped;
         bool killed;
     } last_stop;
+    struct setup_record setup; /* with which it was last in service, outside a turn */
     struct stop_counts counts;
     struct local_history local_history;
     struct site_progress site;

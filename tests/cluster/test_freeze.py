@@ -83,3 +83,31 @@ def test_stops_whose_time_runs_out_go_one_at_a_time_and_leave_it_in_force(cluste
             hooks[member].wait().expect(0, "in spite of a freeze by alice")
             member.start().bowout("hook started").expect(0)
     assert frozen(first)["reason"] == "audit" and holder(cluster)[0] == "a freeze by alice"
+
+
+@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+def test_a_turn_that_ignores_it_still_needs_the_slot_and_the_proof(shared_cluster, kind):
+    cluster = shared_cluster(kind)
+    first, second = cluster.followers()
+    freeze(first).expect(0)
+    first.bowout("drain", "--ignore-freeze").expect(0, "in spite of the freeze", "quorum holds")
+    assert second.bowout("drain", "--ignore-freeze", "--json").json["code"] == "slot-held"
+    assert first.bowout("hook stop", "--json", "--hold=forever").expect(0).json["skipped"] == []
+    first.start().bowout("resume").expect(0, "stays frozen")
+    second.bowout("guard", "--force", "--", "true").expect(0, "quorum holds", "stays frozen")
+
+    second.kill()
+    refusal = first.bowout("drain", "--json").expect(3, "--ignore-freeze").json
+    assert refusal["code"] == "frozen" and "also, only 1 of the 2 voters" in refusal["why"]
+    assert first.bowout("drain", "--ignore-freeze", "--json").expect(3).json["code"] == "no-quorum"
+    assert holder(cluster)[0] == "a freeze by alice"
+
+
+def test_only_a_flag_of_a_command_can_ignore_it(cluster):
+    member = cluster[0]
+    freeze(member).expect(0)
+    member.bowout("drain", env={"BOWOUT_IGNORE_FREEZE": "true"}).expect(3, "alice froze")
+    member.bowout("hook stop", "--ignore-freeze").expect(2, "--ignore-freeze")
+    member.configure(ignore_freeze="true")
+    assert member.bowout("drain").code != 0
+    assert member.alive() and holder(cluster)[0] == "a freeze by alice"

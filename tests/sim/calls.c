@@ -385,6 +385,9 @@ static bool serve_locally(struct world *w, struct job *job)
             run->seq.action.on && (run->set_maintenance || !job->node->maintenance);
         job->node->maintenance = run->seq.action.on;
         return true;
+    case ACTION_SERVE:
+        return (job->node->in_contact && !job->node->unserving) ||
+               fail(run, ERR_UNAVAILABLE, "it serves no request itself");
     case ACTION_LEADER:
         text_copy(run->result.leader, sizeof run->result.leader, leader_known_to(w, job->node));
         return true;
@@ -431,6 +434,8 @@ static void look_at_process(struct world *w, struct job *job)
         else
             text_copy(run->process.why, sizeof run->process.why, "its process has exited");
     }
+    make_mark(node, node->pid, &run->result.server);
+    run->result.has_changed = node->running != node->accepted;
     run->result.has_peers = w->has_peers;
 }
 

@@ -64,6 +64,7 @@ static void start_process(struct world *w, struct node *node)
     }
     node->pid = ++w->last_pid;
     node->has_left = node->resume_crashed = false;
+    node->running = node->installed;
     node->started_tick = w->tick;
     node->lagging = true;
     world_say(w, node, "starts as pid %ld", node->pid);

@@ -226,7 +226,7 @@ void check_event(struct world *w, struct job *job)
 static bool changes_something(enum action_type type)
 {
     return type != ACTION_IDENTIFY && type != ACTION_VIEW && type != ACTION_SLOT_READ &&
-           type != ACTION_PROBE && type != ACTION_LEADER;
+           type != ACTION_PROBE && type != ACTION_SERVE && type != ACTION_LEADER;
 }
 
 /* Has this run just read a slot that is its own to enter, and yet chosen to wait or give up? */

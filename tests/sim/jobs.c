@@ -87,7 +87,7 @@ static void restart(struct world *w, struct job *job)
     if (node->pid && world_chance(w, 400)) {
         struct request stop = job->request;
         stop.goal = GOAL_STOP;
-        stop.force = false;
+        stop.force = stop.ignore_freeze = false;
         job_add(w, JOB_STOP_EVENT, node, w->now, &stop)->reboots = job->reboots;
     } else if (node->pid) {
         struct claim claim = job->drain;
@@ -114,7 +114,7 @@ static void await_server(struct world *w, struct job *job)
 static void resume(struct world *w, struct job *job)
 {
     struct request request = job_request(GOAL_RESUME);
-    request.wait_ms = SECONDS(8);
+    request.wait_ms = duration_max(job->resume_wait_ms, SECONDS(8));
     request.maintenance = job->request.maintenance;
     if (job->node->host_down)
         job_abandon(job);
@@ -184,6 +184,9 @@ void job_run_ended(struct world *w, struct job *job, const struct outcome *outco
         if (world_chance(w, 500))
             node->timers[TIMER_REPLACE] = w->now + world_between(w, 100, 8000);
     }
+    if (job->run.request.goal == GOAL_RESUME && outcome && outcome->exit_code == EXIT_DONE &&
+        !outcome->drained)
+        node->accepted = node->running;
     if (job->kind == JOB_AUTOMATIC_RESUME && !outcome)
         node->resume_crashed = true;
     if (job->kind == JOB_DRAIN && job->phase == JOB_RUNNING) {

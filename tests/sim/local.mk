@@ -16,6 +16,7 @@ tests_sim_libsim_a_SOURCES = $(CORE_SOURCES) \
 	tests/sim/schedule.c \
 	tests/sim/sim.h \
 	tests/sim/site.c \
+	tests/sim/upgrade.c \
 	tests/sim/world.c
 
 check_PROGRAMS += tests/sim/simulate

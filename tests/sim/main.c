@@ -12,6 +12,7 @@
 #define ROLL_EVERY 49 /* odd, so that rolls meet every size and kind of cluster */
 #define FLEET_EVERY 23
 #define REPAIR_EVERY 47
+#define UPGRADE_EVERY 53
 #define SEARCH_MAX 200000
 
 /* Each rule, and the invariant that must fail without it. */
@@ -72,7 +73,14 @@ static const struct {
     {"FREEZE_OUTLASTS_TURN", "freeze"},
     {"PROOF_AFTER_SITE_STEP", "quorum"},
     {"WAIT_FOR_SITE_STEP", "site step"},
-    {"AFTER_START_PINS_SLOT", "one at a time"},
+    {"PINNED_NEVER_LAPSES", "one at a time"},
+    {"CHANGED_MEMBER_SETTLES", "settling"},
+    {"SETTLES_AS_ONE_PROCESS", "settling"},
+    {"FAILURE_RESTARTS_SETTLING", "settling"},
+    {"SETTLING_PINS_SLOT", "settling"},
+    {"OWNER_HAS_TIME_TO_PIN", "settling"},
+    {"BACK_MEANS_SERVING", "settling"},
+    {"UNSERVING_PINS_SLOT", "settling"},
     {"RESTARTED_SUCCEEDS", "two changes of leader"},
 };
 
@@ -84,6 +92,8 @@ static bool play(uint64_t seed, FILE *trace, struct tally *tally)
         schedule_fleet(&world, seed, trace, tally);
     else if (seed % REPAIR_EVERY == 0)
         schedule_repair(&world, seed, trace, tally);
+    else if (seed % UPGRADE_EVERY == 0)
+        schedule_upgrade(&world, seed, trace, tally);
     else if (seed % ROLL_EVERY == 0)
         schedule_roll(&world, seed, trace, tally);
     else

@@ -110,6 +110,10 @@ void run_start(struct world *w, struct job *job, const struct request *request)
     run->active = true;
     run->request = *request;
     run->request.site = w->site;
+    run->request.settle_ms = w->settle_ms;
+    run->request.ignore_freeze |= request->force &&
+                                  (request->goal == GOAL_DRAIN || request->goal == GOAL_STOP) &&
+                                  !request_is_stop_event(request);
     run->request.was_drained = node->unvouched;
     run->pid = job->names_no_process || request->goal == GOAL_RESUME ? 0 : node->pid;
     run->began = w->now;

@@ -25,6 +25,7 @@ static struct request draw_request(struct world *w, enum goal goal)
     request.stop_signal = (enum stop_signal)ONE_OF(w, SIGNAL_TERMINATE, SIGNAL_INTERRUPT);
     request.min_voters = (size_t)ONE_OF(w, 1, 2, 2, 2, 3);
     request.force = world_chance(w, 30);
+    request.ignore_freeze = world_chance(w, 100);
     request.maintenance = w->flavour->autopilot && world_chance(w, 150);
     text_format(request.reason, sizeof request.reason, "job %zu", w->job_count);
     return request;
@@ -35,6 +36,7 @@ static void plan_stop_event(struct world *w, struct node *node, int64_t at)
     struct request request = draw_request(w, GOAL_STOP);
     bool reboots = world_chance(w, 300);
     request.kind = reboots && world_chance(w, 500) ? RUN_POWEROFF : RUN_STOP_EVENT;
+    request.ignore_freeze = false;
     request.extent = world_chance(w, 150) ? EXTENT_NO_SIGNAL : EXTENT_ALL;
     request.hold_ms = request.kind == RUN_POWEROFF ? 0 : ONE_OF(w, 0, 0, 4000, 20000);
     job_add(w, JOB_STOP_EVENT, node, at, &request)->reboots = reboots;
@@ -227,6 +229,7 @@ void schedule_mixed(struct world *w, uint64_t seed, FILE *trace, struct tally *t
     w->mishap_rate = (unsigned)ONE_OF(w, 0, 15, 50);
     w->error_rate = (unsigned)ONE_OF(w, 0, 0, 15, 60);
     w->full = !w->flavour->autopilot && world_chance(w, 10);
+    w->settle_ms = ONE_OF(w, 0, 0, 0, SETTLE_IF_CHANGED, 2500);
     site_draw(w);
     plan(w);
     run_out(w);

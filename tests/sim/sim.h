@@ -72,6 +72,10 @@ struct node {
     bool busy;                       /* its clients get no answer, and raft goes on */
     uint64_t cannot_call[NODES_MAX]; /* the tick since which it cannot call that host; or 0 */
     bool lagging;
+    bool unserving;     /* it follows the log, and yet is of no use */
+    unsigned installed; /* counts the changes to its program and configuration */
+    unsigned running;   /* which of those its process has */
+    unsigned accepted;  /* and which it had at its last resume */
     bool member;
     bool voter;
     bool has_left; /* this process will not join again */
@@ -222,6 +226,7 @@ struct job {
     bool names_no_process;
     bool locked; /* it holds its member's drain lock */
     int64_t lock_end;
+    int64_t resume_wait_ms; /* 0 for a few seconds */
     unsigned repeats;
     unsigned restarts;
     long restarted_pid;
@@ -303,6 +308,7 @@ struct world {
     unsigned error_rate;    /* in 1000, for each action of a run */
     bool gentle;            /* servers exit and return promptly, and every transfer works */
     struct site_times site; /* on every host */
+    int64_t settle_ms;      /* likewise */
     bool before_stop_fails;
     struct restarted_members restarted; /* as the history has them */
     bool full;                          /* the store takes no new value */
@@ -478,7 +484,7 @@ void check_called_off(struct world *w, const struct job *job);
 int64_t check_wait_end(const struct run *run);
 void check_outcome(struct world *w, struct job *job);
 
-/* schedule.c, repair.c and fleet.c */
+/* schedule.c, repair.c, fleet.c and upgrade.c */
 
 /* A healthy cluster of the size and kind that the seed gives. */
 void schedule_draw_world(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
@@ -491,5 +497,7 @@ void schedule_roll(struct world *w, uint64_t seed, FILE *trace, struct tally *ta
 void schedule_repair(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 /* A restart or reboot of every host at once. */
 void schedule_fleet(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
+/* A new program or configuration on every member, which may fail once it has caught up. */
+void schedule_upgrade(struct world *w, uint64_t seed, FILE *trace, struct tally *tally);
 
 #endif

@@ -66,6 +66,6 @@ void check_freeze(struct world *w, const struct late_write *write)
                    !text_equal(action->record.epoch, before.record.epoch);
     if (action->type == ACTION_SLOT_DELETE || !text_equal(action->freeze.id, before.freeze.id))
         check_fail(w, "freeze", "%s ends the freeze", request->run_id);
-    else if (is_turn && !request->force && !action->lender.owner_id[0])
+    else if (is_turn && !request->force && !request->ignore_freeze && !action->lender.owner_id[0])
         check_fail(w, "freeze", "%s begins a turn in a freeze", request->run_id);
 }

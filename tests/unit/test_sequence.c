@@ -2,6 +2,8 @@
  * letters. */
 #include "scene.h"
 
+#include "core/quorum.h"
+
 #include <string.h>
 
 #define TO_SLOT "identify view read-slot take-write "
@@ -148,12 +150,13 @@ static void test_a_held_or_unreadable_slot_refuses_at_once(void **state)
     (void)state;
     struct scene *scene = scene_new(GOAL_STOP, "UUU");
     scene->slot = draw_slot("n2", SLOT_DRAIN);
-    const struct outcome *outcome =
-        expect(scene, EXIT_REFUSED, "slot-held", "identify view read-slot");
+    const struct outcome *outcome = expect(scene, EXIT_REFUSED, "slot-held",
+                                           "identify view read-slot other-owner other-causes");
     assert_string_equal(outcome->why,
                         "refusing to stop n1: n2 owns the slot (drain since noon: kernel)");
     scene->slot.state = SLOT_UNREADABLE;
-    expect(scene, EXIT_REFUSED, "slot-unreadable", "identify view read-slot");
+    expect(scene, EXIT_REFUSED, "slot-unreadable",
+           "identify view read-slot other-owner other-causes");
 }
 
 static void test_a_command_watches_an_idle_owner_whatever_wait_says(void **state)
@@ -554,9 +557,71 @@ static void test_a_resume_waits_for_a_caught_up_voter(void **state)
                "identify read-slot catch-up-barrier catch-up-probe");
         draw_view(&scene->view, "UUU");
         expect(scene, EXIT_DONE, "resumed",
-               "identify read-slot catch-up-barrier catch-up-probe release-delete");
+               "identify read-slot catch-up-barrier catch-up-probe serve release-delete");
         assert_int_equal(scene->slot.state, SLOT_FREE);
     }
+}
+
+/* A probe that is for the resumer alone may end before the others have answered. */
+static void answer_as_far_as_asked(struct scene *scene)
+{
+    const struct action *action = &scene->seq.action;
+    bool asks_all = action->type == ACTION_PROBE && action->goal.settled == quorum_settled_all;
+    draw_view(&scene->view, asks_all ? "UU-U" : "US-S");
+}
+
+static void test_a_resume_asks_every_voter_before_it_frees_a_replaced_owners_slot(void **state)
+{
+    (void)state;
+    struct scene *scene = scene_new(GOAL_RESUME, "US-S");
+    scene->slot = draw_slot("n3", SLOT_DRAIN);
+    scene->meanwhile = answer_as_far_as_asked;
+    expect(scene, EXIT_DONE, "resumed",
+           "identify read-slot catch-up-barrier catch-up-probe catch-up-barrier catch-up-probe "
+           "serve release-delete");
+    assert_int_equal(scene->slot.state, SLOT_FREE);
+}
+
+static struct scene *settling(void)
+{
+    struct scene *scene = follower(GOAL_RESUME, "UUU");
+    scene->slot = draw_slot("n1", SLOT_STOP);
+    scene->request.settle_ms = SECONDS(5);
+    return scene;
+}
+
+static void test_a_full_store_takes_no_pin_and_the_member_still_settles(void **state)
+{
+    (void)state;
+    struct scene *scene = settling();
+    fail_calls(scene, "pin-write", ERR_NO_SPACE, 0);
+    expect(scene, EXIT_DONE, "resumed", NULL);
+    assert_in_range(scene->now, SECONDS(5), SECONDS(6));
+    assert_int_equal(scene->slot.state, SLOT_FREE);
+}
+
+static void test_a_member_that_does_not_serve_keeps_a_pinned_slot(void **state)
+{
+    (void)state;
+    struct scene *scene = settling();
+    scene->request.settle_ms = 0;
+    fail_calls(scene, "serve", ERR_UNAVAILABLE, 0);
+    expect(scene, EXIT_FAILED, "unavailable", NULL);
+    assert_true(scene->slot.record.pinned);
+    assert_int_equal(scene->seq.resume.phase, PHASE_CATCHING_UP);
+}
+
+static void test_a_refusal_names_every_cause(void **state)
+{
+    (void)state;
+    struct scene *scene = scene_new(GOAL_DRAIN, "UUD");
+    scene->slot = draw_slot("n2", SLOT_DRAIN);
+    scene->request.expect_voters = 5;
+    assert_string_equal(
+        expect(scene, EXIT_REFUSED, "expected-voters", NULL)->why,
+        "refusing to drain n1: the cluster has 3 voters where 5 are expected: it has shrunk or "
+        "split; also, n2 owns the slot (drain since noon: kernel); also, only 1 of the 2 voters "
+        "needed would remain (n3: down)");
 }
 
 static void test_unlock_says_whose_slot_it_was(void **state)
@@ -612,6 +677,10 @@ int main(void)
         cmocka_unit_test(test_a_held_leader_tries_its_successors_ever_more_rarely),
         cmocka_unit_test(test_a_dry_run_only_reads),
         cmocka_unit_test(test_a_resume_waits_for_a_caught_up_voter),
+        cmocka_unit_test(test_a_resume_asks_every_voter_before_it_frees_a_replaced_owners_slot),
+        cmocka_unit_test(test_a_full_store_takes_no_pin_and_the_member_still_settles),
+        cmocka_unit_test(test_a_member_that_does_not_serve_keeps_a_pinned_slot),
+        cmocka_unit_test(test_a_refusal_names_every_cause),
         cmocka_unit_test(test_unlock_says_whose_slot_it_was),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -164,6 +164,7 @@ const struct backend_ops BACKEND_CONSUL = {
             .leader = hashicorp_leader,
             .barrier = consul_barrier,
             .probe = hashicorp_probe,
+            .serve = hashicorp_serve,
             .transfer = hashicorp_transfer,
             .leave = consul_leave,
             .remove = hashicorp_remove,

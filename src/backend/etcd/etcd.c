@@ -113,6 +113,7 @@ const struct backend_ops BACKEND_ETCD = {
             .shows_no_lead = etcd_shows_no_lead,
             .barrier = etcd_barrier,
             .probe = etcd_probe,
+            .serve = etcd_serve,
             .transfer = etcd_transfer,
             .transfer_cancel = etcd_transfer_cancel,
             .leave = etcd_leave,

@@ -39,6 +39,7 @@ bool etcd_key_write(struct backend *backend, const char *name, int64_t deadline,
 bool etcd_key_delete(struct backend *backend, const char *name, int64_t deadline, uint64_t expected,
                      struct error *err);
 struct http_call *etcd_key_watch(struct backend *backend, const char *name, uint64_t revision);
+bool etcd_serve(struct backend *backend, int64_t deadline, bool voter, struct error *err);
 bool etcd_barrier(struct backend *backend, int64_t deadline, uint64_t *index, struct error *err);
 
 /* transfer.c */

@@ -50,6 +50,18 @@ bool etcd_key_read(struct backend *backend, const char *name, int64_t deadline,
            read_key(etcd, name, true, deadline, stored, &fault, &ignored);
 }
 
+bool etcd_serve(struct backend *backend, int64_t deadline, bool voter, struct error *err)
+{
+    struct etcd *etcd = etcd_of(backend);
+    Pb__Key key = PB__KEY__INIT;
+    key.key = ETCD_BARRIER_KEY;
+    key.has_serializable = key.serializable = !voter;
+    struct etcd_call call = {.method = "KV/Range", .request = &key, .needs_leader = true};
+    bool done = etcd_ask_at(etcd, &etcd->config.endpoint, &call, deadline, err);
+    etcd_call_end(&call);
+    return done;
+}
+
 /* `value` is NULL to delete. */
 static bool swap(struct etcd *etcd, const char *name, int64_t deadline, const char *value,
                  uint64_t expected, uint64_t *revision, struct error *err)

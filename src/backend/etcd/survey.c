@@ -81,6 +81,8 @@ static bool fill_view(const struct etcd *etcd, const struct etcd_status *status,
         if (!member)
             return false;
         member->voter = !listed->learner;
+        text_copy_n(member->peer_url, sizeof member->peer_url, listed->peer_urls,
+                    strcspn(listed->peer_urls, ","));
         if (listed->local_only)
             continue;
         text_copy(member->url, sizeof member->url, listed->urls[0]);
@@ -398,12 +400,9 @@ static int64_t look_for_liveness(struct survey *survey, struct contact *contact)
     }
     if (!member || !contact->absence.on)
         return NEVER;
-    char url[ENDPOINT_URL_MAX];
-    const char *urls = contact->listed->peer_urls;
-    text_copy_n(url, sizeof url, urls, strcspn(urls, ","));
     /* With TLS, a handshake that either side rejects is an answer too. */
     struct http_tls tls = {.cacert = survey->etcd->config.tls.cacert};
-    struct peer_probe_target target = {url, &tls, "/raft/probing",
+    struct peer_probe_target target = {member->peer_url, &tls, "/raft/probing",
                                        etcd_pace(survey->etcd, PATIENCE_MS)};
     peer_probe_take(&contact->peer_probe, survey->etcd->config.net, &target);
     int64_t due = duration_min(peer_probe_due(&contact->peer_probe), listen_to_leader(survey));

@@ -210,6 +210,7 @@ bool hashicorp_probe(struct backend *backend, int64_t deadline, const struct pro
 bool hashicorp_nonce(char out[HASHICORP_NONCE_MAX], struct error *err);
 bool hashicorp_key_read(struct backend *backend, const char *name, int64_t deadline,
                         struct stored_value *stored, struct error *err);
+bool hashicorp_serve(struct backend *backend, int64_t deadline, bool voter, struct error *err);
 struct http_call *hashicorp_key_watch(struct backend *backend, const char *name, uint64_t revision);
 bool hashicorp_snapshot(struct backend *backend, int64_t idle_ms, const struct snapshot_sink *sink,
                         struct error *err);

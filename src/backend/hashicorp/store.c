@@ -41,6 +41,21 @@ bool hashicorp_key_read(struct backend *backend, const char *name, int64_t deadl
            answer_close(&answer, api->flavour->read_value(answer.json, stored, err), err);
 }
 
+/* A server finds the leader by gossip. Outside that pool it still gets the log, and serves nobody.
+ */
+bool hashicorp_serve(struct backend *backend, int64_t deadline, bool voter, struct error *err)
+{
+    struct hashicorp *api = hashicorp_of(backend);
+    char path[2 * BACKEND_KEY_MAX];
+    (void)voter;
+    text_format(path, sizeof path, "%s%s%s", api->flavour->key_path, BACKEND_SLOT_KEY,
+                api->flavour->consistent);
+    struct call call = {.path = path, .right = RIGHT_SLOT, .also = 404};
+    struct answer answer;
+    return call_route(api, &api->routes[0], &call, deadline, &answer, err) &&
+           answer_close(&answer, true, err);
+}
+
 /* A blocking query, which the local server answers from its own copy. */
 struct http_call *hashicorp_key_watch(struct backend *backend, const char *name, uint64_t revision)
 {

@@ -146,6 +146,7 @@ const struct backend_ops BACKEND_NOMAD = {
             .leader = hashicorp_leader,
             .barrier = nomad_barrier,
             .probe = hashicorp_probe,
+            .serve = hashicorp_serve,
             .transfer = hashicorp_transfer,
             .leave = hashicorp_leave,
             .remove = hashicorp_remove,

@@ -53,7 +53,7 @@ size_t prove_voters_needed(const struct sequence *seq)
 
 /* In a leave from two voters both commit the removal, and the one that remains is then a quorum by
  * itself. That also holds for a non-voter which is promoted meanwhile. */
-static size_t voters_needed_to_go(const struct sequence *seq)
+size_t prove_voters_needed_to_go(const struct sequence *seq)
 {
     const struct member *self = machine_self(seq);
     size_t voters = view_voters(&seq->view);
@@ -85,7 +85,7 @@ void prove_aim(struct sequence *seq)
     struct successor_wishes wishes = list_wishes(seq, seq->self.id);
     const char *named = seq->queue.successor;
     goal->settled = quorum_settled_stop;
-    goal->needed = voters_needed_to_go(seq);
+    goal->needed = prove_voters_needed_to_go(seq);
     if (machine_leads(seq))
         text_copy(goal->member, sizeof goal->member,
                   named[0] ? named : successor_favourite(&seq->view, &wishes));
@@ -103,7 +103,7 @@ struct verdict prove_judge(struct sequence *seq)
                                      .expect_voters = seq->request->expect_voters,
                                      .forecast = seq->request->dry_run};
     /* Only this member list is newer than the barrier, and it may differ from the last. */
-    question.goal.needed = voters_needed_to_go(seq);
+    question.goal.needed = prove_voters_needed_to_go(seq);
     struct verdict verdict = judge_stop(&question);
     seq->attempt.proof.passed = verdict.safe;
     text_copy(seq->attempt.proof.leader, sizeof seq->attempt.proof.leader, seq->view.leader);
@@ -117,7 +117,8 @@ int prove_refuse(struct sequence *seq, const struct verdict *verdict)
                       *verdict);
     if (too_few && seq->block.cause == CAUSE_QUORUM)
         error_wrap(&seq->block.error, "the cluster has shrunk");
-    seq->block.passing = verdict->may_pass && (seq->view.unsettled ||
-                                               voters_needed_to_go(seq) != seq->action.goal.needed);
+    seq->block.passing =
+        verdict->may_pass &&
+        (seq->view.unsettled || prove_voters_needed_to_go(seq) != seq->action.goal.needed);
     return BLOCKED;
 }

@@ -13,6 +13,8 @@ int prove_refuse(struct sequence *seq, const struct verdict *verdict);
 
 /* How many other voters must be caught up for it to stop as a member. */
 size_t prove_voters_needed(const struct sequence *seq);
+/* The same for what the run is to do, which may be to leave. */
+size_t prove_voters_needed_to_go(const struct sequence *seq);
 /* The voters that the last probe found fit to succeed `leader`, as successor_rank() gives them. */
 size_t prove_rank(const struct sequence *seq, const char *leader, size_t ranked[VIEW_MEMBERS_MAX]);
 

@@ -40,6 +40,7 @@ static struct slot_record make_record(const struct sequence *seq)
         .kind = request->goal == GOAL_SHUTDOWN ? SLOT_SHUTDOWN : SLOT_STOP,
         .voters = view_voters(&seq->view),
         .allowance_ms = request_allowance_ms(request),
+        .settle_ms = request->settle_ms,
     };
     text_copy(record.owner_id, sizeof record.owner_id, seq->self.id);
     text_copy(record.owner_name, sizeof record.owner_name, machine_name(seq));
@@ -105,6 +106,9 @@ static int on_take(struct sequence *seq)
         machine_skip(
             seq, STEP_SLOT, "going on out of turn: borrowed the slot from %s (%s since %s: %s)",
             lender->owner_name, slot_kind_word(lender->kind), lender->since, lender->reason);
+    else if (seq->outcome.took_slot && slot_is_frozen(seen))
+        machine_say(seq, LOG_LEVEL_WARNING, "took the slot in spite of the freeze by %s: %s",
+                    seen->freeze.user, seen->freeze.reason);
     else if (seq->outcome.took_slot)
         machine_say(seq, LOG_LEVEL_INFO, "took the slot");
     else
@@ -212,6 +216,13 @@ static bool watches_past_wait(const struct sequence *seq)
            seq->now >= seq->budget.wait_end && seq->queue.overtime_changes <= OVERTIME_CHANGES_MAX;
 }
 
+/* For so long an owner must be seen back, so that its resume can pin the slot if it has to settle.
+ * By default that is as long as to settle takes. */
+static int64_t time_to_pin_ms(const struct slot_record *record)
+{
+    return RULE(OWNER_HAS_TIME_TO_PIN) ? record->allowance_ms / 3 * 2 : 0;
+}
+
 static bool owner_probe_is_due(const struct sequence *seq)
 {
     const struct slot *seen = &seq->slot.seen;
@@ -219,7 +230,8 @@ static bool owner_probe_is_due(const struct sequence *seq)
         seq->now < seq->queue.next_probe || !slot_may_lapse(seen, &seq->view))
         return false;
     return !view_find(&seq->view, seen->record.owner_id) ||
-           seq->now - seq->queue.watched_since >= seen->record.allowance_ms ||
+           seq->now - seq->queue.watched_since >=
+               seen->record.allowance_ms - time_to_pin_ms(&seen->record) ||
            watches_past_wait(seq);
 }
 
@@ -234,6 +246,7 @@ static int meet_owner(struct sequence *seq)
         queue->watched_revision = seen->revision;
         queue->watched_since = seq->now;
         queue->next_probe = 0;
+        timer_note(&queue->owner_back, false, seq->now);
         queue->takeover = TAKEOVER_NEVER;
         queue->overtime_changes += seq->now >= seq->budget.wait_end;
     }
@@ -245,9 +258,8 @@ static int meet_owner(struct sequence *seq)
 
 /* A drain waits for a leave of the same member, and for a drain that someone else asked for. A
  * borrowed slot is no turn, so only a run that may go out of turn enters one. */
-static bool may_enter(const struct sequence *seq)
+static bool may_enter(const struct sequence *seq, const struct slot *seen)
 {
-    const struct slot *seen = &seq->slot.seen;
     if (request_may_skip(seq->request) ? !slot_owned_by(seen, seq->self.id)
                                        : !slot_admits(seen, seq->self.id) || slot_is_lent(seen))
         return false;
@@ -260,26 +272,27 @@ static bool may_enter(const struct sequence *seq)
 }
 
 /* A command does not queue for a freeze that will outlast its wait. */
-static bool is_frozen_out(const struct sequence *seq)
+static bool is_frozen_out(const struct sequence *seq, const struct slot *seen)
 {
-    int64_t until = seq->slot.seen.freeze.until;
-    return slot_is_frozen(&seq->slot.seen) && !request_may_skip(seq->request) &&
+    int64_t until = seen->freeze.until;
+    return slot_is_frozen(seen) && !request_may_skip(seq->request) &&
            (!until || SECONDS(until) > seq->request->clock_offset_ms + seq->budget.wait_end);
 }
 
 static int after_survey(struct sequence *seq)
 {
-    const struct slot *seen = &seq->slot.seen;
+    const struct slot heeded = turn_heeded(seq);
+    const struct slot *seen = &heeded;
     if (!machine_is_due(seq, STEP_SLOT))
         return DONE;
     if (seen->state == SLOT_FREE)
         return meet_free_slot(seq);
     if (turn_is_our_nonce(seq, seen->record.epoch) && turn_is_our_nonce(seq, seen->record.nonce))
         return TAKE; /* it is ours by a write whose reply was lost */
-    if (turn_is_our_nonce(seq, seen->record.nonce) || may_enter(seq))
+    if (turn_is_our_nonce(seq, seen->record.nonce) || may_enter(seq, seen))
         return take(seq);
-    return is_frozen_out(seq)
-               ? machine_refuse_by(seq, CAUSE_FINAL, judge_owned_slot(&seq->slot.seen, &seq->view))
+    return is_frozen_out(seq, seen)
+               ? machine_refuse_by(seq, CAUSE_FINAL, judge_owned_slot(seen, &seq->view))
                : meet_owner(seq);
 }
 
@@ -301,6 +314,10 @@ static int on_owner_probe(struct sequence *seq)
     queue->takeover = machine_failed(seq)
                           ? TAKEOVER_NOT_NOW
                           : slot_may_take_over(seen, &seq->view, seq->barrier, queue->watched_ms);
+    timer_note(&queue->owner_back, queue->takeover >= TAKEOVER_WATCHING, seq->now);
+    if (queue->takeover == TAKEOVER_NOW && view_find(&seq->view, seen->record.owner_id) &&
+        queue->owner_back.length_ms < time_to_pin_ms(&seen->record))
+        queue->takeover = TAKEOVER_WATCHING;
     if (queue->takeover != TAKEOVER_NOW) {
         queue->next_probe = seq->now + OWNER_PROBE_EVERY_MS;
         return OWNED;
@@ -318,8 +335,9 @@ static int on_owner_probe(struct sequence *seq)
 /* A command watches an idle owner for its allowance, whatever --wait says. */
 static int on_owned_slot(struct sequence *seq)
 {
-    const struct slot *seen = &seq->slot.seen;
-    machine_refuse_by(seq, CAUSE_TURN, judge_owned_slot(&seq->slot.seen, &seq->view));
+    const struct slot heeded = turn_heeded(seq);
+    const struct slot *seen = &heeded;
+    machine_refuse_by(seq, CAUSE_TURN, judge_owned_slot(seen, &seq->view));
     if (seq->queue.takeover != TAKEOVER_WATCHING || !watches_past_wait(seq))
         return BLOCKED;
     text_format(seq->wait.why, sizeof seq->wait.why, "%s to stop or prove idle: %s",

@@ -1,17 +1,23 @@
 /* The resume. Its order matters: read the slot, see that the marked process is gone, and only then
  * make the barrier, so that it is the new process that is seen to be caught up. The slot is then
- * freed at the revision that was read, which fails if a stop has entered it meanwhile. */
+ * freed at the revision that was read, which fails if a stop has entered it meanwhile.
+ *
+ * A member is back when it has caught up, serves a request itself, and can be dialled. To settle is
+ * to pass all that again and again, as one process. */
 #include "core/budget.h"
 #include "core/machine.h"
 #include "core/turn.h"
 
 #define WORTH_A_LINE_MS SECONDS(10)
 #define AFTER_PROMOTION_MS 50
+#define SETTLING_LOOK_MS SECONDS(1)
 
 enum {
     READ = 1,
+    PIN,
     CATCH_UP,
     PROMOTE,
+    SERVE,
     MAINTENANCE,
     AFTER_START,
     RELEASE
@@ -19,9 +25,36 @@ enum {
 
 #define not_back_since(seq, why) machine_fail_with(seq, CAUSE_NOT_BACK, ERR_UNAVAILABLE, "%s", why)
 
+static void enter_phase(struct sequence *seq, enum phase phase, const char *not_back)
+{
+    struct resume *resume = &seq->resume;
+    if (resume->phase != phase || !text_equal(resume->not_back, not_back))
+        machine_emit(seq, EVENT_PHASE);
+    resume->phase = phase;
+    text_copy(resume->not_back, sizeof resume->not_back, not_back);
+}
+
+/* The member has failed. If it was settling, that time counts for nothing. */
+static void relapse(struct sequence *seq, const char *why)
+{
+    struct resume *resume = &seq->resume;
+    if (!resume->settling.until || resume->settling.done)
+        return;
+    machine_say(seq, LOG_LEVEL_WARNING, "%s has failed while it settled: %s", machine_name(seq),
+                why);
+    resume->settling.until = 0;
+    resume->settling.relapses++;
+}
+
 static int unwind(struct sequence *seq, bool waits)
 {
     const struct block *block = &seq->block;
+    if (block->error.kind != ERR_INTERRUPTED) {
+        if (RULE(FAILURE_RESTARTS_SETTLING))
+            relapse(seq, block->error.text);
+        enter_phase(seq, block->cause == CAUSE_SITE_STEP ? PHASE_AFTER_START : PHASE_CATCHING_UP,
+                    block->error.text);
+    }
     if (!waits)
         return FINISHED;
     if (block->cause == CAUSE_SITE_STEP && !seq->resume.step_failed)
@@ -85,9 +118,54 @@ static int end_turn(struct sequence *seq)
     return machine_finish(seq, "resumed", "%s is in service, and owns no slot", machine_name(seq));
 }
 
+static void take_process(struct sequence *seq)
+{
+    struct resume *resume = &seq->resume;
+    const struct mark *known = &resume->settling.process;
+    const struct mark *found = &seq->result->server;
+    if (RULE(SETTLES_AS_ONE_PROCESS) &&
+        (known->pid != found->pid || known->start != found->start)) {
+        relapse(seq, "its server has been started again");
+        resume->settling.until = 0;
+        resume->settling.done = false;
+    }
+    resume->settling.process = *found;
+    resume->settling.identified_at = seq->action.not_before;
+    resume->settling.has_changed = seq->result->has_changed;
+}
+
+/* Only a turn has anything to settle. The automatic resume goes by the run that took the turn too,
+ * since nobody can give it an option for the occasion. */
+static int64_t settle_ms(const struct sequence *seq)
+{
+    const struct resume *resume = &seq->resume;
+    int64_t asked = resume->own.record.settle_ms;
+    int64_t given = seq->request->settle_ms;
+    if (!slot_owned_by(&resume->own, seq->self.id) || slot_is_kind(&resume->own, SLOT_SHUTDOWN))
+        return 0;
+    if (given != SETTLE_IF_CHANGED && seq->request->kind != RUN_START)
+        return given;
+    if (duration_max(asked, given) != SETTLE_IF_CHANGED)
+        return duration_max(asked, given);
+    return RULE(CHANGED_MEMBER_SETTLES) && resume->settling.has_changed ? SETTLE_CHANGED_MS : 0;
+}
+
+/* To the others, a member that is caught up and keeps its `stop` would seem to have forgotten it.
+ */
+static bool needs_pin(const struct sequence *seq)
+{
+    const struct slot *own = &seq->resume.own;
+    return slot_owned_by(own, seq->self.id) && own->record.kind == SLOT_STOP &&
+           !own->record.pinned && !seq->resume.store_is_full &&
+           ((RULE(SETTLING_PINS_SLOT) && settle_ms(seq) > 0) ||
+            (RULE(UNSERVING_PINS_SLOT) && seq->resume.unserving));
+}
+
 static int on_identity(struct sequence *seq)
 {
     machine_take_identity(seq);
+    if (!machine_failed(seq))
+        take_process(seq);
     if (!seq->capabilities)
         return machine_finish(seq, "no-cluster", "nothing to do: it is no member of a cluster");
     if (seq->self.client && seq->silence.kind == ERR_DENIED && !is_in_maintenance(seq))
@@ -135,7 +213,24 @@ static int on_read(struct sequence *seq)
         return finish_kept(seq);
     if (resume->release == RELEASE_LATER)
         return not_back_since(seq, "its leave may still be under way");
-    return resume->release == RELEASE_TO_STOP ? RELEASE : CATCH_UP;
+    if (resume->release == RELEASE_TO_STOP)
+        return RELEASE;
+    return needs_pin(seq) ? PIN : CATCH_UP;
+}
+
+static int edit_to_pin(struct sequence *seq)
+{
+    struct slot_record record = seq->resume.own.record;
+    record.pinned = true;
+    return has_lent(seq, &seq->slot.seen) ? turn_set_lender(seq, &record)
+                                          : turn_write(seq, &record);
+}
+
+/* A store that is full takes no pin, and still lets the slot be freed. */
+static int on_pin(struct sequence *seq)
+{
+    seq->resume.store_is_full = seq->result->error.kind == ERR_NO_SPACE;
+    return machine_failed(seq) && !seq->resume.store_is_full ? BLOCKED : READ;
 }
 
 /* Is the slot's owner no member, by the last member list? Then it takes every voter's answer to
@@ -174,11 +269,59 @@ static int on_probe(struct sequence *seq)
         return not_back_since(seq, "it is not a voter yet");
     if (may_be_vacated(seq) && seq->action.goal.settled != quorum_settled_all)
         return CATCH_UP;
-    machine_say(seq, seq->resume.step_failed ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
-                "%s is a caught-up %s", machine_name(seq), self->voter ? "voter" : "non-voter");
     if (may_be_vacated(seq) && slot_is_vacated(&seq->slot.seen, &seq->view, seq->barrier))
         seq->resume.release = RELEASE_FREE;
-    return end_turn(seq);
+    return SERVE;
+}
+
+static void begin_settling(struct sequence *seq, int64_t length_ms)
+{
+    struct resume *resume = &seq->resume;
+    resume->settling.until = seq->now + length_ms;
+    if (resume->settling.relapses == 0)
+        budget_allow_settling(seq, length_ms);
+    machine_say(seq, LOG_LEVEL_INFO, "%s%s must stay healthy for %s before its turn ends",
+                machine_name(seq),
+                resume->settling.has_changed ? " has a new program or configuration, and" : "",
+                duration_show(length_ms).text);
+}
+
+/* It has settled once a whole look has passed that began after the time was up. */
+static int settle(struct sequence *seq)
+{
+    struct resume *resume = &seq->resume;
+    int64_t length_ms = settle_ms(seq);
+    if (length_ms == 0 || resume->settling.done)
+        return end_turn(seq);
+    if (!resume->settling.until)
+        begin_settling(seq, length_ms);
+    resume->settling.done = resume->settling.identified_at >= resume->settling.until;
+    if (resume->settling.done) {
+        machine_say(seq, LOG_LEVEL_INFO, "%s has settled", machine_name(seq));
+        return end_turn(seq);
+    }
+    enter_phase(seq, PHASE_SETTLING, "");
+    text_format(seq->wait.why, sizeof seq->wait.why, "%s to settle", machine_name(seq));
+    seq->pause_ms = duration_min(SETTLING_LOOK_MS, resume->settling.until - seq->now);
+    return START;
+}
+
+static int on_serve(struct sequence *seq)
+{
+    struct resume *resume = &seq->resume;
+    if (machine_failed(seq) && RULE(BACK_MEANS_SERVING) && !seq->request->force) {
+        resume->unserving = true;
+        return needs_pin(seq) ? PIN : BLOCKED;
+    }
+    if (machine_failed(seq))
+        machine_say(seq, LOG_LEVEL_WARNING, "going on although %s", seq->result->error.text);
+    if (resume->phase == PHASE_CATCHING_UP)
+        resume->not_back[0] = '\0';
+    machine_say(seq,
+                resume->step_failed || resume->settling.until ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+                "%s is a caught-up %s", machine_name(seq),
+                machine_self(seq)->voter ? "voter" : "non-voter");
+    return settle(seq);
 }
 
 static int on_promote(struct sequence *seq)
@@ -198,6 +341,7 @@ static int on_maintenance(struct sequence *seq)
 
 static void prepare_after_start(struct sequence *seq)
 {
+    enter_phase(seq, PHASE_AFTER_START, seq->resume.step_failed ? seq->resume.not_back : "");
     budget_time_site_step(seq, seq->request->site.after_start_ms);
     machine_waiting(seq, "--after-start to end");
 }
@@ -206,6 +350,7 @@ static void prepare_after_start(struct sequence *seq)
 static int vouch(struct sequence *seq)
 {
     struct resume *resume = &seq->resume;
+    enter_phase(seq, PHASE_AFTER_START, "");
     resume->vouched = true;
     text_copy(resume->vouched_for, sizeof resume->vouched_for, resume->own.record.nonce);
     return START;
@@ -268,11 +413,15 @@ static const struct state TABLE[] = {
     [START] = {"identify", ACTION_IDENTIFY, .handle = on_identity,
                TO(READ) | TO(MAINTENANCE) | TO(AFTER_START) | TO(FINISHED), TOLERANT},
     [READ] = {"read-slot", ACTION_SLOT_READ, .handle = on_read,
-              TO(CATCH_UP) | TO(RELEASE) | TO(FINISHED), .cause = CAUSE_NOT_BACK},
+              TO(PIN) | TO(CATCH_UP) | TO(RELEASE) | TO(FINISHED), .cause = CAUSE_NOT_BACK},
+    [PIN] = {"pin", .machine = &MACHINE_UPDATE, .edit = edit_to_pin, on_pin, TO(READ), TOLERANT,
+             .cause = CAUSE_NOT_BACK, .retry = READ},
     [CATCH_UP] = {"catch-up", .machine = &MACHINE_PROVE, aim_at_self, .handle = on_probe,
-                  TO(CATCH_UP) | TO(PROMOTE) | TO(MAINTENANCE) | END_TURN, .cause = CAUSE_NOT_BACK},
+                  TO(CATCH_UP) | TO(PROMOTE) | TO(SERVE), .cause = CAUSE_NOT_BACK},
     [PROMOTE] = {"promote", ACTION_PROMOTE, .handle = on_promote, TO(READ),
                  .cause = CAUSE_NOT_BACK},
+    [SERVE] = {"serve", ACTION_SERVE, .handle = on_serve,
+               TO(START) | TO(PIN) | TO(MAINTENANCE) | END_TURN, TOLERANT, .cause = CAUSE_NOT_BACK},
     [MAINTENANCE] = {"end-maintenance", ACTION_MAINTENANCE, .handle = on_maintenance, END_TURN,
                      .cause = CAUSE_NOT_BACK},
     [AFTER_START] = {"after-start", ACTION_AFTER_START, .prepare = prepare_after_start,

@@ -127,6 +127,7 @@ static void set_final_kind(struct sequence *seq, struct slot_record *record)
     const struct request *request = seq->request;
     if (request->goal == GOAL_DRAIN) {
         record->kind = SLOT_DRAIN;
+        record->settle_ms = request->settle_ms;
         text_copy(record->reason, sizeof record->reason, request->reason);
         text_copy(record->boot, sizeof record->boot, request->boot);
     } else if (request->extent <= EXTENT_GATE && record->kind == SLOT_STOP &&

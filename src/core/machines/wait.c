@@ -3,6 +3,7 @@
 #include "core/budget.h"
 #include "core/machines/prove.h"
 #include "core/policy.h"
+#include "core/turn.h"
 
 /* A transfer that fails may stall the clients for a moment. */
 #define STEP_DOWN_PAUSE_LEAST_MS SECONDS(5)
@@ -16,6 +17,8 @@ enum {
     REREAD,
     STEP_DOWN,
     UNDO,
+    OTHER_OWNER,
+    OTHER_CAUSES,
     PAUSE
 };
 
@@ -154,11 +157,53 @@ static bool is_to_step_down(const struct sequence *seq)
            seq->wait.unfit_successors == 0 && view_voters(&seq->view) > 1;
 }
 
+/* Has a command been refused short of its proof, for a cause that --force would pass? */
+static bool may_hide_causes(const struct sequence *seq)
+{
+    static const char *const CODES[] = {"no-return", "expected-voters", "split",
+                                        "frozen",    "slot-held",       "slot-unreadable"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(CODES); i++)
+        found |= text_equal(seq->outcome.code, CODES[i]);
+    return found && seq->capabilities && request_takes_turn(seq->request) &&
+           !request_may_skip(seq->request) && !seq->attempt.proof.passed && !seq->self.client &&
+           !machine_is_silent(seq);
+}
+
+static int look_for_other_causes(struct sequence *seq)
+{
+    budget_begin_phase(seq);
+    return OTHER_OWNER;
+}
+
+/* It writes no barrier, so it is a forecast like that of `status`. */
+static void prepare_forecast(struct sequence *seq)
+{
+    struct probe_goal *goal = &seq->action.goal;
+    *goal = (struct probe_goal){0};
+    text_copy(goal->self, sizeof goal->self, seq->self.id);
+    prove_aim(seq);
+}
+
+static int on_forecast(struct sequence *seq)
+{
+    struct slot slot = turn_heeded(seq);
+    struct stop_question question = {.view = &seq->view,
+                                     .goal = seq->action.goal,
+                                     .expect_voters = seq->request->expect_voters,
+                                     .slot = seq->slot.current ? &slot : NULL};
+    struct outcome *outcome = &seq->outcome;
+    question.goal.needed = prove_voters_needed_to_go(seq);
+    if (!machine_failed(seq) && seq->view.count > 1)
+        judge_add_other_causes(&question, outcome->code, outcome->why, sizeof outcome->why);
+    return FINISHED;
+}
+
 static int after_undo(struct sequence *seq)
 {
     struct wait *wait = &seq->wait;
     if (!wait->why[0])
-        return FINISHED;
+        return may_hide_causes(seq) ? look_for_other_causes(seq) : FINISHED;
     if (wait->interruption.kind != ERR_NONE)
         return machine_fail(seq, CAUSE_FINAL, &wait->interruption);
     if (!policy_step_down_is_due(seq))
@@ -202,7 +247,10 @@ static const struct state TABLE[] = {
     [STEP_DOWN] = {"step-down", .machine = &MACHINE_TRANSFER, .handle = after_step_down,
                    TO(PAUSE) | TO(FINISHED), EARLY | ASIDE},
     [UNDO] = {"undo", .machine = &MACHINE_UNDO, .handle = after_undo,
-              TO(PAUSE) | TO(RANK) | TO(FINISHED)},
+              TO(PAUSE) | TO(RANK) | TO(OTHER_OWNER) | TO(FINISHED)},
+    [OTHER_OWNER] = {"other-owner", ACTION_SLOT_READ, .next = TO(OTHER_CAUSES), TOLERANT},
+    [OTHER_CAUSES] = {"other-causes", ACTION_PROBE, .prepare = prepare_forecast,
+                      .handle = on_forecast, TO(FINISHED), TOLERANT},
     [PAUSE] = {"pause", .handle = begin_pause, TO(QUEUE)},
 };
 

@@ -79,9 +79,12 @@ bool os_inspect_process(long pid, struct os_facts *facts, struct error *err)
     facts->account = account.uid == geteuid() ? OS_ACCOUNT_TRUSTED : account.uid;
     facts->set_user_id = account.set_user_id;
     facts->owner_trusted = !account.set_user_id && facts->account == OS_ACCOUNT_TRUSTED;
-    facts->program_installed = !account.set_user_id &&
-                               stat(linux_proc_path(pid, "exe").text, &program) == 0 &&
-                               program.st_uid == 0 && !(program.st_mode & (S_IWGRP | S_IWOTH));
+    if (stat(linux_proc_path(pid, "exe").text, &program) == 0) {
+        facts->program_installed =
+            !account.set_user_id && program.st_uid == 0 && !(program.st_mode & (S_IWGRP | S_IWOTH));
+        text_format(facts->program_stamp, sizeof facts->program_stamp, "%lld %lld",
+                    (long long)program.st_size, (long long)program.st_mtime);
+    }
 
     struct stat network;
     facts->other_network =

@@ -19,9 +19,12 @@
 #define MATCHES_MAX 64
 #define GENERATIONS_MAX 8
 #define UNIX_ACCEPTING 0x10000
+#define STATE_ESTABLISHED 0x01
 #define STATE_LISTEN 0x0a
 
 /* The kernel's tables of listening TCP sockets. */
+
+static const char *const TABLES[] = {"net/tcp", "net/tcp6"};
 
 struct linux_listener {
     struct in6_addr address; /* an IPv4 address is mapped */
@@ -112,12 +115,27 @@ static bool collect_link(void *context, const char *name)
     return !text_starts_with(link, "socket:") || buffer_append_text(&collection->links, link);
 }
 
+/* False if we may not see the descriptors. The caller frees collection->links. */
+static bool collect_links(long pid, struct collection *collection)
+{
+    struct error ignored;
+    collection->links.limit = (size_t)4 << 20;
+    text_format(collection->folder, sizeof collection->folder, "/proc/%ld/fd", pid);
+    return os_folder_list(collection->folder, collect_link, collection, &ignored) &&
+           collection->readable;
+}
+
+static bool is_collected(const struct collection *collection, const struct linux_listener *socket)
+{
+    char link[32];
+    text_format(link, sizeof link, "[%llu]", (unsigned long long)socket->inode);
+    return strstr(buffer_text(&collection->links), link);
+}
+
 static void collect_socket(void *context, const struct linux_listener *listener)
 {
     struct collection *collection = context;
-    char link[32];
-    text_format(link, sizeof link, "[%llu]", (unsigned long long)listener->inode);
-    if (collection->count == collection->most || !strstr(buffer_text(&collection->links), link))
+    if (collection->count == collection->most || !is_collected(collection, listener))
         return;
     struct os_socket *socket = &collection->sockets[collection->count++];
     bool mapped = IN6_IS_ADDR_V4MAPPED(&listener->address);
@@ -128,13 +146,8 @@ static void collect_socket(void *context, const struct linux_listener *listener)
 
 bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t *count)
 {
-    static const char *const TABLES[] = {"net/tcp", "net/tcp6"};
-    struct collection collection = {
-        .links.limit = (size_t)4 << 20, .sockets = sockets, .most = most};
-    struct error ignored;
-    text_format(collection.folder, sizeof collection.folder, "/proc/%ld/fd", pid);
-    bool known = os_folder_list(collection.folder, collect_link, &collection, &ignored) &&
-                 collection.readable;
+    struct collection collection = {.sockets = sockets, .most = most};
+    bool known = collect_links(pid, &collection);
     for (size_t i = 0; collection.links.length && i < COUNT_OF(TABLES); i++) {
         struct proc_path table = linux_proc_path(pid, TABLES[i]);
         /* The second table is missing where IPv6 is off. */
@@ -143,6 +156,25 @@ bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t
     buffer_free(&collection.links);
     *count = collection.count;
     return known;
+}
+
+bool os_inspect_is_dialled(long pid, unsigned port, unsigned other_port)
+{
+    struct collection collection = {0};
+    bool dialled = !collect_links(pid, &collection) || collection.links.failed;
+    for (size_t i = 0; !dialled && i < COUNT_OF(TABLES); i++) {
+        FILE *file = fopen(linux_proc_path(pid, TABLES[i]).text, "re");
+        char line[512];
+        struct linux_listener socket;
+        uint64_t state = 0;
+        while (file && !dialled && fgets(line, sizeof line, file))
+            dialled = parse_row(line, &socket, &state) && state == STATE_ESTABLISHED &&
+                      (socket.port == port || socket.port == other_port) &&
+                      is_collected(&collection, &socket);
+        dialled |= file ? fclose(file) != 0 : i == 0;
+    }
+    buffer_free(&collection.links);
+    return dialled;
 }
 
 /* The listening sockets that would get a connection to the address. */

@@ -132,6 +132,20 @@ bool os_process_is_newer_than(const struct os_process *process, const char *path
     return time(NULL) - age > file.st_mtime + PIDFILE_SLACK_S;
 }
 
+/* A file that is moved or copied into place may keep its date, and so its inode's date counts. */
+bool os_process_is_older_than(const struct os_process *process, const char *path)
+{
+    struct stat file;
+    struct timespec now;
+    long ticks = sysconf(_SC_CLK_TCK);
+    if (stat(path, &file) != 0 || ticks <= 0 || clock_gettime(CLOCK_REALTIME, &now) != 0)
+        return false;
+    int64_t file_age_ms = ((int64_t)now.tv_sec - file.st_ctim.tv_sec) * 1000 +
+                          (now.tv_nsec - file.st_ctim.tv_nsec) / 1000000;
+    /* The start is rounded down to a tick, and each of the two clocks is read a little apart. */
+    return file_age_ms < os_clock_ms() - ((int64_t)process->start + 2) * 1000 / ticks;
+}
+
 static bool has_exited(const struct os_process *process)
 {
     if (process->pidfd >= 0) {

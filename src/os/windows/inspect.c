@@ -5,6 +5,7 @@
 #include "os/windows/security.h"
 #include "os/windows/win32.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <winternl.h>
@@ -174,6 +175,9 @@ bool os_inspect_process(long pid, struct os_facts *facts, struct error *err)
         return false;
     if (QueryFullProcessImageNameW(process->handle, 0, program, &count))
         win32_utf8(facts->program, sizeof facts->program, program);
+    uint64_t written = 0;
+    if (win32_last_written(facts->program, &written))
+        text_format(facts->program_stamp, sizeof facts->program_stamp, "%" PRIu64, written);
     read_owner(pid, facts);
     bool ok = read_from_memory(process->pid, facts) ||
               ask_for_arguments(process->handle, &facts->arguments) ||

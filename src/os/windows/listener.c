@@ -80,6 +80,14 @@ bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t
     return known;
 }
 
+bool os_inspect_is_dialled(long pid, unsigned port, unsigned other_port)
+{
+    (void)pid;
+    (void)port;
+    (void)other_port;
+    return true; /* connections are not looked into on Windows */
+}
+
 enum fit {
     FIT_NONE,
     FIT_DUAL_STACK,

@@ -104,6 +104,12 @@ bool os_process_is_newer_than(const struct os_process *process, const char *path
            os_process_start(process) > written + CLEARLY_LATER;
 }
 
+bool os_process_is_older_than(const struct os_process *process, const char *path)
+{
+    uint64_t written = 0;
+    return win32_last_written(path, &written) && written > os_process_start(process);
+}
+
 static bool job_is_busy(HANDLE job)
 {
     JOBOBJECT_BASIC_ACCOUNTING_INFORMATION usage;
