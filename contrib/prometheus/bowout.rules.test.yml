@@ -99,5 +99,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, member: n2}
             exp_annotations:
-              summary: No installed bowout has reported for n2
-              description: Its restart or reboot may wait for nobody. Run `bowout install` there.
+              summary: n2 has no recent proof that bowout protects it
+              description: >-
+                Its restart or reboot may wait for nobody, or for ever. `bowout status` says why.
+
+  - name: a halted roll says why at once, and a failed proof or a stale file must last
+    interval: 1m
+    input_series:
+      - {series: 'bowout_roll_halted_info{instance="a",cause="n2 has failed"}', values: 1x3 stale}
+      - {series: 'bowout_proof_failed{instance="blip"}', values: 1x2 0x30}
+      - {series: 'bowout_proof_failed{instance="revoked"}', values: 1x30}
+      - {series: 'bowout_textfile_timestamp_seconds{instance="fresh"}', values: 0+60x30}
+      - {series: 'bowout_textfile_timestamp_seconds{instance="stale"}', values: 0x30}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="BowoutProofFailed",instance="revoked"}', value: 1}
+      - expr: count by (instance) (ALERTS{alertstate="firing",alertname="BowoutTextfileStale"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{instance="stale"}', value: 1}
+    alert_rule_test:
+      - alertname: BowoutRollHalted
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, cause: n2 has failed}
+            exp_annotations:
+              summary: "A roll has halted: n2 has failed"
+              description: >-
+                It goes on once that is mended. `bowout cancel --all` calls the rest of it off.

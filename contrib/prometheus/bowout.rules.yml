@@ -45,8 +45,40 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "No installed bowout has reported for {{ $labels.member }}"
-          description: Its restart or reboot may wait for nobody. Run `bowout install` there.
+          summary: "{{ $labels.member }} has no recent proof that bowout protects it"
+          description: >-
+            Its restart or reboot may wait for nobody, or for ever. `bowout status` says why.
+
+      - alert: BowoutProofFailed
+        expr: bowout_proof_failed == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A stop of this member could never take its turn
+          description: A restart or reboot would wait for ever. `bowout check` prints the fix.
+
+      # With no `for` either. bowout calls a roll halted only on a failure, or on trouble that lasts.
+      - alert: BowoutRollHalted
+        expr: bowout_roll_halted_info == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "A roll has halted: {{ $labels.cause }}"
+          description: >-
+            It goes on once that is mended. `bowout cancel --all` calls the rest of it off.
+
+      # The timer writes the file every 2 minutes.
+      - alert: BowoutTextfileStale
+        expr: abs(time() - bowout_textfile_timestamp_seconds) > 600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: bowout's metrics have not been written for over 10 minutes
+          description: >-
+            No other alert on this host can be trusted. See `systemctl status bowout-prove.timer
+            bowout-prove.service`, and the host's clock.
 
       - alert: BowoutNoVoterToSpare
         expr: bowout_healthy_voters <= floor(bowout_voters / 2) + 1 and bowout_voters > 2

@@ -12,11 +12,21 @@ enum finding_level {
     FINDING_FAIL,
 };
 
+/* How an administrator gives bowout the rights that it lacks. */
+struct grant {
+    const char *commands; /* lines of shell, for the product's own client */
+    bool makes_secret;    /* they leave a new token or password in $secret */
+    const char *user;     /* whose password that is; NULL for a token */
+};
+
 /* Takes the results of `check`. `fix` may be NULL, or several lines that are ready to paste. */
 struct finding_sink {
     void (*add)(void *context, const char *name, enum finding_level level, const char *detail,
                 const char *fix);
     void *context;
+    /* The server has turned a call down. It is never called if the inspection is `advice_only`. */
+    void (*add_denial)(void *context, const char *name, enum finding_level level,
+                       const char *detail, const struct grant *grant);
 };
 
 /* What `check` and `status` ask a backend to look into. */

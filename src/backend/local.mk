@@ -11,6 +11,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/etcd.c \
 	%D%/etcd/last_contact.c \
 	%D%/etcd/inspect.c \
+	%D%/etcd/lease.c \
 	%D%/etcd/membership.c %D%/etcd/membership.h \
 	%D%/etcd/operations.h \
 	%D%/etcd/refresh.c \

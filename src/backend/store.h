@@ -37,6 +37,15 @@ struct store_ops {
      * at that revision. It may end sooner, or miss a change that comes as it starts. The caller
      * frees it. NULL if it could not start. */
     struct http_call *(*watch)(struct backend *backend, const char *name, uint64_t revision);
+
+    /* Both are NULL unless the store keeps every old value of a key, so that a key which is written
+     * again and again would fill it. A lease has a name and no value, runs out by the cluster's own
+     * clock, and adds nothing to the store. An election starts its time afresh. */
+    bool (*lease_renew)(struct backend *backend, const char *name, int64_t deadline,
+                        int64_t life_ms, struct error *err);
+    /* `left_ms` is 0 if there is no such lease. */
+    bool (*lease_read)(struct backend *backend, const char *name, int64_t deadline,
+                       int64_t *left_ms, struct error *err);
 };
 
 #endif

@@ -161,6 +161,7 @@ struct check *check_run(struct server *server)
     check_unit(check, &server->settings, server_unit(server));
     check_install(check, server_unit(server));
     check_host_limits(check, server);
+    check_neighbours(check, &server->settings);
     check_site_steps(check, &server->settings);
     check_last_stop(check, &server->state);
     return check;

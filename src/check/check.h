@@ -8,6 +8,7 @@
 #include "server/server.h"
 
 #define CHECK_FINDINGS_MAX 64
+#define CHECK_FIX_MAX ((size_t)64 << 10)
 
 struct check {
     struct target target; /* as far as it was found, and without its secrets */
@@ -39,10 +40,6 @@ size_t check_facts(const struct check *check, struct fact facts[CHECK_FACTS_MAX]
 
 const char *check_level_word(enum finding_level level);
 
-/* For `install`. False, with ERR_REFUSED and the fix, only if the cluster works and this host
- * cannot ask enough of its members to prove quorum. The server is left read-only. */
-bool check_could_prove(struct server *server, struct error *err);
-
 /* The rest is for the files that make up the check. `fix` may be NULL. */
 void check_add(struct check *check, const char *name, enum finding_level level, const char *fix,
                const char *format, ...) PRINTF_LIKE(5, 6);
@@ -51,6 +48,13 @@ void check_add(struct check *check, const char *name, enum finding_level level, 
 void check_files(struct check *check, int64_t now);
 
 void check_cluster(struct check *check, struct server *server);
+
+/* check_grant.c. Appends a script that an administrator can paste to give bowout the rights that it
+ * lacks: it reaches the server, keeps any new secret, names that in bowout.conf, and installs. */
+void check_write_grant(struct server *server, const struct grant *grant, struct buffer *script);
+
+/* check_neighbours.c. Other clustered servers on this host, for which nothing takes a turn. */
+void check_neighbours(struct check *check, const struct settings *settings);
 
 /* check_install.c. Is the host set up as `install` would set it up today? */
 

@@ -1,16 +1,11 @@
 /* The findings that come from talking to the server and its peers. */
 #include "check/check.h"
+#include "check/proof.h"
+#include "check/roll.h"
 #include "core/judge.h"
 #include "os/system.h"
-#include "run/run.h"
 #include "server/ask.h"
-#include "util/duration.h"
-
-#define STOPPING_MS SECONDS(8)
-
-static const char OPEN_THE_PORTS[] =
-    "open each member's client port to the other members, and have it listen on and advertise a "
-    "client URL that they can reach, with a certificate for that address";
+#include "server/records.h"
 
 static const char *fix_for(const struct error *err)
 {
@@ -23,7 +18,8 @@ static const char *fix_for(const struct error *err)
                "clientAuth usage, from the CA that the server trusts, with --cert and --key; renew "
                "either if it has expired";
     case ERR_DENIED:
-        return "give credentials that the server accepts: --token-file, or --user and "
+        return "paste the commands below, or give credentials that the server accepts: "
+               "--token-file, or --user and "
                "--password-file";
     case ERR_REFUSED:
         return "correct --pid, --pidfile or the endpoint, so that they name one server";
@@ -138,88 +134,35 @@ static void check_quorum(struct check *check, const struct settings *settings,
                   verdict.why);
 }
 
-/* Does it run, and yet take no call from this host? A member that is only busy still serves the
- * page with its version, which takes no lock. */
-static bool is_closed_to_us(struct server *server, const struct member *member)
+/* Where the owner has said what keeps its turn from ending, the usual advice would mislead. */
+static bool check_roll(struct check *check, struct server *server, const struct cluster_view *view,
+                       const struct slot *slot, const char *detail)
 {
-    struct endpoint endpoint;
-    struct error err;
-    if (member->state != MEMBER_UNKNOWN || !member->alive ||
-        !endpoint_parse(member->url, &endpoint, &err))
-        return member->state == MEMBER_UNCHECKABLE;
-    struct http_tls tls = server_backend_config(server).tls;
-    struct http_request request = {.endpoint = &endpoint,
-                                   .tls = &tls,
-                                   .path = "/version",
-                                   .deadline = os_clock_ms() + server->capabilities.probe_ms};
-    struct http_call *call = http_fetch(server->net, &request, &err);
-    bool closed = !call && error_is_transient(err.kind);
-    http_free(call);
-    return closed;
-}
-
-/* Could this host prove quorum once every member is up? If not, `err` names the members that it
- * cannot ask. A cluster with no leader shows too little to say no. */
-static bool could_prove(struct server *server, const struct cluster_view *view,
-                        const struct probe_goal *goal, struct error *err)
-{
-    char closed[ERROR_TEXT_MAX / 2] = "";
-    size_t others = 0;
-    size_t open = 0;
-    if (!view->leader[0] || server->capabilities.states_are_hearsay)
-        return true;
-    for (const struct member *it = view->members; it < view->members + view->count; it++) {
-        if (!it->voter || text_equal(it->id, goal->self))
-            continue;
-        others++;
-        if (is_closed_to_us(server, it))
-            text_append(closed, sizeof closed, "%s%s%s%s (%s)", closed[0] ? ", " : "", it->name,
-                        it->url[0] ? " at " : "", it->url, it->why);
-        else
-            open++;
-    }
-    return open >= goal->needed || others < goal->needed ||
-           error_set(err, ERR_REFUSED,
-                     "this host could never prove quorum, so a restart or reboot would wait for "
-                     "ever: it cannot ask %s",
-                     closed);
-}
-
-/* The proof that a stop makes. Without a barrier, as with no leader, it is the look of `status`. */
-static bool probe_members(struct server *server, const struct identity *self, bool may_write,
-                          struct probe_goal *goal, struct cluster_view *view, struct error *err)
-{
-    struct backend *backend = server->backend;
-    const struct cluster_ops *cluster = &backend->ops->cluster;
-    *goal = (struct probe_goal){.settled = quorum_settled_all};
-    text_copy(goal->self, sizeof goal->self, self->id);
-    if (!cluster->view(backend, server_call_deadline(server), view, err))
+    struct protection protection;
+    struct roll roll;
+    struct error ignored;
+    const struct member *owner = view_find(view, slot->record.owner_id);
+    struct roll_facts facts = {.view = view,
+                               .slot = slot,
+                               .protection = &protection,
+                               .owner_healthy = owner && quorum_caught_up(owner, 0),
+                               .now = calendar_now_ms() / 1000};
+    if (!owner ||
+        !records_read_protection(server, server_call_deadline(server), &protection, &ignored))
         return false;
-    if (!may_write || !view->leader[0] ||
-        !cluster->barrier(backend, server_call_deadline(server), &goal->barrier, err))
-        goal->barrier = 0;
-    goal->needed = quorum_needed(
-        view, self->id, quorum_is_promotable(&server->capabilities, server->state.promote));
-    int64_t patience = duration_min(server->capabilities.probe_ms, server->settings.timeout_ms);
-    return cluster->probe(backend, os_clock_ms() + patience, goal, view, err);
-}
-
-/* A member that is stopping closes its client port seconds before its peer port, so a no has to
- * last longer than that. */
-bool check_could_prove(struct server *server, struct error *err)
-{
-    struct identity self;
-    struct cluster_view view;
-    struct probe_goal goal;
-    int64_t lasted_at = os_clock_ms() + capabilities_pace(&server->capabilities, STOPPING_MS);
-    server->read_only = true;
-    if (!server_is_usable(server, err) || server->capabilities.states_are_hearsay)
-        return true;
-    while (server_identify(server, server_call_deadline(server), &self, err) &&
-           probe_members(server, &self, false, &goal, &view, err) &&
-           !could_prove(server, &view, &goal, err))
-        if (os_clock_ms() >= lasted_at || !net_sleep(server->net, os_clock_ms() + SECONDS(1), err))
-            return error_set(err, err->kind, "%s; %s", err->text, OPEN_THE_PORTS);
+    (void)roll_read(server, &facts, &roll, &ignored);
+    if (roll.halted[0] && slot->record.kind != SLOT_SHUTDOWN)
+        check_add(check, "slot", FINDING_WARN,
+                  "mend that on its host; then repeat its `guard`, or run `bowout resume` there if "
+                  "the turn does not end by itself",
+                  "%s, and the roll has halted: %s", detail, roll.halted);
+    else if (roll.is_resuming)
+        check_add(check, "slot", FINDING_WARN,
+                  "its turn ends by itself once it is back; if that does not come, mend the cause",
+                  "%s, and has come as far as %s%s%s", detail, roll.phase, roll.why[0] ? ": " : "",
+                  roll.why);
+    else
+        return false;
     return true;
 }
 
@@ -238,6 +181,8 @@ static void check_slot(struct check *check, struct server *server, const struct 
         return;
     }
     slot_describe(&slot, detail, sizeof detail);
+    if (check_roll(check, server, view, &slot, detail))
+        return;
     char boot[BOOT_ID_MAX];
     os_boot_id(boot, sizeof boot);
     if (slot_owned_by(&slot, self->id) && slot.record.kind == SLOT_DRAIN && boot[0] &&
@@ -253,20 +198,43 @@ static void check_slot(struct check *check, struct server *server, const struct 
               detail);
 }
 
+struct examination {
+    struct check *check;
+    struct server *server;
+};
+
 static void add_finding(void *context, const char *name, enum finding_level level,
                         const char *detail, const char *fix)
 {
-    check_add(context, name, level, fix, "%s", detail);
+    check_add(((struct examination *)context)->check, name, level, fix, "%s", detail);
 }
 
-static bool may_leave(struct server *server, const struct identity *self)
+static void add_denial(void *context, const char *name, enum finding_level level,
+                       const char *detail, const struct grant *grant)
 {
-    struct request request;
-    run_request(server, GOAL_STOP, RUN_STOP_EVENT, &request);
-    request.kind = RUN_POWEROFF; /* as some stop event will be */
-    struct identity configured = {.leaves_on_terminate = server->target.leaves_on_terminate,
-                                  .leaves_on_interrupt = server->target.leaves_on_interrupt};
-    return request_leaves(&request, self ? self : &configured);
+    const struct examination *examination = context;
+    struct buffer fix = {.limit = CHECK_FIX_MAX};
+    check_write_grant(examination->server, grant, &fix);
+    check_add(examination->check, name, level, buffer_text(&fix), "%s", detail);
+    buffer_free(&fix);
+}
+
+static bool check_members(struct check *check, struct server *server, const struct identity *self,
+                          struct cluster_view *view)
+{
+    struct probe_goal goal = {.settled = quorum_settled_all};
+    struct error err;
+    if (!proof_probe(server, self, &goal, view, &err)) {
+        check_add(check, "members", FINDING_FAIL, fix_for(&err), "%s", err.text);
+        return false;
+    }
+    check_peers(check, view, &goal);
+    check_quorum(check, &server->settings, view, &goal);
+    if (!proof_reaches_enough(server, view, &goal, &err))
+        check_add(check, "proof", FINDING_FAIL, PROOF_OPEN_THE_PORTS, "%s", err.text);
+    check_slot(check, server, self, view);
+    check_site_members(check, server, view);
+    return true;
 }
 
 void check_cluster(struct check *check, struct server *server)
@@ -274,30 +242,14 @@ void check_cluster(struct check *check, struct server *server)
     struct identity self;
     struct cluster_view view;
     struct error err;
-    struct inspection inspection = {.name = server->target.member,
-                                    .maintenance = server->settings.maintenance};
-    if (check_identity(check, server, &self, &err))
-        inspection.self = &self;
-    else if (err.kind != ERR_DENIED || server->target.known_client)
+    if (!proof_wrapper_can_read(server, &err))
+        check_add(check, "wrapper-files", FINDING_FAIL,
+                  "let that account read it, outside /home and /tmp, or use --mode hook", "%s",
+                  err.text);
+    bool answers = check_identity(check, server, &self, &err);
+    if (!answers && (err.kind != ERR_DENIED || server->target.known_client))
         return;
-    if (inspection.self && self.name[0])
-        inspection.name = self.name;
-    if (inspection.self && !self.client) {
-        struct probe_goal goal;
-        if (probe_members(server, &self, true, &goal, &view, &err)) {
-            check_peers(check, &view, &goal);
-            check_quorum(check, &server->settings, &view, &goal);
-            if (!could_prove(server, &view, &goal, &err))
-                check_add(check, "proof", FINDING_FAIL, OPEN_THE_PORTS, "%s", err.text);
-            inspection.view = &view;
-            check_slot(check, server, &self, &view);
-            check_site_members(check, server, &view);
-        } else {
-            check_add(check, "members", FINDING_FAIL, fix_for(&err), "%s", err.text);
-        }
-    }
-    inspection.may_leave = may_leave(server, inspection.self);
-    struct finding_sink sink = {add_finding, check};
-    server->backend->ops->cluster.inspect(
-        server->backend, os_clock_ms() + server->settings.timeout_ms, &inspection, &sink);
+    bool has_view = answers && !self.client && check_members(check, server, &self, &view);
+    struct finding_sink sink = {add_finding, &(struct examination){check, server}, add_denial};
+    proof_inspect(server, answers ? &self : NULL, has_view ? &view : NULL, &sink);
 }

@@ -6,11 +6,9 @@
 
 #include "state/report.h"
 
-#define FIX_MAX ((size_t)64 << 10)
-
 static void set_fix(struct buffer *fix, const char *text)
 {
-    *fix = (struct buffer){.limit = FIX_MAX};
+    *fix = (struct buffer){.limit = CHECK_FIX_MAX};
     while (text && *text) {
         char line[OS_PATH_MAX];
         size_t length = strcspn(text, "\n");

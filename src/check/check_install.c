@@ -46,6 +46,10 @@ void check_install(struct check *check, const struct init_unit *unit)
     else
         check_add(check, "gate", FINDING_OK, NULL,
                   "a reboot or restart that has to wait does so before anything stops");
+    if (!gate.proves)
+        check_add(check, "timer", FINDING_WARN, fix,
+                  "bowout-prove.timer is not active, so a member with a hook soon stops showing as "
+                  "protected, and its textfile grows stale");
     if (gate.stale)
         check_add(
             check, "stop-commands", FINDING_WARN, fix,

@@ -12,25 +12,35 @@ static void check_protection(struct check *check, struct server *server,
 {
     struct protection protection;
     struct error err;
-    char names[ERROR_TEXT_MAX] = "";
-    if (!records_read_protection(server, server_call_deadline(server), &protection, &err)) {
+    char absent[ERROR_TEXT_MAX] = "";
+    char why[ERROR_TEXT_MAX];
+    bool all = true;
+    if (!records_read_proofs(server, &protection, &err)) {
         check_add(check, "protection", FINDING_WARN,
                   err.kind == ERR_REPLY ? "repeat `bowout install` on each member" : NULL,
                   "who is protected is not known: %s", err.text);
         return;
     }
-    for (size_t i = 0; i < view->count; i++) {
-        const struct protection_entry *entry = protection_find(&protection, view->members[i].id);
-        if (!entry || !entry->set_up[0])
-            text_append(names, sizeof names, "%s%s", names[0] ? ", " : "", view->members[i].name);
+    for (const struct member *it = view->members; it < view->members + view->count; it++) {
+        const struct protection_entry *entry = protection_find(&protection, it->id);
+        if (protection_holds(entry, calendar_now_ms() / 1000, why))
+            continue;
+        all = false;
+        if (entry && entry->set_up[0])
+            check_add(check, "protection", FINDING_WARN,
+                      "run `bowout check` there, and then `bowout install`",
+                      "%s is not protected: %s", it->name, why);
+        else
+            text_append(absent, sizeof absent, "%s%s", absent[0] ? ", " : "", it->name);
     }
-    if (names[0])
+    if (absent[0])
         check_add(check, "protection", FINDING_WARN, "run `bowout install` there",
                   "no installed bowout has reported for %s, where a restart or reboot may wait for "
                   "nobody",
-                  names);
-    else
-        check_add(check, "protection", FINDING_OK, NULL, "bowout is set up for every member");
+                  absent);
+    if (all)
+        check_add(check, "protection", FINDING_OK, NULL,
+                  "every member has recently passed its proof");
 }
 
 void check_site_members(struct check *check, struct server *server, const struct cluster_view *view)

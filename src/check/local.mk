@@ -3,9 +3,13 @@ src_libbowout_a_SOURCES += \
 	%D%/check_cluster.c \
 	%D%/check_files.c \
 	%D%/check_findings.c \
+	%D%/check_grant.c \
 	%D%/check_install.c \
 	%D%/check_limits.c \
+	%D%/check_neighbours.c \
 	%D%/check_node.c \
 	%D%/check_site.c \
+	%D%/proof.c %D%/proof.h \
+	%D%/roll.c %D%/roll.h \
 	%D%/status.c %D%/status.h \
 	%D%/status_report.c

@@ -1,11 +1,14 @@
 #include "check/status.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "check/proof.h"
 #include "core/judge.h"
 #include "os/socket.h"
 #include "os/system.h"
 #include "server/ask.h"
+#include "server/open.h"
 #include "server/preflight.h"
 #include "server/records.h"
 #include "util/duration.h"
@@ -33,6 +36,12 @@ const struct protection_entry *status_protection(const struct status *status,
     static const struct protection_entry NOTHING;
     const struct protection_entry *entry = protection_find(&status->protection, member->id);
     return entry ? entry : &NOTHING;
+}
+
+bool status_is_protected(const struct status *status, const struct member *member,
+                         char why[ERROR_TEXT_MAX])
+{
+    return protection_holds(status_protection(status, member), status->when, why);
 }
 
 static void add_warning(void *context, const char *name, enum finding_level level,
@@ -143,25 +152,60 @@ static void gather_advice(struct server *server, struct status *status)
         .view = &status->view,
         .advice_only = true,
     };
-    struct finding_sink sink = {add_warning, status};
+    struct finding_sink sink = {.add = add_warning, .context = status};
     server->backend->ops->cluster.inspect(server->backend, server_call_deadline(server),
                                           &inspection, &sink);
 }
 
-static void read_protection(struct server *server, struct status *status)
+/* `problem` is this host's own word, which its cluster may not have been told. */
+static void read_protection(struct server *server, struct status *status, const char *problem)
 {
     struct error error;
-    status->protection_known =
-        records_read_protection(server, server_call_deadline(server), &status->protection, &error);
+    status->protection_known = records_read_proofs(server, &status->protection, &error);
     if (!status->protection_known) {
         error_wrap(&error, "who is protected is not known");
         add_warning(status, "protection", FINDING_WARN, error.text, NULL);
     }
+    status->when = calendar_now_ms() / 1000;
     for (size_t i = 0; i < status->protection.count; i++) {
         struct protection_entry *entry = &status->protection.entries[i];
-        if (entry->waiting_until < calendar_now_ms() / 1000)
+        if (entry->waiting_until < status->when)
             entry->waiting_since = 0;
+        if (problem[0] && text_equal(entry->id, status->self.id))
+            text_copy(entry->problem, sizeof entry->problem, problem);
     }
+}
+
+static void read_roll(struct server *server, struct status *status)
+{
+    const struct member *owner = view_find(&status->view, status->slot.record.owner_id);
+    struct roll_facts facts = {.view = &status->view,
+                               .slot = &status->slot,
+                               .protection = &status->protection,
+                               .owner_healthy = owner && status_member_healthy(status, owner),
+                               .now = status->when};
+    struct error error;
+    if (roll_read(server, &facts, &status->roll, &error))
+        return;
+    error_wrap(&error, "how far the roll has come is not known");
+    add_warning(status, "roll", FINDING_WARN, error.text, NULL);
+}
+
+/* n2 comes before n10. */
+static int by_name(const void *first, const void *second)
+{
+    static const char DIGITS[] = "0123456789";
+    const char *a = ((const struct member *)first)->name;
+    const char *b = ((const struct member *)second)->name;
+    for (; *a || *b; a++, b++) {
+        size_t a_digits = strspn(a, DIGITS);
+        size_t b_digits = strspn(b, DIGITS);
+        if (a_digits && b_digits && a_digits != b_digits)
+            return a_digits < b_digits ? -1 : 1;
+        if (*a != *b)
+            return (unsigned char)*a < (unsigned char)*b ? -1 : 1;
+    }
+    return strcmp(((const struct member *)first)->id, ((const struct member *)second)->id);
 }
 
 bool status_gather(struct server *server, struct status *status, struct error *err)
@@ -172,6 +216,7 @@ bool status_gather(struct server *server, struct status *status, struct error *e
     struct error silence;
     status->backend = server->target.ops->name;
     bool answers = server_ask(server, server_call_deadline(server), &status->self, &silence);
+    status->answers = answers;
     if (server->target.unreadable.kind != ERR_NONE)
         add_warning(status, "discovery", FINDING_WARN, server->target.unreadable.text, NULL);
     if (!answers) {
@@ -187,18 +232,51 @@ bool status_gather(struct server *server, struct status *status, struct error *e
         view_clear(&status->view); /* a client's token need not allow more */
         add_warning(status, "members", FINDING_WARN, err->text, NULL);
     }
+    qsort(status->view.members, status->view.count, sizeof *status->view.members, by_name);
     const struct member *self = view_find(&status->view, status->self.id);
     if (self || !status->self.name[0])
         text_copy(status->self.name, sizeof status->self.name, self ? self->name : status->self.id);
     struct error slot_error;
     status->slot_known =
         server_peek_slot(server, server_call_deadline(server), &status->slot, &slot_error);
-    if (status->slot_known && status->view.count > 0)
-        read_protection(server, status);
+    struct error unproven = {0};
+    proof_read_note(&server->store, unproven.text);
+    if (status->slot_known && status->view.count > 0) {
+        read_protection(server, status, unproven.text);
+        read_roll(server, status);
+    }
+    if (unproven.text[0] && !status->protection_known) {
+        error_wrap(&unproven, "this member is not protected, since its proof has failed");
+        add_warning(status, "proof", FINDING_WARN, unproven.text, NULL);
+    }
     if (answers && status->view.leader[0] && status->slot_known && !status->slot.stale)
         gather_advice(server, status);
     judge(server, status, &slot_error);
     return true;
+}
+
+/* Only in memory, since a look writes nothing. */
+static void keep_peers(struct server *server, const struct status *last)
+{
+    struct local_state *state = &server->state;
+    struct error err;
+    state->self = last->self;
+    state->peer_count = 0;
+    for (const struct member *it = last->view.members; it < last->view.members + last->view.count;
+         it++)
+        if (!text_equal(it->id, last->self.id) && it->url[0] &&
+            endpoint_parse(it->url, &state->peers[state->peer_count], &err))
+            state->peer_count++;
+    if (state->peer_count > 0 && !server_connect(server, &err))
+        server->trouble = err;
+}
+
+void status_follow(struct server *server, const struct status *last)
+{
+    if (last && last->answers && !server_has_peers(server))
+        keep_peers(server, last);
+    if (server->process ? !os_process_running(server->process) : server_is_vacant(server))
+        server_follow(server);
 }
 
 bool status_lag(const struct cluster_view *view, const struct member *member, uint64_t *lag)

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "check/roll.h"
 #include "server/server.h"
 #include "state/protection.h"
 
@@ -12,11 +13,14 @@
 struct status {
     const char *backend;
     struct identity self;
-    struct cluster_view view;
-    bool slot_known; /* false if the slot could not be read; `why` then says so */
+    bool answers;             /* the local server does; else all this is from its peers */
+    struct cluster_view view; /* sorted by name */
+    bool slot_known;          /* false if the slot could not be read; `why` then says so */
     struct slot slot;
     bool protection_known; /* false if that record could not be read */
     struct protection protection;
+    int64_t when; /* in seconds since 1970 */
+    struct roll roll;
     bool safe_to_stop;
     char why[ERROR_TEXT_MAX];
     size_t warning_count;
@@ -31,6 +35,14 @@ bool status_member_healthy(const struct status *status, const struct member *mem
 /* What its bowout has reported; zeroed if there is nothing. */
 const struct protection_entry *status_protection(const struct status *status,
                                                  const struct member *member);
+
+/* If not, `why` says so. */
+bool status_is_protected(const struct status *status, const struct member *member,
+                         char why[ERROR_TEXT_MAX]);
+
+/* For one who looks again and again, between two looks. Keeps the peers that `last` (which may be
+ * NULL) shows, for while the server is away, and finds the server anew after a restart. */
+void status_follow(struct server *server, const struct status *last);
 
 /* The caller owns it. NULL when memory runs out. */
 json_t *status_report(const struct status *status);

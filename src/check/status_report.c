@@ -32,11 +32,13 @@ static json_t *report_protection(const struct status *status, const struct membe
     if (entry->waiting_since)
         waiting = json_pack("{s:o, s:o}", "kind", report_string(entry->occasion), "since",
                             report_time(entry->waiting_since));
-    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "protected",
-                     status->protection_known ? json_boolean(entry->set_up[0]) : json_null(),
-                     "setup", report_text(entry->set_up), "bowout_version",
-                     report_text(entry->version), "confirmed", report_time(entry->confirmed),
-                     "waiting", waiting);
+    char why[ERROR_TEXT_MAX];
+    bool is_protected = status_is_protected(status, member, why);
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "protected",
+                     status->protection_known ? json_boolean(is_protected) : json_null(),
+                     "why_unprotected", report_text(status->protection_known ? why : NULL), "setup",
+                     report_text(entry->set_up), "bowout_version", report_text(entry->version),
+                     "confirmed", report_time(entry->confirmed), "waiting", waiting);
 }
 
 static json_t *report_member(const struct status *status, const struct member *member)
@@ -63,10 +65,10 @@ json_t *status_report(const struct status *status)
     json_t *warnings = json_array();
     for (size_t i = 0; i < status->warning_count; i++)
         json_array_append_new(warnings, report_text(status->warnings[i]));
-    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o, s:o}", "backend", status->backend,
-                     "self", report_text(status->self.name), "leader",
+    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "backend",
+                     status->backend, "self", report_text(status->self.name), "leader",
                      report_text(view_name(view, view->leader)), "safe_to_stop",
                      status->safe_to_stop, "why", report_string(status->why), "slot",
-                     report_slot(status), "freeze", report_freeze(&status->slot), "members",
-                     members, "warnings", warnings);
+                     report_slot(status), "freeze", report_freeze(&status->slot), "roll",
+                     roll_report(&status->roll), "members", members, "warnings", warnings);
 }

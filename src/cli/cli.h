@@ -109,18 +109,39 @@ int cmd_install(struct invocation *invocation);
 int cmd_uninstall(struct invocation *invocation);
 int cmd_join(struct invocation *invocation);
 int cmd_evict(struct invocation *invocation);
+int cmd_wait(struct invocation *invocation);
 int cmd_history(struct invocation *invocation);
 int cmd_freeze(struct invocation *invocation);
 int cmd_thaw(struct invocation *invocation);
 int cmd_handover(struct invocation *invocation);
 
-/* Checks one server, and returns whether nothing failed. With `report` NULL it prints as `check`
- * does. Otherwise it prints nothing and gives the JSON object, which the caller owns. */
-bool cmd_check_server(struct server *server, json_t **report);
+/* Checks one server, and returns whether nothing failed. With `report` NULL it prints the findings
+ * from that level up, and for FINDING_OK all that `check` does. Otherwise it prints nothing and
+ * gives the JSON object, which the caller owns. */
+bool cmd_check_server(struct server *server, enum finding_level least, json_t **report);
+
+/* What `install` and `uninstall` did or would do, and then `shown`. Prints that, or returns it as
+ * JSON. */
+json_t *cmd_install_report(const struct invocation *invocation, const struct buffer *shown,
+                           bool changed, const char *code);
+
+/* shell.c. A unit's stop gets nothing from the shell in which `install` or `check` is typed. */
+
+/* Does `install` write this option into the units? */
+bool shell_option_is_installed(const struct option_spec *spec);
+
+/* Forgets our variables that would decide how a server is found, reached or stopped, and lists
+ * their names in `dropped`. Servers that were opened before must have been closed. */
+bool shell_drop_variables(struct invocation *invocation, char dropped[ERROR_TEXT_MAX],
+                          struct error *err);
+
+/* Gives a server that is not installed yet the variables of its unit. The caller frees the result
+ * with init_variables_free(), once the server is closed. */
+struct init_variables *shell_lend_unit_variables(struct server *server);
 
 /* Columns of text on standard output. */
 
-#define TABLE_COLUMNS_MAX 8
+#define TABLE_COLUMNS_MAX 10
 
 struct table_row {
     char cells[TABLE_COLUMNS_MAX][ERROR_TEXT_MAX];

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "check/check.h"
+#include "init/variables.h"
 #include "util/log.h"
 
 static void print_fact(const char *name, const char *value, const char *origin)
@@ -59,30 +60,78 @@ static void print_finding(const struct check *check, size_t index)
         cli_print(COLOUR_NONE, "      fix:\n\n%s\n\n", fix);
 }
 
-static void print_check(const struct check *check)
+static void print_check(const struct check *check, enum finding_level least)
 {
     size_t counts[FINDING_FAIL + 1] = {0};
-    print_target(check);
+    if (least == FINDING_OK)
+        print_target(check);
     for (size_t i = 0; i < check->count; i++) {
-        print_finding(check, i);
+        if (check->findings[i].level >= least)
+            print_finding(check, i);
         counts[check->findings[i].level]++;
     }
     cli_print(COLOUR_BOLD, "\n%zu ok, %zu warning%s, %zu failed\n", counts[FINDING_OK],
               counts[FINDING_WARN], counts[FINDING_WARN] == 1 ? "" : "s", counts[FINDING_FAIL]);
 }
 
-bool cmd_check_server(struct server *server, json_t **report)
+/* Takes the check over. */
+static bool deliver(struct check *check, enum finding_level least, json_t **report)
 {
-    struct check *check = check_run(server);
     if (report)
         *report = check ? check_report(check) : NULL;
     else if (check)
-        print_check(check);
+        print_check(check, least);
     if (!check)
         log_error("out of memory");
     bool passed = check && !check->failed;
     check_free(check);
     return passed;
+}
+
+bool cmd_check_server(struct server *server, enum finding_level least, json_t **report)
+{
+    return deliver(check_run(server), least, report);
+}
+
+static bool is_stopped_by_manager(struct server *server)
+{
+    return server->installation ||
+           (server->process && server_unit(server)->owner == INIT_OWNER_UNIT);
+}
+
+/* Flags are for trying a credential out, so they count. */
+static void add_what_a_stop_lacks(struct check *check, const struct invocation *invocation,
+                                  const char *dropped)
+{
+    static const char *const CREDENTIALS[] = {
+        "cacert", "cert", "key", "tls-server-name", "user", "password-file", "token-file"};
+    char flags[ERROR_TEXT_MAX] = "";
+    for (size_t i = 0; i < COUNT_OF(CREDENTIALS); i++)
+        if (options_last(&invocation->sources.flags, CREDENTIALS[i]))
+            text_append(flags, sizeof flags, "%s--%s", flags[0] ? ", " : "", CREDENTIALS[i]);
+    if (dropped[0])
+        check_add(check, "environment", FINDING_OK, NULL,
+                  "a stop gets nothing from this shell, so this check went without %s", dropped);
+    if (flags[0])
+        check_add(check, "flags", FINDING_WARN,
+                  "give the same to `bowout install`, or set it in bowout.conf",
+                  "this check went by %s, which a stop does not get from here", flags);
+}
+
+/* A server that no service manager runs is stopped from a shell like ours. */
+static bool open_as_a_stop(struct invocation *invocation, struct local_servers *local_servers,
+                           char dropped[ERROR_TEXT_MAX], struct error *err)
+{
+    bool managed = false;
+    if (!local_servers_open(&invocation->choice, local_servers, err))
+        return false;
+    for (size_t i = 0; i < local_servers->count; i++)
+        managed |= is_stopped_by_manager(local_servers->servers[i]);
+    if (!managed)
+        return true;
+    local_servers_close(local_servers);
+    return shell_drop_variables(invocation, dropped, err) &&
+           local_servers_open(&invocation->choice, local_servers, err);
 }
 
 /* The shape stays that of one server: the first one's target, and the checks of all. */
@@ -101,7 +150,9 @@ int cmd_check(struct invocation *invocation)
 {
     struct local_servers local_servers;
     struct error err;
-    if (!local_servers_open(&invocation->choice, &local_servers, &err)) {
+    struct init_variables *lent[LOCAL_SERVERS_MAX] = {NULL};
+    char dropped[ERROR_TEXT_MAX] = "";
+    if (!open_as_a_stop(invocation, &local_servers, dropped, &err)) {
         local_servers_close(&local_servers);
         return cli_fail(invocation, &err);
     }
@@ -114,14 +165,21 @@ int cmd_check(struct invocation *invocation)
         json_t *one = NULL;
         if (!as_json && i > 0)
             cli_print(COLOUR_NONE, "\n");
-        passed = cmd_check_server(local_servers.servers[i], as_json ? &one : NULL) && passed;
+        struct server *server = local_servers.servers[i];
+        lent[i] = shell_lend_unit_variables(server);
+        struct check *check = check_run(server);
+        if (check && is_stopped_by_manager(server))
+            add_what_a_stop_lacks(check, invocation, dropped);
+        passed = deliver(check, FINDING_OK, as_json ? &one : NULL) && passed;
         if (all)
-            merge_report(all, one, server_name(local_servers.servers[i]));
+            merge_report(all, one, server_name(server));
         else if (as_json)
             cli_print_json(one);
     }
     if (all)
         cli_print_json(all);
     local_servers_close(&local_servers);
+    for (size_t i = 0; i < COUNT_OF(lent); i++)
+        init_variables_free(lent[i]);
     return passed ? EXIT_DONE : EXIT_FAILED;
 }

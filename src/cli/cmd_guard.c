@@ -5,6 +5,7 @@
 #include "os/console.h"
 #include "os/events.h"
 #include "os/system.h"
+#include "run/history_writer.h"
 #include "run/host.h"
 #include "run/turn_record.h"
 #include "server/ask.h"
@@ -145,16 +146,29 @@ static int await_command(struct os_process *child)
     return os_process_exit_status(child);
 }
 
+static void tell_history(struct host *host, int status, const char *cause)
+{
+    for (size_t i = 0; i < host->local_servers.count; i++) {
+        struct server *server = host->local_servers.servers[i];
+        if (cause) /* which may be a request to stop */
+            server->interruption.stops_seen = os_events_poll();
+        history_writer_command(server, status, cause);
+    }
+}
+
 static int after_command(const struct invocation *invocation, struct host *host, int status)
 {
     const char *program = invocation->child[0];
     bool interrupted = os_events_poll() > 0;
+    if (status == 0 && !interrupted)
+        tell_history(host, status, NULL);
     if (status != 0 || interrupted) {
         if (interrupted)
             set_result(host, EXIT_FAILED, "interrupted", "interrupted while %s ran", program);
         else
             set_result(host, EXIT_FAILED, "command-failed", "%s failed with status %d", program,
                        status);
+        tell_history(host, status, host->outcome.why);
         text_copy(host->outcome.fix, sizeof host->outcome.fix,
                   "keeping the slot, which halts the roll: repeat this command, or mend this "
                   "member and run `bowout resume`");
@@ -192,6 +206,9 @@ static int guard(const struct invocation *invocation, struct host *host)
     else
         child = os_process_spawn(&spawn, &error);
     if (!child) {
+        if (error.kind != ERR_INTERRUPTED)
+            tell_history(host, error.kind == ERR_NOT_FOUND ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN,
+                         error.text);
         host_give_back(host);
         set_result(host, EXIT_FAILED, error_word(error.kind), "%s", error.text);
         int own = cli_finish_host(invocation, host);

@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/cli.h"
 #include "server/ask.h"
@@ -21,6 +22,8 @@ static void fill_entry(const void *context, size_t index, struct table_row *row)
         USER,
         QUEUED,
         DOWN,
+        RESULT,
+        RELEASE,
         SUCCESSOR,
         REASON
     };
@@ -33,6 +36,13 @@ static void fill_entry(const void *context, size_t index, struct table_row *row)
     text_copy(row->cells[USER], ERROR_TEXT_MAX, entry->user);
     show_time(entry->queued_ms, row->cells[QUEUED]);
     show_time(entry->down_ms, row->cells[DOWN]);
+    text_copy(row->cells[RESULT], ERROR_TEXT_MAX, history_result_word(entry->result));
+    row->colours[RESULT] = entry->result == TURN_FAILED  ? COLOUR_RED
+                           : entry->result > TURN_FAILED ? COLOUR_YELLOW
+                                                         : COLOUR_NONE;
+    text_copy(row->cells[RELEASE], ERROR_TEXT_MAX, entry->version_before);
+    if (entry->version_after[0] && !text_equal(entry->version_before, entry->version_after))
+        text_append(row->cells[RELEASE], ERROR_TEXT_MAX, " -> %s", entry->version_after);
     text_copy(row->cells[SUCCESSOR], ERROR_TEXT_MAX, entry->successor);
     outcome_list_steps(entry->skipped, skipped, sizeof skipped);
     text_format(reason, ERROR_TEXT_MAX, "%s%s%s", entry->reason, entry->forced ? " [forced]" : "",
@@ -41,14 +51,17 @@ static void fill_entry(const void *context, size_t index, struct table_row *row)
         text_append(reason, ERROR_TEXT_MAX, " [skipped %s]", skipped);
     if (entry->detail[0])
         text_append(reason, ERROR_TEXT_MAX, " [%s]", entry->detail);
+    if (entry->cause[0] && !text_starts_with(entry->detail, "failed: "))
+        text_append(reason, ERROR_TEXT_MAX, " [%s]", entry->cause);
     row->colours[REASON] =
         entry->forced || entry->killed || skipped[0] ? COLOUR_YELLOW : COLOUR_NONE;
 }
 
 static void print_history(const struct server *server, const struct history *history)
 {
-    static const char *const TITLES[] = {"WHEN", "MEMBER",    "KIND",   "USER", "QUEUED",
-                                         "DOWN", "SUCCESSOR", "REASON", NULL};
+    static const char *const TITLES[] = {"WHEN",      "MEMBER", "KIND",   "USER",
+                                         "QUEUED",    "DOWN",   "RESULT", "VERSION",
+                                         "SUCCESSOR", "REASON", NULL};
     cli_print(COLOUR_BOLD, "%s cluster%s\n", server->backend->ops->name,
               history->count ? "" : ": no turn is recorded");
     if (history->count > 0)
@@ -71,6 +84,20 @@ static json_t *report_history(const struct server *server, const struct history 
                      "unreadable", unreadable, "stale", history->stale);
 }
 
+/* An entry that the cluster could not take at once is stored after later ones. Those of one second
+ * keep their order. */
+static void sort_by_time(struct history *history)
+{
+    struct history_entry *entries = history->entries;
+    for (size_t i = 1; i < history->count; i++) {
+        struct history_entry held = entries[i];
+        size_t at = i;
+        for (; at > 0 && held.at[0] && strcmp(entries[at - 1].at, held.at) > 0; at--)
+            entries[at] = entries[at - 1];
+        entries[at] = held;
+    }
+}
+
 /* Returns the report, which is an outcome after a failure. `status` keeps the first of those. */
 static json_t *show(const struct settings *settings, struct server *server, struct history *history,
                     int *status)
@@ -79,6 +106,7 @@ static json_t *show(const struct settings *settings, struct server *server, stru
     struct outcome outcome;
     server->read_only = true;
     if (server_find_way_in(server, &error) && records_read_history(server, history, &error)) {
+        sort_by_time(history);
         if (!settings->json)
             print_history(server, history);
         return report_history(server, history);

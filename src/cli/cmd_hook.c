@@ -1,12 +1,13 @@
 #include "cli/cli.h"
 #include "daemon/daemon.h"
+#include "daemon/prover.h"
 #include "run/gate.h"
 #include "run/waiter.h"
 
 static bool is_event(const char *word)
 {
-    static const char *const EVENTS[] = {"stop",     "started", "drain",   "restart",
-                                         "shutdown", "wait",    "pre-stop"};
+    static const char *const EVENTS[] = {"stop",     "started", "drain",    "restart",
+                                         "shutdown", "wait",    "pre-stop", "prove"};
     for (size_t i = 0; i < COUNT_OF(EVENTS); i++)
         if (text_equal(word, EVENTS[i]))
             return true;
@@ -24,7 +25,7 @@ int cmd_hook(struct invocation *invocation)
     if (!is_event(event)) {
         error_set(&err, ERR_USAGE,
                   "there is no hook '%s': choose stop, stopped, started, drain, restart, shutdown, "
-                  "wait or pre-stop",
+                  "wait, pre-stop or prove",
                   event);
         return cli_fail(invocation, &err);
     }
@@ -32,6 +33,8 @@ int cmd_hook(struct invocation *invocation)
         log_warning("going on in spite of a bad setting: %s", invocation->config_trouble.text);
     if (text_equal(event, "started"))
         return hook_started(&invocation->choice, &err) ? EXIT_DONE : cli_fail(invocation, &err);
+    if (text_equal(event, "prove"))
+        return prover_run(&invocation->choice, &err) ? EXIT_DONE : cli_fail(invocation, &err);
     if (text_equal(event, "wait"))
         return waiter_run(&invocation->choice);
     if (text_equal(event, "restart"))

@@ -3,13 +3,15 @@
 
 #include "check/check.h"
 #include "cli/cli.h"
+#include "daemon/metrics.h"
+#include "daemon/prover.h"
 #include "init/install.h"
+#include "init/variables.h"
 #include "os/system.h"
 #include "run/registration.h"
 #include "run/site_steps.h"
 #include "run/stop_event.h"
-#include "run/waiter.h"
-#include "server/memory.h"
+#include "server/ask.h"
 #include "server/node.h"
 #include "server/open.h"
 #include "util/log.h"
@@ -28,15 +30,6 @@ struct passed_options {
     char default_texts[INSTALL_DEFAULTS_MAX][64];
     char *default_words[INSTALL_DEFAULTS_MAX + 1];
 };
-
-static bool is_passed_on(const struct option_spec *spec)
-{
-    static const char *const OURS[] = {"json", "quiet", "verbose", "pid", "workdir"};
-    for (size_t i = 0; i < COUNT_OF(OURS); i++)
-        if (text_equal(spec->name, OURS[i]))
-            return false;
-    return !spec->flag_only && (spec->commands & (CMD_HOOK | CMD_RUN | CMD_DAEMON));
-}
 
 /* A repeat keeps what the last install was given, but for what its new mode has no use for. */
 static const char *kept_value(const struct server *server, const struct option_spec *spec)
@@ -80,12 +73,9 @@ static bool collect_options(const struct server *server, struct passed_options *
 {
     const struct sources *sources = server->choice.sources;
     for (const struct option_spec *spec = OPTIONS; spec < OPTIONS + OPTION_COUNT; spec++) {
-        if (!is_passed_on(spec))
+        if (!shell_option_is_installed(spec))
             continue;
         const char *value = options_last(&sources->flags, spec->name);
-        if (!value && options_last(&sources->environment, spec->name))
-            log_warning("%s is not installed: give --%s, or set it in bowout.conf",
-                        settings_origin(&server->settings, spec->name), spec->name);
         if (!value)
             value = kept_value(server, spec);
         if (!value && text_equal(spec->name, "backend"))
@@ -163,21 +153,20 @@ static void print_shown(const struct buffer *shown)
     }
 }
 
-/* Prints the result, or returns it as JSON. */
-static json_t *report(const struct invocation *invocation, const struct buffer *shown, bool changed,
-                      const char *code)
+json_t *cmd_install_report(const struct invocation *invocation, const struct buffer *shown,
+                           bool changed, const char *code)
 {
-    struct outcome outcome = {.code = invocation->settings.dry_run ? "dry-run" : code,
-                              .changed = changed};
-    if (invocation->settings.dry_run)
+    const struct settings *settings = &invocation->settings;
+    struct outcome outcome = {.code = settings->dry_run ? "dry-run" : code, .changed = changed};
+    if (settings->dry_run)
         text_copy(outcome.why, sizeof outcome.why, "dry run: nothing was changed");
     else
         text_format(outcome.why, sizeof outcome.why, "%s: bowout is %s%s", invocation->operands[0],
                     code, changed ? "" : "; nothing had to change");
-    if (!invocation->settings.json) {
-        if (!invocation->settings.quiet || invocation->settings.dry_run) {
-            print_shown(shown);
+    if (!settings->json) {
+        if (!settings->quiet || settings->dry_run) {
             cli_print(COLOUR_BOLD, "%s\n", outcome.why);
+            print_shown(shown);
         }
         return NULL;
     }
@@ -193,58 +182,103 @@ static int fail(const struct invocation *invocation, struct error *err)
     return cli_fail(invocation, err);
 }
 
-/* So that `status` on the other members shows it. A server that is down does so at its start. */
-static void report_installed(struct invocation *invocation)
+/* The server as the units that have just been written will open it. */
+struct installed_server {
+    struct sources sources;
+    struct server *server; /* NULL if memory has run out */
+};
+
+static void open_installed(const struct invocation *invocation, struct installed_server *installed)
 {
-    struct sources fresh = invocation->sources;
     struct server_choice choice = invocation->choice;
-    struct error err;
-    fresh.installed_count = 0;
-    sources_read_installed(&fresh, true);
-    choice.sources = &fresh;
-    struct server *server = server_open(&choice, &err);
-    if (server && server->installation &&
-        !registration_report(server, registration_set_up(server), &err))
-        log_warning("could not tell the cluster that this member is protected: %s", err.text);
-    server_close(server);
-    sources_free_installed(&fresh);
+    struct error ignored;
+    installed->sources = invocation->sources;
+    installed->sources.installed_count = 0;
+    sources_read_installed(&installed->sources, true);
+    choice.sources = &installed->sources;
+    installed->server = server_open(&choice, &ignored);
 }
 
-/* Its options, and so its credentials, were read before its files went. */
-static void report_uninstalled(const struct invocation *invocation, const char *name)
+/* A sidecar, a wrapper and a Windows service are protection only once they run, and say so then. */
+static void report_proof(struct server *server, const struct proof *proof, struct buffer *verdict)
 {
-    struct server_choice choice = invocation->choice;
-    struct error err;
-    const struct installation *was = sources_installation(choice.sources, name);
-    text_copy(choice.unit, sizeof choice.unit, was && was->unit[0] ? was->unit : name);
-    struct server *server = server_open(&choice, &err);
-    bool is_known = server && (server->process || (was && server->state.self.id[0]));
-    if (is_known && !registration_report(server, "", &err) && was)
-        log_warning("could not tell the cluster that this member is no longer protected (%s): "
-                    "repeat this command once the server runs",
-                    err.text);
-    server_close(server);
+    const char *set_up = server->installation ? registration_set_up(server) : NULL;
+    if (server->target.known_client || proof->self.client || !server_has_cluster(server))
+        return;
+    if (proof->result != PROOF_PASSED) {
+        buffer_format(verdict, "It is not yet proven that a stop can take its turn: %s.\n",
+                      proof->cause.text);
+        return;
+    }
+    buffer_append_text(verdict,
+                       "A stop can take its turn: every call that it needs has been tried.\n");
+    if (text_equal(set_up, "hook") || text_equal(set_up, "pod")) {
+        (void)server_ask_ahead(server); /* which finds its local state */
+        prover_report(server, proof);
+        metrics_refresh_textfile(server);
+    }
 }
 
 /* A finding does not fail the install: even a hook that cannot do all still does what it can. */
-static void add_findings(const struct invocation *invocation, bool runs, json_t *object)
+static void add_findings(const struct settings *settings, struct server *server, json_t *object)
 {
-    const struct settings *settings = &invocation->settings;
     json_t *findings = NULL;
-    struct error err;
-    struct server *server = runs ? server_open(&invocation->choice, &err) : NULL;
-    if (!server) {
-        log_info("run `bowout check` when the server is running");
-        return;
-    }
     if (!settings->json && !settings->quiet)
         cli_print(COLOUR_NONE, "\n");
-    if (!cmd_check_server(server, settings->json || settings->quiet ? &findings : NULL))
+    if (!cmd_check_server(server, FINDING_OK, settings->json || settings->quiet ? &findings : NULL))
         log_warning("`bowout check` finds a problem: a stop may not be safe until it is mended");
-    server_close(server);
     if (object && findings)
         json_object_update_missing(object, findings);
     json_decref(findings);
+}
+
+/* `proof` is NULL if the server does not run. */
+static void report_installed(const struct invocation *invocation, const struct proof *proof,
+                             const struct buffer *shown, bool changed)
+{
+    const struct settings *settings = &invocation->settings;
+    struct installed_server installed;
+    struct buffer all = {.limit = SHOWN_MAX};
+    open_installed(invocation, &installed);
+    struct server *server = proof ? installed.server : NULL;
+    if (server && !settings->dry_run)
+        report_proof(server, proof, &all);
+    buffer_append_text(&all, buffer_text(shown));
+    json_t *object = cmd_install_report(invocation, &all, changed, "installed");
+    struct init_variables *lent = server ? shell_lend_unit_variables(server) : NULL;
+    if (server)
+        add_findings(settings, server, object);
+    else
+        log_info("run `bowout check` when the server is running");
+    if (settings->json)
+        cli_print_json(object);
+    server_close(installed.server);
+    init_variables_free(lent);
+    sources_free_installed(&installed.sources);
+    buffer_free(&all);
+}
+
+/* With the findings that have the fix. */
+static int refuse_unproven(const struct invocation *invocation, struct server *server,
+                           const struct proof *proof)
+{
+    const struct settings *settings = &invocation->settings;
+    struct outcome outcome = {.exit_code = EXIT_REFUSED, .code = error_word(ERR_REFUSED)};
+    json_t *findings = NULL;
+    text_format(outcome.why, sizeof outcome.why,
+                "nothing was installed, since a stop could never take its turn: %s",
+                proof->cause.text);
+    text_copy(outcome.fix, sizeof outcome.fix, "`bowout check` prints the fix");
+    run_log_outcome(&outcome);
+    if (!settings->quiet || settings->json)
+        cmd_check_server(server, FINDING_FAIL, settings->json ? &findings : NULL);
+    if (settings->json) {
+        json_t *object = report_outcome(&outcome);
+        json_object_update_missing(object, findings);
+        json_decref(findings);
+        cli_print_json(object);
+    }
+    return EXIT_REFUSED;
 }
 
 /* So that one playbook serves all of a cluster's nodes. */
@@ -257,15 +291,21 @@ static int report_no_pod(const struct invocation *invocation)
     return cli_finish(invocation, &outcome);
 }
 
-/* A mistake in the request is reported before a refusal. */
+/* A mistake in the request is reported before a refusal. A failed proof is left to the caller. */
 static bool install_if_of_use(struct server *server, struct install_request *install,
-                              struct buffer *shown, bool *changed, struct error *err)
+                              struct proof *proof, struct buffer *shown, bool *changed,
+                              struct error *err)
 {
     struct error refusal;
     bool of_use = install->command || install->for_pod || coverage_check(server, &refusal);
+    server->read_only = true;
     if (of_use && server->process && !install->command)
-        of_use = check_could_prove(server, &refusal);
-    install->dry_run |= !of_use;
+        proof_make(server, proof);
+    if (proof->cause.kind == ERR_INTERRUPTED) {
+        of_use = false;
+        refusal = proof->cause;
+    }
+    install->dry_run |= !of_use || proof->result == PROOF_FAILED;
     if (!install_apply(install, shown, changed, err))
         return false;
     if (!of_use)
@@ -273,15 +313,30 @@ static bool install_if_of_use(struct server *server, struct install_request *ins
     return of_use;
 }
 
-int cmd_install(struct invocation *invocation)
+static bool leave_shell(struct invocation *invocation, struct error *err)
+{
+    const struct sources *sources = &invocation->sources;
+    char dropped[ERROR_TEXT_MAX];
+    for (size_t i = 0; i < sources->environment.count; i++) {
+        const struct option_value *it = &sources->environment.items[i];
+        if (shell_option_is_installed(it->spec) && !options_last(&sources->flags, it->spec->name))
+            log_warning("%s is not installed: give --%s, or set it in bowout.conf", it->origin,
+                        it->spec->name);
+    }
+    if (!shell_drop_variables(invocation, dropped, err))
+        return false;
+    if (dropped[0])
+        log_info("going without %s, since a stop gets nothing from this shell", dropped);
+    return true;
+}
+
+static int install_server(const struct invocation *invocation, struct server *server)
 {
     struct passed_options passed = {0};
     struct buffer shown = {.limit = SHOWN_MAX};
+    struct proof proof = {0};
     struct error err;
     bool changed = false;
-    struct server *server = server_open(&invocation->choice, &err);
-    if (!server)
-        return fail(invocation, &err);
     const struct settings *settings = &server->settings;
     const char *name = invocation->operands[0];
     if (options_last(&invocation->sources.flags, "force"))
@@ -289,10 +344,8 @@ int cmd_install(struct invocation *invocation)
     const struct node_kind *node = node_kind(name);
     bool has_pod = false;
     bool suits = !node || node_has_pod(server, node, &has_pod, &err);
-    if (node && !(suits && has_pod)) {
-        server_close(server);
+    if (node && !(suits && has_pod))
         return suits ? report_no_pod(invocation) : fail(invocation, &err);
-    }
     struct settings installed = *settings;
     bool ok = site_steps_check(settings, &err) && collect_options(server, &passed, &err) &&
               choose_defaults(server, name, &passed, &installed, &err);
@@ -312,67 +365,34 @@ int cmd_install(struct invocation *invocation)
         .follows_signal = !installed.policy || text_equal(installed.policy, "auto"),
         .for_pod = has_pod,
         .dry_run = settings->dry_run,
+        .shows_files = settings->dry_run || settings->verbose || settings->json,
     };
-    ok = ok && install_if_of_use(server, &install, &shown, &changed, &err);
-    if (ok) {
+    ok = ok && install_if_of_use(server, &install, &proof, &shown, &changed, &err);
+    int status = ok ? EXIT_DONE : fail(invocation, &err);
+    if (ok && proof.result == PROOF_FAILED) {
+        status = refuse_unproven(invocation, server, &proof);
+    } else if (ok) {
         note_new_default(server, &passed, &shown);
-        json_t *object = report(invocation, &shown, changed, "installed");
-        if (server->process && !settings->dry_run)
-            report_installed(invocation);
-        add_findings(invocation, server->process && !invocation->child, object);
-        if (settings->json)
-            cli_print_json(object);
+        report_installed(invocation, server->process && !invocation->child ? &proof : NULL, &shown,
+                         changed);
     }
-    server_close(server);
     for (size_t i = 0; i < passed.count; i++)
         free(passed.words[i]);
     options_free(&passed.defaults);
     buffer_free(&shown);
-    return ok ? EXIT_DONE : fail(invocation, &err);
+    return status;
 }
 
-/* A wait that went on without this server's protection could take it down out of turn. */
-static bool call_wait_off(const struct invocation *invocation, bool *changed, struct error *err)
+int cmd_install(struct invocation *invocation)
 {
-    const struct settings *settings = &invocation->settings;
-    struct turn_record waiting;
-    char user[USER_NAME_MAX];
-    os_user_name(user, sizeof user);
-    if (!sources_installation(&invocation->sources, invocation->operands[0]) ||
-        !waiter_cancel(user, true, &waiting, err) || waiting.ask_count == 0)
-        return true;
-    for (size_t i = 0; i < waiting.ask_count; i++)
-        log_warning("%s waits for its turn, and %s called off: ask for it again if it is still "
-                    "wanted",
-                    ask_title(&waiting.asks[i]).text, settings->dry_run ? "would be" : "is now");
-    *changed = !settings->dry_run;
-    return settings->dry_run || (waiter_cancel(user, false, &waiting, err) &&
-                                 waiter_await_cancel(os_clock_ms() + settings->timeout_ms, err));
-}
-
-int cmd_uninstall(struct invocation *invocation)
-{
-    struct buffer shown = {.limit = SHOWN_MAX};
     struct error err;
-    bool changed = false;
-    const char *name = invocation->operands[0];
-    bool dry_run = invocation->settings.dry_run;
-    bool called_off = false;
-    bool ok = call_wait_off(invocation, &called_off, &err) &&
-              install_remove(name, dry_run, &shown, &changed, &err);
-    changed |= called_off;
-    if (ok && !dry_run)
-        report_uninstalled(invocation, name);
-    /* With no service manager there is nothing installed, but a server may be remembered. */
-    if ((ok || err.kind == ERR_UNSUPPORTED) && memory_forget(&invocation->settings, name) > 0) {
-        buffer_format(&shown, "%s that this host has %s\n", dry_run ? "Would forget" : "Forgot",
-                      name);
-        changed |= !dry_run;
-        ok = true;
-    }
-    json_t *object = ok ? report(invocation, &shown, changed, "uninstalled") : NULL;
-    if (ok && invocation->settings.json)
-        cli_print_json(object);
-    buffer_free(&shown);
-    return ok ? EXIT_DONE : fail(invocation, &err);
+    struct server *server =
+        leave_shell(invocation, &err) ? server_open(&invocation->choice, &err) : NULL;
+    if (!server)
+        return fail(invocation, &err);
+    struct init_variables *lent = shell_lend_unit_variables(server);
+    int status = install_server(invocation, server);
+    server_close(server);
+    init_variables_free(lent);
+    return status;
 }

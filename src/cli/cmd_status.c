@@ -67,9 +67,11 @@ static void fill_protection(const void *context, size_t index, struct table_row 
     const struct member *member = &status->view.members[index];
     const struct protection_entry *entry = status_protection(status, member);
     char since[CALENDAR_TEXT_MAX];
+    char why[ERROR_TEXT_MAX];
+    bool is_protected = status_is_protected(status, member, why);
     fill_name(status, member, row->cells[NAME]);
-    text_copy(row->cells[PROTECTED], ERROR_TEXT_MAX, entry->set_up[0] ? "yes" : "no");
-    row->colours[PROTECTED] = entry->set_up[0] ? COLOUR_GREEN : COLOUR_YELLOW;
+    text_copy(row->cells[PROTECTED], ERROR_TEXT_MAX, is_protected ? "yes" : "no");
+    row->colours[PROTECTED] = is_protected ? COLOUR_GREEN : COLOUR_YELLOW;
     text_copy(row->cells[SET_UP], ERROR_TEXT_MAX, entry->set_up);
     text_copy(row->cells[BOWOUT], ERROR_TEXT_MAX, entry->version);
     if (entry->confirmed)
@@ -105,6 +107,32 @@ static void print_line(enum colour colour, const char *label, const char *text)
     cli_print(COLOUR_NONE, "%s\n", line);
 }
 
+/* Where nothing is set up, the table says enough. */
+static void print_unprotected(const struct status *status)
+{
+    for (size_t i = 0; status->protection_known && i < status->view.count; i++) {
+        const struct member *member = &status->view.members[i];
+        char why[ERROR_TEXT_MAX];
+        char text[ERROR_TEXT_MAX];
+        if (status_is_protected(status, member, why) ||
+            !status_protection(status, member)->set_up[0])
+            continue;
+        text_format(text, sizeof text, "%s: %s", member->name, why);
+        print_line(COLOUR_YELLOW, "not protected: ", text);
+    }
+}
+
+static void print_roll(const struct roll *roll)
+{
+    char text[ERROR_TEXT_MAX];
+    if (!roll->under_way)
+        return;
+    roll_describe(roll, text, sizeof text);
+    print_line(COLOUR_NONE, "roll: ", text);
+    if (roll->halted[0])
+        print_line(COLOUR_RED, "halted: ", roll->halted);
+}
+
 static void print_status(const struct status *status)
 {
     char text[ERROR_TEXT_MAX];
@@ -117,6 +145,8 @@ static void print_status(const struct status *status)
     if (status->slot_known && status->slot.state != SLOT_FREE)
         slot_describe(&status->slot, text, sizeof text);
     print_line(COLOUR_NONE, "\nslot: ", text);
+    print_roll(&status->roll);
+    print_unprotected(status);
     for (size_t i = 0; i < status->warning_count; i++)
         print_line(COLOUR_YELLOW, "warning: ", status->warnings[i]);
     text_format(text, sizeof text, ", because %s", status->why);
@@ -162,6 +192,14 @@ static void print_json(const struct local_servers *local_servers, const struct r
     for (size_t i = local_servers->count; i-- > 0;)
         if (readings[i].waiting.writer.pid)
             json_object_set_new(json, "waiting", hold_note_report(&readings[i].waiting));
+    const struct roll *roll = NULL;
+    for (size_t i = 0; i < local_servers->count; i++) {
+        const struct roll *own = &readings[i].status.roll;
+        if (readings[i].ok && own->under_way && (!roll || (own->halted[0] && !roll->halted[0])))
+            roll = own;
+    }
+    if (roll)
+        json_object_set_new(json, "roll", roll_report(roll));
     for (size_t i = 0; local_servers->count > 1 && i < local_servers->count; i++)
         cli_add_server_json(json, server_name(local_servers->servers[i]),
                             reading_json(&readings[i]));
@@ -209,11 +247,8 @@ static int watch(const struct settings *settings, struct local_servers *local_se
             return status;
         while (os_events_poll() == 0 && os_clock_ms() < next)
             os_events_wait(next);
-        for (size_t i = 0; i < local_servers->count; i++) {
-            struct server *server = local_servers->servers[i];
-            if (server->process ? !os_process_running(server->process) : server_is_vacant(server))
-                server_follow(server);
-        }
+        for (size_t i = 0; i < local_servers->count; i++)
+            status_follow(local_servers->servers[i], readings[i].ok ? &readings[i].status : NULL);
     }
     return EXIT_DONE;
 }

@@ -12,7 +12,8 @@ const struct command COMMANDS[] = {
         .summary = "Show the members, the slot, and whether this one is safe to stop",
         .description =
             "Shows each member's role, health, lag and version, whether bowout protects it, "
-            "who owns the slot, and whether this member is safe to stop. It writes nothing, so it "
+            "who owns the slot, how far a roll has come, and whether this member is safe to stop. "
+            "It writes nothing, so it "
             "is advice, not proof. Exits 0 whenever it can report.",
         .examples = "bowout status\n"
                     "bowout status --json | jq .safe_to_stop",
@@ -25,11 +26,28 @@ const struct command COMMANDS[] = {
         .bit = CMD_STATUS,
     },
     {
+        .name = "wait",
+        .usage = "[--wait DURATION] [OPTIONS]",
+        .summary = "Wait until no member owns or awaits a turn",
+        .description =
+            "Follows a roll from any member, whether its turns come from guard, restarts "
+            "or reboots. Exits 0 once no member owns or awaits a turn. Exits 3, with the "
+            "cause, if the roll has halted or the time is up. It writes nothing.",
+        .examples = "bowout wait\n"
+                    "bowout wait --wait 2h --json | jq .roll",
+        .options = {{.name = "wait", .fallback = "30m", .help = "How long to wait for the roll."},
+                    {.name = "server"},
+                    {.name = "json"}},
+        .run = cmd_wait,
+        .bit = CMD_WAIT,
+    },
+    {
         .name = "history",
         .usage = "[OPTIONS]",
         .summary = "Show the cluster's last 100 turns",
         .description = "Shows who drained, stopped or restarted which member and why, how long it "
-                       "queued and was down, and what was skipped or forced. Unlocks, evictions, "
+                       "queued and was down, how its turn ended, and what was skipped or forced. "
+                       "Unlocks, evictions, "
                        "freezes and uses of proceed are listed too. It works on any member.",
         .examples = "bowout history\n"
                     "bowout history --json | jq '.turns[] | select(.member == \"n2\")'",
@@ -55,6 +73,7 @@ const struct command COMMANDS[] = {
                     {.name = "to"},
                     {.name = "snapshot"},
                     {.name = "allow-no-return"},
+                    {.name = "ignore-freeze"},
                     {.name = "force", .help = FORCE},
                     {.name = "dry-run"},
                     {.name = "cluster", .help = "Announce that the whole cluster is going down."}},
@@ -66,13 +85,16 @@ const struct command COMMANDS[] = {
         .usage = "[OPTIONS]",
         .summary = "Wait until this member is back, and let the next one go",
         .description =
-            "Waits until this member is a caught-up voter, clears what drain set, and frees its "
+            "Waits until this member is back: a caught-up voter that serves, and that its peers "
+            "can dial. If its program or configuration has changed, it must stay so for --settle. "
+            "Then it clears what drain set, and frees its "
             "slot. It also calls off an announced shutdown, and promotes a member that join added.",
         .examples = "bowout resume\n"
                     "bowout resume --wait 15m",
         .options = {{.name = "wait",
                      .fallback = "5m",
                      .help = "How long to wait for the member to be back."},
+                    {.name = "settle"},
                     {.name = "after-start"},
                     {.name = "force", .help = "End the turn although --after-start fails."},
                     {.name = "dry-run"}},
@@ -133,6 +155,8 @@ const struct command COMMANDS[] = {
                     {.name = "reason"},
                     {.name = "no-resume",
                      .help = "Keep the slot after the command, as for one that reboots."},
+                    {.name = "settle"},
+                    {.name = "ignore-freeze"},
                     {.name = "before-stop"},
                     {.name = "after-start"},
                     {.name = "force", .help = FORCE},
@@ -184,14 +208,16 @@ const struct command COMMANDS[] = {
     },
     {
         .name = "hook",
-        .usage = "stop|stopped|started|drain|restart|shutdown|wait|pre-stop [OPTIONS]",
+        .usage = "stop|stopped|started|drain|restart|shutdown|wait|pre-stop|prove [OPTIONS]",
         .summary = "Entry points for systemd units and init scripts",
-        .description = "hook stop takes a stop event: it does all that it can within its time, "
-                       "says what it skipped, and stops the server. hook stopped tells a requested "
-                       "stop from a crash. hook started runs the automatic resume. hook drain "
-                       "takes the turn before a unit's own stop commands. hook restart and "
-                       "hook shutdown come before any unit stops, and ask hook wait for the "
-                       "host's turn. hook pre-stop takes that when a pod's preStop hook calls.",
+        .description =
+            "hook stop takes a stop event: it does all that it can within its time, "
+            "says what it skipped, and stops the server. hook stopped tells a requested "
+            "stop from a crash. hook started runs the automatic resume. hook drain "
+            "takes the turn before a unit's own stop commands. hook restart and "
+            "hook shutdown come before any unit stops, and ask hook wait for the "
+            "host's turn. hook pre-stop takes that when a pod's preStop hook calls. hook prove "
+            "repeats the proof that a member is protected, and writes its textfile.",
         .examples = "bowout hook stop --pidfile /run/consul.pid\n"
                     "bowout hook started --pidfile /run/consul.pid &",
         .options = {{.name = "pidfile"},
@@ -210,7 +236,9 @@ const struct command COMMANDS[] = {
         .usage = "[OPTIONS]",
         .summary = "Find out today what would fail at shutdown",
         .description = "Shows what was discovered and from where, tries everything that a stop "
-                       "will need, and prints the fix for each problem. It changes nothing that "
+                       "will need, and prints the fix for each problem. For a server that a "
+                       "service manager runs, it goes without the variables of this shell, as a "
+                       "stop does. It changes nothing that "
                        "lasts. Exits 1 if any check fails.",
         .examples = "bowout check\n"
                     "bowout check --policy leave --token-file /etc/bowout.token",
@@ -225,7 +253,8 @@ const struct command COMMANDS[] = {
         .summary = "Wire bowout into a systemd unit, or create a Windows service",
         .description =
             "Wires bowout into the systemd unit NAME, so that a plain stop, restart or reboot is "
-            "safe. It shows what it writes, does not restart the server, and is safe to repeat. "
+            "safe. It exits 3, and changes nothing, if the server runs and a stop could never take "
+            "its turn. It does not restart the server, and is safe to repeat. "
             "Every command sees the options that it is given, and a repeat keeps them. "
             "With kubelet or rke2-server as NAME, it makes a reboot wait for etcd's pod.\n\n"
             "On Windows it creates the service NAME, which wraps SERVER or, without one, drains "
@@ -236,6 +265,7 @@ const struct command COMMANDS[] = {
                     {.name = "wait", .fallback = "5m", .help = QUEUE},
                     {.name = "hold", .fallback = "forever", .help = HOLD},
                     {.name = "reboot-hold", .fallback = "forever"},
+                    {.name = "settle"},
                     {.name = "dry-run"}},
         .run = cmd_install,
         .bit = CMD_INSTALL,
@@ -250,8 +280,9 @@ const struct command COMMANDS[] = {
         .description = "Restores the systemd unit NAME exactly, or removes the Windows service "
                        "NAME. It also makes this host forget the server NAME, so that one that is "
                        "gone for good is no longer reported as down.",
-        .examples = "bowout uninstall consul",
-        .options = {{.name = "dry-run"}},
+        .examples = "bowout uninstall consul\n"
+                    "bowout uninstall consul --purge",
+        .options = {{.name = "purge"}, {.name = "dry-run"}},
         .run = cmd_uninstall,
         .bit = CMD_UNINSTALL,
         .min_operands = 1,

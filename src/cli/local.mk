@@ -14,10 +14,13 @@ src_libbowout_a_SOURCES += \
 	%D%/cmd_run.c \
 	%D%/cmd_status.c \
 	%D%/cmd_stop.c \
+	%D%/cmd_uninstall.c \
+	%D%/cmd_wait.c \
 	%D%/commands.c \
 	%D%/help.c \
 	%D%/output.c \
-	%D%/parse.c
+	%D%/parse.c \
+	%D%/shell.c
 
 bin_PROGRAMS += src/bowout
 src_bowout_SOURCES = %D%/main.c

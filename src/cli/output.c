@@ -131,7 +131,9 @@ void cli_write_textfiles(const struct local_servers *local_servers)
 int cli_finish_host(const struct invocation *invocation, const struct host *host)
 {
     const struct local_servers *local_servers = &host->local_servers;
-    cli_write_textfiles(local_servers);
+    for (size_t i = 0; i < local_servers->count; i++)
+        if (!local_servers->servers[i]->settings.dry_run)
+            metrics_refresh_textfile(local_servers->servers[i]);
     run_log_outcome(&host->outcome);
     if (invocation->settings.json) {
         json_t *json = report_outcome(&host->outcome);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/prover.h"
 #include "os/events.h"
 #include "os/system.h"
 #include "run/run.h"
@@ -66,6 +67,7 @@ void daemon_expect(struct daemon *daemon, struct os_process *process)
     daemon->process = process;
     daemon->trusted = process != NULL;
     daemon->step_down_at = 0;
+    daemon->prove_at = os_clock_ms() + SECONDS(PROOF_EVERY_S);
     daemon->seek_at = os_clock_ms() + SEEK_RESTART_MS;
     if (text_equal(daemon->settings.backend, "none")) {
         board_set_activity(daemon->board, ACTIVITY_IDLE);
@@ -176,6 +178,22 @@ static struct server *reach_server(struct daemon *daemon)
     return server;
 }
 
+/* By the very process that will take the stop event, or for a hook by its companion. */
+static void prove(struct daemon *daemon)
+{
+    struct error ignored;
+    struct server *server = daemon_find_server(daemon, &ignored);
+    enum proof_result result = PROOF_UNDECIDED;
+    if (server) {
+        server->interruption =
+            (struct interruption){.cancelled = cancel_automatic_resume, .context = daemon};
+        result = prover_prove(server);
+    }
+    server_close(server);
+    daemon_forget_view(daemon);
+    daemon->prove_at = os_clock_ms() + SECONDS(PROOF_EVERY_S) / (result == PROOF_UNDECIDED ? 4 : 1);
+}
+
 static void resume_automatically(struct daemon *daemon)
 {
     struct server *server = reach_server(daemon);
@@ -193,6 +211,8 @@ static void resume_automatically(struct daemon *daemon)
         resume_later(daemon, outcome.why, false);
     }
     settle(daemon);
+    if (outcome.exit_code == EXIT_DONE)
+        prove(daemon);
 }
 
 static void drain(struct server *server, const struct job *job, struct outcome *outcome)
@@ -350,6 +370,8 @@ static void tend(struct daemon *daemon)
         daemon_expect(daemon, NULL);
     else if (drained && os_clock_ms() >= daemon->step_down_at && leads_while_drained(daemon))
         step_down(daemon);
+    else if (os_clock_ms() >= daemon->prove_at)
+        prove(daemon);
     os_heap_trim();
     daemon->tend_at = os_clock_ms() + (drained ? TEND_DRAINED_MS : TEND_IDLE_MS);
 }

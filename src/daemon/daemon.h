@@ -29,6 +29,7 @@ struct daemon {
     int64_t tend_at;
     int64_t seek_at; /* without its process: when to see whether the server has restarted */
     int64_t step_down_at;
+    int64_t prove_at;
 
     /* Of daemon_look.c. */
     struct server *watcher; /* only reads; kept open so that a look needs no discovery */

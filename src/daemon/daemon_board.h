@@ -38,6 +38,7 @@ struct daemon_report {
     struct status status;
     struct error trouble;
     struct local_state state;
+    char proof_problem[ERROR_TEXT_MAX];
     struct hold_note waiting; /* our own stop event, or a hook's */
 };
 

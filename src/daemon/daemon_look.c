@@ -1,8 +1,9 @@
-/* The cluster is asked only when somebody wants to know, so an idle daemon makes no call. */
+/* The cluster is looked at only when somebody wants to know. */
 #include "daemon/daemon.h"
 
 #include <time.h>
 
+#include "check/proof.h"
 #include "os/system.h"
 #include "server/ask.h"
 #include "util/duration.h"
@@ -90,6 +91,7 @@ void daemon_look(struct daemon *daemon, int64_t cache_ms)
     if (os_clock_ms() >= daemon->fresh_until)
         sight(daemon, cache_ms);
     hold_note_find(&daemon->store, report->state.self.id, daemon->endpoint, &report->waiting);
+    proof_read_note(&daemon->store, report->proof_problem);
     board_publish(daemon->board, report);
     board_answer_looks(daemon->board, looks);
     if (os_clock_ms() < daemon->textfile_at || daemon_must_end(daemon))
@@ -107,6 +109,7 @@ void daemon_metrics_source(const struct daemon_report *report, int64_t age_ms,
     *source = (struct metrics_source){
         .state = &report->state,
         .waiting = &report->waiting,
+        .proof_problem = report->proof_problem,
         .status = report->sighting == SIGHTING_STATUS ? &report->status : NULL,
         .unreachable = report->sighting == SIGHTING_FAILED,
         .status_age_ms = age_ms,

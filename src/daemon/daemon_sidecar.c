@@ -67,7 +67,7 @@ static void exit_without_drain(struct daemon *daemon)
     log_info("exiting without a drain: the server is not being stopped");
     if (server && text_equal(registration_set_up(server), "sidecar")) {
         server->interruption.stops_seen = os_events_poll();
-        if (!registration_report(server, "", &err))
+        if (!registration_withdraw(server, &err))
             log_debug("could not report that it is unprotected: %s", err.text);
     }
     server_close(server);

@@ -10,6 +10,7 @@ src_libbowout_a_SOURCES += \
 	%D%/daemon_sidecar.c \
 	%D%/hook.c \
 	%D%/metrics.c %D%/metrics.h \
+	%D%/prover.c %D%/prover.h \
 	%D%/supervise.c
 
 UNIT_TESTS += tests/unit/test_api

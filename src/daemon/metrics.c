@@ -7,6 +7,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "check/proof.h"
 #include "util/calendar.h"
 #include "util/log.h"
 
@@ -150,18 +151,40 @@ static void render_cluster(struct page *page, const struct status *status)
 
 static void render_protection(struct page *page, const struct status *status)
 {
+    char why[ERROR_TEXT_MAX];
     if (status->view.count == 0)
         return;
     gauge(page, "protection_known", "Whether the record of who is protected could be read.",
           status->protection_known);
     if (!status->protection_known)
         return;
-    family(page, "member_protected", "gauge", "Whether bowout is set up for that member.");
+    family(page, "member_protected", "gauge", "Whether that member has recently passed its proof.");
     for (size_t i = 0; i < status->view.count; i++) {
         const struct member *member = &status->view.members[i];
         sample(page, (const char *[]){"member", member->name, "id", member->id, NULL},
-               status_protection(status, member)->set_up[0] != '\0');
+               status_is_protected(status, member, why));
     }
+}
+
+static void render_proof(struct page *page, const char *problem)
+{
+    gauge(page, "proof_failed", "Whether this host's last proof has failed.", text_is_set(problem));
+    if (!text_is_set(problem))
+        return;
+    family(page, "proof_failed_info", "gauge", "Why it has.");
+    sample(page, (const char *[]){"why", problem, NULL}, 1);
+}
+
+static void render_roll(struct page *page, const struct roll *roll)
+{
+    gauge(page, "roll_members", "Members in the roll that is under way; 0 if there is none.",
+          roll->total);
+    gauge(page, "roll_done_members", "Those of them that have had their turn.", roll->done);
+    gauge(page, "roll_halted", "Whether that roll has halted.", roll->halted[0] != '\0');
+    if (!roll->halted[0])
+        return;
+    family(page, "roll_halted_info", "gauge", "Why it has.");
+    sample(page, (const char *[]){"cause", roll->halted, NULL}, 1);
 }
 
 static void render_freeze(struct page *page, const struct slot *slot)
@@ -205,8 +228,10 @@ bool metrics_render(const struct metrics_source *source, struct buffer *out)
     sample(&page, (const char *[]){"version", PACKAGE_VERSION, NULL}, 1);
     render_local(&page, source->state);
     render_waiting(&page, source->waiting);
+    render_proof(&page, source->proof_problem);
     if (status || source->unreachable) {
-        gauge(&page, "server_up", "Whether the local server answers bowout.", status != NULL);
+        gauge(&page, "server_up", "Whether the local server answers bowout.",
+              status && status->answers);
         gauge(&page, "status_timestamp_seconds", "When the server was asked.",
               (uint64_t)(source->now - source->status_age_ms / 1000));
     }
@@ -214,8 +239,10 @@ bool metrics_render(const struct metrics_source *source, struct buffer *out)
         render_cluster(&page, status);
         render_protection(&page, status);
     }
-    if (status && status->slot_known)
+    if (status && status->slot_known) {
         render_slot(&page, &status->slot);
+        render_roll(&page, &status->roll);
+    }
     return !out->failed;
 }
 
@@ -223,6 +250,8 @@ void metrics_write_file(const char *path, const struct metrics_source *source)
 {
     struct buffer text = {.limit = METRICS_TEXT_MAX};
     struct error err;
+    gauge(&(struct page){.source = source, .out = &text}, "textfile_timestamp_seconds",
+          "When this file was written.", (uint64_t)source->now);
     if (!metrics_render(source, &text))
         log_warning("cannot write the metrics to %s: out of memory", path);
     else if (!os_file_write(path, text.data, text.length, 0644, &err))
@@ -230,36 +259,56 @@ void metrics_write_file(const char *path, const struct metrics_source *source)
     buffer_free(&text);
 }
 
-static void write_textfile(struct server *server, const struct status *status,
+/* `asked` is whether we tried for a `status`. */
+static void write_textfile(struct server *server, const struct status *status, bool asked,
                            const struct hold_note *waiting)
 {
+    char problem[ERROR_TEXT_MAX];
+    struct hold_note found;
+    if (!server->settings.textfile)
+        return;
+    if (!waiting)
+        hold_note_of(server, &found);
+    proof_read_note(&server->store, problem);
     /* The label keeps apart the files of several servers, which one exporter merges. */
     struct metrics_source source = {.state = &server->state,
-                                    .waiting = waiting,
+                                    .waiting = waiting ? waiting : &found,
+                                    .proof_problem = problem,
                                     .status = status,
+                                    .unreachable = asked && !status,
                                     .now = (int64_t)time(NULL),
                                     .endpoint = server->target.endpoint.url};
     if (!source.endpoint[0])
         source.endpoint = NULL;
-    if (server->settings.textfile)
-        metrics_write_file(server->settings.textfile, &source);
+    metrics_write_file(server->settings.textfile, &source);
+}
+
+static void look_and_write(struct server *server, const struct hold_note *waiting)
+{
+    struct error ignored;
+    struct status *status =
+        server->settings.textfile && server_has_cluster(server) ? malloc(sizeof *status) : NULL;
+    write_textfile(server, status && status_gather(server, status, &ignored) ? status : NULL,
+                   status != NULL, waiting);
+    free(status);
 }
 
 void metrics_write_textfile(struct server *server, const struct status *status)
 {
-    struct hold_note waiting;
-    if (!server->settings.textfile)
-        return;
-    hold_note_of(server, &waiting);
-    write_textfile(server, status, &waiting);
+    write_textfile(server, status, false, NULL);
+}
+
+void metrics_refresh_textfile(struct server *server)
+{
+    look_and_write(server, NULL);
 }
 
 void metrics_on_wait(void *unused, struct server *server, const struct hold_note *note,
                      bool may_call)
 {
-    struct error ignored;
     (void)unused;
-    struct status *status = may_call && server->settings.textfile ? malloc(sizeof *status) : NULL;
-    write_textfile(server, status && status_gather(server, status, &ignored) ? status : NULL, note);
-    free(status);
+    if (may_call)
+        look_and_write(server, note);
+    else
+        write_textfile(server, NULL, false, note);
 }

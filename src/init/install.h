@@ -9,6 +9,9 @@
 #define INSTALL_POD_HOOK_HOST "127.0.0.1"
 #define INSTALL_POD_HOOK_PORT "2378"
 
+/* How often a member's proof is repeated. */
+#define INSTALL_PROOF_EVERY_S 120
+
 #define INSTALL_DEFAULTS_MAX 3
 
 struct install_request {
@@ -27,10 +30,14 @@ struct install_request {
     bool follows_signal;  /* the policy is `auto`: whether it leaves is up to that signal */
     bool for_pod;         /* the unit runs the kubelet, and the server is a static pod */
     bool dry_run;
+    bool shows_files; /* their text, and not only their paths */
 };
 
 /* How long the unit gives its server to exit, where this set-up takes that over; else 0. */
 int64_t install_patience_ms(const char *name, const char *mode);
+
+/* False if the sandbox of the unit whose process this is hides that path from it. */
+bool install_sandbox_shows(long pid, const char *path);
 
 /* Both add to `shown`, for the operator, what they write or remove, and set `changed`. A failure
  * leaves nothing half made. Both are safe to repeat, and neither restarts the server. */
@@ -64,6 +71,7 @@ struct install_gate {
     bool stale;    /* the unit's own stop commands have changed since the install */
     bool exists;
     bool active;
+    bool proves;        /* the timer of the proofs is active */
     bool puts_off;      /* a reboot, and the unit's restart, wait outside the manager's queue */
     bool could_put_off; /* the manager is new enough for that */
 };

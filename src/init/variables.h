@@ -25,4 +25,8 @@ const char *init_variables_get(const struct init_variables *variables, const cha
  * such a copy, which must not hide a later change of the unit's file. */
 const char *init_variables_get_own(const struct init_variables *variables, const char *name);
 
+/* Takes a variable out of our own environment, since no unit would inherit it from us. Returns
+ * whether it was set. On Windows, whose services share the machine's variables, it does nothing. */
+bool init_variables_drop_own(const char *name);
+
 #endif

@@ -10,6 +10,12 @@
 struct history_writer {
     bool loaded; /* and so to be kept in the local state at the end of the run */
     bool told_turn;
+    bool has_waited;
+    /* Of a resume: what keeps its member from being back. */
+    bool told_halt;
+    char trouble[ERROR_TEXT_MAX];
+    int64_t trouble_since;
+    int64_t unchanged_since;
     struct local_history local_history;
 };
 
@@ -19,6 +25,12 @@ void history_writer_proceed(struct history_writer *writer, struct server *server
 
 /* A restart or reboot that waited has been called off. `user` is "" if that is not known. */
 void history_writer_cancel(struct server *server, const char *user, const char *what);
+
+/* The member's turn, if it has one, has failed. It stays open, and so the roll halts. */
+void history_writer_fail(struct server *server, const char *cause);
+
+/* The command of a `guard` has ended. `cause` is NULL if it has succeeded. */
+void history_writer_command(struct server *server, int exit_status, const char *cause);
 
 void history_writer_observe(struct history_writer *writer, struct server *server,
                             const struct event *event);

@@ -2,6 +2,9 @@
 
 #include "run/registration.h"
 
+#include <string.h>
+
+#include "os/system.h"
 #include "server/ask.h"
 #include "server/node.h"
 #include "server/records.h"
@@ -16,8 +19,13 @@
 
 struct news {
     const char *id;
-    const char *text; /* the set-up, or the occasion of the wait */
+    const char *text; /* the set-up, the occasion of the wait, or the phase */
+    const char *why;
+    const char *epoch;
     int64_t since;
+    const char *problem;
+    bool spares_store;
+    struct protection_entry *stored; /* is set to the entry as it is written */
     const struct cluster_view *view;
     size_t voters;
 };
@@ -45,17 +53,60 @@ static void set_wait(struct protection *protection, const void *context)
     entry->waiting_since = news->since;
     entry->waiting_until = news->since ? (calendar_now_ms() + LIFE_MS) / 1000 : 0;
     text_copy(entry->occasion, sizeof entry->occasion, news->since ? news->text : "");
+    text_copy_printable(entry->why, sizeof entry->why, news->why);
     raise_size(protection, news);
     protection_prune(protection, &NO_VIEW);
 }
 
-static void set_set_up(struct protection *protection, const void *context)
+/* The rest of a sentence may name a port or a time, and so differ at each proof. */
+static bool is_same_problem(const char *a, const char *b)
+{
+    size_t length = strcspn(a, ":");
+    return length == strcspn(b, ":") && strncmp(a, b, length) == 0;
+}
+
+static void set_proof(struct protection *protection, const void *context)
 {
     const struct news *news = context;
     struct protection_entry *entry = protection_enter(protection, news->id);
-    text_copy(entry->set_up, sizeof entry->set_up, news->text);
-    text_copy(entry->version, sizeof entry->version, news->text[0] ? PACKAGE_VERSION : "");
+    int64_t now = calendar_now_ms() / 1000;
+    bool passed = !news->problem[0];
+    bool repeats = text_equal(entry->set_up, news->text) && entry->proved == passed &&
+                   text_equal(entry->version, PACKAGE_VERSION) &&
+                   is_same_problem(entry->problem, news->problem) && entry->confirmed > 0 &&
+                   entry->confirmed <= now;
+    if (!repeats || !news->spares_store) {
+        text_copy(entry->set_up, sizeof entry->set_up, news->text);
+        text_copy(entry->version, sizeof entry->version, PACKAGE_VERSION);
+        text_copy_printable(entry->problem, sizeof entry->problem, news->problem);
+        entry->proved = passed;
+        entry->confirmed = now;
+    }
+    *news->stored = *entry;
+    raise_size(protection, news);
+    protection_prune(protection, news->view);
+}
+
+static void set_no_set_up(struct protection *protection, const void *context)
+{
+    const char *id = ((const struct news *)context)->id;
+    const struct protection_entry *found = protection_find(protection, id);
+    if (!found || !found->set_up[0])
+        return;
+    struct protection_entry *entry = protection_enter(protection, id);
+    entry->set_up[0] = entry->version[0] = entry->problem[0] = '\0';
+    entry->proved = false;
     entry->confirmed = calendar_now_ms() / 1000;
+}
+
+static void set_phase(struct protection *protection, const void *context)
+{
+    const struct news *news = context;
+    struct protection_entry *entry = protection_enter(protection, news->id);
+    text_copy(entry->phase, sizeof entry->phase, news->text);
+    text_copy(entry->epoch, sizeof entry->epoch, news->epoch);
+    if (!entry->waiting_since)
+        text_copy_printable(entry->why, sizeof entry->why, news->why);
     raise_size(protection, news);
     protection_prune(protection, news->view);
 }
@@ -65,6 +116,7 @@ static void strike_out(struct protection *protection, const void *context)
     struct protection_entry *entry =
         protection_enter(protection, ((const struct news *)context)->id);
     entry->confirmed = entry->waiting_since = 0;
+    entry->phase[0] = '\0';
     protection_prune(protection, &NO_VIEW);
 }
 
@@ -85,25 +137,61 @@ static void tell_wait(struct registration *registration, struct server *server,
 {
     struct news news = {.id = event->self->id,
                         .text = event->request->occasion,
+                        .why = event->next->waiting_for,
                         .since = (event->request->clock_offset_ms + event->began) / 1000,
                         .voters = view_voters(event->view)};
     if (!request_takes_turn(event->request) || records_deadline(server) >= event->wait_end ||
-        event->now < duration_max(registration->renew_at, event->began + WORTH_TELLING_MS))
+        event->now < event->began + WORTH_TELLING_MS ||
+        (event->now < registration->renew_at && is_same_problem(registration->why, news.why)) ||
+        event->now < registration->rest_until)
         return;
     registration->has_told = true;
+    registration->rest_until = event->now + RETRY_MS;
+    text_copy(registration->why, sizeof registration->why, news.why);
     registration->renew_at =
         event->now + (tell(server, event, set_wait, &news) ? RENEW_EVERY_MS : RETRY_MS);
 }
 
-/* A resume confirms the set-up, and the size at which it has found the cluster. */
-static void confirm(struct server *server, const struct event *event)
+/* A member that is back within moments costs no write, and a cause that keeps changing costs few.
+ */
+static void tell_phase(struct registration *registration, struct server *server,
+                       const struct event *event)
 {
+    static const char *const WORDS[] = {[PHASE_CATCHING_UP] = "catching-up",
+                                        [PHASE_SETTLING] = "settling",
+                                        [PHASE_AFTER_START] = "after-start"};
+    if (event->phase == PHASE_NONE || !slot_owned_by(event->slot, event->self->id) ||
+        (event->phase == PHASE_CATCHING_UP && event->now < event->began + WORTH_TELLING_MS))
+        return;
+    bool is_new =
+        event->phase != registration->phase || (event->not_back[0] && !registration->why[0]);
+    if (!is_new &&
+        (event->now < registration->renew_at || text_equal(registration->why, event->not_back)))
+        return;
     struct news news = {.id = event->self->id,
-                        .text = registration_set_up(server),
-                        .view = event->view,
-                        .voters = view_voters(event->view)};
-    if (news.text || news.voters > VOTERS_TOO_FEW)
-        tell(server, event, news.text ? set_set_up : raise_size, &news);
+                        .text = WORDS[event->phase],
+                        .epoch = slot_epoch(event->slot),
+                        .why = event->not_back,
+                        .view = &NO_VIEW};
+    if (event->now < registration->rest_until)
+        return;
+    if (!tell(server, event, set_phase, &news)) {
+        registration->rest_until = os_clock_ms() + RETRY_MS;
+        return;
+    }
+    registration->phase = event->phase;
+    registration->renew_at = event->now + duration_max(RETRY_MS, (event->now - event->began) / 4);
+    text_copy(registration->why, sizeof registration->why, event->not_back);
+}
+
+/* A resume also confirms the size at which it has found the cluster. */
+static void tell_return(const struct registration *registration, struct server *server,
+                        const struct event *event)
+{
+    struct news news = {
+        .id = event->self->id, .view = event->view, .voters = view_voters(event->view)};
+    if (registration->phase != PHASE_NONE || news.voters > VOTERS_TOO_FEW)
+        tell(server, event, set_phase, &news);
 }
 
 void registration_observe(struct registration *registration, struct server *server,
@@ -128,7 +216,9 @@ void registration_observe(struct registration *registration, struct server *serv
     }
     if (event->type == EVENT_FINISHED && request->goal == GOAL_RESUME &&
         event->outcome->exit_code == EXIT_DONE)
-        confirm(server, event);
+        tell_return(registration, server, event);
+    else if (event->type == EVENT_ACTION && request->goal == GOAL_RESUME)
+        tell_phase(registration, server, event);
 }
 
 const char *registration_set_up(struct server *server)
@@ -141,7 +231,25 @@ const char *registration_set_up(struct server *server)
     return node_kind(server->installation->name) ? "pod" : "service";
 }
 
-bool registration_report(struct server *server, const char *set_up, struct error *err)
+bool registration_report_proof(struct server *server, const char *id,
+                               const struct cluster_view *view, const char *problem,
+                               struct error *err)
+{
+    struct protection_entry stored = {0};
+    int64_t deadline = server_call_deadline(server);
+    struct news news = {.id = id,
+                        .text = registration_set_up(server),
+                        .view = view,
+                        .voters = view_voters(view),
+                        .problem = problem,
+                        .spares_store = records_keep_old_values(server),
+                        .stored = &stored};
+    return records_change_protection(server, deadline, set_proof, &news, err) &&
+           (!news.spares_store || !stored.proved ||
+            records_renew_proof(server, deadline, &stored, err));
+}
+
+bool registration_withdraw(struct server *server, struct error *err)
 {
     struct identity self;
     if (!server_has_cluster(server))
@@ -154,12 +262,6 @@ bool registration_report(struct server *server, const char *set_up, struct error
             (!self.id[0] || !error_is_transient(err->kind) || !server_has_peers(server)))
             return false;
     }
-    struct news news = {.id = self.id, .text = set_up, .view = &NO_VIEW};
-    struct cluster_view view;
-    if (!self.client && set_up[0] &&
-        server->backend->ops->cluster.view(server->backend, server_call_deadline(server), &view,
-                                           err))
-        news.voters = view_voters(&view);
-    return self.client ||
-           records_change_protection(server, records_deadline(server), set_set_up, &news, err);
+    return self.client || records_change_protection(server, records_deadline(server), set_no_set_up,
+                                                    &(struct news){.id = self.id}, err);
 }

@@ -5,12 +5,15 @@
 #include <string.h>
 
 #include "os/system.h"
+#include "state/record.h"
 #include "util/duration.h"
 
 #define PROTECTION_KEY BACKEND_SLOT_KEY "-members"
 /* The page that is being filled. A full one moves to this name with a number. */
 #define HISTORY_KEY BACKEND_SLOT_KEY "-history"
 #define COURTESY_MS SECONDS(2)
+
+_Static_assert(RECORD_MAX <= BACKEND_VALUE_MAX, "a record has to fit");
 
 struct key {
     char name[BACKEND_KEY_MAX];
@@ -126,6 +129,20 @@ bool records_read_history(struct server *server, struct history *history, struct
     return ok;
 }
 
+bool records_read_recent(struct server *server, struct history *history, struct error *err)
+{
+    struct history_page newest;
+    struct history_page older = {0};
+    memset(history, 0, sizeof *history);
+    if (!read_page(server, HISTORY_KEY, &newest, history, err) ||
+        (newest.number > 0 &&
+         !read_page(server, old_page_key(newest.number - 1).name, &older, history, err)))
+        return false;
+    gather_page(history, &older);
+    gather_page(history, &newest);
+    return true;
+}
+
 bool records_read_restarted(struct server *server, int64_t deadline,
                             struct restarted_members *restarted, struct error *err)
 {
@@ -200,7 +217,9 @@ static bool try_to_add(struct server *server, int64_t deadline, const struct his
     if (replace_entry(page, entry))
         return save(server, deadline, newest, err);
     /* The page may have filled during the turn. */
-    if (entry->down_ms != HISTORY_UNKNOWN && page->number > 0) {
+    bool may_be_old =
+        entry->down_ms != HISTORY_UNKNOWN || (history_is_turn(entry) && entry->result != TURN_OPEN);
+    if (may_be_old && page->number > 0) {
         if (!open_old(server, deadline, page->number - 1, &old, err))
             return false;
         if (replace_entry(&old.page, entry))
@@ -259,8 +278,7 @@ bool records_add_history(struct server *server, int64_t deadline, const struct h
 static bool decode_protection(const struct stored_value *stored, struct protection *protection,
                               struct error *err)
 {
-    protection->count = 0;
-    protection->size = (struct intended_size){0};
+    memset(protection, 0, sizeof *protection);
     return stored->revision == 0 ||
            (fits(stored, err) && protection_decode(stored->value, stored->size, protection, err)) ||
            error_wrap(err, "%s is unreadable", PROTECTION_KEY);
@@ -279,12 +297,21 @@ static bool try_to_change(struct server *server, int64_t deadline, protection_ch
 {
     struct stored_value stored;
     struct protection protection;
-    if (!fetch(server, deadline, PROTECTION_KEY, &stored, err) ||
-        (!decode_protection(&stored, &protection, err) && err->kind == ERR_UNSUPPORTED))
+    if (!fetch(server, deadline, PROTECTION_KEY, &stored, err))
         return false;
+    bool is_sound = decode_protection(&stored, &protection, err);
+    if (!is_sound && err->kind == ERR_UNSUPPORTED)
+        return false;
+    /* Not compared with what is stored, which another release may spell in its own way. */
+    char *before = is_sound && !stored.stale ? protection_encode(&protection) : NULL;
     change(&protection, context);
-    return (stored.revision == 0 && protection.count == 0 && protection.size.voters == 0) ||
-           put(server, deadline, PROTECTION_KEY, protection_encode(&protection), &stored, err);
+    char *after = protection_encode(&protection);
+    bool is_same = before && text_equal(before, after);
+    free(before);
+    if (!is_same)
+        return put(server, deadline, PROTECTION_KEY, after, &stored, err);
+    free(after);
+    return true;
 }
 
 bool records_change_protection(struct server *server, int64_t deadline, protection_change *change,
@@ -294,4 +321,73 @@ bool records_change_protection(struct server *server, int64_t deadline, protecti
         if (!lost_race(deadline, err))
             return false;
     return true;
+}
+
+bool records_keep_old_values(const struct server *server)
+{
+    return server->backend->ops->store.lease_renew != NULL;
+}
+
+/* A lease is named for one report, so it vouches for no other, nor for one that has been damaged.
+ */
+struct lease_name {
+    char text[MEMBER_ID_MAX + 64];
+};
+
+static struct lease_name lease_of(const struct protection_entry *entry)
+{
+    struct lease_name name;
+    text_format(name.text, sizeof name.text, "bowout proof %s %" PRId64, entry->id,
+                entry->confirmed);
+    return name;
+}
+
+bool records_renew_proof(struct server *server, int64_t deadline,
+                         const struct protection_entry *entry, struct error *err)
+{
+    struct backend *backend = server->backend;
+    return backend->ops->store.lease_renew(backend, lease_of(entry).text, deadline,
+                                           SECONDS(PROOF_LIFE_S), err);
+}
+
+bool records_read_proofs(struct server *server, struct protection *protection, struct error *err)
+{
+    struct backend *backend = server->backend;
+    int64_t deadline = server_call_deadline(server);
+    int64_t now = calendar_now_ms() / 1000;
+    if (!records_read_protection(server, deadline, protection, err))
+        return false;
+    for (size_t i = 0; records_keep_old_values(server) && i < protection->count; i++) {
+        struct protection_entry *entry = &protection->entries[i];
+        int64_t left_ms = 0;
+        if (!entry->proved || entry->confirmed > now - PROOF_EVERY_S / 2)
+            continue;
+        /* With no leader no lease can be read, and no proof made. */
+        if (!backend->ops->store.lease_read(backend, lease_of(entry).text, deadline, &left_ms, err))
+            return err->kind == ERR_UNAVAILABLE;
+        if (left_ms > 0)
+            entry->confirmed = duration_max(entry->confirmed,
+                                            now - duration_max(PROOF_LIFE_S - left_ms / 1000, 0));
+    }
+    return true;
+}
+
+static bool purge_key(struct server *server, const char *name, size_t *removed, struct error *err)
+{
+    struct stored_value stored;
+    int64_t deadline = server_call_deadline(server);
+    if (!fetch(server, deadline, name, &stored, err))
+        return false;
+    *removed += stored.revision != 0;
+    return stored.revision == 0 || server->backend->ops->store.delete(
+                                       server->backend, name, deadline, stored.revision, err);
+}
+
+bool records_purge(struct server *server, size_t *removed, struct error *err)
+{
+    for (size_t i = 0; i < RECORDS_OLD_PAGES; i++)
+        if (!purge_key(server, old_page_key(i).name, removed, err))
+            return false;
+    return purge_key(server, HISTORY_KEY, removed, err) &&
+           purge_key(server, PROTECTION_KEY, removed, err);
 }

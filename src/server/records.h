@@ -26,6 +26,8 @@ int64_t records_deadline(const struct server *server);
 
 /* Fails only if the cluster does not serve us. */
 bool records_read_history(struct server *server, struct history *history, struct error *err);
+/* The same for the two newest pages. */
+bool records_read_recent(struct server *server, struct history *history, struct error *err);
 bool records_read_restarted(struct server *server, int64_t deadline,
                             struct restarted_members *restarted, struct error *err);
 /* Adds the entry, or replaces the one with its id. `restarted_id`, unless "", is whose turn it is.
@@ -39,5 +41,18 @@ bool records_read_protection(struct server *server, int64_t deadline, struct pro
 typedef void protection_change(struct protection *protection, const void *context);
 bool records_change_protection(struct server *server, int64_t deadline, protection_change *change,
                                const void *context, struct error *err);
+
+/* The same reading, with the time of each member's latest proof as `confirmed`. */
+bool records_read_proofs(struct server *server, struct protection *protection, struct error *err);
+
+/* Would a store that is left alone grow with each write? Then a proof that only repeats the last is
+ * not written, and records_renew_proof() stands for it. */
+bool records_keep_old_values(const struct server *server);
+/* `entry` is as it is stored. */
+bool records_renew_proof(struct server *server, int64_t deadline,
+                         const struct protection_entry *entry, struct error *err);
+
+/* Deletes the history and the record of protection. Adds to `removed` how many keys there were. */
+bool records_purge(struct server *server, size_t *removed, struct error *err);
 
 #endif

@@ -1,5 +1,6 @@
 #include "state/history.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "state/record.h"
@@ -18,16 +19,60 @@ static int64_t read_time(const json_t *json, const char *key)
     return json_is_integer(value) && ms >= 0 && ms < NEVER ? ms : HISTORY_UNKNOWN;
 }
 
+const char *history_result_word(enum turn_result result)
+{
+    static const char *const WORDS[] = {[TURN_OK] = "ok",
+                                        [TURN_FAILED] = "failed",
+                                        [TURN_RETRYING] = "retrying",
+                                        [TURN_RECOVERED] = "recovered",
+                                        [TURN_GAVE_UP] = "gave-up"};
+    return WORDS[result];
+}
+
+bool history_is_turn(const struct history_entry *entry)
+{
+    return entry->queued_ms != HISTORY_UNKNOWN && entry->result != TURN_GAVE_UP;
+}
+
+static json_t *report_result(const struct history_entry *entry)
+{
+    return json_pack(
+        "{s:s?, s:o, s:o, s:o, s:o, s:o, s:o}", "result", history_result_word(entry->result),
+        "cause", report_text(entry->cause), "exit_status",
+        entry->ran_command ? json_integer(entry->exit_status) : json_null(), "version_before",
+        report_text(entry->version_before), "version_after", report_text(entry->version_after),
+        "ended", report_time(entry->ended), "epoch", report_text(entry->epoch));
+}
+
+static void read_result(const json_t *json, struct history_entry *entry)
+{
+    const char *word = json_string_value(json_object_get(json, "result"));
+    const json_t *status = json_object_get(json, "exit_status");
+    json_int_t number = json_integer_value(status);
+    for (enum turn_result result = TURN_OK; result <= TURN_GAVE_UP; result++)
+        if (text_equal(word, history_result_word(result)))
+            entry->result = result;
+    entry->ran_command = json_is_integer(status) && number >= INT_MIN && number <= INT_MAX;
+    entry->exit_status = entry->ran_command ? (int)number : 0;
+    entry->ended = report_read_time(json, "ended");
+    report_read_text(json, "cause", entry->cause, sizeof entry->cause);
+    report_read_text(json, "version_before", entry->version_before, sizeof entry->version_before);
+    report_read_text(json, "version_after", entry->version_after, sizeof entry->version_after);
+    report_read_text(json, "epoch", entry->epoch, sizeof entry->epoch);
+}
+
 json_t *history_entry_report(const struct history_entry *entry)
 {
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:o}", "id",
-                     report_text(entry->id), "at", report_text(entry->at), "member",
-                     report_text(entry->member), "user", report_text(entry->user), "kind",
-                     report_text(entry->kind), "reason", report_text(entry->reason), "queued_ms",
-                     write_time(entry->queued_ms), "down_ms", write_time(entry->down_ms),
-                     "successor", report_text(entry->successor), "skipped",
-                     report_steps(entry->skipped), "forced", entry->forced, "killed", entry->killed,
-                     "detail", report_text(entry->detail));
+    json_t *json =
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:b, s:o}", "id",
+                  report_text(entry->id), "at", report_text(entry->at), "member",
+                  report_text(entry->member), "user", report_text(entry->user), "kind",
+                  report_text(entry->kind), "reason", report_text(entry->reason), "queued_ms",
+                  write_time(entry->queued_ms), "down_ms", write_time(entry->down_ms), "successor",
+                  report_text(entry->successor), "skipped", report_steps(entry->skipped), "forced",
+                  entry->forced, "killed", entry->killed, "detail", report_text(entry->detail));
+    json_object_update_new(json, report_result(entry));
+    return json;
 }
 
 bool history_entry_read(const json_t *json, struct history_entry *entry)
@@ -47,6 +92,7 @@ bool history_entry_read(const json_t *json, struct history_entry *entry)
     report_read_text(json, "reason", entry->reason, sizeof entry->reason);
     report_read_text(json, "successor", entry->successor, sizeof entry->successor);
     report_read_text(json, "detail", entry->detail, sizeof entry->detail);
+    read_result(json, entry);
     if (entry->id[0] && entry->kind[0])
         return true;
     memset(entry, 0, sizeof *entry);

@@ -12,7 +12,15 @@
 #define HISTORY_PAGE_ENTRIES 10
 #define HISTORY_UNKNOWN (-1)
 
-/* The sizes keep a page under BACKEND_VALUE_MAX, even if every character needs an escape. */
+enum turn_result {
+    TURN_OPEN, /* it has yet to end, or this is no turn, or an earlier release wrote it */
+    TURN_OK,
+    TURN_FAILED,    /* `cause` says how */
+    TURN_RETRYING,  /* it had failed, and is open again */
+    TURN_RECOVERED, /* it had failed, and has ended well */
+    TURN_GAVE_UP,   /* it waited, and never began */
+};
+
 struct history_entry {
     char id[SLOT_NONCE_MAX / 2]; /* of the run that began it; "" in no entry */
     char at[CALENDAR_TEXT_MAX];
@@ -27,6 +35,14 @@ struct history_entry {
     unsigned skipped;
     bool forced;
     bool killed;
+    enum turn_result result;
+    char cause[256];
+    bool ran_command;
+    int exit_status; /* of that command */
+    char version_before[MEMBER_VERSION_MAX];
+    char version_after[MEMBER_VERSION_MAX];
+    int64_t ended;              /* in seconds since 1970; 0 if it has not */
+    char epoch[SLOT_NONCE_MAX]; /* of the slot in that turn; "" if it went without */
 };
 
 struct history_page {
@@ -35,6 +51,12 @@ struct history_page {
     size_t count;
     struct history_entry entries[HISTORY_PAGE_ENTRIES];
 };
+
+/* NULL for TURN_OPEN. */
+const char *history_result_word(enum turn_result result);
+
+/* Did the member go out of service for it? */
+bool history_is_turn(const struct history_entry *entry);
 
 /* As `history --json` prints it, and as it is stored. The caller owns it. */
 json_t *history_entry_report(const struct history_entry *entry);

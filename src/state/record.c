@@ -1,10 +1,45 @@
 #include "state/record.h"
 
 #define RECORD_FORMAT 1
+/* No id or name is longer, so only sentences are shortened. */
+#define KEPT_WHOLE 64
+
+/* Of the texts in the objects in the record's lists; NULL if none may be shortened. */
+static json_t *find_longest(json_t *record)
+{
+    json_t *longest = NULL;
+    size_t most = KEPT_WHOLE;
+    for (void *at = json_object_iter(record); at; at = json_object_iter_next(record, at)) {
+        json_t *list = json_object_iter_value(at);
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            json_t *item = json_array_get(list, i);
+            for (void *in = json_object_iter(item); in; in = json_object_iter_next(item, in)) {
+                if (json_string_length(json_object_iter_value(in)) > most) {
+                    longest = json_object_iter_value(in);
+                    most = json_string_length(longest);
+                }
+            }
+        }
+    }
+    return longest;
+}
+
+static bool shorten(json_t *record)
+{
+    char shorter[ERROR_TEXT_MAX];
+    json_t *longest = find_longest(record);
+    size_t size = json_string_length(longest) * 3 / 4;
+    if (!longest)
+        return false;
+    text_copy(shorter, size < sizeof shorter ? size : sizeof shorter, json_string_value(longest));
+    return json_string_set(longest, shorter) == 0;
+}
 
 char *record_encode(json_t *object)
 {
     bool whole = json_object_set_new(object, "format", json_integer(RECORD_FORMAT)) == 0;
+    while (whole && json_dumpb(object, NULL, 0, JSON_COMPACT) >= RECORD_MAX && shorten(object))
+        continue;
     char *text = whole ? json_dumps(object, JSON_COMPACT) : NULL;
     json_decref(object);
     return text;

@@ -6,7 +6,11 @@
 
 #include "util/error.h"
 
-/* Takes the object over. The caller frees the text, which is NULL when memory runs out. */
+/* Each backend can store a value of this size. */
+#define RECORD_MAX 15360
+
+/* Takes the object over, and shortens its longest texts until the whole is under RECORD_MAX. The
+ * caller frees the text, which is NULL when memory runs out. */
 char *record_encode(json_t *object);
 
 /* NULL, with ERR_UNSUPPORTED if a newer release wrote it, or ERR_REPLY if it is damaged. The caller

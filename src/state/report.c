@@ -56,6 +56,13 @@ json_t *report_time(int64_t seconds)
     return report_text(text);
 }
 
+int64_t report_read_time(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    int64_t seconds = 0;
+    return text && calendar_parse(text, &seconds) ? seconds : 0;
+}
+
 json_t *report_outcome(const struct outcome *outcome)
 {
     return json_pack("{s:s, s:s, s:o, s:o, s:b, s:o, s:s, s:b, s:b, s:o}", "outcome",

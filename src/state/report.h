@@ -20,6 +20,8 @@ void report_read_text(const json_t *object, const char *key, char *out, size_t s
 
 /* Null unless it is more than 0. */
 json_t *report_time(int64_t seconds);
+/* Such a field, in seconds since 1970; 0 if there is none. */
+int64_t report_read_time(const json_t *object, const char *key);
 
 /* A JSON string of any bytes, made printable; null for NULL or "". */
 json_t *report_text(const char *text);

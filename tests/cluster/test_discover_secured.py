@@ -10,7 +10,7 @@ def wait_until_it_serves(member):
 
 
 def test_etcd_34_from_yaml_with_client_certificates_and_auth(make_cluster):
-    """From a file, 3.4 has no JSON gateway. Our login is the CommonName of its certificate."""
+    """From a file, 3.4 has no JSON gateway. The name in its certificate is no user."""
     cluster = make_cluster("etcd-3.4", tls=True, auth=True)
     member, *others = cluster
     member_id = int(member.id, 16)
@@ -25,7 +25,7 @@ def test_etcd_34_from_yaml_with_client_certificates_and_auth(make_cluster):
     refused = member.bowout("check", "--json").expect(1)
     assert refused.json["target"]["cert"] == member.identity.cert
     member.bowout("drain").expect(4)
-    apply_etcd_fixes(others[0], refused)
+    apply_etcd_fixes(member, refused)
 
     def make_it_lead():
         leader = cluster.leader(others)

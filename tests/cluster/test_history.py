@@ -32,7 +32,8 @@ def test_a_guard_and_the_stop_event_within_it_are_one_turn(cluster):
                             "forced": False, "detail": "then a stop by init"}.items()
     assert turn["down_ms"] > 0
     shown = successor.bowout("history").expect(0).out.splitlines()
-    assert shown[1].split() == "WHEN MEMBER KIND USER QUEUED DOWN SUCCESSOR REASON".split()
+    assert shown[1].split() == (
+        "WHEN MEMBER KIND USER QUEUED DOWN RESULT VERSION SUCCESSOR REASON".split())
     assert shown[2].split()[:4] == [turn["at"], leader.name, "drain", "alice"]
 
 
@@ -136,6 +137,7 @@ def test_text_in_a_record_stays_text(cluster):
 def test_a_sidecar_protects_its_member_for_as_long_as_it_runs(cluster):
     member, other = cluster.followers()
     api = start_daemon(member)
+    wait_for(lambda: protected(other), "its proof")
     report = reports(other)[member.name]
     version = other.bowout("--version").out.split()[1]
     assert (report["setup"], report["bowout_version"]) == ("sidecar", version)

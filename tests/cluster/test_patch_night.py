@@ -52,7 +52,7 @@ def test_patch_night(make_cluster, tmp_path, kind):
     leader, (first, second) = cluster.leader(), cluster.followers()
 
     api = start_daemon(first)
-    assert protected(second) == {first.name}
+    assert wait_for(lambda: protected(second), "its proof") == {first.name}
     [warning] = findings(second.bowout("check", "--json"), "protection", "warn")
     assert leader.name in warning["detail"] and first.name not in warning["detail"]
     gauge = f'bowout_member_protected{{member="{name_of(second)}",id="{second.id}"}}'

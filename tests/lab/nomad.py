@@ -67,7 +67,7 @@ class NomadMember(AgentMember):
 
     def put(self, key, value, timeout=5):
         text = value.decode(errors="replace") if isinstance(value, bytes) else value
-        item = "slot" if key == self.cluster.slot_key else self.item
+        item = "slot" if key.startswith(self.cluster.slot_key) else self.item
         self.api("PUT", f"/v1/var/{quote(key)}", {"Items": {item: text}}, timeout=timeout)
 
     def get(self, key, query=""):

@@ -1,12 +1,10 @@
 """What the tests of discovery and credentials share."""
 import json
 import re
-import shlex
-import subprocess
 from pathlib import Path
 
+from .etcd import ROOT_PASSWORD
 from .outcomes import findings, holder
-from .programs import clean_env
 from .waiting import wait_for
 
 
@@ -22,12 +20,10 @@ def consul_rules(result):
 
 
 def apply_etcd_fixes(member, result):
-    """Paste into an administrator's shell the fix for each right that `check` found missing."""
-    fixes = {f["fix"] for f in findings(result, level="fail") if f["name"].endswith("-right")}
-    assert fixes, result
-    etcdctl = f'etcdctl() {{ {shlex.join(member.etcdctl_command())} "$@"; }}\n'
-    for fix in fixes:
-        subprocess.run(["sh", "-e"], input=etcdctl + fix, text=True, env=clean_env(), check=True)
+    """Paste into root's shell on the member's host the fix for the rights that `check` missed."""
+    [fix] = {f["fix"] for f in findings(result, level="fail") if f["name"].endswith("-right")}
+    member.host.sh(fix, env={"ETCDCTL_USER": f"root:{ROOT_PASSWORD}",
+                             "PATH": f"{Path(member.cluster.program).parent}:/usr/bin:/bin"})
 
 
 def assert_needs_no_option(member, endpoint, env=None, before=lambda: None):

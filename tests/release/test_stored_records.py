@@ -154,7 +154,9 @@ def test_history_is_shown_whole_and_goes_on(cluster, recorded):
 
 def test_who_is_protected_or_waits_is_shown_and_kept_when_another_reports(cluster, recorded):
     member, key = cluster["n3"], f"{cluster.slot_key}-members"
-    then = recorded["shown"]["members"]
+    # What a release reported without a proof is shown, but is no protection.
+    then = {name: {**shown, "protected": False}
+            for name, shown in recorded["shown"]["members"].items()}
     put_keys(cluster, {key: with_value(recorded["keys"][key], "waiting_until",
                                        as_date(time.time() + 150))})
     now = reports(member)

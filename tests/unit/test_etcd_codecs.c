@@ -298,8 +298,9 @@ static void test_rights_differ_by_patch_release(void **state)
     for (size_t i = 0; i < COUNT_OF(CLOSED); i++)
         assert_true(etcd_transfer_needs_root(CLOSED[i]));
     struct buffer fix = {.limit = 4096};
-    etcd_write_role(&fix, "o'neil $x", NULL, true);
-    assert_string_equal(fix.data, "etcdctl user grant-role 'o'\\''neil $x' root");
+    etcd_write_role(&fix, "o'neil $x", false, true);
+    assert_true(text_starts_with(fix.data, "user='o'\\''neil $x'\n# This gives that user EVERY"));
+    assert_true(text_ends_with(fix.data, "\netcdctl user grant-role \"$user\" root"));
     buffer_free(&fix);
 }
 

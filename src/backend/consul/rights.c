@@ -67,7 +67,10 @@ static void write_policy(const struct hashicorp *api, const struct inspection *i
         text_append(name, sizeof name, "-%s", node);
     for (char *dot = name; (dot = strchr(dot, '.'));)
         *dot = '-';
-    buffer_format(policy, "consul acl policy create -name %s -rules - <<'EOF'\n", name);
+    buffer_format(policy,
+                  "consul acl policy read -name %s >/dev/null 2>&1 && verb=update || verb=create\n"
+                  "consul acl policy $verb -name %s -rules - <<'EOF'\n",
+                  name, name);
     add_rule(policy, "agent", node, inspection->may_leave ? "write" : "read");
     if (inspection->maintenance)
         add_rule(policy, "node", node, "write");
@@ -75,8 +78,8 @@ static void write_policy(const struct hashicorp *api, const struct inspection *i
         buffer_format(policy, "%s\n%s\n%s\n", rights[RIGHT_NODE_READ], rights[RIGHT_OPERATOR_WRITE],
                       rights[RIGHT_SLOT]);
     buffer_format(policy,
-                  "EOF\nconsul acl token create -description %s -policy-name %s\n"
-                  "# put its SecretID in a file that only root can read, for --token-file",
+                  "EOF\nsecret=$(consul acl token create -description %s -policy-name %s |\n"
+                  "    sed -n 's/^SecretID: *//p')",
                   name, name);
 }
 

@@ -104,6 +104,8 @@ const struct backend_ops BACKEND_ETCD = {
             .write = etcd_key_write,
             .delete = etcd_key_delete,
             .watch = etcd_key_watch,
+            .lease_renew = etcd_lease_renew,
+            .lease_read = etcd_lease_read,
         },
     .cluster =
         {

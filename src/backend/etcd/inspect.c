@@ -1,4 +1,5 @@
 /* For `check`: alarms, and a trial of each right by a call that cannot take effect. */
+#include <ctype.h>
 #include <string.h>
 
 #include "backend/etcd/operations.h"
@@ -9,7 +10,8 @@ struct inspector {
     struct etcd *etcd;
     int64_t deadline;
     const struct finding_sink *sink;
-    bool root; /* no lesser role will do */
+    const char *member; /* its name; may be "" */
+    bool root;          /* no lesser role will do */
 };
 
 static void add(const struct inspector *inspector, const char *name, enum finding_level level,
@@ -52,17 +54,27 @@ static void report_right(const struct inspector *inspector, const char *name, co
         add(inspector, name, FINDING_OK, detail, NULL);
         return;
     }
-    const struct backend_config *config = &inspector->etcd->config;
-    struct buffer fix = {.limit = (size_t)16 << 10};
-    if (failure->kind != ERR_DENIED)
-        buffer_append_text(&fix, "mend that, and run `bowout check` again");
-    else if (strstr(failure->text, "authentication failed"))
-        buffer_append_text(&fix, "correct --user or the file that --password-file names");
-    else
-        etcd_write_role(&fix, config->user, config->tls.cert, root);
     text_format(detail, sizeof detail, "cannot %s: %s", act, failure->text);
-    add(inspector, name, FINDING_FAIL, detail, buffer_text(&fix));
-    buffer_free(&fix);
+    if (failure->kind != ERR_DENIED) {
+        add(inspector, name, FINDING_FAIL, detail, "mend that, and run `bowout check` again");
+        return;
+    }
+    /* Without a user, etcd goes by the name in our certificate. That is often the server's own, and
+     * is not to be given more rights. Each member gets a user, so that no secret has to travel. */
+    const char *user = inspector->etcd->config.user;
+    char own[MEMBER_NAME_MAX + 8];
+    struct buffer commands = {.limit = (size_t)16 << 10};
+    struct grant grant = {.makes_secret =
+                              !text_is_set(user) || strstr(failure->text, "authentication failed")};
+    text_format(own, sizeof own, "bowout%s%s", inspector->member[0] ? "-" : "", inspector->member);
+    for (char *at = own; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '-';
+    grant.user = grant.makes_secret ? own : user;
+    etcd_write_role(&commands, grant.user, grant.makes_secret, root);
+    grant.commands = buffer_text(&commands);
+    inspector->sink->add_denial(inspector->sink->context, name, FINDING_FAIL, detail, &grant);
+    buffer_free(&commands);
 }
 
 /* etcd checks the rights for a transaction's write even where its comparison is false. */
@@ -113,7 +125,8 @@ static void try_leave(const struct inspector *inspector, bool matters)
 void etcd_inspect(struct backend *backend, int64_t deadline, const struct inspection *inspection,
                   const struct finding_sink *sink)
 {
-    struct inspector inspector = {.etcd = etcd_of(backend), .deadline = deadline, .sink = sink};
+    struct inspector inspector = {
+        .etcd = etcd_of(backend), .deadline = deadline, .sink = sink, .member = inspection->name};
     if (inspection->self)
         report_alarms(&inspector);
     if (inspection->advice_only)

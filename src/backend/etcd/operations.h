@@ -42,6 +42,12 @@ struct http_call *etcd_key_watch(struct backend *backend, const char *name, uint
 bool etcd_serve(struct backend *backend, int64_t deadline, bool voter, struct error *err);
 bool etcd_barrier(struct backend *backend, int64_t deadline, uint64_t *index, struct error *err);
 
+/* lease.c */
+bool etcd_lease_renew(struct backend *backend, const char *name, int64_t deadline, int64_t life_ms,
+                      struct error *err);
+bool etcd_lease_read(struct backend *backend, const char *name, int64_t deadline, int64_t *left_ms,
+                     struct error *err);
+
 /* transfer.c */
 bool etcd_shows_no_lead(struct backend *backend, const char *id, int64_t deadline);
 bool etcd_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
@@ -76,9 +82,9 @@ bool etcd_check_split(struct etcd *etcd, const struct endpoint *other, int64_t d
 /* Is a transfer for the role root alone? So it is on any release that we do not know. */
 bool etcd_transfer_needs_root(const char *version);
 
-/* Appends the commands that give `user` the least that bowout needs. With no user it is the
- * CommonName of `cert`, and with neither, a new one. */
-void etcd_write_role(struct buffer *out, const char *user, const char *cert, bool root);
+/* Appends the commands that give `user` the least that bowout needs. If it `is_new`, they first
+ * make it, with a random password in $secret. */
+void etcd_write_role(struct buffer *out, const char *user, bool is_new, bool root);
 
 /* last_contact.c: whom the leader hears from. etcd has no call for that, but its /metrics count the
  * bytes of raft's messages from each peer, and a follower that runs answers every heartbeat, even

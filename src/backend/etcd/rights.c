@@ -25,28 +25,24 @@ static void append_shell_word(struct buffer *out, const char *word)
     buffer_append_text(out, quote);
 }
 
-void etcd_write_role(struct buffer *out, const char *user, const char *cert, bool root)
+void etcd_write_role(struct buffer *out, const char *user, bool is_new, bool root)
 {
-    bool by_name = !text_is_set(user) && text_is_set(cert);
-    if (by_name) {
-        buffer_append_text(out, "name=$(openssl x509 -noout -subject -nameopt multiline -in ");
-        append_shell_word(out, cert);
-        buffer_append_text(out, " | sed -n 's/^ *commonName *= //p')\n"
-                                "etcdctl user get \"$name\" || "
-                                "etcdctl user add \"$name\" --no-password\n");
-    } else if (!text_is_set(user)) {
-        user = "bowout";
-        buffer_append_text(out, "etcdctl user add bowout"
-                                "  # then give bowout --user and --password-file\n");
-    }
-    if (!root)
-        buffer_append_text(out, "etcdctl role get bowout || etcdctl role add bowout\n"
-                                "etcdctl role grant-permission bowout --prefix=true "
-                                "readwrite " ETCD_PREFIX "\n");
-    buffer_append_text(out, "etcdctl user grant-role ");
-    if (by_name)
-        buffer_append_text(out, "\"$name\"");
+    buffer_append_text(out, "user=");
+    append_shell_word(out, user);
+    buffer_append_text(out, "\n");
+    if (is_new)
+        buffer_append_text(out,
+                           "secret=$(od -An -N24 -tx1 /dev/urandom | tr -d ' \\n')\n"
+                           "etcdctl user get \"$user\" >/dev/null 2>&1 && verb=passwd || verb=add\n"
+                           "echo \"$secret\" | etcdctl user $verb \"$user\" --interactive=false\n");
+    if (root)
+        buffer_append_text(out, "# This gives that user EVERY right in etcd, which lets no lesser "
+                                "role hand leadership over\n"
+                                "# (from 3.4.42 and 3.5.28) or remove a member.\n");
     else
-        append_shell_word(out, user);
-    buffer_append_text(out, root ? " root" : " bowout");
+        buffer_append_text(out,
+                           "etcdctl role get bowout >/dev/null 2>&1 || etcdctl role add bowout\n"
+                           "etcdctl role grant-permission bowout --prefix=true "
+                           "readwrite " ETCD_PREFIX "\n");
+    buffer_format(out, "etcdctl user grant-role \"$user\" %s", root ? "root" : "bowout");
 }

@@ -61,6 +61,7 @@ void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadli
 void trial_report(const struct hashicorp *api, const struct rights_trial *trial, const char *node,
                   enum finding_level level, const char *policy, const struct finding_sink *sink)
 {
+    const struct grant grant = {.commands = policy, .makes_secret = true};
     char lacking[ERROR_TEXT_MAX] = "";
     char detail[2 * ERROR_TEXT_MAX];
     for (size_t right = 0; right < RIGHT_COUNT; right++) {
@@ -70,13 +71,13 @@ void trial_report(const struct hashicorp *api, const struct rights_trial *trial,
             text_append(lacking, sizeof lacking, "%s%s", lacking[0] ? "; " : "", rule);
     }
     if (trial->rejected.kind != ERR_NONE) {
-        sink->add(sink->context, "rights", FINDING_FAIL, trial->rejected.text, policy);
+        sink->add_denial(sink->context, "rights", FINDING_FAIL, trial->rejected.text, &grant);
     } else if (lacking[0]) {
         text_format(detail, sizeof detail, "%s: %s",
                     text_is_set(api->config.token) ? "the token lacks"
                                                    : "no token was given, and a stop needs",
                     lacking);
-        sink->add(sink->context, "rights", level, detail, policy);
+        sink->add_denial(sink->context, "rights", level, detail, &grant);
     } else if (trial->undecided.kind != ERR_NONE) {
         text_format(detail, sizeof detail, "could not be tried: %s", trial->undecided.text);
         sink->add(sink->context, "rights", FINDING_FAIL, detail,

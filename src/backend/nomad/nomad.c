@@ -14,8 +14,9 @@ static void try_rights(struct hashicorp *api, struct rights_trial *trial, int64_
                        const struct inspection *inspection, const struct finding_sink *sink)
 {
     static const char FIX[] =
-        "nomad acl token create -name bowout -type management\n"
-        "# put its Secret ID in a file that only root can read, for --token-file";
+        "# This token has EVERY right in Nomad, which lets no lesser one list the raft peers.\n"
+        "secret=$(nomad acl token create -name \"bowout-$(uname -n)\" -type management |\n"
+        "    sed -n 's/^Secret ID *= *//p')";
     if (inspection->self && inspection->self->client)
         return;
     trial_run(api, trial, deadline);

@@ -318,3 +318,8 @@ const char *init_variables_get_own(const struct init_variables *variables, const
                    !is_unset(&variables->declared.unset, name, value);
     return is_copy ? NULL : value;
 }
+
+bool init_variables_drop_own(const char *name)
+{
+    return os_getenv(name) && unsetenv(name) == 0;
+}

@@ -57,21 +57,27 @@ static bool compare_with_disk(struct change *change, struct error *err)
     return true;
 }
 
-static void show(const struct change *change, bool dry_run, struct buffer *shown)
+static void show(const struct change *change, bool dry_run, bool in_full, struct buffer *shown)
 {
+    size_t for_host = 0;
+    buffer_append_text(shown, buffer_text(&change->plan.notes));
     for (size_t i = INSTALL_FILE_COUNT; i-- > 0;) {
         const char *path = change->plan.files[i].path;
         const struct buffer *text = &change->plan.files[i].text;
-        const char *verb = dry_run ? "Would write" : "Wrote";
-        if (text->length && i < INSTALL_HOST_FILE_COUNT && !change->differs[i])
-            buffer_format(shown, "Kept %s\n", path);
-        else if (text->length)
-            buffer_format(shown, "%s %s:\n\n%s\n", change->differs[i] ? verb : "Kept", path,
-                          text->data);
+        const char *verb = !change->differs[i] ? "Kept" : dry_run ? "Would write" : "Wrote";
+        if (text->length && in_full && (change->differs[i] || i >= INSTALL_HOST_FILE_COUNT))
+            buffer_format(shown, "%s %s:\n\n%s\n", verb, path, text->data);
+        else if (text->length && !in_full && i < INSTALL_HOST_FILE_COUNT)
+            for_host += change->differs[i];
+        else if (text->length && (in_full || change->differs[i]))
+            buffer_format(shown, "%s %s\n", verb, path);
         else if (change->differs[i])
             buffer_format(shown, "%s %s\n", dry_run ? "Would remove" : "Removed", path);
     }
-    buffer_append_text(shown, buffer_text(&change->plan.notes));
+    if (for_host > 0)
+        buffer_format(
+            shown, "Wrote the gates and the timer, in %zu file%s under " INSTALL_UNIT_FOLDER "\n",
+            for_host, for_host == 1 ? "" : "s");
 }
 
 /* systemd warns of unit files that not all can read, whatever our umask is. */
@@ -120,12 +126,13 @@ static bool took_effect(const struct install_plan *plan, struct error *err)
                      plan->service);
 }
 
-static void queue_socket(const struct change *change, bool on)
+/* Starts a socket or timer that the plan has, or stops one that it removes. */
+static void queue_trigger(const struct change *change, enum install_file file, bool on)
 {
-    const char *unit = change->plan.files[INSTALL_PRE_STOP_SOCKET].unit;
-    bool wanted = change->plan.files[INSTALL_PRE_STOP_SOCKET].text.length != 0;
+    const char *unit = strrchr(change->plan.files[file].path, '/') + 1;
+    bool wanted = change->plan.files[file].text.length != 0;
     struct error err;
-    if ((on ? wanted : !wanted && change->differs[INSTALL_PRE_STOP_SOCKET]) &&
+    if ((on ? wanted : !wanted && change->differs[file]) &&
         !systemd_queue(on ? SYSTEMD_START_AT_ONCE : SYSTEMD_STOP, unit, &err))
         log_warning("%s: %s", unit, err.text);
 }
@@ -133,7 +140,8 @@ static void queue_socket(const struct change *change, bool on)
 /* A companion never drains unless its server is stopping too, so these jobs are harmless. */
 static void queue_companions(const struct change *change, enum systemd_verb verb)
 {
-    queue_socket(change, verb != SYSTEMD_STOP);
+    queue_trigger(change, INSTALL_PRE_STOP_SOCKET, verb != SYSTEMD_STOP);
+    queue_trigger(change, INSTALL_PROVER_TIMER, verb != SYSTEMD_STOP);
     for (size_t i = INSTALL_RESUME_UNIT; i <= INSTALL_SIDECAR_UNIT; i++) {
         const char *unit = change->plan.files[i].unit;
         bool wanted = change->plan.files[i].text.length != 0;
@@ -306,7 +314,7 @@ bool install_apply(const struct install_request *install, struct buffer *shown, 
         note_risk(&change.plan, program);
         note_risk(&change.plan, change.plan.launcher);
         note_next_step(&change, install);
-        show(&change, install->dry_run, shown);
+        show(&change, install->dry_run, install->shows_files, shown);
     }
     *changed = ok && change.any && !install->dry_run;
     systemd_settings_free(&stock);
@@ -336,7 +344,7 @@ bool install_remove(const char *name, bool dry_run, struct buffer *shown, bool *
     ok = ok && compare_with_disk(&change, err) && (dry_run || !change.any || apply(&change, err));
     if (ok) {
         note_next_step(&change, &(struct install_request){0});
-        show(&change, dry_run, shown);
+        show(&change, dry_run, dry_run, shown);
     }
     *changed = ok && change.any && !dry_run;
     change_free(&change);

@@ -2,6 +2,9 @@
 
 #include "os/linux/linux.h"
 
+#define SPELT(number) #number
+#define TEXT_OF(number) SPELT(number)
+
 /* Units stop in the reverse of their order. The drop-ins put every unit before the gates. A systemd
  * before 244 ignores those, so what a login needs is also named here. */
 static const char GATE[] =
@@ -49,6 +52,27 @@ static const char WAITER[] = "[Unit]\n"
                              "# The site's steps are ended by bowout, which then undoes them.\n"
                              "KillMode=mixed\n";
 
+static const char PROVER[] =
+    "[Unit]\n"
+    "Description=Prove that a stop of this host's servers could take its turn\n"
+    "Documentation=man:bowout(8)\n"
+    "# So that its start neither waits for a shutdown nor cancels one.\n"
+    "DefaultDependencies=no\n"
+    "StartLimitIntervalSec=0\n"
+    "\n[Service]\n"
+    "Type=oneshot\n"
+    "TimeoutStartSec=" TEXT_OF(INSTALL_PROOF_EVERY_S) "\n";
+
+static const char PROVER_TIMER[] =
+    "[Unit]\n"
+    "Description=Repeat bowout's proof\n"
+    "Documentation=man:bowout(8)\n"
+    "\n[Timer]\n"
+    "OnActiveSec=" TEXT_OF(INSTALL_PROOF_EVERY_S) "\n"
+                                                  "OnUnitActiveSec=" TEXT_OF(
+                                                      INSTALL_PROOF_EVERY_S) "\n"
+                                                                             "AccuracySec=5\n";
+
 static const char STARTER[] =
     "# The gates come after every unit, so a plain start would wait for the end of the boot.\n"
     "[Unit]\n"
@@ -64,8 +88,7 @@ static const char ORDER[] = "# This unit stops only after bowout's gates have.\n
                             "[Unit]\n"
                             "Before=" SYSTEMD_GATE;
 
-static const char EXEMPTION[] =
-    "# Hides the file of this name in service.d from the gate itself.\n";
+static const char EXEMPTION[] = "# Hides the file of this name in service.d from this unit.\n";
 
 static const char NO_LIMIT[] =
     "# This systemd is too old to put a reboot off, so the gate holds it for as long as it takes.\n"
@@ -106,6 +129,10 @@ void install_gate_fill(struct install_plan *plan, int64_t budget_ms, const char 
     unit_text_limit(text, "TimeoutStopSec", budget_ms + INSTALL_STOP_MARGIN_MS);
     install_file_begin(plan, INSTALL_GATE_EXEMPTION, EXEMPTION);
     buffer_append_text(install_file_begin(plan, INSTALL_GATE_STARTER, STARTER), others);
+    buffer_append_text(add_unit(plan, INSTALL_PROVER, PROVER, "ExecStart=", program, "prove"),
+                       INSTALL_SANDBOX);
+    install_file_begin(plan, INSTALL_PROVER_TIMER, PROVER_TIMER);
+    install_file_begin(plan, INSTALL_PROVER_EXEMPTION, EXEMPTION);
     if (plan->has_soft_reboot) {
         install_file_begin(plan, INSTALL_SOFT_REBOOT_UNIT, SOFT_REBOOT);
         install_file_begin(plan, INSTALL_SOFT_REBOOT_WANTS,

@@ -9,7 +9,7 @@
  * rights while we do, and little else.
  * ProtectKernelTunables= and its kind mount a new /proc, which in a container has the host's boot
  * id: we would take every drain for one from before a reboot. */
-static const char SANDBOX[] =
+const char INSTALL_SANDBOX[] =
     "CapabilityBoundingSet=CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_KILL CAP_SYS_PTRACE "
     "CAP_SETUID CAP_SETGID\n"
     "NoNewPrivileges=yes\n"
@@ -35,6 +35,9 @@ static const char *const HOST_FILES[INSTALL_HOST_FILE_COUNT] = {
     [INSTALL_RESTART_GATE] = SYSTEMD_RESTART_GATE,
     [INSTALL_RESTART_GATE_EXEMPTION] = SYSTEMD_RESTART_GATE ".d/bowout-gate.conf",
     [INSTALL_WAITER] = SYSTEMD_WAITER,
+    [INSTALL_PROVER] = SYSTEMD_PROVER,
+    [INSTALL_PROVER_TIMER] = SYSTEMD_PROVER_TIMER,
+    [INSTALL_PROVER_EXEMPTION] = SYSTEMD_PROVER ".d/bowout-gate.conf",
     [INSTALL_SOFT_REBOOT_UNIT] = SYSTEMD_SOFT_REBOOT,
     [INSTALL_SOFT_REBOOT_WANTS] = "soft-reboot.target.d/bowout-gate.conf",
     [INSTALL_REBOOT_LIMIT] = "reboot.target.d/" INSTALL_DROP_IN_NAME,
@@ -162,9 +165,13 @@ static void join_gate(const struct planner *planner)
 {
     const struct install_request *install = planner->install;
     struct buffer *text = planner->drop_in;
-    buffer_append_text(text, "# The gates come before a reboot or a restart of this unit.\n"
-                             "Wants=" SYSTEMD_GATE_STARTER "\n"
-                             "Before=" SYSTEMD_GATE "\n");
+    buffer_append_text(
+        text, "# The gates come before a reboot or a restart of this unit.\n"
+              "Wants=" SYSTEMD_GATE_STARTER "\n"
+              "Before=" SYSTEMD_GATE "\n"
+              "# These tell the other members that it is protected, or that a start has failed.\n"
+              "Wants=" SYSTEMD_PROVER_TIMER "\n"
+              "OnFailure=" SYSTEMD_PROVER "\n");
     unit_text_limit(text, "X-BowoutBudgetSec", install->budget_ms);
     if (planner->plan->puts_off && !install->for_pod)
         buffer_format(install_file_begin(planner->plan, INSTALL_RESTART_GATE_PART, "[Unit]\n"),
@@ -194,7 +201,8 @@ static struct buffer *add_companion(const struct planner *planner, enum install_
                   description, service, service, service);
     add_command(planner, text, "ExecStart=", command, true);
     add_options(planner, text);
-    buffer_format(text, "\nRestart=on-failure\nRestartSec=5\nNotifyAccess=main\n%s", SANDBOX);
+    buffer_format(text, "\nRestart=on-failure\nRestartSec=5\nNotifyAccess=main\n%s",
+                  INSTALL_SANDBOX);
     buffer_format(planner->drop_in, "Wants=%s\n", planner->plan->files[file].unit);
     return text;
 }
@@ -276,7 +284,7 @@ static void plan_pod(const struct planner *planner)
 {
     add_companion(planner, INSTALL_RESUME_UNIT, "Free bowout's slot once etcd is back, after",
                   "hook started");
-    install_pod_fill(planner->plan, planner->program, SANDBOX);
+    install_pod_fill(planner->plan, planner->program, INSTALL_SANDBOX);
 }
 
 static bool is_yes(const char *value)
@@ -384,7 +392,7 @@ static bool can_wire(const struct planner *planner, struct error *err)
     if (text_starts_with(service, SYSTEMD_SIDECAR "@") ||
         text_starts_with(service, SYSTEMD_RESUME "@") || text_equal(service, SYSTEMD_GATE) ||
         text_equal(service, SYSTEMD_GATE_STARTER) || text_equal(service, SYSTEMD_RESTART_GATE) ||
-        text_equal(service, SYSTEMD_WAITER))
+        text_equal(service, SYSTEMD_WAITER) || text_equal(service, SYSTEMD_PROVER))
         return error_set(err, ERR_USAGE, "%s is bowout's own: name the server's unit", service);
     if (strstr(systemd_setting(planner->stock, SYSTEMD_EXEC_START), "bowout run "))
         return error_set(err, ERR_USAGE, "%s runs its server under `bowout run` already", service);

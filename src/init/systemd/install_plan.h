@@ -33,6 +33,9 @@ enum install_file {
     INSTALL_RESTART_GATE,
     INSTALL_RESTART_GATE_EXEMPTION,
     INSTALL_WAITER,
+    INSTALL_PROVER,
+    INSTALL_PROVER_TIMER,
+    INSTALL_PROVER_EXEMPTION,
     INSTALL_SOFT_REBOOT_UNIT,
     INSTALL_SOFT_REBOOT_WANTS,
     INSTALL_REBOOT_LIMIT,
@@ -82,8 +85,11 @@ bool install_plan_fill(struct install_plan *plan, const struct install_request *
                        const struct systemd_settings *stock, const char *program,
                        struct error *err);
 
-/* install_gate.c. The files of the host's gates and of its waiter: see init/jobs.h. Decides and
- * writes text; touches nothing. */
+/* The lines that confine a unit of ours. */
+extern const char INSTALL_SANDBOX[];
+
+/* install_gate.c. The files of the host's gates, its waiter (see init/jobs.h) and the timer of its
+ * proofs. Decides and writes text; touches nothing. */
 
 /* `budget_ms` is the sum for the servers that use the gate, and 0 if there are none. */
 void install_gate_fill(struct install_plan *plan, int64_t budget_ms, const char *program);

@@ -1,7 +1,10 @@
 #include "init/systemd/install_plan.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#include "init/jobs.h"
 
 #define FILE_MAX ((size_t)1024 * 1024)
 
@@ -89,6 +92,14 @@ int64_t install_patience_ms(const char *name, const char *mode)
     return limit_ms <= DURATION_MAX ? limit_ms : 0;
 }
 
+bool install_sandbox_shows(long pid, const char *path)
+{
+    char inside[OS_PATH_MAX];
+    struct stat status;
+    return path[0] != '/' || !text_format(inside, sizeof inside, "/proc/%ld/root%s", pid, path) ||
+           stat(inside, &status) == 0 || errno != ENOENT;
+}
+
 static bool restart_gate_is_part_of(const char *unit)
 {
     struct buffer paths = {.limit = FILE_MAX};
@@ -123,6 +134,7 @@ bool install_read_gate(const char *unit, struct install_gate *gate)
     gate->active = gate->exists && service.active;
     if (!gate->exists && err.kind != ERR_NOT_FOUND && err.kind != ERR_USAGE)
         return false;
+    gate->proves = init_is_running(SYSTEMD_PROVER_TIMER);
     gate->puts_off = systemd_service_read(SYSTEMD_WAITER, &service, &err) &&
                      (!census.has_mode || restart_gate_is_part_of(unit));
     return true;

@@ -84,6 +84,13 @@ int64_t install_patience_ms(const char *name, const char *mode)
     return 0;
 }
 
+bool install_sandbox_shows(long pid, const char *path)
+{
+    (void)pid;
+    (void)path;
+    return true;
+}
+
 bool install_read_gate(const char *unit, struct install_gate *gate)
 {
     (void)unit;

@@ -33,3 +33,9 @@ const char *init_variables_get_own(const struct init_variables *variables, const
     (void)variables;
     return os_getenv(name);
 }
+
+bool init_variables_drop_own(const char *name)
+{
+    (void)name;
+    return false;
+}
