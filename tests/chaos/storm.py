@@ -12,6 +12,7 @@ from lab import ServerError, Writers, in_parallel, new_cluster
 from ledger import BAD_REPLY, Ledger
 from nemesis import SHORT_TIMEOUT, SHORT_WAIT, Deck, Nemesis
 from replies import BOWOUT_GROUP
+from upgrade import LATE_CRASH, BadUpgrade
 
 LIMITS = ["--wait", "60s", "--timeout", "6s", "--kill-after", "3s", "--reason", "chaos"]
 # A restart may go once its server has been silent for --wait, or without a leader for --timeout.
@@ -130,7 +131,9 @@ class Storm:
         self.cluster = new_cluster(kind, size, tls=secure, auth=secure)
         self.ledger = Ledger(m.name for m in self.cluster)
         self.operators = [Operator(self, m) for m in self.cluster]
-        self.nemesis = Nemesis(self.operators, self.ledger, seed, causes)
+        self.causes, self.upgrade = causes, None
+        self.nemesis = Nemesis(self.operators, self.ledger, seed,
+                               [cause for cause in causes if cause != LATE_CRASH])
         self.runs, self.logs, self.deadline, self.can_transfer = [], [], None, None
 
     def roll(self):
@@ -142,7 +145,14 @@ class Storm:
         ways = dict.fromkeys(misled[:2], "restart")  # two that went together would cost the quorum
         jobs = [lambda o=o: go.wait() and o.restart_once(limits, ways.get(o))
                 for o in self.operators]
-        in_parallel(lambda job: job(), [lambda: self.nemesis.round(plan, go), *jobs])
+        self.play(lambda: self.nemesis.round(plan, go), *jobs)
+
+    def roll_bad_upgrade(self):
+        self.deadline, self.upgrade = time.monotonic() + ROUND_LIMIT, BadUpgrade(self)
+        self.play(self.upgrade.play, *(lambda o=o: o.restart_once(PATIENT) for o in self.operators))
+
+    def play(self, *jobs):
+        in_parallel(lambda job: job(), jobs)
         self.cluster.wait_healthy(self.cluster.servers)
         slot = self.cluster.slot_text()
         if slot is not None:
@@ -168,7 +178,11 @@ class Storm:
                 member.bowout("resume").expect(0)
             with Writers(cluster, pause=WRITE_PAUSE) as writers:
                 while self.stops() < stops and not self.ledger.violations:
-                    self.roll()
+                    if LATE_CRASH in self.causes and (not self.upgrade
+                                                      or set(self.causes) == {LATE_CRASH}):
+                        self.roll_bad_upgrade()
+                    else:
+                        self.roll()
                     if sys.stderr.isatty():
                         print(f"{self.stops()} of {stops} stops", end="\r", file=sys.stderr)
                 writers.wait_progress()
@@ -184,6 +198,8 @@ class Storm:
                 f"{sum(o.served for o in self.operators)} tried with a write), "
                 f"{codes.count(3)} refusals, {len(self.ledger.faults)} faults of "
                 f"{len({f.cause for f in self.ledger.faults})} kinds, "
+                + (f"a bad upgrade reached {len(self.upgrade.reached)} of {len(self.operators)}, "
+                   if self.upgrade else "") +
                 f"{self.nemesis.spoilt} replies spoilt, bowout killed {codes.count(-9)} times, "
                 f"{len(writers.acknowledged)} writes, {len(lost)} lost")
 

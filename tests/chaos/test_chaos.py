@@ -39,10 +39,16 @@ def test_restarts_wait_through_bad_replies(kind):
                      done.stdout), done.stdout
 
 
-def test_rolls_stay_safe_with_tls_and_passwords():
-    done = chaos("etcd", "--secure", "--stops=9", "--seed=1")
+def test_an_upgrade_that_crashes_late_spreads_if_nothing_settles():
+    done = chaos("etcd", "--stops=3", "--seed=1", "--fault=late-crash", "--no-settle")
+    assert done.returncode == 1 and "an upgrade that crashes late reached" in done.stdout
+
+
+def test_rolls_and_a_bad_upgrade_stay_safe_with_tls_and_passwords():
+    done = chaos("etcd", "--secure", "--stops=12", "--seed=1")
     assert done.returncode == 0, done.stdout
     assert "secure" in done.stdout and " 0 lost" in done.stdout
+    assert "a bad upgrade reached 1 of 3" in done.stdout
 
 
 @pytest.fixture
