@@ -154,7 +154,9 @@ uint64_t cluster_commit(struct world *w, const struct slot *slot)
 {
     w->commit++;
     if (slot) {
-        if (!text_equal(w->slot.record.epoch, slot->record.epoch))
+        /* A lender's count of voters is as old when it gets the slot back. */
+        bool is_loan = slot_is_lent(slot) || text_starts_with(slot->record.epoch, "back-");
+        if (!text_equal(w->slot.record.epoch, slot->record.epoch) && !is_loan)
             w->epoch_tick = w->tick;
         w->slot = *slot;
         w->slot.revision = slot->state == SLOT_FREE ? 0 : w->commit;

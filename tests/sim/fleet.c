@@ -12,8 +12,8 @@
 #define SERVERS_MAX 2
 #define WAIT_MS SECONDS(3)
 #define DOWN_MOST_MS SECONDS(15)
-#define LATE_MOST_MS SECONDS(8)   /* by which one server may start after its host's other */
-#define OTHERS_MOST_MS SECONDS(8) /* that other services take to stop, after the turn */
+#define LATE_MOST_MS SECONDS(8)    /* by which one server may start after its host's other */
+#define OTHERS_MOST_MS SECONDS(14) /* that other services take to stop, after the turn */
 /* Outlasts one turn, and not two long ones. */
 #define HOLD_MS (OTHERS_MOST_MS + DOWN_MOST_MS + LATE_MOST_MS + SECONDS(10))
 #define MEND_AT SECONDS(60)
@@ -414,7 +414,8 @@ static void check_roll_ended(struct fleet *fleet)
                 (!node->available && !is_lost(fleet, node)))
                 check_fail(first, "roll", "%s has not been restarted", node->name);
         if (fleet->snag == SNAG_LOST) {
-            if (w->slot.state != SLOT_FREE && !slot_owned_by(&w->slot, fleet->odd_one->id))
+            if (w->slot.state != SLOT_FREE &&
+                !(fleet->odd_one && slot_owned_by(&w->slot, fleet->odd_one->id)))
                 check_fail(first, "loan", "a borrower has kept the slot");
         } else if (fleet->snag == SNAG_DRAINED && fleet->odd_one && w == first) {
             if (!slot_owned_by(&w->slot, fleet->odd_one->id) || !slot_is_kind(&w->slot, SLOT_DRAIN))

@@ -220,7 +220,8 @@ static bool watches_past_wait(const struct sequence *seq)
  * By default that is as long as to settle takes. */
 static int64_t time_to_pin_ms(const struct slot_record *record)
 {
-    return RULE(OWNER_HAS_TIME_TO_PIN) ? record->allowance_ms / 3 * 2 : 0;
+    return RULE(WATCH_FOR_ALLOWANCE) && RULE(OWNER_HAS_TIME_TO_PIN) ? record->allowance_ms / 3 * 2
+                                                                    : 0;
 }
 
 static bool owner_probe_is_due(const struct sequence *seq)
