@@ -122,7 +122,7 @@ static bool take_file(struct gathering *found, const char *path, bool alone, str
     else if (ok && format == FORMAT_ENVIRONMENT)
         ok = parse_environment(text, path, &found->source.environment, err);
     else if (ok && (alone || text_ends_with(path, ".hcl") || text_ends_with(path, ".json")))
-        ok = source_agent_parser(path)(text, path, &found->agent, err) &&
+        ok = parse_hcl(text, path, &found->agent, err) && /* which Nomad does whatever its name */
              add_own_file(found, path, err);
     buffer_free(&read);
     return ok;

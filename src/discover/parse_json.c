@@ -2,6 +2,10 @@
 #include <string.h>
 
 #include "discover/parse.h"
+#include "util/buffer.h"
+
+#define BLANKS " \t\r\n"
+#define PUNCTUATION BLANKS "[]{},:"
 
 struct walk {
     const char *name;
@@ -115,7 +119,45 @@ bool parse_json(const char *text, const char *name, struct values *out, struct e
     return read_json(text, name, 0, go_rejects, out, err);
 }
 
+/* The length of the string, number or word at `at`, and else 1. */
+static size_t token_length(const char *at)
+{
+    size_t length = 1;
+    if (*at != '"')
+        return strchr(PUNCTUATION, *at) ? 1 : strcspn(at, PUNCTUATION "\"");
+    while (at[length] && at[length] != '"')
+        length += at[length] == '\\' && at[length + 1] ? 2 : 1;
+    return length + (at[length] == '"');
+}
+
+/* HCL takes a comma after an object's last item, and any number of them, or none, between the items
+ * of a list. This gives the text with just those that JSON wants, on the same lines. */
+static void mend_commas(const char *text, struct buffer *out)
+{
+    uint64_t lists = 0; /* a bit for each level, the innermost lowest: is it a list? */
+    bool after_item = false;
+    for (const char *at = text; *at; at += token_length(at)) {
+        bool blank = strchr(BLANKS, *at);
+        if (*at == ',' && ((lists & 1) || (after_item && at[1 + strspn(at + 1, BLANKS)] == '}')))
+            continue;
+        if ((lists & 1) && after_item && !blank && *at != ']')
+            buffer_append_text(out, ",");
+        buffer_append(out, at, token_length(at));
+        if (*at == '[' || *at == '{')
+            lists = lists << 1 | (*at == '[');
+        else if (*at == ']' || *at == '}')
+            lists >>= 1;
+        after_item = blank ? after_item : !strchr("[{,:", *at);
+    }
+}
+
 bool parse_hcl_json(const char *text, const char *name, struct values *out, struct error *err)
 {
-    return read_json(text, name, JSON_DISABLE_EOF_CHECK, hcl_rejects, out, err);
+    struct buffer mended = {.limit = 2 * strlen(text) + 1};
+    mend_commas(text, &mended);
+    bool ok = mended.failed ? error_set(err, ERR_SYSTEM, "out of memory")
+                            : read_json(buffer_text(&mended), name, JSON_DISABLE_EOF_CHECK,
+                                        hcl_rejects, out, err);
+    buffer_free(&mended);
+    return ok;
 }

@@ -152,7 +152,7 @@ def test_a_server_that_takes_no_slot_holds_too(make_cluster, role):
 ODD_FILES = [
     ("consul", "odd.json", '{"node_meta": {"a": "\\ud800"}}'),
     ("consul", "odd.hcl", "# saved with\ra stray carriage return\n"),
-    ("nomad", "odd.json", '{"region": "global",}'),
+    ("nomad", "odd.json", '{"consul": {"client_service_name": "\\u0000"}}'),
     ("nomad", ".#odd.hcl", "root@host.812:1700000000"),
 ]
 
