@@ -43,6 +43,12 @@ static bool read_urls(struct server *server, struct error *err)
            error_set(err, ERR_USAGE, "name another member of the cluster with --join URL");
 }
 
+static bool has_log(const struct join *join)
+{
+    return join->member.data == JOIN_DATA_OWNED || join->member.data == JOIN_DATA_UNKNOWN;
+}
+
+/* A member with data is left with no backend where it cannot ask the cluster, or must not. */
 static bool open_server(struct join *join, const struct server_choice *choice, struct error *err)
 {
     struct server_choice chosen = *choice;
@@ -50,6 +56,11 @@ static bool open_server(struct join *join, const struct server_choice *choice, s
     struct server *server = join->server = server_open(&chosen, err);
     if (!server)
         return false;
+    if (join->member.forces_new_cluster)
+        error_set(&server->trouble, ERR_USAGE,
+                  "etcd is set to force a new cluster, so it cannot join one");
+    if (server->trouble.kind != ERR_NONE && has_log(join))
+        return true;
     if (server->trouble.kind != ERR_NONE) {
         *err = server->trouble;
         return false;
@@ -267,6 +278,11 @@ static bool start_from_data(struct join *join, struct error *err)
         log_warning("cannot tell whose data is in %s", member->data_dir);
         return true;
     }
+    if (!join->server->backend) {
+        log_warning("not asking whether %s is still a member: %s", member->name,
+                    join->server->trouble.text);
+        return true;
+    }
     if (!look(join, os_clock_ms() + RESTART_LOOK_MS, err)) {
         if (err->kind != ERR_INTERRUPTED)
             log_info("cannot ask whether %s is still a member: %s", member->name, err->text);
@@ -330,12 +346,11 @@ static bool decide(struct join *join, struct error *err)
 {
     struct server *server = join->server;
     bool dry_run = server->settings.dry_run;
-    bool has_log = join->member.data == JOIN_DATA_OWNED || join->member.data == JOIN_DATA_UNKNOWN;
-    if (!has_log && !dry_run &&
+    if (!has_log(join) && !dry_run &&
         !store_update(&server->store, &server->state, note_nothing, NULL, err))
         return error_wrap(err, "a join needs a --state-dir that can be written");
-    bool ok = has_log ? start_from_data(join, err)
-                      : reach_cluster(join, err) && join_anew(join, NULL, err);
+    bool ok = has_log(join) ? start_from_data(join, err)
+                            : reach_cluster(join, err) && join_anew(join, NULL, err);
     log_progress("%s", "");
     if (!ok || dry_run || store_update(&server->store, &server->state, note_join, join, err))
         return ok;

@@ -113,9 +113,7 @@ static bool read_peer_urls(const struct values *config, struct join_member *memb
 
 static bool read_config(const struct values *config, struct join_member *member, struct error *err)
 {
-    if (values_flag(config, "force-new-cluster", false))
-        return error_set(err, ERR_USAGE,
-                         "etcd is set to force a new cluster, so it cannot join one");
+    member->forces_new_cluster = values_flag(config, "force-new-cluster", false);
     if (!text_copy(member->name, sizeof member->name, values_text(config, "name", "default")))
         return error_set(err, ERR_USAGE, "the member's name is too long");
     char usual[MEMBER_NAME_MAX + 8];

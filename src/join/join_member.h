@@ -19,6 +19,7 @@ enum join_data {
 struct join_member {
     struct source source;
     char name[MEMBER_NAME_MAX];
+    bool forces_new_cluster;
     char peer_urls[ETCD_PEER_URLS_MAX];
     char config_file[OS_PATH_MAX]; /* unless "", all that etcd reads */
     char data_dir[OS_PATH_MAX];
