@@ -96,8 +96,14 @@ static bool same_route(const struct server_route *a, const struct target *b)
 /* First the way that led to this very process before, which alone knows its old TLS files. */
 static bool try_others(const struct question *question, const struct target *written)
 {
-    const struct server_record known = question->server->state.server;
+    struct server_record known = question->server->state.server;
     struct mark running = ownership_mark_of(written->server_pid);
+    /* One that has yet to get TLS needs the new files for those of its peers that have it. */
+    struct server_route next;
+    if (!known.route.endpoint.tls && written->endpoint.tls && target_route(written, &next)) {
+        next.endpoint = known.route.endpoint;
+        known.route = next;
+    }
     if (mark_equal(&known.process, &running) && !same_route(&known.route, written) &&
         try_route(question, &known.route, ORIGIN_STATE))
         return true;
