@@ -284,6 +284,7 @@ class Rke2Pod(Pod):
         for key, path in files.items():
             self.machine.write(path, Path(self.settings()[key]).read_text(), 0o600)
         self.config.update({**files, "data-dir": data})
+        self.serve_http_apart()
         self.machine.write(f"{data}/config", Path(self.write_config()).read_text(), 0o600)
         mounts = {f"file{n}": path for n, path in enumerate([data, *files.values()])}
         self.machine.write("/root/etcd.yaml", json.dumps({

@@ -203,13 +203,17 @@ class Member:
     def auth_headers(self):
         return {}
 
+    @property
+    def api_port(self):
+        return self.port
+
     def request(self, method, path, body=None, timeout=5, headers=None):
         """Return (status, bytes), as the administrator. A body that is not bytes goes as JSON."""
         if self.cluster.ca:
-            connection = http.client.HTTPSConnection(self.address, self.port, timeout=timeout,
+            connection = http.client.HTTPSConnection(self.address, self.api_port, timeout=timeout,
                                                      context=self.cluster.tls_context)
         else:
-            connection = http.client.HTTPConnection(self.address, self.port, timeout=timeout)
+            connection = http.client.HTTPConnection(self.address, self.api_port, timeout=timeout)
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
         try:

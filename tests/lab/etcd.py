@@ -27,7 +27,7 @@ def _decode(text):
 class EtcdMember(Member):
     """`config` maps flag names to values; None takes a flag away. With `yaml`, they go to
     `config_file` instead of the command line."""
-    port, peer_port, relayed_port = 12379, 12380, 12382
+    port, peer_port, relayed_port, http_port = 12379, 12380, 12382, 12383
 
     def __init__(self, cluster, name, host):
         super().__init__(cluster, name, host)
@@ -70,6 +70,15 @@ class EtcdMember(Member):
         flags = (["--config-file", self.write_config()] if self.yaml else
                  [f"--{name}={value}" for name, value in self.settings().items()])
         return [self.cluster.program, *flags, *self.cluster.args, *self.args]
+
+    def serve_http_apart(self):
+        """As under k3s and RKE2, the client port then speaks gRPC alone."""
+        scheme = self.url.split(":")[0]
+        self.config["listen-client-http-urls"] = f"{scheme}://{self.address}:{self.http_port}"
+
+    @property
+    def api_port(self):
+        return self.http_port if "listen-client-http-urls" in self.config else self.port
 
     def auth_headers(self):
         if self.cluster.auth_enabled and not self._token and not self.learner:

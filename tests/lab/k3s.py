@@ -19,6 +19,7 @@ def lay_out(member, write, etcd, data=USUAL_DATA, title=f"{PROGRAM} server", sql
     With `sqlite`, etcd's file is elsewhere, so that it only stands for a process that runs."""
     config = f"{data}/server/{'elsewhere' if sqlite else 'db/etcd/config'}"
     member.config["data-dir"] = f"{data}/server/db/etcd"
+    member.serve_http_apart()
     member.write_config()
     write(config, member.config_file.read_text(), 0o600)
     return SCRIPT.format(data=data, etcd=etcd, title=title, config=config)
