@@ -86,6 +86,7 @@ struct process_report {
     struct mark mark;
     bool managed;             /* it is stopped through a service manager */
     int64_t manager_limit_ms; /* which may take this long */
+    char supervisor[96];      /* unless "", it is not ours to ask, and starts the server again */
     bool has_left;            /* an earlier run took this member out of the cluster */
     /* A command has just run the sequence for this very process and asked the service manager to
      * stop it. All that is left for the stop event is to send this signal. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "os/inspect.h"
 #include "os/system.h"
 #include "server/wrapper.h"
 #include "state/slot_codec.h"
@@ -10,6 +11,7 @@
 
 /* systemd's default, for a manager that does not say. */
 #define MANAGER_LIMIT_MS SECONDS(90)
+#define SUPERVISOR_GENERATIONS 2
 
 static struct mark make_mark(const struct os_process *process)
 {
@@ -206,6 +208,33 @@ static bool find_parent(struct server *server)
     return server->parent != NULL;
 }
 
+/* Linux cuts the name of a process after 15 characters. */
+static bool is_supervisor(const char *name)
+{
+    static const char *const NAMES[] = {"runsv",     "supervisord",     "s6-supervise",
+                                        "supervise", "supervise-daemo", "supervise-daemon"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (text_equal(name, NAMES[i]))
+            return true;
+    return false;
+}
+
+/* A script or a `bowout run` may stand between the two. */
+static void find_supervisor(long pid, char *out, size_t size)
+{
+    for (int generation = 0; pid && !out[0] && generation < SUPERVISOR_GENERATIONS; generation++) {
+        char name[64];
+        struct os_facts facts = {0};
+        struct error ignored;
+        struct os_process *process = os_process_open(pid, &ignored);
+        if (process && os_process_name(process, name, sizeof name) && is_supervisor(name))
+            text_format(out, size, "%s (pid %ld)", name, pid);
+        os_process_close(process);
+        pid = os_inspect_process(pid, &facts, &ignored) ? facts.parent : 0;
+        os_inspect_free(&facts);
+    }
+}
+
 void ownership_find_manager(struct server *server, struct process_report *report)
 {
     struct error error;
@@ -216,6 +245,8 @@ void ownership_find_manager(struct server *server, struct process_report *report
         main_pid == (uint64_t)(server->unit.contains ? server->unit.main_pid
                                                      : os_process_pid(server->process)))
         server->unit.owner = INIT_OWNER_NONE;
+    if (server->unit.owner == INIT_OWNER_NONE)
+        find_supervisor(server->target.parent_pid, report->supervisor, sizeof report->supervisor);
     if (server->target.static_pod || server->unit.owner == INIT_OWNER_KUBELET) {
         report->state = PROCESS_PROTECTED;
         text_copy(report->why, sizeof report->why,

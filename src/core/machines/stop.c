@@ -232,6 +232,13 @@ static int finish_stop(struct sequence *seq)
     if (seq->capabilities && !seq->process.prepared)
         membership = outcome->left ? ", left the cluster" : ", membership kept";
     outcome->drained = outcome->stopped = outcome->changed = true;
+    if (seq->process.supervisor[0])
+        machine_say(seq, LOG_LEVEL_WARNING,
+                    "%s will start %s again%s: tell it to keep the server down",
+                    seq->process.supervisor, machine_name(seq),
+                    outcome->left && seq->capabilities->readmits_running
+                        ? ", and it will then rejoin the cluster"
+                        : "");
     if (seq->attempt.leave.doubt.kind != ERR_NONE)
         return finish_in_doubt(seq);
     return machine_finish(seq, outcome->left ? "left" : "stopped", "%s pid %ld in %s%s",
