@@ -21,6 +21,8 @@ static const struct agent_flag FLAGS[] = {
     {"https-port", "ports.https"},
     {"node", "node_name"},
     {"server", "server"},
+    {"bootstrap", "bootstrap"},
+    {"bootstrap-expect", "bootstrap_expect"},
     {"datacenter", "datacenter"},
     {"domain", "domain"},
     {"data-dir", "data_dir"},
@@ -208,6 +210,26 @@ static bool rpc_verifies(const struct values *config)
            (rpc_flag(config, "verify_outgoing") || rpc_flag(config, "verify_server_hostname"));
 }
 
+static void need_role(const struct source *source, const struct values *config,
+                      struct preflight *preflight)
+{
+    const struct value *folder = values_find(config, "data_dir");
+    int64_t expect = values_number(config, "bootstrap_expect");
+    bool alone = values_flag(config, "bootstrap", false);
+    bool serves = values_flag(config, "server", false);
+    if (!folder)
+        preflight_fail_setting(preflight, "Consul does not start without a data_dir");
+    if (alone && expect > 1) // 1 is another way to say bootstrap
+        preflight_fail_setting(preflight,
+                               "Consul does not start with both bootstrap and bootstrap_expect");
+    if (!serves && (alone || expect > 0))
+        preflight_fail_setting(
+            preflight, "Consul takes bootstrap and bootstrap_expect only with server = true");
+    if (serves)
+        preflight_data(preflight, source,
+                       &(struct raft_data){folder, "raft", alone || expect == 1});
+}
+
 static bool consul_preflight(const struct source *source, struct preflight *preflight,
                              struct error *err)
 {
@@ -215,6 +237,9 @@ static bool consul_preflight(const struct source *source, struct preflight *pref
     struct values config = {0};
     uint64_t https = 0;
     bool ok = load(source, &flags, &config, err);
+    /* With --server-config, the flags that it is started with are not known. */
+    if (ok && source->pid && !values_flag(&flags, "dev", false))
+        need_role(source, &config, preflight);
     if (ok) {
         bool serves = text_to_u64(values_text(&config, "ports.https", ""), 10, &https) && https > 0;
         need_port(source, &config, "internal_rpc",

@@ -223,11 +223,86 @@ static void need_peer_port(const struct source *source, const struct values *con
     preflight_tls(preflight, source, &(struct tls_files){.use = TLS_PEER, .authority = authority});
 }
 
+/* With a configuration file, etcd looks at neither. */
+static void need_one_source_each(const struct source *source, struct preflight *preflight)
+{
+    struct values flags = {0};
+    struct values variables = {0};
+    struct error ignored;
+    bool ok = parse_flags(&source->words, 0, &flags, &ignored) &&
+              add_variables(&source->environment, &variables, &ignored) && !source->files.count &&
+              !values_find(&flags, "config-file") && !values_find(&variables, "config-file");
+    for (size_t i = 0; ok && i < flags.count; i++) {
+        const struct value *variable = values_find(&variables, flags.items[i].key);
+        if (variable)
+            preflight_fail_setting(preflight,
+                                   "etcd does not start with both --%s and its variable (%s)",
+                                   flags.items[i].key, variable->origin);
+    }
+    values_free(&flags);
+    values_free(&variables);
+}
+
+static void need_certificate_for(const struct values *config, const char *urls, const char *prefix,
+                                 struct preflight *preflight)
+{
+    char cert[VALUES_KEY_MAX];
+    char automatic[VALUES_KEY_MAX];
+    text_format(cert, sizeof cert, "%scert-file", prefix);
+    text_format(automatic, sizeof automatic, "%sauto-tls", prefix);
+    if (listens_with_tls(config, urls) && !values_find(config, cert) &&
+        !values_flag(config, automatic, false))
+        preflight_fail_setting(preflight, "%s has TLS, and there is no %s (%s)", urls, cert,
+                               values_find(config, urls)->origin);
+}
+
+static void need_valid_timers(const struct values *config, struct preflight *preflight)
+{
+    int64_t heartbeat = values_find(config, "heartbeat-interval")
+                            ? values_number(config, "heartbeat-interval")
+                            : 100;
+    int64_t election =
+        values_find(config, "election-timeout") ? values_number(config, "election-timeout") : 1000;
+    if (election > 0 && (election < 5 * heartbeat || election > 50000))
+        preflight_fail_setting(preflight,
+                               "etcd wants an election-timeout from 5 times its heartbeat-interval "
+                               "to 50000, and has %d and %d",
+                               (int)election, (int)heartbeat);
+}
+
+static void need_own_log(const struct source *source, const struct values *config,
+                         struct preflight *preflight)
+{
+    char folder[OS_PATH_MAX];
+    char origin[] = "etcd's default data-dir";
+    const struct value usual = {.text = folder, .origin = origin};
+    const struct value *data = values_find(config, "data-dir");
+    const struct value *wal = values_find(config, "wal-dir");
+    const struct value *forced = values_find(config, "force-new-cluster");
+    text_format(folder, sizeof folder, "%s.etcd", values_text(config, "name", "default"));
+    preflight_data(preflight, source,
+                   &(struct raft_data){data ? data : &usual, wal ? "member" : "member/wal", true});
+    preflight_data(preflight, source, &(struct raft_data){wal, "", true});
+    if (forced && values_is_true(forced->text))
+        preflight_fail(preflight, "new-cluster", CONCERNS_CLUSTER,
+                       "take that setting out, unless the cluster has lost its quorum for good",
+                       "force-new-cluster is set (%s), so its next start would remove every other "
+                       "member",
+                       forced->origin);
+}
+
 static bool etcd_preflight(const struct source *source, struct preflight *preflight,
                            struct error *err)
 {
     struct values config = {0};
     bool ok = profile_load_etcd(source, &config, err);
+    if (ok) {
+        need_own_log(source, &config, preflight);
+        need_one_source_each(source, preflight);
+        need_valid_timers(&config, preflight);
+        need_certificate_for(&config, "listen-client-urls", "", preflight);
+        need_certificate_for(&config, "listen-peer-urls", "peer-", preflight);
+    }
     if (ok && listens_with_tls(&config, "listen-peer-urls"))
         need_peer_port(source, &config, preflight);
     if (ok && listens_with_tls(&config, "listen-client-urls"))

@@ -124,6 +124,14 @@ static bool follow_unit(const struct next_start *start, const struct init_next_s
     static const struct source ON_THE_HOST = {0};
     struct error err;
     const char *command = server_command(&unit->words);
+    preflight->sees_reboots = true;
+    if (unit->not_at_boot[0])
+        preflight_fail(
+            preflight, "boot", CONCERNS_REBOOT,
+            "enable it with `systemctl enable`; if something else starts it at boot, set "
+            "allow-no-return in bowout.conf",
+            "%s will not start at boot: it is %s, and no other unit wants it", start->unit,
+            unit->not_at_boot);
     if (unit->prepares)
         preflight->doubt = "its unit runs another command first, which may see to that";
     if (unit->outdated)
@@ -145,6 +153,8 @@ static bool follow_unit(const struct next_start *start, const struct init_next_s
         preflight_add_configuration(preflight, &err);
         return false;
     }
+    source->keeps_rights = source->pid && !unit->has_any_rights &&
+                           os_inspect_keeps_rights(source->pid, unit->user, &unit->groups);
     if (command != unit->words.data)
         need_program(source, command, preflight);
     return true;
@@ -163,6 +173,8 @@ static bool follow(const struct next_start *start, const struct os_facts *facts,
             preflight->doubt = "its unit, which may have changed, cannot be read";
         if (source->pid)
             need_own_program(facts, source, preflight);
+        source->keeps_rights =
+            source->pid && os_inspect_keeps_rights(source->pid, NULL, &unit.groups);
     }
     init_next_start_free(&unit);
     return going;

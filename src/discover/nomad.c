@@ -12,6 +12,7 @@ static const struct agent_flag FLAGS[] = {
     {"node", "name"},
     {"region", "region"},
     {"server", "server.enabled"},
+    {"bootstrap-expect", "server.bootstrap_expect"},
     {"acl-enabled", "acl.enabled"},
     {"data-dir", "data_dir"},
     {NULL, NULL},
@@ -95,6 +96,22 @@ static bool read_nomad(const struct source *source, struct profile *profile, str
     return ok;
 }
 
+static void need_data(const struct source *source, const struct values *config,
+                      struct preflight *preflight)
+{
+    const struct value *folder = values_find(config, "data_dir");
+    const struct value *own = values_find(config, "server.data_dir");
+    if (!folder)
+        preflight_fail_setting(preflight, "a server of Nomad does not start without a data_dir");
+    else if (!source_is_absolute(folder->text))
+        preflight_fail_setting(preflight, "Nomad does not start with a relative data_dir (%s)",
+                               folder->origin);
+    else
+        preflight_data(preflight, source,
+                       &(struct raft_data){own ? own : folder, own ? "raft" : "server/raft",
+                                           values_number(config, "server.bootstrap_expect") == 1});
+}
+
 static bool nomad_preflight(const struct source *source, struct preflight *preflight,
                             struct error *err)
 {
@@ -104,6 +121,10 @@ static bool nomad_preflight(const struct source *source, struct preflight *prefl
     bool http = values_flag(&config, "tls.http", false);
     bool rpc = values_flag(&config, "tls.rpc", false);
     bool verifies = rpc || values_flag(&config, "tls.verify_https_client", false);
+    /* With --server-config, the flags that it is started with are not known. */
+    if (ok && source->pid && values_flag(&config, "server.enabled", false) &&
+        !values_flag(&flags, "dev", values_flag(&flags, "dev-connect", false)))
+        need_data(source, &config, preflight);
     if (ok && (http || rpc))
         preflight_tls(
             preflight, source,

@@ -4,6 +4,7 @@
 
 #include "discover/certificate.h"
 #include "init/next_start.h"
+#include "os/inspect.h"
 
 static const struct {
     const char *certificate;
@@ -31,18 +32,22 @@ void preflight_add(struct preflight *preflight, const struct preflight_item *ite
     preflight->count += at == preflight->count;
 }
 
-const struct preflight_item *preflight_worst(const struct preflight *preflight)
+void preflight_fail(struct preflight *preflight, const char *name, enum preflight_concern concern,
+                    const char *fix, const char *format, ...)
 {
-    const struct preflight_item *worst = NULL;
-    for (size_t i = 0; i < preflight->count; i++)
-        if (!worst || preflight->items[i].state > worst->state)
-            worst = &preflight->items[i];
-    return worst;
+    struct preflight_item item = {
+        .name = name, .state = PREFLIGHT_UNMET, .concern = concern, .fix = fix};
+    va_list args;
+    va_start(args, format);
+    text_vformat(item.detail, sizeof item.detail, format, args);
+    va_end(args);
+    preflight_add(preflight, &item);
 }
 
 void preflight_add_configuration(struct preflight *preflight, const struct error *cause)
 {
-    bool certain = cause->kind == ERR_SYNTAX || cause->kind == ERR_NOT_FOUND;
+    bool certain =
+        cause->kind == ERR_SYNTAX || cause->kind == ERR_NOT_FOUND || cause->kind == ERR_DENIED;
     struct preflight_item item = {
         .name = "discovery",
         .state = certain ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL,
@@ -52,6 +57,62 @@ void preflight_add_configuration(struct preflight *preflight, const struct error
     };
     text_copy(item.detail, sizeof item.detail, cause->text);
     preflight_add(preflight, &item);
+}
+
+/* HashiCorp's raft takes its members from this file, if it is there, in place of its log's. */
+static bool note_recovery_file(void *context, const char *name)
+{
+    bool *found = context;
+    *found |= text_equal(name, "peers.json");
+    return !*found;
+}
+
+static void need_lasting_folder(struct preflight *preflight, const char *folder)
+{
+    static const char FIX[] = "stop the server, and move its data to a disk that keeps it";
+    struct preflight_item item = {
+        .name = "data", .state = PREFLIGHT_DOUBTFUL, .concern = CONCERNS_REBOOT, .fix = FIX};
+    if (strstr(folder, "/systemd-private-")) {
+        preflight_fail(preflight, "data", CONCERNS_ANY, FIX,
+                       "its data is in its unit's PrivateTmp=, which is emptied at each stop");
+    } else if (os_inspect_is_in_memory(folder)) {
+        preflight_fail(preflight, "data", CONCERNS_REBOOT, FIX,
+                       "its data, in %s, is kept in memory and will not outlast a reboot", folder);
+    } else if (text_starts_with(folder, "/tmp/")) {
+        text_format(item.detail, sizeof item.detail,
+                    "its data is in %s, and many systems empty /tmp at boot", folder);
+        preflight_add(preflight, &item);
+    }
+}
+
+/* With no process, a path is only our guess at where the server finds the folder. */
+void preflight_data(struct preflight *preflight, const struct source *source,
+                    const struct raft_data *data)
+{
+    char folder[OS_PATH_MAX];
+    char log[OS_PATH_MAX];
+    struct error err;
+    bool recovers = false;
+    if (!data->folder || !source->pid || !source_path(source, data->folder, folder, &err) ||
+        !text_format(log, sizeof log, "%s/%s", folder, data->log))
+        return;
+    if (!os_folder_list(log, note_recovery_file, &recovers, &err) && err.kind == ERR_NOT_FOUND) {
+        struct preflight_item item = {
+            .name = "data",
+            .state = data->needs_log ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL,
+            .concern = CONCERNS_CLUSTER,
+            .fix = "name the folder that has its data, or move that there while it is stopped"};
+        text_format(item.detail, sizeof item.detail,
+                    "%s (%s) holds no raft log, so the server would start without its data", folder,
+                    data->folder->origin);
+        preflight_add(preflight, &item);
+    } else if (preflight->sees_reboots) {
+        need_lasting_folder(preflight, folder);
+    }
+    if (recovers)
+        preflight_fail(preflight, "new-cluster", CONCERNS_CLUSTER,
+                       "remove that file, unless the cluster has lost its quorum for good",
+                       "%s/peers.json would replace its list of members at its next start", log);
 }
 
 /* A file that the server names, read with no more rights than the server has. */
@@ -80,8 +141,9 @@ static bool open_file(struct tls_file *file, const struct source *source, const 
         source_read(source, file->path, &file->text, &err))
         return true;
     error_set(&err, err.kind, "%s (named by %s)", err.text, named->origin);
-    report(file, err.kind == ERR_NOT_FOUND && source->pid ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL,
-           err.text, "put the file there, and let the server's account read it");
+    bool certain = (err.kind == ERR_NOT_FOUND || err.kind == ERR_DENIED) && source->pid;
+    report(file, certain ? PREFLIGHT_UNMET : PREFLIGHT_DOUBTFUL, err.text,
+           "put the file there, and let the server's account read it");
     return false;
 }
 

@@ -13,9 +13,19 @@ enum preflight_state {
     PREFLIGHT_UNMET,    /* for certain */
 };
 
+/* Which stops it matters to. */
+enum preflight_concern {
+    CONCERNS_ANY,
+    CONCERNS_REBOOT,
+    /* Those of a member that has a cluster to come back to. It may be how a lost one is recovered.
+     */
+    CONCERNS_CLUSTER,
+};
+
 struct preflight_item {
     const char *name; /* of the finding that `check` makes of it */
     enum preflight_state state;
+    enum preflight_concern concern;
     bool is_configuration;
     char detail[ERROR_TEXT_MAX];
     const char *fix; /* may be NULL */
@@ -27,6 +37,7 @@ struct preflight {
     /* Unless NULL, why the start may not go as we read it. What is added meanwhile is not certain.
      */
     const char *doubt;
+    bool sees_reboots; /* it has a unit, so that a reboot is among its stops */
     size_t count;
     struct preflight_item items[PREFLIGHT_ITEMS_MAX];
 };
@@ -34,11 +45,28 @@ struct preflight {
 /* One that says the same as an earlier one is not listed twice. `name` and `fix` must last. */
 void preflight_add(struct preflight *preflight, const struct preflight_item *item);
 
-/* The first of the gravest; NULL if there is none. */
-const struct preflight_item *preflight_worst(const struct preflight *preflight);
+/* Adds one that is PREFLIGHT_UNMET. */
+void preflight_fail(struct preflight *preflight, const char *name, enum preflight_concern concern,
+                    const char *fix, const char *format, ...) PRINTF_LIKE(5, 6);
+
+/* Adds a setting with which the server exits at once. */
+#define preflight_fail_setting(preflight, ...)                                                     \
+    preflight_fail(preflight, "settings", CONCERNS_ANY, "correct that before the server restarts", \
+                   __VA_ARGS__)
 
 /* Adds a failure to read the server's configuration. */
 void preflight_add_configuration(struct preflight *preflight, const struct error *cause);
+
+/* Where a raft server keeps its log. */
+struct raft_data {
+    const struct value *folder; /* may be NULL */
+    const char *log;            /* the folder inside it; "" for itself */
+    /* Without its log it cannot rejoin, or would found a cluster. Else it may join as a new one. */
+    bool needs_log;
+};
+
+void preflight_data(struct preflight *preflight, const struct source *source,
+                    const struct raft_data *data);
 
 enum tls_use {
     TLS_API,

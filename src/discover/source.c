@@ -107,6 +107,9 @@ static bool read_text(const struct source *source, const char *path, struct buff
     bool ok = (source->confined ? os_inspect_read(source->pid, path, &raw, err)
                                 : os_file_read(path, &raw, err)) &&
               textfile_decode(raw.data, raw.length, path, text, err);
+    if (!ok && err->kind == ERR_SYSTEM && source->keeps_rights &&
+        !os_inspect_may_read(source->pid, path))
+        error_set(err, ERR_DENIED, "the server's account may not read %s", path);
     *odd = has_odd_blanks(&raw);
     buffer_free(&raw);
     return ok;
@@ -172,7 +175,7 @@ bool source_list(const char *folder, struct values *files, struct error *err)
     return true;
 }
 
-parse_function *source_agent_parser(const char *path)
+static parse_function *parser_by_name(const char *path)
 {
     return text_ends_with(path, ".json") ? parse_json : parse_hcl;
 }
@@ -187,8 +190,7 @@ static bool parse_agent_file(const struct source *source, const char *path,
                              const struct agent_format *format, struct values *out,
                              struct error *err)
 {
-    if (source_parse(source, path, format->parse ? format->parse : source_agent_parser(path), out,
-                     err))
+    if (source_parse(source, path, format->parse ? format->parse : parser_by_name(path), out, err))
         return true;
     bool may_be_skipped = (!format->parse && !has_agent_ending(path)) ||
                           text_starts_with(source_file_name(path), ".#");
@@ -206,8 +208,8 @@ bool source_parse_agent(const struct source *source, const struct value *named,
     if (os_inspect_file(path, NULL) != OS_PATH_FOLDER)
         return parse_agent_file(source, path, format, out, err);
     if (source->confined && !os_inspect_may_read(source->pid, path))
-        return error_set(err, ERR_SYSTEM, "the account of pid %ld may not read %s", source->pid,
-                         path);
+        return error_set(err, source->keeps_rights ? ERR_DENIED : ERR_SYSTEM,
+                         "the account of pid %ld may not read %s", source->pid, path);
     if (source->on_file)
         source->on_file(source->context, path, NULL);
     struct values files = {0};

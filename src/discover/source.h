@@ -12,6 +12,8 @@ struct source {
     long pid; /* 0 if it comes from files alone */
     /* The process is another account's, so a file is read only if that account could read it. */
     bool confined;
+    /* Its next start has the same rights, so a file that it may not read is ERR_DENIED. */
+    bool keeps_rights;
     char workdir[OS_PATH_MAX];
     struct values words; /* the command line, without the program */
     struct values environment;
@@ -43,9 +45,6 @@ bool source_parse(const struct source *source, const char *path, parse_function 
 
 /* Adds the paths of a folder's files to `files`, in the order of their names. */
 bool source_list(const char *folder, struct values *files, struct error *err);
-
-/* The reader that a HashiCorp agent would use for a file of this name. */
-parse_function *source_agent_parser(const char *path);
 
 struct agent_format {
     parse_function *parse; /* NULL to go by each file's name */

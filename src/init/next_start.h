@@ -6,11 +6,16 @@
 
 struct init_next_start {
     char program[OS_PATH_MAX];
-    /* Both hold strings that each end in a zero byte. */
+    /* These three hold strings that each end in a zero byte. */
     struct buffer words;     /* the command line, with its variables not yet expanded */
     struct buffer variables; /* "NAME=value", with those of its files; the last of a name counts */
-    bool prepares;           /* a command that is not bowout's runs before it */
-    bool outdated;           /* the unit's files have changed since the manager read them */
+    struct buffer groups;    /* that its unit names for it */
+    char user[128];          /* "" for root */
+    bool has_any_rights;     /* it is given a capability that overrides the modes of files */
+    /* Unless "", the state of a unit that nothing starts at boot, such as "disabled". */
+    char not_at_boot[32];
+    bool prepares;        /* a command that is not bowout's runs before it */
+    bool outdated;        /* the unit's files have changed since the manager read them */
     struct error missing; /* unless ERR_NONE, a file of variables that it must have is not there */
 };
 
@@ -22,6 +27,7 @@ static inline void init_next_start_free(struct init_next_start *start)
 {
     buffer_free(&start->words);
     buffer_free(&start->variables);
+    buffer_free(&start->groups);
 }
 
 /* Would the process `pid` (0: ourselves) find a file to execute by this name, from `workdir` and

@@ -64,12 +64,20 @@ bool os_inspect_path(long pid, const char *path, char *out, size_t size);
 /* Could the process's account read this file itself? True too if there is no such file. */
 bool os_inspect_may_read(long pid, const char *path);
 
+/* Would a new start have no more rights to files than the process has, as far as we can tell those?
+ * `user` is the account that it would get, or NULL for the process's own. `groups` holds the names
+ * of further groups, each followed by a zero byte. */
+bool os_inspect_keeps_rights(long pid, const char *user, const struct buffer *groups);
+
 /* As os_file_read(), but with no more rights than the process's account has, and never a pipe. */
 bool os_inspect_read(long pid, const char *path, struct buffer *out, struct error *err);
 
 /* Was this file written by the process's account, or since the process began? A pidfile that was
  * not may be stale, with its number now another's. */
 bool os_inspect_wrote(long pid, const char *path);
+
+/* Is it on a file system that this machine keeps in memory? */
+bool os_inspect_is_in_memory(const char *path);
 
 enum os_path_kind {
     OS_PATH_MISSING, /* or out of our reach */

@@ -277,8 +277,14 @@ static void look_ahead(struct run *run)
         (request_is_stop_event(&run->request) && run->process.prepared) ||
         (action != ACTION_IDENTIFY && action != ACTION_VIEW))
         return;
-    run->result.preflight = server_preflight_result(
-        run->server, request_is_stop_event(&run->request), &run->preflight_cache);
+    struct preflight_cache *cache = &run->preflight_cache;
+    bool alone = run->view.count < 2;
+    if (cache->alone != alone)
+        cache->stale_at = 0;
+    cache->alone = alone;
+    cache->reboots = text_equal(run->request.occasion, "reboot");
+    run->result.preflight =
+        server_preflight_result(run->server, request_is_stop_event(&run->request), cache);
     if (run->request.kind != RUN_COMMAND || run->request.preflight != PREFLIGHT_INSIST ||
         !run->result.preflight->certain) /* else its refusal says it */
         progress_preflight(&run->progress, run->result.preflight, run->identity.name);

@@ -36,11 +36,29 @@ static bool is_allowed_by_drain(struct server *server)
     return boot[0] && text_equal(server->state.no_return_boot, boot);
 }
 
-static void find_worst(struct server *server, bool stop_event, struct preflight_result *result)
+/* A command may be followed by a reboot, and so it warns of what would halt that. */
+static enum preflight_state weigh(const struct preflight_item *item, bool stop_event,
+                                  const struct preflight_cache *cache)
 {
+    if (item->concern == CONCERNS_CLUSTER && cache->alone)
+        return PREFLIGHT_MET;
+    if (item->concern == CONCERNS_REBOOT && !cache->reboots)
+        return stop_event ? PREFLIGHT_MET : PREFLIGHT_DOUBTFUL;
+    return item->state;
+}
+
+static void find_worst(struct server *server, bool stop_event, struct preflight_cache *cache)
+{
+    struct preflight_result *result = &cache->result;
+    const struct preflight_item *worst = NULL;
     struct preflight preflight;
     server_preflight(server, &preflight);
-    const struct preflight_item *worst = preflight_worst(&preflight);
+    for (size_t i = 0; i < preflight.count; i++) {
+        struct preflight_item *item = &preflight.items[i];
+        item->state = weigh(item, stop_event, cache);
+        if (!worst || item->state > worst->state)
+            worst = item;
+    }
     *result = (struct preflight_result){0};
     if (!worst || worst->state < PREFLIGHT_DOUBTFUL)
         return;
@@ -59,6 +77,6 @@ const struct preflight_result *server_preflight_result(struct server *server, bo
     if (os_clock_ms() < cache->stale_at)
         return found;
     cache->stale_at = os_clock_ms() + PREFLIGHT_FRESH_MS;
-    find_worst(server, stop_event, found);
+    find_worst(server, stop_event, cache);
     return found;
 }

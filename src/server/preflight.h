@@ -9,8 +9,10 @@
 /* Looks afresh at all that its next start needs. Finds nothing for a server that does not run. */
 void server_preflight(struct server *server, struct preflight *preflight);
 
-/* Start it zeroed. */
+/* Zeroed, it is for the restart of one member among others. */
 struct preflight_cache {
+    bool reboots;
+    bool alone; /* no other member is known, whom a new cluster would leave out */
     struct preflight_result result;
     int64_t stale_at;
 };

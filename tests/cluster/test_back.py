@@ -33,7 +33,7 @@ def test_a_member_that_its_peers_cannot_dial_halts_the_roll(make_cluster):
     moved.start()
     cluster.wait_healthy()
     moved.bowout("resume", "--settle=0", "--wait=2s").expect(
-        4, "not back", f"no peer has dialled it at {listed}", "member update")
+        1, "not back", f"no peer has dialled it at {listed}", "member update")
 
     # It is caught up, and yet its turn is not taken for a forgotten one.
     held = Restart(other).wait_cause("our turn")
@@ -51,7 +51,7 @@ def test_a_member_behind_a_firewall_is_back_once_that_is_opened(make_cluster):
     member.host.run(nft, "table ip shut { chain in { type filter hook input priority 0; "
                     f"tcp dport {member.peer_port} reject with tcp reset; }}; }}").expect(0)
     wait_for(member.start().joined, "it to serve")
-    member.bowout("resume", "--wait=1s").expect(4, "no peer has dialled it")
+    member.bowout("resume", "--wait=1s").expect(1, "no peer has dialled it")
     assert holder(cluster)[0] == member.name
     member.host.run(nft, "delete table ip shut").expect(0)
     member.bowout("resume").expect(0, "freed the slot")

@@ -66,3 +66,49 @@ def test_a_reboot_holds_with_no_slot_for_the_last_server_of_the_host(new_fleet):
     nomad.config_file.write_text(text)
     machine.wait_up(other_than=boot)
     fleet.wait_back()
+
+
+def test_what_else_the_unit_decides(shared_unit):
+    member = shared_unit("etcd")
+    machine, command = member.machine, shlex.join(member.inside_command())
+    machine.write("/etc/private.yml", f"data-dir: {member.data_dir}\n", 0o600)
+    private = "Environment=ETCD_CONFIG_FILE=/etc/private.yml"
+    for lines, code, cause in [
+        (["Environment=ETCD_NAME=twice"], 3, "both --name and its variable"),
+        (["ExecStart=", f"ExecStart={command} --force-new-cluster"], 3, "force-new-cluster"),
+        ([private], 2, "may not read /etc/private.yml"),
+        ([private, "SupplementaryGroups=root"], 0, "may not come back"),
+        ([private, "AmbientCapabilities=CAP_DAC_READ_SEARCH"], 0, "may not come back"),
+        ([private, "User=root"], 0, "may not come back"),
+    ]:
+        member.override(*lines)
+        machine.bowout("drain", "--dry-run").expect(code, cause)
+
+
+@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+def test_a_reboot_that_the_server_would_not_outlast_waits_and_a_restart_does_not(new_fleet, kind):
+    fleet = new_fleet(kind, machines=1, down=0).install()
+    machine = fleet[0]
+    member, boot = machine.members[0], machine.boot_id()
+
+    # The running server keeps the files that it has open, and a copy takes their place.
+    machine.run("sh", "-ec", f"""
+        mkdir /srv/memory; mount -t tmpfs tmpfs /srv/memory; cp -a {member.data_dir} /srv/memory
+        mount --bind /srv/memory/data {member.data_dir}""").expect(0)
+    [finding] = findings(check(member).expect(1), "data", "fail")
+    assert "will not outlast a reboot" in finding["detail"]
+    machine.run("umount", member.data_dir).expect(0)
+
+    member.systemctl("disable")
+    [finding] = findings(check(member).expect(1), level="fail")
+    assert finding["name"] == "boot" and "will not start at boot" in finding["detail"]
+    if kind != "etcd":
+        return
+    member.systemctl("restart")
+    member.wait_back()
+    machine.run("systemctl", "reboot")
+    wait_for(lambda: "waits for a mend" in machine.journal(), "the hold", every=0.5)
+    holds_for(lambda: machine.listening() and not member.cluster.slot(), 3, "the reboot to wait")
+    member.systemctl("enable")
+    machine.wait_up(other_than=boot)
+    fleet.wait_back()

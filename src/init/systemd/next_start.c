@@ -35,7 +35,8 @@ static bool add_variables(const char *pattern, bool optional, struct init_next_s
 bool init_next_start_read(const char *unit, struct init_next_start *start, struct error *err)
 {
     struct buffer files = {.limit = LIST_MAX};
-    *start = (struct init_next_start){.words.limit = LIST_MAX, .variables.limit = LIST_MAX};
+    *start = (struct init_next_start){
+        .words.limit = LIST_MAX, .variables.limit = LIST_MAX, .groups.limit = LIST_MAX};
     bool ok = systemd_service_next_start(unit, start, &files, err);
     for (const char *file = NULL; ok && (file = buffer_next_string(&files, file));)
         ok = add_variables(file + (file[0] == '-'), file[0] == '-', start, err);

@@ -1,5 +1,6 @@
 /* Asks systemd, over sd-bus. */
 #include <errno.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -248,6 +249,49 @@ bool systemd_service_environment(const char *name, struct buffer *variables, str
     return session_close(&session);
 }
 
+static bool enter_names(struct session *session, const char *interface, const char *name)
+{
+    return property(session, interface, name, "as") &&
+           session_check(session, sd_bus_message_enter_container(session->reply, 'a', "s"));
+}
+
+static void read_account(struct session *session, struct init_next_start *start)
+{
+    const char *name = NULL;
+    uint64_t capabilities = 0;
+    if (plain_property(session, SERVICE, "User", "s", &name))
+        text_copy(start->user, sizeof start->user, name);
+    if (plain_property(session, SERVICE, "Group", "s", &name) && name[0])
+        add_item(&start->groups, name);
+    if (enter_names(session, SERVICE, "SupplementaryGroups"))
+        while (sd_bus_message_read_basic(session->reply, 's', &name) > 0)
+            add_item(&start->groups, name);
+    plain_property(session, SERVICE, "AmbientCapabilities", "t", &capabilities);
+    start->has_any_rights = capabilities & (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH);
+}
+
+/* Our own units only follow the server's. */
+static bool is_pulled_in(struct session *session)
+{
+    static const char *const WAYS[] = {"WantedBy", "RequiredBy", "BoundBy", "TriggeredBy"};
+    const char *name = NULL;
+    for (size_t i = 0; i < COUNT_OF(WAYS) && enter_names(session, UNIT, WAYS[i]); i++)
+        while (sd_bus_message_read_basic(session->reply, 's', &name) > 0)
+            if (!text_starts_with(name, "bowout"))
+                return true;
+    return false;
+}
+
+/* The unit's own property is only as new as the last reload. */
+static void read_boot(struct session *session, const char *name, struct init_next_start *start)
+{
+    const char *state = NULL;
+    if (!is_pulled_in(session) && session_ask(session, "GetUnitFileState", "s", name) &&
+        session_check(session, sd_bus_message_read_basic(session->reply, 's', &state)) &&
+        !text_equal(state, "enabled"))
+        text_copy(start->not_at_boot, sizeof start->not_at_boot, state);
+}
+
 static void read_next_start(struct session *session, struct init_next_start *start,
                             struct buffer *files)
 {
@@ -275,9 +319,15 @@ bool systemd_service_next_start(const char *name, struct init_next_start *start,
                                 struct buffer *files, struct error *err)
 {
     struct session session;
-    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name))
+    if (session_open(&session, QUESTION_MS, err) && select_unit(&session, name)) {
         read_next_start(&session, start, files);
-    return session_close(&session);
+        read_account(&session, start);
+    }
+    /* A unit with no file, or a systemd that lacks a property, leaves only this unknown. */
+    bool ok = session.ok;
+    if (ok)
+        read_boot(&session, name, start);
+    return session_close(&session) || ok;
 }
 
 /* Reads a list of words, and tells whether `wanted` is among the first two. */

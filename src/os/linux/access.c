@@ -152,7 +152,7 @@ bool access_is_open_to_others(const char *pattern)
     return open;
 }
 
-static bool is_in_group(const struct linux_account *account, gid_t group)
+bool linux_account_is_in(const struct linux_account *account, gid_t group)
 {
     for (size_t i = 0; i < account->group_count; i++)
         if (account->groups[i] == group)
@@ -175,7 +175,7 @@ static bool account_may_pass(const struct step *step, bool last, const void *con
         return (status->st_mode >> 6) & right;
     int count = read_acl(step, &acl);
     bool group_bits = (status->st_mode >> 3) & right;
-    bool in_group = is_in_group(account, status->st_gid);
+    bool in_group = linux_account_is_in(account, status->st_gid);
     bool granted = count == 0;
     for (int i = 0; i < count; i++) {
         unsigned tag = le16toh(acl.entries[i].e_tag);
@@ -184,7 +184,7 @@ static bool account_may_pass(const struct step *step, bool last, const void *con
         if (tag == ACL_USER && id == account->uid)
             return has_right && group_bits;
         if ((tag == ACL_GROUP || tag == ACL_GROUP_OBJ) &&
-            is_in_group(account, tag == ACL_GROUP ? id : status->st_gid)) {
+            linux_account_is_in(account, tag == ACL_GROUP ? id : status->st_gid)) {
             in_group = true;
             granted |= has_right;
         }

@@ -5,7 +5,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
 #include <pthread.h>
+#include <pwd.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -47,6 +51,53 @@ bool linux_account_read(long pid, struct linux_account *account)
         read_numbers(buffer_text(&status), "\nGroups:", account->groups, LINUX_GROUPS_MAX);
     buffer_free(&status);
     return ok;
+}
+
+static bool overrides_modes(long pid)
+{
+    static const char LABEL[] = "\nCapEff:";
+    struct buffer status = {.limit = (size_t)1 << 20};
+    struct error ignored;
+    (void)os_file_read(linux_proc_path(pid, "status").text, &status, &ignored);
+    const char *at = strstr(buffer_text(&status), LABEL);
+    bool overrides = !at || (strtoull(at + strlen(LABEL), NULL, 16) &
+                             (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH));
+    buffer_free(&status);
+    return overrides;
+}
+
+static bool is_in_named_groups(const struct linux_account *account, const struct buffer *names)
+{
+    for (const char *name = NULL; (name = buffer_next_string(names, name));) {
+        struct group entry;
+        struct group *found = NULL;
+        char strings[16384];
+        if (getgrnam_r(name, &entry, strings, sizeof strings, &found) != 0 || !found ||
+            !linux_account_is_in(account, found->gr_gid))
+            return false;
+    }
+    return true;
+}
+
+/* The usual mend is to add the account to the file's group, which takes effect at the next start.
+ */
+bool os_inspect_keeps_rights(long pid, const char *user, const struct buffer *groups)
+{
+    struct linux_account account;
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char strings[4096];
+    gid_t listed[LINUX_GROUPS_MAX];
+    int count = LINUX_GROUPS_MAX;
+    if (!linux_account_read(pid, &account) || account.set_user_id || overrides_modes(pid) ||
+        (geteuid() != 0 && geteuid() != account.uid) ||
+        getpwuid_r(account.uid, &entry, strings, sizeof strings, &found) != 0 || !found ||
+        (user && !text_equal(user, found->pw_name)) ||
+        getgrouplist(found->pw_name, account.gid, listed, &count) < 0)
+        return false;
+    while (count > 0 && linux_account_is_in(&account, listed[count - 1]))
+        count--;
+    return count == 0 && is_in_named_groups(&account, groups);
 }
 
 struct opening {

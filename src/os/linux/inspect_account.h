@@ -16,6 +16,7 @@ struct linux_account {
 };
 
 bool linux_account_read(long pid, struct linux_account *account);
+bool linux_account_is_in(const struct linux_account *account, gid_t group);
 
 /* impersonation.c: lends one thread the file rights of another account. */
 

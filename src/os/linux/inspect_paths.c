@@ -1,8 +1,11 @@
 #include "os/linux/linux.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "os/inspect.h"
@@ -134,4 +137,26 @@ bool linux_path_through_root(long pid, const char *path, char out[OS_PATH_MAX])
     }
     buffer_free(&table);
     return found;
+}
+
+/* A container may be lent a folder of its host's memory, which outlasts the container's reboot. Its
+ * own such file systems are those that it has mounted whole. */
+bool os_inspect_is_in_memory(const char *path)
+{
+    struct statfs system;
+    struct stat file;
+    if (statfs(path, &system) != 0 || stat(path, &file) != 0 ||
+        (system.f_type != TMPFS_MAGIC && (uint32_t)system.f_type != RAMFS_MAGIC))
+        return false;
+    struct buffer table = {.limit = TABLE_MAX};
+    struct error ignored;
+    struct mount mount;
+    char device[sizeof mount.device];
+    bool is_own = false;
+    text_format(device, sizeof device, "%u:%u", major(file.st_dev), minor(file.st_dev));
+    (void)os_file_read("/proc/self/mountinfo", &table, &ignored);
+    for (const char *at = buffer_text(&table); !is_own && (at = take_mount(at, &mount));)
+        is_own = text_equal(mount.device, device) && text_equal(mount.root, "/");
+    buffer_free(&table);
+    return is_own;
 }

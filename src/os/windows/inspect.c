@@ -261,3 +261,18 @@ enum os_path_kind os_inspect_file(const char *path, bool *exposed)
         *exposed = kind == OS_PATH_FILE && security_anyone_may_read(path);
     return kind;
 }
+
+/* A service is taken to start with its rights unknown, and its disks to outlast a reboot. */
+bool os_inspect_keeps_rights(long pid, const char *user, const struct buffer *groups)
+{
+    (void)pid;
+    (void)user;
+    (void)groups;
+    return false;
+}
+
+bool os_inspect_is_in_memory(const char *path)
+{
+    (void)path;
+    return false;
+}
