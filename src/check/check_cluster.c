@@ -242,10 +242,11 @@ void check_cluster(struct check *check, struct server *server)
     struct identity self;
     struct cluster_view view;
     struct error err;
-    if (!proof_wrapper_can_read(server, &err))
-        check_add(check, "wrapper-files", FINDING_FAIL,
-                  "let that account read it, outside /home and /tmp, or use --mode hook", "%s",
-                  err.text);
+    if (!proof_finds_files(server, &err))
+        check_add(check, "stop-files", FINDING_FAIL,
+                  "give its whole path; for a wrapper, put it outside /home and /tmp, and let the "
+                  "server's account read it",
+                  "%s", err.text);
     bool answers = check_identity(check, server, &self, &err);
     if (!answers && (err.kind != ERR_DENIED || server->target.known_client))
         return;

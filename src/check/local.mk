@@ -13,3 +13,5 @@ src_libbowout_a_SOURCES += \
 	%D%/roll.c %D%/roll.h \
 	%D%/status.c %D%/status.h \
 	%D%/status_report.c
+
+UNIT_TESTS += tests/unit/test_roll

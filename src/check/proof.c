@@ -118,7 +118,7 @@ static bool wrapper_can_read(long pid, const char *path, struct error *err)
                      "a wrapper has the server's account and sandbox, and cannot read %s", path);
 }
 
-bool proof_wrapper_can_read(const struct server *server, struct error *err)
+static bool wrapper_can_read_all(const struct server *server, struct error *err)
 {
     const struct target *target = &server->target;
     char usual[OS_PATH_MAX] = "";
@@ -136,6 +136,36 @@ bool proof_wrapper_can_read(const struct server *server, struct error *err)
         if (!wrapper_can_read(target->server_pid, files[i], err))
             return false;
     return true;
+}
+
+/* `install` makes a path that it is given absolute. */
+static bool is_found_from_anywhere(const char *path, const char *origin, struct error *err)
+{
+    bool is_absolute = strchr("/\\", path[0]) || path[1] == ':';
+    return is_absolute || origin[0] == '-' ||
+           error_set(err, ERR_REFUSED,
+                     "%s names %s by a relative path, and a stop runs in another folder", origin, path);
+}
+
+bool proof_finds_files(struct server *server, struct error *err)
+{
+    const struct target *target = &server->target;
+    if (!server->process || server_unit(server)->owner != INIT_OWNER_UNIT)
+        return true;
+    return is_found_from_anywhere(target->token_file, target->origins.token, err) &&
+           is_found_from_anywhere(target->password_file, target->origins.password, err) &&
+           wrapper_can_read_all(server, err);
+}
+
+/* A drop-in that was added since the install may have emptied ExecStop=. */
+static bool hook_would_run(struct server *server, struct error *err)
+{
+    if (!server->choice.set_up || !server->installation || !server->process ||
+        !text_equal(server->settings.mode, "hook"))
+        return true;
+    const struct init_unit *unit = server_unit(server);
+    return unit->owner != INIT_OWNER_UNIT || unit->drains_itself ||
+           error_set(err, ERR_REFUSED, "%s no longer runs bowout when it stops", unit->name);
 }
 
 /* Any other failure of a trial, such as an alarm, says nothing of our rights. */
@@ -227,7 +257,8 @@ void proof_make(struct server *server, struct proof *proof)
         error_set(cause, ERR_UNAVAILABLE, "it takes no turn");
         return;
     }
-    if (!server_is_usable(server, cause) || !proof_wrapper_can_read(server, cause)) {
+    if (!server_is_usable(server, cause) || !proof_finds_files(server, cause) ||
+ !hook_would_run(server, cause)) {
         if (server->process && os_process_running(server->process) &&
             !error_is_transient(cause->kind))
             proof->result = PROOF_FAILED;

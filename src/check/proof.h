@@ -30,9 +30,9 @@ void proof_read_note(const struct state_store *store, char problem[ERROR_TEXT_MA
 
 /* The steps of a proof, which `check` reports one by one. */
 
-/* Could a wrapper, with the server's account and in its sandbox, read the files that we have read?
- * True unless the server is, or is to be, run under one. */
-bool proof_wrapper_can_read(const struct server *server, struct error *err);
+/* Could the stop of a unit read the files that we have read? It runs in another folder, and a wrapper
+ * has the server's account and sandbox. */
+bool proof_finds_files(struct server *server, struct error *err);
 
 /* Lists the members, and asks them as a stop does. `goal` comes with its `settled`. With no leader
  * there is no barrier, and it is the look of `status`. */

@@ -118,6 +118,18 @@ static void add_what_a_stop_lacks(struct check *check, const struct invocation *
                   "this check went by %s, which a stop does not get from here", flags);
 }
 
+static void add_shared_textfile(struct check *check, const struct local_servers *local_servers,
+                                size_t index)
+{
+    const char *path = local_servers->servers[index]->settings.textfile;
+    for (size_t i = 0; path && i < index; i++)
+        if (text_equal(path, local_servers->servers[i]->settings.textfile))
+            check_add(check, "textfile", FINDING_WARN,
+                      "name a file of its own in each server's section of bowout.conf",
+                      "%s writes its metrics to %s too, and each replaces the other's",
+                      server_name(local_servers->servers[i]), path);
+}
+
 /* A server that no service manager runs is stopped from a shell like ours. */
 static bool open_as_a_stop(struct invocation *invocation, struct local_servers *local_servers,
                            char dropped[ERROR_TEXT_MAX], struct error *err)
@@ -170,6 +182,8 @@ int cmd_check(struct invocation *invocation)
         struct check *check = check_run(server);
         if (check && is_stopped_by_manager(server))
             add_what_a_stop_lacks(check, invocation, dropped);
+        if (check)
+            add_shared_textfile(check, &local_servers, i);
         passed = deliver(check, FINDING_OK, as_json ? &one : NULL) && passed;
         if (all)
             merge_report(all, one, server_name(server));

@@ -59,6 +59,8 @@ static void serve(struct server *server)
         report_failed_start(server);
     else if (text_equal(set_up, "hook") || text_equal(set_up, "pod"))
         prover_prove(server);
+    else
+        return;
     metrics_refresh_textfile(server);
 }
 

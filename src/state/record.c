@@ -1,10 +1,12 @@
 #include "state/record.h"
 
 #define RECORD_FORMAT 1
-/* No id or name is longer, so only sentences are shortened. */
-#define KEPT_WHOLE 64
+#define KEPT_WHOLE 8
 
-/* Of the texts in the objects in the record's lists; NULL if none may be shortened. */
+/* The fields that only people read. */
+static const char *const SENTENCES[] = {"reason", "detail", "cause", "problem", "why"};
+
+/* Of the sentences in the objects in the record's lists; NULL if none may be shortened. */
 static json_t *find_longest(json_t *record)
 {
     json_t *longest = NULL;
@@ -12,11 +14,11 @@ static json_t *find_longest(json_t *record)
     for (void *at = json_object_iter(record); at; at = json_object_iter_next(record, at)) {
         json_t *list = json_object_iter_value(at);
         for (size_t i = 0; i < json_array_size(list); i++) {
-            json_t *item = json_array_get(list, i);
-            for (void *in = json_object_iter(item); in; in = json_object_iter_next(item, in)) {
-                if (json_string_length(json_object_iter_value(in)) > most) {
-                    longest = json_object_iter_value(in);
-                    most = json_string_length(longest);
+            for (size_t j = 0; j < COUNT_OF(SENTENCES); j++) {
+                json_t *text = json_object_get(json_array_get(list, i), SENTENCES[j]);
+                if (json_string_length(text) > most) {
+                    longest = text;
+                    most = json_string_length(text);
                 }
             }
         }

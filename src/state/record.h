@@ -9,7 +9,7 @@
 /* Each backend can store a value of this size. */
 #define RECORD_MAX 15360
 
-/* Takes the object over, and shortens its longest texts until the whole is under RECORD_MAX. The
+/* Takes the object over, and shortens its longest sentences until the whole is under RECORD_MAX. The
  * caller frees the text, which is NULL when memory runs out. */
 char *record_encode(json_t *object);
 

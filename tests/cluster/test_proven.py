@@ -128,3 +128,11 @@ def test_check_names_what_else_on_the_host_needs_a_turn(make_cluster, tmp_path):
     assert all(f"{name} (pid {pid})" in warning["detail"] for name, pid in pids.items())
     [covered] = neighbours("--before-stop=/bin/true", "--after-start=/bin/true")
     assert covered["level"] == "ok"
+
+
+def test_check_warns_of_one_textfile_for_two_servers(make_cluster, tmp_path):
+    member = make_cluster("etcd", 1)[0]
+    make_cluster("consul", 1, hosts=[member.host])
+    assert not findings(member.bowout("check", "--json"), "textfile")
+    shared = member.bowout("check", "--json", env={"BOWOUT_TEXTFILE": tmp_path / "all.prom"})
+    assert [each["level"] for each in findings(shared, "textfile")] == ["warn"]

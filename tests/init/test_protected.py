@@ -157,6 +157,9 @@ def test_what_a_wrapper_cannot_read_and_a_cluster_that_is_down(new_fleet):
             3, f"cannot read {path}")
     machine.bowout("install", "consul", "--token-file=/etc/missing").expect(3, "/etc/missing")
     machine.run("env", "BOWOUT_TOKEN_FILE=/etc/token", "bowout", "install", "consul").expect(3)
+    machine.configure(token_file="token")
+    machine.run("env", "--chdir=/etc", "bowout", "install", "consul").expect(3, "relative path")
+    machine.configure()
     machine.bowout("check", "--token-file=/etc/token").expect(0, "warn  flags: ")
 
     # It is protection only once the server runs under it.
@@ -186,6 +189,11 @@ def test_the_timer_repeats_the_proof_and_uninstall_takes_it_away(new_fleet):
     assert "bowout_member_protected{" in machine.read("/run/bowout.prom")
     assert "OnUnitActiveUSec=2min" in machine.systemctl("show", TIMER)
     wait_for(lambda: machine.show("bowout-resume@consul.service", "ActiveState") == "inactive")
+
+    member.override("ExecStop=", name="zzz.conf")
+    machine.systemctl("start", PROVER)
+    assert "no longer runs bowout" in reports(other)["n1"]["why_unprotected"]
+    member.override(name="zzz.conf")
 
     machine.systemctl("stop", TIMER)
     assert machine.finding("timer")["level"] == "warn"

@@ -43,6 +43,12 @@ static void test_the_largest_page_of_history_can_be_stored(void **state)
     FILL(entry.reason);
     FILL(entry.successor);
     FILL(entry.detail);
+    FILL(entry.cause);
+    FILL(entry.version_before);
+    FILL(entry.version_after);
+    memset(entry.epoch, 'a', sizeof entry.epoch - 1);
+    entry.result = TURN_RECOVERED;
+    entry.ended = 1;
     for (size_t i = 0; i < page.count; i++)
         page.entries[i] = entry;
     for (; page.restarted.count < RESTARTED_MAX; page.restarted.count++)
@@ -61,6 +67,10 @@ static void test_a_full_record_of_protection_can_be_stored_and_makes_room(void *
         FILL(entry->set_up);
         FILL(entry->version);
         FILL(entry->occasion);
+        FILL(entry->problem);
+        FILL(entry->why);
+        text_copy(entry->phase, sizeof entry->phase, "catching-up");
+        text_copy(entry->epoch, sizeof entry->epoch, "0123456789abcdef-1");
         entry->confirmed = entry->waiting_since = entry->waiting_until = i == 7 ? 1 : 2;
     }
     assert_non_null(protection_find(&protection, id));
