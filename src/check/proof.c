@@ -144,7 +144,8 @@ static bool is_found_from_anywhere(const char *path, const char *origin, struct 
     bool is_absolute = strchr("/\\", path[0]) || path[1] == ':';
     return is_absolute || origin[0] == '-' ||
            error_set(err, ERR_REFUSED,
-                     "%s names %s by a relative path, and a stop runs in another folder", origin, path);
+                     "%s names %s by a relative path, and a stop runs in another folder", origin,
+                     path);
 }
 
 bool proof_finds_files(struct server *server, struct error *err)
@@ -258,7 +259,7 @@ void proof_make(struct server *server, struct proof *proof)
         return;
     }
     if (!server_is_usable(server, cause) || !proof_finds_files(server, cause) ||
- !hook_would_run(server, cause)) {
+        !hook_would_run(server, cause)) {
         if (server->process && os_process_running(server->process) &&
             !error_is_transient(cause->kind))
             proof->result = PROOF_FAILED;

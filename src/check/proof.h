@@ -30,8 +30,8 @@ void proof_read_note(const struct state_store *store, char problem[ERROR_TEXT_MA
 
 /* The steps of a proof, which `check` reports one by one. */
 
-/* Could the stop of a unit read the files that we have read? It runs in another folder, and a wrapper
- * has the server's account and sandbox. */
+/* Could the stop of a unit read the files that we have read? It runs in another folder, and a
+ * wrapper has the server's account and sandbox. */
 bool proof_finds_files(struct server *server, struct error *err);
 
 /* Lists the members, and asks them as a stop does. `goal` comes with its `settled`. With no leader

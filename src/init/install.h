@@ -30,7 +30,7 @@ struct install_request {
     bool follows_signal;  /* the policy is `auto`: whether it leaves is up to that signal */
     bool for_pod;         /* the unit runs the kubelet, and the server is a static pod */
     bool dry_run;
-    bool shows_files; /* their text, and not only their paths */
+    bool shows_files; /* the text of all of them, and not only of the unit's drop-in */
 };
 
 /* How long the unit gives its server to exit, where this set-up takes that over; else 0. */

@@ -9,8 +9,8 @@
 /* Each backend can store a value of this size. */
 #define RECORD_MAX 15360
 
-/* Takes the object over, and shortens its longest sentences until the whole is under RECORD_MAX. The
- * caller frees the text, which is NULL when memory runs out. */
+/* Takes the object over, and shortens its longest sentences until the whole is under RECORD_MAX.
+ * The caller frees the text, which is NULL when memory runs out. */
 char *record_encode(json_t *object);
 
 /* NULL, with ERR_UNSUPPORTED if a newer release wrote it, or ERR_REPLY if it is damaged. The caller

@@ -171,7 +171,8 @@ def test_ready_made_units_work_without_install(shared_unit, mode, template):
         assert consul.cluster.slot()["holder"]["name"] == "n1"
         consul.start().wait_back()
 
-        assert machine.finding("gate")["level"] == "ok"
+        assert machine.finding("gate")["level"] == "ok" and not machine.finding("timer")
+        machine.systemctl("start", "bowout-prove.service")
         consul.cluster[1].bowout("drain").expect(0)
         consul.systemctl("restart", "--no-block")
         consul.wait_status("our turn: n2")

@@ -62,6 +62,6 @@ def test_install_and_uninstall_show_on_the_other_members(shared_unit):
     assert protected(other) == set()
     for mode in "sidecar", "hook":
         etcd.install("--mode", mode)
-        assert reports(other)["n1"]["setup"] == mode
+        wait_for(lambda: reports(other)["n1"]["setup"] == mode, f"the proof of the {mode}")
     etcd.machine.bowout("uninstall", etcd.unit).expect(0)
     assert protected(other) == set()

@@ -114,7 +114,7 @@ def test_each_unit_of_a_host_has_credentials_of_its_own(new_fleet):
     for member in machine.members:
         name = member.cluster.backend
         member.override(f"Environment=BOWOUT_TOKEN_FILE=/etc/{name}.token")
-        machine.write(f"/etc/{name}.token", "", 0o600)
+        machine.write(f"/etc/{name}.token", REVOKED, 0o600)  # with no ACLs, any will do
         member.install()
     targets = [each["target"] for each in machine.bowout("check", "--json").json["servers"]]
     assert [target["token_file"] for target in targets] == ["/etc/consul.token", "/etc/nomad.token"]

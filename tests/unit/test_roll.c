@@ -124,8 +124,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(test_turns_count_back_to_a_gap_and_the_leader_goes_last, set_scene),
         cmocka_unit_test_setup(test_a_roll_straight_after_another_counts_afresh, set_scene),
-        cmocka_unit_test_setup(test_a_wait_beside_a_free_slot_is_a_halt_only_once_it_has_lasted, set_scene),
-        cmocka_unit_test_setup(test_an_owner_that_is_down_halts_it_only_after_longer_than_a_boot, set_scene),
+        cmocka_unit_test_setup(test_a_wait_beside_a_free_slot_is_a_halt_only_once_it_has_lasted,
+                               set_scene),
+        cmocka_unit_test_setup(test_an_owner_that_is_down_halts_it_only_after_longer_than_a_boot,
+                               set_scene),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -65,7 +65,9 @@ static void show(const struct change *change, bool dry_run, bool in_full, struct
         const char *path = change->plan.files[i].path;
         const struct buffer *text = &change->plan.files[i].text;
         const char *verb = !change->differs[i] ? "Kept" : dry_run ? "Would write" : "Wrote";
-        if (text->length && in_full && (change->differs[i] || i >= INSTALL_HOST_FILE_COUNT))
+        bool has_text = i == INSTALL_DROP_IN ||
+                        (in_full && (change->differs[i] || i >= INSTALL_HOST_FILE_COUNT));
+        if (text->length && has_text)
             buffer_format(shown, "%s %s:\n\n%s\n", verb, path, text->data);
         else if (text->length && !in_full && i < INSTALL_HOST_FILE_COUNT)
             for_host += change->differs[i];
