@@ -129,6 +129,7 @@ class Storm:
     def __init__(self, kind, size, seed, causes, options=(), secure=False):
         self.seed, self.options = seed, options
         self.cluster = new_cluster(kind, size, tls=secure, auth=secure)
+        self.cluster.settles = True
         self.ledger = Ledger(m.name for m in self.cluster)
         self.operators = [Operator(self, m) for m in self.cluster]
         self.causes, self.upgrade = causes, None

@@ -35,7 +35,7 @@ def test_a_roll_from_http_to_https_ends(make_cluster, kind):
         member.bowout("resume").expect(0)
         turn_tls_on(member, authority)
     for member in order:
-        member.bowout("guard", "--settle=0", "--wait=60s", "--", *member.restart_command()).expect(
+        member.bowout("guard", "--wait=60s", "--", *member.restart_command()).expect(
             0, "quorum holds", "freed the slot")
     cluster.ca = authority
     cluster.tls_context = authority.client_context(authority.issue("client", usage="clientAuth"))
@@ -49,7 +49,7 @@ def as_hcl(settings):
 
 NOMAD_FORMS = {
     "a comma after a list's last item": lambda text: text.replace('"]', '",]'),
-    "a comma after an object's last item": lambda text: text.replace("false}", "false,\n}"),
+    "a comma after an object's last item": lambda text: text[:-1] + ",\n}",
     "no comma in a list": lambda text: text.replace('"a", "b"', '"a" "b"'),
     "HCL": lambda text: as_hcl(json.loads(text)),
 }

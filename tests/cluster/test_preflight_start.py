@@ -45,7 +45,7 @@ def test_a_start_that_would_split_the_cluster_waits_unless_it_is_the_cure(make_c
     holds_for(lambda: held.waits() and cluster.slot() is None, 2, "the restart to wait")
     take_back()
     held.assert_goes_in_turn()
-    member.start().bowout("resume", "--settle=0").expect(0)
+    member.start().bowout("resume").expect(0)
 
     cluster.wait_healthy()
     for other in cluster.others(member):
@@ -57,8 +57,8 @@ def test_a_start_that_would_split_the_cluster_waits_unless_it_is_the_cure(make_c
     cluster.wait_healthy([member.start()])
     assert cluster.voters() == [member.name]
     if kind == "etcd":  # the setting is still there, and the only member has nobody to lose
-        member.bowout("resume", "--settle=0").expect(0)
-        assert findings(member.bowout("check", "--json"), "new-cluster", "fail") == []
+        member.bowout("resume").expect(0)
+        assert "come back" not in member.bowout("drain", "--dry-run").err
 
 
 # Each is shown to be fatal, by a start of the server itself.
@@ -75,7 +75,7 @@ FATAL = [
 
 
 @pytest.mark.parametrize("kind, setting, cause", FATAL)
-def test_a_setting_with_which_the_server_exits_fails_the_check(shared_cluster, kind, setting, cause):
+def test_a_setting_that_ends_the_server_fails_the_check(shared_cluster, kind, setting, cause):
     member = from_a_file(shared_cluster, kind, 1)[0]
     try:
         member.config = setting
@@ -96,7 +96,7 @@ def test_a_data_folder_with_no_log_in_it_refuses_a_drain(make_cluster):
     member.write_config()
     assert "holds no raft log" in failures(member, "data")[0]["detail"]
     member.bowout("drain").expect(3, "new-disk")
-    member.bowout("guard", "--settle=0", "--", "mv", member.data_dir, member.dir / "new-disk")
+    member.bowout("guard", "--", "mv", member.data_dir, member.dir / "new-disk")
     assert findings(member.bowout("check", "--json"), "data") == []
 
 

@@ -19,12 +19,13 @@ EDITS = {"etcd": {"snapshot-count": 5000}, "consul": {"log_level": "warn"},
 
 
 @pytest.fixture
-def follower(shared_cluster):
+def follower(shared_cluster, monkeypatch):
     """Gives a follower that this host has no record of, and undoes what a test has changed."""
     used = []
 
     def get(kind):
         cluster = shared_cluster(kind, **({"yaml": True} if kind == "etcd" else {}))
+        monkeypatch.setattr(cluster, "settles", True)
         used.append(cluster.followers()[0])
         return used[-1]
     yield get

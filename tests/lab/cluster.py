@@ -250,6 +250,8 @@ class Member:
         """Start `bowout COMMAND ARGS` on the member's host, and return its Running. `endpoint`,
         such as a proxy's, adds --backend and --endpoint."""
         words = command.split()
+        if not self.cluster.settles:
+            popen["env"] = {"BOWOUT_SETTLE": 0, **(popen.get("env") or {})}
         if endpoint:
             words += ["--backend", self.cluster.backend, "--endpoint", endpoint]
         if self.cluster.network:
@@ -269,6 +271,7 @@ class Cluster:
     The first members go on `hosts`, if given. Outside a Network, all share this machine instead.
     """
     backend = None
+    settles = False  # True leaves a changed member its default 30 s, which few tests can afford
     member_class = Member
     slot_key = "bowout/slot"
 

@@ -7,6 +7,7 @@
 
 #define VARIABLES "/v1/var/" HASHICORP_PREFIX
 #define MANAGEMENT "the type \"management\", which Nomad demands for a hand-over or a removal"
+#define SNAPSHOT_RULE "operator { capabilities = [\"snapshot-save\"] }"
 #define SLOT_RULE                                                                                  \
     "path \"" HASHICORP_SLOT_KEY "*\" { capabilities = [\"read\", \"write\", \"destroy\"] }"
 
@@ -41,8 +42,7 @@ static const struct flavour NOMAD = {
             [RIGHT_OPERATOR_READ] = "operator { policy = \"read\" }",
             [RIGHT_OPERATOR_WRITE] = MANAGEMENT,
             [RIGHT_SLOT] = "namespace \"default\" { variables { " SLOT_RULE " } }",
-            [RIGHT_SNAPSHOT] = "operator { capabilities = [\"snapshot-save\"] } or, before Nomad "
-                               "1.11.3, a management token",
+            [RIGHT_SNAPSHOT] = SNAPSHOT_RULE " or, before Nomad 1.11.3, a management token",
         },
     .listens_everywhere = true,
     .raft_config_needs_management = true,

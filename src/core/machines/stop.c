@@ -236,7 +236,7 @@ static int finish_stop(struct sequence *seq)
         machine_say(seq, LOG_LEVEL_WARNING,
                     "%s will start %s again%s: tell it to keep the server down",
                     seq->process.supervisor, machine_name(seq),
-                    outcome->left && seq->capabilities->readmits_running
+                    outcome->left && seq->capabilities && seq->capabilities->readmits_running
                         ? ", and it will then rejoin the cluster"
                         : "");
     if (seq->attempt.leave.doubt.kind != ERR_NONE)
