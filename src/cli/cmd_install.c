@@ -234,17 +234,17 @@ static void add_findings(const struct settings *settings, struct server *server,
 
 /* `proof` is NULL if the server does not run. */
 static void report_installed(const struct invocation *invocation, const struct proof *proof,
-                             const struct buffer *shown, bool changed)
+                             const struct buffer *files, bool changed)
 {
     const struct settings *settings = &invocation->settings;
     struct installed_server installed;
-    struct buffer all = {.limit = SHOWN_MAX};
+    struct buffer shown = {.limit = SHOWN_MAX};
     open_installed(invocation, &installed);
     struct server *server = proof ? installed.server : NULL;
     if (server && !settings->dry_run)
-        report_proof(server, proof, &all);
-    buffer_append_text(&all, buffer_text(shown));
-    json_t *object = cmd_install_report(invocation, &all, changed, "installed");
+        report_proof(server, proof, &shown);
+    buffer_append_text(&shown, buffer_text(files));
+    json_t *object = cmd_install_report(invocation, &shown, changed, "installed");
     struct init_variables *lent = server ? shell_lend_unit_variables(server) : NULL;
     if (server)
         add_findings(settings, server, object);
@@ -255,7 +255,7 @@ static void report_installed(const struct invocation *invocation, const struct p
     server_close(installed.server);
     init_variables_free(lent);
     sources_free_installed(&installed.sources);
-    buffer_free(&all);
+    buffer_free(&shown);
 }
 
 /* With the findings that have the fix. */

@@ -250,8 +250,9 @@ void metrics_write_file(const char *path, const struct metrics_source *source)
 {
     struct buffer text = {.limit = METRICS_TEXT_MAX};
     struct error err;
-    gauge(&(struct page){.source = source, .out = &text}, "textfile_timestamp_seconds",
-          "When this file was written.", (uint64_t)source->now);
+    struct page page = {.source = source, .out = &text};
+    gauge(&page, "textfile_timestamp_seconds", "When this file was written.",
+          (uint64_t)source->now);
     if (!metrics_render(source, &text))
         log_warning("cannot write the metrics to %s: out of memory", path);
     else if (!os_file_write(path, text.data, text.length, 0644, &err))

@@ -37,7 +37,8 @@ enum proof_result prover_prove(struct server *server)
     return proof.result;
 }
 
-/* Nothing else of bowout's runs for a server that has failed to start. */
+/* Nothing else of bowout's runs for a server that has failed to start. A unit also fails when its
+ * server has to be killed, which halts no restart or reboot. */
 static void report_failed_start(struct server *server)
 {
     struct init_unit unit;
@@ -46,9 +47,10 @@ static void report_failed_start(struct server *server)
     long pid = 0;
     if (!server->installation || !server->state.drained ||
         !init_find_unit(server->installation->unit, &unit, &pid, &ignored) || !unit.failed ||
-        !server->state.local_history.signalled)
+        !server->state.local_history.signalled ||
+        init_read_stop_reason(unit.name) != INIT_STOP_NONE)
         return;
-    text_format(why, sizeof why, "%s has failed to start", unit.name);
+    text_format(why, sizeof why, "%s has failed, and its server is down", unit.name);
     history_writer_fail(server, why);
 }
 

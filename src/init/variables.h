@@ -3,6 +3,7 @@
 #ifndef BOWOUT_INIT_VARIABLES_H
 #define BOWOUT_INIT_VARIABLES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct init_variables;

@@ -119,7 +119,7 @@ def test_a_server_that_cannot_start_halts_the_roll_and_says_so(new_fleet):
     member.install()
     member.break_program()
     member.machine.run("systemctl", "restart", member.unit)
-    other.bowout("wait").expect(3, "the turn of n1 has failed: etcd.service has failed to start")
+    other.bowout("wait").expect(3, "the turn of n1 has failed: etcd.service has failed")
     assert other.bowout("status", "--json").json["roll"]["phase"] == "down"
     member.mend_program()
     member.start().wait_back()
