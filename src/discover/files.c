@@ -122,7 +122,8 @@ static bool take_file(struct gathering *found, const char *path, bool alone, str
     else if (ok && format == FORMAT_ENVIRONMENT)
         ok = parse_environment(text, path, &found->source.environment, err);
     else if (ok && (alone || text_ends_with(path, ".hcl") || text_ends_with(path, ".json")))
-        ok = parse_hcl(text, path, &found->agent, err) && /* which Nomad does whatever its name */
+        ok = (parse_hcl(text, path, &found->agent, err) || /* as Nomad does, whatever its name */
+              (text_ends_with(path, ".json") && parse_hcl_json(text, path, &found->agent, err))) &&
              add_own_file(found, path, err);
     buffer_free(&read);
     return ok;
