@@ -51,6 +51,8 @@ def test_patch_night(make_cluster, tmp_path, kind):
         member.configure(login=False, **login)
     leader, (first, second) = cluster.leader(), cluster.followers()
 
+    if kind == "nomad":  # only a management token can hand over, and so pass the proof
+        first.configure()
     api = start_daemon(first)
     assert wait_for(lambda: protected(second), "its proof") == {first.name}
     [warning] = findings(second.bowout("check", "--json"), "protection", "warn")
@@ -75,7 +77,6 @@ def test_patch_night(make_cluster, tmp_path, kind):
     second.bowout("resume", *step.options).expect(0)
     assert step.steps() == ["before-stop", "after-start"] and holder(cluster) is None
 
-    first.configure(**({} if kind == "nomad" else {"login": False, **login}))
     cluster.wait_healthy()
     target = cluster.others(first, cluster.leader())[0]
     moved = first.bowout("handover", "--to", target.name, "--json")

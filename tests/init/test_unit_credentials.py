@@ -78,7 +78,8 @@ def test_which_of_the_units_variables_count(consul):
     found = origins(machine)
     assert found["token_file"] == "CONSUL_HTTP_TOKEN_FILE in the environment of consul.service"
     assert found["endpoint"] == "CONSUL_HTTP_ADDR in the environment of consul.service"
-    assert origins(machine, f"CONSUL_HTTP_TOKEN={REVOKED}")["token_file"] == "CONSUL_HTTP_TOKEN"
+    machine.run("env", f"CONSUL_HTTP_TOKEN={REVOKED}", "bowout", "status").expect(4, "not valid")
+    assert origins(machine, f"CONSUL_HTTP_TOKEN={REVOKED}") == found  # but not for `check`
 
     # As in the hook, an address that is not this server's is ignored.
     consul.override(f"Environment=CONSUL_HTTP_ADDR={consul.cluster[1].url}")
@@ -94,7 +95,7 @@ def test_which_of_the_units_variables_count(consul):
     assert origins(machine)["token_file"].startswith("/etc/bowout.conf:")
     machine.write(FILE, "BOWOUT_TOKEN_FILE=/etc/unit.token\n", 0o600)
     assert origins(machine)["token_file"] == f"BOWOUT_TOKEN_FILE in {FILE}"
-    assert origins(machine, "BOWOUT_TOKEN_FILE=/etc/own")["token_file"] == "BOWOUT_TOKEN_FILE"
+    assert "/etc/own" in machine.run("env", "BOWOUT_TOKEN_FILE=/etc/own", "bowout", "status").err
     consul.install("--token-file=/etc/unit.token")
     assert "bowout" in origins(machine)["token_file"]
 
