@@ -42,7 +42,7 @@ static const struct flavour NOMAD = {
             [RIGHT_OPERATOR_READ] = "operator { policy = \"read\" }",
             [RIGHT_OPERATOR_WRITE] = MANAGEMENT,
             [RIGHT_SLOT] = "namespace \"default\" { variables { " SLOT_RULE " } }",
-            [RIGHT_SNAPSHOT] = SNAPSHOT_RULE " or, before Nomad 1.11.3, a management token",
+            [RIGHT_SNAPSHOT] = (SNAPSHOT_RULE " or, before Nomad 1.11.3, a management token"),
         },
     .listens_everywhere = true,
     .raft_config_needs_management = true,
