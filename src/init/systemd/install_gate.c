@@ -131,6 +131,11 @@ void install_gate_fill(struct install_plan *plan, int64_t budget_ms, const char 
     buffer_append_text(install_file_begin(plan, INSTALL_GATE_STARTER, STARTER), others);
     buffer_append_text(add_unit(plan, INSTALL_PROVER, PROVER, "ExecStart=", program, "prove"),
                        INSTALL_SANDBOX);
+    /* The same under another name. systemd warns at each start of a unit that is the OnFailure= of
+     * two others, which for the timer's would be every two minutes. */
+    buffer_append_text(
+        add_unit(plan, INSTALL_FAILURE_REPORTER, PROVER, "ExecStart=", program, "prove"),
+        INSTALL_SANDBOX);
     install_file_begin(plan, INSTALL_PROVER_TIMER, PROVER_TIMER);
     install_file_begin(plan, INSTALL_PROVER_EXEMPTION, EXEMPTION);
     if (plan->has_soft_reboot) {

@@ -36,6 +36,7 @@ static const char *const HOST_FILES[INSTALL_HOST_FILE_COUNT] = {
     [INSTALL_RESTART_GATE_EXEMPTION] = SYSTEMD_RESTART_GATE ".d/bowout-gate.conf",
     [INSTALL_WAITER] = SYSTEMD_WAITER,
     [INSTALL_PROVER] = SYSTEMD_PROVER,
+    [INSTALL_FAILURE_REPORTER] = SYSTEMD_FAILURE_REPORTER,
     [INSTALL_PROVER_TIMER] = SYSTEMD_PROVER_TIMER,
     [INSTALL_PROVER_EXEMPTION] = SYSTEMD_PROVER ".d/bowout-gate.conf",
     [INSTALL_SOFT_REBOOT_UNIT] = SYSTEMD_SOFT_REBOOT,
@@ -171,7 +172,7 @@ static void join_gate(const struct planner *planner)
               "Before=" SYSTEMD_GATE "\n"
               "# These tell the other members that it is protected, or that a start has failed.\n"
               "Wants=" SYSTEMD_PROVER_TIMER "\n"
-              "OnFailure=" SYSTEMD_PROVER "\n");
+              "OnFailure=" SYSTEMD_FAILURE_REPORTER "\n");
     unit_text_limit(text, "X-BowoutBudgetSec", install->budget_ms);
     if (planner->plan->puts_off && !install->for_pod)
         buffer_format(install_file_begin(planner->plan, INSTALL_RESTART_GATE_PART, "[Unit]\n"),
@@ -392,7 +393,8 @@ static bool can_wire(const struct planner *planner, struct error *err)
     if (text_starts_with(service, SYSTEMD_SIDECAR "@") ||
         text_starts_with(service, SYSTEMD_RESUME "@") || text_equal(service, SYSTEMD_GATE) ||
         text_equal(service, SYSTEMD_GATE_STARTER) || text_equal(service, SYSTEMD_RESTART_GATE) ||
-        text_equal(service, SYSTEMD_WAITER) || text_equal(service, SYSTEMD_PROVER))
+        text_equal(service, SYSTEMD_WAITER) || text_equal(service, SYSTEMD_PROVER) ||
+        text_equal(service, SYSTEMD_FAILURE_REPORTER))
         return error_set(err, ERR_USAGE, "%s is bowout's own: name the server's unit", service);
     if (strstr(systemd_setting(planner->stock, SYSTEMD_EXEC_START), "bowout run "))
         return error_set(err, ERR_USAGE, "%s runs its server under `bowout run` already", service);

@@ -54,6 +54,7 @@ bool systemd_companion_name(const char *kind, const char *service, char out[INIT
 #define SYSTEMD_HOLD "bowout-hold"
 #define SYSTEMD_WAITER "bowout-wait.service"
 #define SYSTEMD_PROVER "bowout-prove.service"
+#define SYSTEMD_FAILURE_REPORTER "bowout-failed.service"
 #define SYSTEMD_PROVER_TIMER "bowout-prove.timer"
 #define SYSTEMD_RESTART_GATE "bowout-restart-gate.service"
 #define SYSTEMD_GATE "bowout-gate.service"
