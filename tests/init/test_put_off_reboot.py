@@ -41,7 +41,8 @@ def test_the_machine_is_an_ordinary_running_one_and_reboots_in_turn(shared_unit)
     machine = etcd.machine
     machine.configure(textfile=TEXTFILE)
     etcd.set_up("hook")
-    machine.add_unit("tick.service", "[Service]", "ExecStart=sh -c 'echo >>/run/ticks'")
+    machine.add_unit("tick.service", "[Unit]", "StartLimitIntervalSec=0", "[Service]",
+                     "ExecStart=sh -c 'echo >>/run/ticks'")
     machine.add_unit("tick.timer", "[Timer]", "OnCalendar=*:*:0/2", "AccuracySec=1ms")
     machine.add_unit("tick.path", "[Path]", "PathChanged=/run/never")
     machine.add_unit("tick.socket", "[Socket]", "ListenStream=/run/tick.socket")
