@@ -170,10 +170,11 @@ static bool may_hide_causes(const struct sequence *seq)
            !machine_is_silent(seq);
 }
 
+/* A run that has written to the slot has read it, and might now find only its own late write. */
 static int look_for_other_causes(struct sequence *seq)
 {
     budget_begin_phase(seq);
-    return OTHER_OWNER;
+    return seq->slot.writes ? OTHER_CAUSES : OTHER_OWNER;
 }
 
 /* It writes no barrier, so it is a forecast like that of `status`. */
@@ -247,7 +248,7 @@ static const struct state TABLE[] = {
     [STEP_DOWN] = {"step-down", .machine = &MACHINE_TRANSFER, .handle = after_step_down,
                    TO(PAUSE) | TO(FINISHED), EARLY | ASIDE},
     [UNDO] = {"undo", .machine = &MACHINE_UNDO, .handle = after_undo,
-              TO(PAUSE) | TO(RANK) | TO(OTHER_OWNER) | TO(FINISHED)},
+              TO(PAUSE) | TO(RANK) | TO(OTHER_OWNER) | TO(OTHER_CAUSES) | TO(FINISHED)},
     [OTHER_OWNER] = {"other-owner", ACTION_SLOT_READ, .next = TO(OTHER_CAUSES), TOLERANT},
     [OTHER_CAUSES] = {"other-causes", ACTION_PROBE, .prepare = prepare_forecast,
                       .handle = on_forecast, TO(FINISHED), TOLERANT},
