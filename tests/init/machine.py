@@ -40,7 +40,7 @@ STOCK_UNITS = {
 
 
 def config_text(**options):
-    options = {"timeout": "20s", "kill_after": "15s", **options}
+    options = {"timeout": "20s", "kill_after": "15s", "settle": "0", **options}
     return "".join(f"{key.replace('_', '-')} = {value}\n" for key, value in options.items())
 
 

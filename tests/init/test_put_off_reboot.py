@@ -139,7 +139,8 @@ def test_systemctl_cancel_calls_off_one_that_stands_at_the_gate(shared_unit):
 def test_what_fell_due_while_it_stood_at_the_gate_is_made_up_for(shared_unit):
     etcd = shared_unit("etcd")
     machine = etcd.machine
-    machine.add_unit("beat.service", "[Service]", "ExecStart=sh -c 'echo >>/run/beats'")
+    machine.add_unit("beat.service", "[Unit]", "StartLimitIntervalSec=0", "[Service]",
+                     "ExecStart=sh -c 'echo >>/run/beats'")
     machine.add_unit("beat.timer", "[Timer]", "OnCalendar=*:*:*", "AccuracySec=1ms")
     machine.systemctl("start", "beat.timer")
     machine.add_app("fragile")

@@ -186,12 +186,14 @@ static void tidy_up(struct world *w)
     FOR_EACH_NODE (node, w)
         if (slot_is_frozen(&w->slot) && node->available)
             command(w, node, job_request(GOAL_THAW));
-    FOR_EACH_NODE (node, w) {
-        struct request request = job_request(node->retired ? GOAL_LEAVE : GOAL_RESUME);
+    for (int retired = 0; retired < 2;
+         retired++) { /* a resume may give a retired one its loan back */
+        struct request request = job_request(retired ? GOAL_LEAVE : GOAL_RESUME);
         request.wait_ms = SECONDS(5);
-        if (node->retired ? slot_owned_by(&w->slot, node->id)
-                          : w->slot.state != SLOT_FREE || !node->voter)
-            command(w, node, request);
+        FOR_EACH_NODE (node, w)
+            if (node->retired == retired && (retired ? slot_owned_by(&w->slot, node->id)
+                                                     : w->slot.state != SLOT_FREE || !node->voter))
+                command(w, node, request);
     }
 }
 
