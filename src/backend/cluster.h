@@ -17,6 +17,7 @@ struct grant {
     const char *commands; /* lines of shell, for the product's own client */
     bool makes_secret;    /* they leave a new token or password in $secret */
     const char *user;     /* whose password that is; NULL for a token */
+    bool is_optional;     /* without them a stop has its turn and its proof, and skips a step */
 };
 
 /* Takes the results of `check`. `fix` may be NULL, or several lines that are ready to paste. */

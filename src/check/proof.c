@@ -185,9 +185,10 @@ static void take_denial(void *context, const char *name, enum finding_level leve
 {
     struct proof *proof = context;
     (void)name;
-    (void)grant;
-    if (level == FINDING_FAIL && proof->cause.kind != ERR_DENIED)
-        error_set(&proof->cause, ERR_DENIED, "%s", detail);
+    if (level != FINDING_FAIL || (proof->cause.kind == ERR_DENIED && !proof->takes_turn))
+        return;
+    error_set(&proof->cause, ERR_DENIED, "%s", detail);
+    proof->takes_turn = grant->is_optional;
 }
 
 /* With no leader, Consul and Nomad cannot look a token up, and turn a good one down. They name
@@ -234,6 +235,7 @@ static int64_t try_once(struct server *server, struct proof *proof)
     struct probe_goal goal = {.settled = quorum_settled_stop};
     struct error *cause = &proof->cause;
     view_clear(&proof->view);
+    proof->takes_turn = false;
     if (make_calls(server, proof, &goal)) {
         if (!proof_reaches_enough(server, &proof->view, &goal, cause)) {
             text_append(cause->text, sizeof cause->text, "; %s", PROOF_OPEN_THE_PORTS);

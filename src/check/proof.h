@@ -10,12 +10,13 @@ extern const char PROOF_OPEN_THE_PORTS[];
 enum proof_result {
     PROOF_UNDECIDED, /* the server or its cluster is down for now, or it takes no turns */
     PROOF_PASSED,
-    PROOF_FAILED, /* a stop could never take its turn */
+    PROOF_FAILED, /* a stop could never make some call that it needs */
 };
 
 struct proof {
     enum proof_result result;
     struct error cause;       /* unless it has passed */
+    bool takes_turn;          /* all the same: it would only skip a step, such as the transfer */
     struct identity self;     /* its id is "" if the server did not say */
     struct cluster_view view; /* empty if it could not be read */
 };

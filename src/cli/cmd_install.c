@@ -205,13 +205,19 @@ static void report_proof(struct server *server, const struct proof *proof, struc
     const char *set_up = server->installation ? registration_set_up(server) : NULL;
     if (server->target.known_client || proof->self.client || !server_has_cluster(server))
         return;
-    if (proof->result != PROOF_PASSED) {
+    if (proof->result == PROOF_UNDECIDED) {
         buffer_format(verdict, "It is not yet proven that a stop can take its turn: %s.\n",
                       proof->cause.text);
         return;
     }
-    buffer_append_text(verdict,
-                       "A stop can take its turn: every call that it needs has been tried.\n");
+    if (proof->result == PROOF_PASSED)
+        buffer_append_text(verdict,
+                           "A stop can take its turn: every call that it needs has been tried.\n");
+    else
+        buffer_format(verdict,
+                      "A stop can take its turn, but would skip a step, so this member "
+                      "does not count as protected: %s.\n",
+                      proof->cause.text);
     if (text_equal(set_up, "hook") || text_equal(set_up, "pod")) {
         (void)server_ask_ahead(server); /* which finds its local state */
         prover_report(server, proof);
@@ -256,6 +262,11 @@ static void report_installed(const struct invocation *invocation, const struct p
     init_variables_free(lent);
     sources_free_installed(&installed.sources);
     buffer_free(&shown);
+}
+
+static bool never_takes_turn(const struct proof *proof)
+{
+    return proof->result == PROOF_FAILED && !proof->takes_turn;
 }
 
 /* With the findings that have the fix. */
@@ -305,7 +316,7 @@ static bool install_if_of_use(struct server *server, struct install_request *ins
         of_use = false;
         refusal = proof->cause;
     }
-    install->dry_run |= !of_use || proof->result == PROOF_FAILED;
+    install->dry_run |= !of_use || never_takes_turn(proof);
     if (!install_apply(install, shown, changed, err))
         return false;
     if (!of_use)
@@ -369,7 +380,7 @@ static int install_server(const struct invocation *invocation, struct server *se
     };
     ok = ok && install_if_of_use(server, &install, &proof, &shown, &changed, &err);
     int status = ok ? EXIT_DONE : fail(invocation, &err);
-    if (ok && proof.result == PROOF_FAILED) {
+    if (ok && never_takes_turn(&proof)) {
         status = refuse_unproven(invocation, server, &proof);
     } else if (ok) {
         note_new_default(server, &passed, &shown);

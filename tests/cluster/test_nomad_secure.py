@@ -2,20 +2,10 @@
 import pytest
 
 from lab.autopilot import names
+from lab.nomad import CLIENT_RULES
 from lab.outcomes import findings_by_name, holder, unchanged
 
 pytestmark = pytest.mark.slow
-
-CLIENT_RULES = """
-agent { policy = "read" }
-node { policy = "read" }
-operator { policy = "read" }
-namespace "default" {
-  variables {
-    path "bowout/slot*" { capabilities = ["read", "write", "destroy"] }
-  }
-}
-"""
 
 
 @pytest.fixture

@@ -2,11 +2,13 @@
 import functools
 import json
 import os
+from pathlib import Path
 
 import pytest
 
 from lab import in_parallel, wait_for
 from lab.etcd import ROOT_PASSWORD
+from lab.nomad import CLIENT_RULES
 from lab.outcomes import findings
 from lab.pki import CA
 from lab.site import reports
@@ -220,3 +222,13 @@ def test_the_timer_repeats_the_proof_and_uninstall_takes_it_away(new_fleet):
     machine.settle()
     assert not machine.are_active(TIMER) and machine.read("/run/bowout.prom") is None
     assert not cluster.keys(cluster.slot_key)
+
+
+def test_a_token_that_cannot_hand_over_is_installed_but_is_no_protection(new_fleet):
+    fleet = new_fleet("nomad", machines=1, auth=True)
+    machine, member = fleet[0], fleet.cluster[0]
+    token = fleet.cluster.add_token("bowout", CLIENT_RULES)
+    machine.write("/etc/client.token", Path(token).read_text(), 0o600)
+    member.install("--token-file=/etc/client.token").expect(0, "would skip a step")
+    seen = seen_from(machine)["n1"]
+    assert seen["protected"] is False and "management" in seen["why_unprotected"]

@@ -9,6 +9,18 @@ from .waiting import wait_for
 FAST = {"autopilot": {"cleanup_dead_servers": False, "server_stabilization_time": "1s",
                       "last_contact_threshold": "1s"}}
 
+# All that a stop needs but the hand-over, which takes a management token.
+CLIENT_RULES = """
+agent { policy = "read" }
+node { policy = "read" }
+operator { policy = "read" }
+namespace "default" {
+  variables {
+    path "bowout/slot*" { capabilities = ["read", "write", "destroy"] }
+  }
+}
+"""
+
 
 class NomadMember(AgentMember):
     """Nomad itself calls this member NAME.global. A value is the variable's only item."""

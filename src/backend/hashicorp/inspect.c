@@ -61,7 +61,8 @@ void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadli
 void trial_report(const struct hashicorp *api, const struct rights_trial *trial, const char *node,
                   enum finding_level level, const char *policy, const struct finding_sink *sink)
 {
-    const struct grant grant = {.commands = policy, .makes_secret = true};
+    struct grant grant = {
+        .commands = policy, .makes_secret = true, .is_optional = trial->rejected.kind == ERR_NONE};
     char lacking[ERROR_TEXT_MAX] = "";
     char detail[2 * ERROR_TEXT_MAX];
     for (size_t right = 0; right < RIGHT_COUNT; right++) {
@@ -69,6 +70,8 @@ void trial_report(const struct hashicorp *api, const struct rights_trial *trial,
         call_name_right(api, (enum right)right, node, rule, sizeof rule);
         if (trial->missing[right])
             text_append(lacking, sizeof lacking, "%s%s", lacking[0] ? "; " : "", rule);
+        grant.is_optional &= !trial->missing[right] || right == RIGHT_OPERATOR_WRITE ||
+                             right == RIGHT_AGENT_WRITE || right == RIGHT_NODE_WRITE;
     }
     if (trial->rejected.kind != ERR_NONE) {
         sink->add_denial(sink->context, "rights", FINDING_FAIL, trial->rejected.text, &grant);

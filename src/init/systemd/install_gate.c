@@ -4,6 +4,7 @@
 
 #define SPELT(number) #number
 #define TEXT_OF(number) SPELT(number)
+#define PROOF_PERIOD TEXT_OF(INSTALL_PROOF_EVERY_S)
 
 /* Units stop in the reverse of their order. The drop-ins put every unit before the gates. A systemd
  * before 244 ignores those, so what a login needs is also named here. */
@@ -61,17 +62,15 @@ static const char PROVER[] =
     "StartLimitIntervalSec=0\n"
     "\n[Service]\n"
     "Type=oneshot\n"
-    "TimeoutStartSec=" TEXT_OF(INSTALL_PROOF_EVERY_S) "\n";
+    "TimeoutStartSec=" PROOF_PERIOD "\n";
 
-static const char PROVER_TIMER[] =
-    "[Unit]\n"
-    "Description=Repeat bowout's proof\n"
-    "Documentation=man:bowout(8)\n"
-    "\n[Timer]\n"
-    "OnActiveSec=" TEXT_OF(INSTALL_PROOF_EVERY_S) "\n"
-                                                  "OnUnitActiveSec=" TEXT_OF(
-                                                      INSTALL_PROOF_EVERY_S) "\n"
-                                                                             "AccuracySec=5\n";
+static const char PROVER_TIMER[] = "[Unit]\n"
+                                   "Description=Repeat bowout's proof\n"
+                                   "Documentation=man:bowout(8)\n"
+                                   "\n[Timer]\n"
+                                   "OnActiveSec=" PROOF_PERIOD "\n"
+                                   "OnUnitActiveSec=" PROOF_PERIOD "\n"
+                                   "AccuracySec=5\n";
 
 static const char STARTER[] =
     "# The gates come after every unit, so a plain start would wait for the end of the boot.\n"
