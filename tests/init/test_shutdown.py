@@ -25,7 +25,8 @@ def test_only_a_power_off_leaves(new_unit, mode):
     consul.start().wait_back()
     machine.reboot()
     consul.wait_back()
-    assert consul.journal().count("quorum holds without n1") == 3
+    # A restart and a reboot prove it once for their turn, and again before the signal.
+    assert consul.journal().count("quorum holds without n1") == 5
     assert "out of the cluster" not in consul.journal()
     assert "EventMemberLeave" not in cluster[1].log()
 
