@@ -16,7 +16,11 @@
 #include "util/duration.h"
 
 #define TICK_MS 250
+/* How often a pause is broken, to look for `proceed` and `cancel`. To wake at all is most of what a
+ * long wait costs. */
 #define PAUSE_SLICE_MS SECONDS(1)
+#define LONG_PAUSE_MS SECONDS(12)
+#define LONG_PAUSE_SLICE_MS SECONDS(3)
 
 /* For a server whose cluster could not be found: it is only ever asked who it is. */
 static const struct capabilities UNRESOLVED = {.product = "the server", .call_ms = SECONDS(3)};
@@ -203,6 +207,7 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
 {
     struct run *run = context;
     const struct action *action = &run->seq.action;
+    int64_t slice_ms = end - os_clock_ms() > LONG_PAUSE_MS ? LONG_PAUSE_SLICE_MS : PAUSE_SLICE_MS;
     for (;;) {
         enum permit permit = action->interruptible ? progress_permit(&run->progress) : PERMIT_NONE;
         if (permit != PERMIT_NONE) {
@@ -216,7 +221,7 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
         }
         if (action->between_attempts && os_clock_ms() < end && !use_pause(run, err))
             return false;
-        int64_t until = duration_min(end, os_clock_ms() + PAUSE_SLICE_MS);
+        int64_t until = duration_min(end, os_clock_ms() + slice_ms);
         bool rang = false;
         if (!slot_watch_sleep(&run->slot_watch, run->server->net, until, &rang, err))
             return false;
