@@ -1,6 +1,7 @@
 #include "run/ahead.h"
 
 #include "run/stop_event.h"
+#include "server/ask.h"
 #include "util/log.h"
 
 static bool is_asked_for(const struct server *server, struct turn_record *restarts)
@@ -8,6 +9,30 @@ static bool is_asked_for(const struct server *server, struct turn_record *restar
     const struct ask *ask =
         restarts ? turn_record_find(restarts, server->installation->unit) : NULL;
     return !restarts || (ask && ask_waits(ask));
+}
+
+/* Two members of one cluster can never have the turn together. So a second one is left to its own
+ * stop event, and so is one of which that cannot be told. */
+static bool may_share_a_cluster(const struct ahead *ahead, struct server *server)
+{
+    struct cluster_view view;
+    struct error err;
+    for (size_t i = 0; i < ahead->count; i++) {
+        struct server *other = ahead->servers[i];
+        if (other->target.ops != server->target.ops || other->target.known_client ||
+            server->target.known_client)
+            continue;
+        const char *id = server_ask_ahead(other);
+        if (id[0] && server_is_usable(server, &err) && server_ask_ahead(server)[0] &&
+            server->backend->ops->cluster.view(server->backend, server_call_deadline(server), &view,
+                                               &err) &&
+            !view_find(&view, id))
+            continue;
+        log_warning("leaving %s to its own stop event, since it may be in one cluster with %s",
+                    server_name(server), server_name(other));
+        return true;
+    }
+    return false;
 }
 
 void ahead_open(struct ahead *ahead, const struct server_choice *choice,
@@ -20,7 +45,7 @@ void ahead_open(struct ahead *ahead, const struct server_choice *choice,
     for (size_t i = 0; i < ahead->local_servers.count; i++) {
         struct server *server = ahead->local_servers.servers[i];
         if (server->installation && server_has_cluster(server) && !server_is_down(server) &&
-            is_asked_for(server, restarts))
+            is_asked_for(server, restarts) && !may_share_a_cluster(ahead, server))
             ahead->servers[ahead->count++] = server;
     }
 }

@@ -36,7 +36,7 @@ def test_stop_and_restart_are_clean_and_failures_still_fail(shared_unit, mode):
     consul.wait_back()
     assert consul.server_pid() != before
     assert consul.failures() == 0
-    assert consul.journal().count("quorum holds without n1") == 2
+    assert consul.journal().count("quorum holds without n1") == 3  # twice for the restart
 
     # A SIGTERM that is not systemd's makes Consul exit 1, just as the stop did.
     for restarts, number in enumerate((signal.SIGTERM, signal.SIGKILL), 1):
