@@ -304,6 +304,7 @@ static void do_job(struct daemon *daemon, const struct job *job)
 static void step_down(struct daemon *daemon)
 {
     struct error err;
+    daemon_renew_view(daemon);
     struct server *server = open_for_work(daemon, daemon_must_end, &err);
     daemon->step_down_at = os_clock_ms() + STEP_DOWN_RETRY_MS;
     if (!server)

@@ -78,6 +78,9 @@ void daemon_forget_view(struct daemon *daemon);
 /* Rereads the local state, which commands in other processes change. */
 void daemon_reload_state(struct daemon *daemon);
 
+/* Before work during which the API serves the last report, which may be older than a drain. */
+void daemon_renew_view(struct daemon *daemon);
+
 /* Answers the looks that wait, and writes the textfile when that is due. A status is reused for
  * `cache_ms`. */
 void daemon_look(struct daemon *daemon, int64_t cache_ms);

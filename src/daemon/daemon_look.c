@@ -78,6 +78,12 @@ static void sight(struct daemon *daemon, int64_t cache_ms)
     daemon->fresh_until = report->sighted_at + cache_ms;
 }
 
+void daemon_renew_view(struct daemon *daemon)
+{
+    sight(daemon, 0);
+    board_publish(daemon->board, &daemon->report);
+}
+
 void daemon_look(struct daemon *daemon, int64_t cache_ms)
 {
     struct ticket *looks = board_take_looks(daemon->board);
