@@ -6,24 +6,10 @@
 #include "os/inspect.h"
 #include "os/system.h"
 
-static void add_word(struct buffer *script, const char *word)
-{
-    static const char PLAIN[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:@-";
-    const char *quote = word[0] && !word[strspn(word, PLAIN)] ? "" : "'";
-    buffer_append_text(script, quote);
-    for (; *word; word++)
-        if (*word == '\'')
-            buffer_append_text(script, "'\\''");
-        else
-            buffer_append(script, (unsigned char)*word < ' ' ? "?" : word, 1);
-    buffer_append_text(script, quote);
-}
-
 static void add_line(struct buffer *script, const char *before, const char *word, const char *after)
 {
     buffer_append_text(script, before);
-    add_word(script, word);
+    buffer_append_shell_word(script, word);
     buffer_format(script, "%s\n", after);
 }
 
@@ -108,10 +94,10 @@ static void add_setting(struct buffer *script, const struct server *server,
     }
     text_format(line, sizeof line, "[%s]", to->section);
     buffer_append_text(script, "printf '%s\\n' '' ");
-    add_word(script, line);
+    buffer_append_shell_word(script, line);
     text_format(line, sizeof line, "%s = %s", key, value);
     buffer_append_text(script, " ");
-    add_word(script, line);
+    buffer_append_shell_word(script, line);
     add_line(script, " >>", to->config, "");
 }
 
@@ -148,15 +134,15 @@ static void add_install(struct buffer *script, struct server *server, const stru
     if (!installed && unit->owner != INIT_OWNER_UNIT)
         return;
     buffer_append_text(script, "bowout install ");
-    add_word(script, installed ? installed->name : unit->name);
+    buffer_append_shell_word(script, installed ? installed->name : unit->name);
     if (installed && grant->makes_secret && grant->user &&
         options_last(&installed->given, "user")) {
         buffer_append_text(script, " --user ");
-        add_word(script, grant->user);
+        buffer_append_shell_word(script, grant->user);
     }
     if (installed && grant->makes_secret && options_last(&installed->given, to->key)) {
         buffer_format(script, " --%s ", to->key);
-        add_word(script, to->file);
+        buffer_append_shell_word(script, to->file);
     }
     buffer_append_text(script, "\n");
 }

@@ -281,12 +281,9 @@ void proof_make(struct server *server, struct proof *proof)
 
 void proof_note(const struct server *server, const struct proof *proof)
 {
-    char before[ERROR_TEXT_MAX];
     struct error err;
     const char *problem = proof->result == PROOF_FAILED ? proof->cause.text : NULL;
-    proof_read_note(&server->store, before);
-    if (proof->result != PROOF_UNDECIDED && (problem || before[0]) &&
-        !store_write_file(&server->store, NOTE_SUFFIX, problem, &err))
+    if (!store_write_file(&server->store, NOTE_SUFFIX, problem, &err))
         log_warning("could not keep the local state: %s", err.text);
 }
 

@@ -25,7 +25,8 @@ struct proof {
 void proof_make(struct server *server, struct proof *proof);
 
 /* A member whose credentials are rejected cannot tell its cluster, so its own host keeps a note. It
- * is written by the first, and read by the second, whose `problem` is "" if there is none. */
+ * is written or removed by the first, for a proof that is decided, and read by the second, whose
+ * `problem` is "" if there is none. */
 void proof_note(const struct server *server, const struct proof *proof);
 void proof_read_note(const struct state_store *store, char problem[ERROR_TEXT_MAX]);
 

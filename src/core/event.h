@@ -9,7 +9,7 @@
 enum phase {
     PHASE_NONE,        /* the run is no resume, or has yet to find something to wait for */
     PHASE_CATCHING_UP, /* it does not answer, is behind, does not serve, or cannot be dialled */
-    PHASE_SETTLING,    /* it is back, and has to stay so until `settled_at` */
+    PHASE_SETTLING,    /* it is back, and has to stay so for --settle */
     PHASE_AFTER_START, /* --after-start runs, or has failed and is to run again */
 };
 
@@ -44,7 +44,6 @@ struct event {
     enum phase phase;
     const char *not_back; /* what last failed in a resume; "" once it settles or is back */
     unsigned relapses;    /* how often the member has failed, or been restarted, while it settled */
-    int64_t settled_at;   /* in PHASE_SETTLING, on the clock of `now` */
     int64_t began;
     int64_t now;
     int64_t changed_hands; /* when the slot last did, or else `began` */

@@ -365,7 +365,6 @@ bool sequence_next_event(struct sequence *seq, struct event *event)
                             .phase = seq->resume.phase,
                             .not_back = seq->resume.not_back,
                             .relapses = seq->resume.settling.relapses,
-                            .settled_at = seq->resume.settling.until,
                             .began = seq->began,
                             .now = seq->now,
                             .changed_hands = seq->budget.changed_hands,

@@ -16,7 +16,8 @@ void prover_report(struct server *server, const struct proof *proof)
         return;
     }
     proof_read_note(&server->store, before);
-    proof_note(server, proof);
+    if (failed || before[0])
+        proof_note(server, proof);
     if (failed && !text_equal(before, proof->cause.text))
         log_warning("%s is not protected, and `bowout check` prints the fix: %s",
                     server_name(server), proof->cause.text);

@@ -81,3 +81,17 @@ const char *buffer_next_string(const struct buffer *list, const char *string)
     const char *next = string ? string + strlen(string) + 1 : list->data;
     return next && next < list->data + list->length ? next : NULL;
 }
+
+void buffer_append_shell_word(struct buffer *buffer, const char *word)
+{
+    static const char PLAIN[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-";
+    const char *quote = word[0] && word[strspn(word, PLAIN)] == '\0' ? "" : "'";
+    buffer_append_text(buffer, quote);
+    for (; *word != '\0'; word++)
+        if (*word == '\'')
+            buffer_append_text(buffer, "'\\''");
+        else
+            buffer_append(buffer, (unsigned char)*word < ' ' ? "?" : word, 1);
+    buffer_append_text(buffer, quote);
+}

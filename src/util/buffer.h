@@ -17,6 +17,8 @@ struct buffer {
 bool buffer_append(struct buffer *buffer, const void *data, size_t length);
 bool buffer_append_text(struct buffer *buffer, const char *text);
 bool buffer_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+/* As one word of a POSIX shell. A control character becomes a question mark. */
+void buffer_append_shell_word(struct buffer *buffer, const char *word);
 
 /* The contents; "" if there are none. */
 const char *buffer_text(const struct buffer *buffer);

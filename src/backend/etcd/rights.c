@@ -11,24 +11,10 @@ bool etcd_transfer_needs_root(const char *version)
     return !version_is_before(version, closed_in);
 }
 
-static void append_shell_word(struct buffer *out, const char *word)
-{
-    static const char PLAIN[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-";
-    const char *quote = word[strspn(word, PLAIN)] == '\0' ? "" : "'";
-    buffer_append_text(out, quote);
-    for (; *word != '\0'; word++)
-        if (*word == '\'')
-            buffer_append_text(out, "'\\''");
-        else
-            buffer_append(out, (unsigned char)*word < ' ' ? "?" : word, 1);
-    buffer_append_text(out, quote);
-}
-
 void etcd_write_role(struct buffer *out, const char *user, bool is_new, bool root)
 {
     buffer_append_text(out, "user=");
-    append_shell_word(out, user);
+    buffer_append_shell_word(out, user);
     buffer_append_text(out, "\n");
     if (is_new)
         buffer_append_text(out,
