@@ -38,7 +38,7 @@ src_libbowout_a_SOURCES += $(CORE_SOURCES)
 UNIT_TESTS += tests/unit/test_diagrams tests/unit/test_evict tests/unit/test_hold tests/unit/test_quorum \
 	tests/unit/test_pauses tests/unit/test_sequence tests/unit/test_slot tests/unit/test_successor \
 	tests/unit/test_together
-tests_unit_test_diagrams_CPPFLAGS = $(AM_CPPFLAGS) -DPAGE='"$(abs_top_srcdir)/docs/machines.md"'
+tests_unit_test_diagrams_CPPFLAGS = $(AM_CPPFLAGS) -DPAGE='"$(abs_top_srcdir)/docs/internals/machines.md"'
 SCENE_SOURCES = tests/unit/scene.c tests/unit/scene.h
 tests_unit_test_hold_SOURCES = tests/unit/test_hold.c $(SCENE_SOURCES)
 tests_unit_test_quorum_SOURCES = tests/unit/test_quorum.c $(SCENE_SOURCES)

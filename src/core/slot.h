@@ -1,5 +1,5 @@
 /* The slot: one key in the cluster's own store that says whose turn it is to be down.
- * docs/slot.md gives the reason for each rule. */
+ * docs/internals/slot.md gives the reason for each rule. */
 #ifndef BOWOUT_CORE_SLOT_H
 #define BOWOUT_CORE_SLOT_H
 

@@ -1,4 +1,4 @@
-/* Metrics in Prometheus's text format, for /metrics and --textfile. docs/daemon.md lists them. */
+/* Metrics for /metrics and --textfile, in Prometheus's format. docs/monitoring.md lists them. */
 #ifndef BOWOUT_DAEMON_METRICS_H
 #define BOWOUT_DAEMON_METRICS_H
 

@@ -1,5 +1,5 @@
-/* The history as it is stored: pages of ten entries, so that a turn writes little. docs/history.md
- * describes the format, which every later release must go on reading. */
+/* The history as it is stored: pages of ten entries, so that a turn writes little.
+ * docs/internals/slot.md describes the format, which every later release must go on reading. */
 #ifndef BOWOUT_STATE_HISTORY_H
 #define BOWOUT_STATE_HISTORY_H
 

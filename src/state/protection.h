@@ -1,4 +1,4 @@
-/* What each member's bowout has told the cluster about itself. docs/history.md describes the
+/* What each member's bowout has told the cluster about itself. docs/internals/slot.md describes the
  * format, which every later release must go on reading. */
 #ifndef BOWOUT_STATE_PROTECTION_H
 #define BOWOUT_STATE_PROTECTION_H

@@ -1,5 +1,5 @@
-/* The slot record as it is stored. docs/slot.md describes the format, which every later release
- * must go on reading. */
+/* The slot record as it is stored. docs/internals/slot.md describes the format, which every later
+ * release must go on reading. */
 #ifndef BOWOUT_STATE_SLOT_CODEC_H
 #define BOWOUT_STATE_SLOT_CODEC_H
 

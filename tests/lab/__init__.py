@@ -1,6 +1,6 @@
 """Throw-away clusters of real servers, and the means to run bowout against them.
 
-docs/testing.md has a tour.
+docs/internals/testing.md has a tour.
 """
 from .cluster import Cluster, Member, ServerError
 from .consul import ConsulCluster

@@ -1,4 +1,4 @@
-"""The sources keep to the layout that docs/architecture.md describes."""
+"""The sources keep to the layout that docs/internals/architecture.md describes."""
 import graphlib
 import re
 
@@ -21,7 +21,7 @@ def matches(pattern, files):
 
 def test_includes_are_those_of_the_table_and_point_down_it():
     rows = re.findall(r"^\| `src/(\w+)/` \|.*\|(.*)\|$",
-                      (ROOT / "docs/architecture.md").read_text(), re.M)
+                      (ROOT / "docs/internals/architecture.md").read_text(), re.M)
     order = [folder for folder, _ in rows]
     assert set(order) == {path.parent.name for path in ROOT.glob("src/*/local.mk")}
     for place, (folder, listed) in enumerate(rows):

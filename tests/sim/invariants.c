@@ -1,5 +1,5 @@
-/* What must hold, judged from the true state of the cluster. docs/guarantees.md says it in prose.
- */
+/* What must hold, judged from the true state of the cluster. docs/internals/simulator.md says it in
+ * prose. */
 #include "sim.h"
 
 #include <inttypes.h>

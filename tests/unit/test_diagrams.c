@@ -1,5 +1,5 @@
-/* The diagrams in docs/machines.md are drawn from the machines' tables. With any argument, this
- * prints them, to take the place of all that follows the mark in that page. */
+/* The diagrams in docs/internals/machines.md are drawn from the machines' tables. With any
+ * argument, this prints them, to take the place of all that follows the mark in that page. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -13,7 +13,7 @@
 #include "os/file.h"
 
 #ifndef PAGE
-#define PAGE "docs/machines.md"
+#define PAGE "docs/internals/machines.md"
 #endif
 #define MARK "<!-- diagrams: drawn by tests/unit/test_diagrams -->\n"
 #define PAGE_MAX ((size_t)64 << 10)
