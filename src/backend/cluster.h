@@ -74,7 +74,8 @@ struct cluster_ops {
     /* Fills `view` with a member list read after the barrier was made, and each member's state (see
      * struct probe_goal). Reaching the deadline is no failure: the view shows who did not answer.
      * Writes nothing, so with barrier 0 it serves `status`, with or without a leader; a member is
-     * then up only if the cluster's own health report, where there is one, agrees. */
+     * then up only if the cluster's own health report, where there is one, agrees. With no leader,
+     * a member that can be asked gets the index of the last entry that a recovery would keep. */
     bool (*probe)(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
                   struct cluster_view *view, struct error *err);
 

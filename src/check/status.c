@@ -287,3 +287,26 @@ bool status_lag(const struct cluster_view *view, const struct member *member, ui
     *lag = leader->index > member->index ? leader->index - member->index : 0;
     return true;
 }
+
+/* Raft's own order: a long log from an old term holds entries that no majority ever took. */
+static bool is_newer(const struct member *member, const struct member *than)
+{
+    if (member->index_term != than->index_term)
+        return member->index_term > than->index_term;
+    return member->index > than->index;
+}
+
+const struct member *status_newest(const struct cluster_view *view)
+{
+    const struct member *newest = NULL;
+    for (const struct member *it = view->members; it < view->members + view->count; it++)
+        if (it->voter && it->index > 0 && it->state != MEMBER_UNSOUND &&
+            (!newest || is_newer(it, newest)))
+            newest = it;
+    return view->leader[0] ? NULL : newest;
+}
+
+bool status_may_be_newer(const struct member *member)
+{
+    return member->voter && member->index == 0 && (member->state != MEMBER_DOWN || member->silent);
+}

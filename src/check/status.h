@@ -47,6 +47,13 @@ void status_follow(struct server *server, const struct status *last);
 /* The caller owns it. NULL when memory runs out. */
 json_t *status_report(const struct status *status);
 
+/* In a cluster with no leader, the voter from which a recovery would lose least, among those that
+ * have said how far their logs go. NULL if none has, or if there is a leader. */
+const struct member *status_newest(const struct cluster_view *view);
+
+/* A voter that status_newest() could not compare, although it may still run. */
+bool status_may_be_newer(const struct member *member);
+
 /* How many entries it is behind the leader. False if that is not known. */
 bool status_lag(const struct cluster_view *view, const struct member *member, uint64_t *lag);
 

@@ -56,6 +56,25 @@ static json_t *report_member(const struct status *status, const struct member *m
     return json;
 }
 
+static json_t *report_count(uint64_t count)
+{
+    return count > 0 && count <= INT64_MAX ? json_integer((json_int_t)count) : json_null();
+}
+
+static json_t *report_newest(const struct cluster_view *view)
+{
+    if (view->leader[0] || view->count == 0)
+        return json_null();
+    const struct member *newest = status_newest(view);
+    json_t *others = json_array();
+    for (size_t i = 0; i < view->count; i++)
+        if (status_may_be_newer(&view->members[i]))
+            json_array_append_new(others, report_text(view->members[i].name));
+    return json_pack("{s:o, s:o, s:o, s:o}", "member", report_text(newest ? newest->name : NULL),
+                     "term", report_count(newest ? newest->index_term : 0), "index",
+                     report_count(newest ? newest->index : 0), "not_compared", others);
+}
+
 json_t *status_report(const struct status *status)
 {
     const struct cluster_view *view = &status->view;
@@ -65,10 +84,11 @@ json_t *status_report(const struct status *status)
     json_t *warnings = json_array();
     for (size_t i = 0; i < status->warning_count; i++)
         json_array_append_new(warnings, report_text(status->warnings[i]));
-    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o, s:o, s:o}", "backend",
+    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "backend",
                      status->backend, "self", report_text(status->self.name), "leader",
                      report_text(view_name(view, view->leader)), "safe_to_stop",
                      status->safe_to_stop, "why", report_string(status->why), "slot",
                      report_slot(status), "freeze", report_freeze(&status->slot), "roll",
-                     roll_report(&status->roll), "members", members, "warnings", warnings);
+                     roll_report(&status->roll), "members", members, "warnings", warnings,
+                     "newest_data", report_newest(view));
 }

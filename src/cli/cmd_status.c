@@ -133,6 +133,29 @@ static void print_roll(const struct roll *roll)
         print_line(COLOUR_RED, "halted: ", roll->halted);
 }
 
+/* For whoever has to rebuild the cluster from one survivor. */
+static void print_newest(const struct cluster_view *view)
+{
+    if (view->leader[0] || view->count == 0)
+        return;
+    const struct member *newest = status_newest(view);
+    char text[ERROR_TEXT_MAX] = "not known";
+    if (newest)
+        text_format(text, sizeof text, "%s, up to index %" PRIu64, newest->name, newest->index);
+    if (newest && newest->index_term)
+        text_append(text, sizeof text, " of term %" PRIu64, newest->index_term);
+    print_line(COLOUR_BOLD, "newest data: ", text);
+    text[0] = '\0';
+    for (size_t i = 0; i < view->count; i++)
+        if (status_may_be_newer(&view->members[i]))
+            text_append(text, sizeof text, "%s%s", text[0] ? ", " : "", view->members[i].name);
+    if (!text[0])
+        return;
+    text_append(text, sizeof text,
+                ", which this host cannot ask: run `bowout status` on each that survives");
+    print_line(COLOUR_YELLOW, "not compared: ", text);
+}
+
 static void print_status(const struct status *status)
 {
     char text[ERROR_TEXT_MAX];
@@ -146,6 +169,7 @@ static void print_status(const struct status *status)
         slot_describe(&status->slot, text, sizeof text);
     print_line(COLOUR_NONE, "\nslot: ", text);
     print_roll(&status->roll);
+    print_newest(&status->view);
     print_unprotected(status);
     for (size_t i = 0; i < status->warning_count; i++)
         print_line(COLOUR_YELLOW, "warning: ", status->warnings[i]);

@@ -34,6 +34,7 @@ struct member {
     bool alive;               /* it does not answer us, and yet is shown to run */
     bool silent;              /* it is down only in that nobody hears from it */
     uint64_t index;           /* the last log index that it is known to hold; 0 if unknown */
+    uint64_t index_term;      /* with no leader, the term of that entry if it may be uncommitted */
     int64_t answer_ms;        /* how long its last answer took */
     char why[MEMBER_WHY_MAX]; /* unless it is up, a few words: "connection refused" */
 };

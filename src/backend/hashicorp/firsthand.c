@@ -14,20 +14,30 @@ static struct route *route_to(struct hashicorp *api, const struct raft_server *s
     return found && found->answered && found->proven ? &api->routes[found - api->routes] : NULL;
 }
 
-static bool take_answer(struct hashicorp *api, const struct raft_server *server,
-                        const struct http_call *http, struct health_entry *report)
+/* Waits for the answer. False if there is none, or if another server gave it. */
+static bool read_self(struct hashicorp *api, const struct raft_server *server,
+                      struct http_call *http, struct agent_self *theirs)
 {
     struct answer answer;
-    struct agent_self theirs = {0};
     struct error ignored;
-    if (!call_finish(api, route_to(api, server), &READ_SELF, http, &answer, &ignored) ||
-        !answer_close(&answer, api->flavour->read_self(answer.json, &theirs, &ignored), &ignored))
+    return http_wait(http, &ignored) &&
+           call_finish(api, route_to(api, server), &READ_SELF, http, &answer, &ignored) &&
+           answer_close(&answer, api->flavour->read_self(answer.json, theirs, &ignored),
+                        &ignored) &&
+           text_equal(theirs->identity.id, server->id);
+}
+
+static bool take_answer(struct hashicorp *api, const struct raft_server *server,
+                        struct http_call *http, struct health_entry *report)
+{
+    struct agent_self theirs = {0};
+    if (!read_self(api, server, http, &theirs))
         return false;
     bool follows = theirs.term == theirs.last_term &&
                    text_equal(theirs.raft_config.leader, api->raft_config.leader);
     report->last_index = follows ? theirs.applied_index : 0;
     report->last_term = theirs.last_term;
-    return text_equal(theirs.identity.id, server->id);
+    return true;
 }
 
 bool firsthand_ask(struct hashicorp *api, int64_t deadline, uint64_t barrier, struct health *health)
@@ -49,8 +59,7 @@ bool firsthand_ask(struct hashicorp *api, int64_t deadline, uint64_t barrier, st
         const struct health_entry *known = health_find(health, server->id);
         if (known)
             fresh.servers[i] = *known;
-        open = open && http_wait(calls[i], &ignored) &&
-               take_answer(api, server, calls[i], &fresh.servers[i]);
+        open = open && take_answer(api, server, calls[i], &fresh.servers[i]);
         reached &= known && fresh.servers[i].last_index >= barrier;
         /* A new leader says so of a server that it has yet to meet: its next round will tell. */
         if (fresh.servers[i].gossip == GOSSIP_LEFT) {
@@ -62,4 +71,25 @@ bool firsthand_ask(struct hashicorp *api, int64_t deadline, uint64_t barrier, st
     if (open && reached)
         *health = fresh;
     return open;
+}
+
+/* A recovery by peers.json keeps the whole log, committed or not. */
+void firsthand_ask_log_ends(struct hashicorp *api, int64_t deadline, struct cluster_view *view)
+{
+    struct http_call *calls[VIEW_MEMBERS_MAX] = {NULL};
+    const struct raft_server *servers[VIEW_MEMBERS_MAX] = {NULL};
+    struct error ignored;
+    for (size_t i = 0; i < view->count; i++) {
+        servers[i] = raft_config_find(&api->raft_config, view->members[i].id);
+        const struct route *route = servers[i] ? route_to(api, servers[i]) : NULL;
+        calls[i] = route ? call_start(api, route, &READ_SELF, deadline, &ignored) : NULL;
+    }
+    for (size_t i = 0; i < view->count; i++) {
+        struct agent_self theirs = {0};
+        if (calls[i] && read_self(api, servers[i], calls[i], &theirs)) {
+            view->members[i].index = theirs.last_index;
+            view->members[i].index_term = theirs.last_term;
+        }
+        http_free(calls[i]);
+    }
 }

@@ -198,6 +198,9 @@ bool hashicorp_leader(struct backend *backend, int64_t deadline, char id[MEMBER_
 bool firsthand_ask(struct hashicorp *api, int64_t deadline, uint64_t barrier,
                    struct health *health);
 
+/* With no leader: notes in `view` where the log ends of each server that says so in time. */
+void firsthand_ask_log_ends(struct hashicorp *api, int64_t deadline, struct cluster_view *view);
+
 /* probe.c: how each member is. */
 
 bool hashicorp_view(struct backend *backend, int64_t deadline, struct cluster_view *view,

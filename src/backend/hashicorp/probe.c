@@ -261,6 +261,8 @@ static bool look_once(struct look *look, int64_t deadline, const struct probe_go
         look->hearsay_only = !firsthand_ask(api, deadline, barrier, &health);
     const struct health_entry *leader = from_leader ? health_find(&health, view->leader) : NULL;
     view->unsettled = !leader || leader->last_index == 0 || leader->last_index < barrier;
+    if (!view->leader[0] && barrier == 0)
+        firsthand_ask_log_ends(api, deadline - (deadline - os_clock_ms()) / 2, view);
     if (!view->leader[0])
         return mark_leaderless(look, deadline, view, err);
     if (leader && leader->last_term > 0)

@@ -277,6 +277,7 @@ bool reply_read_server(const json_t *member, const json_t *raft, const json_t *s
     self->term = reply_number(raft, "term");
     self->applied_index = reply_number(raft, "applied_index");
     self->last_term = reply_number(raft, "last_log_term");
+    self->last_index = reply_number(raft, "last_log_index");
     self->expect = (size_t)(reply_number(tags, "expect") & 0xff);
 
     const struct raft_server *own = raft_config_find(&self->raft_config, id);

@@ -71,6 +71,7 @@ struct agent_self {
     size_t expect; /* its bootstrap_expect; 0 if unset */
     uint64_t term;
     uint64_t last_term; /* of its log */
+    uint64_t last_index;
     uint64_t applied_index;
     struct raft_config raft_config; /* its own copy, without names */
 };
