@@ -11,6 +11,7 @@
 #define BOWOUT_BACKEND_BACKEND_H
 
 #include "backend/cluster.h"
+#include "backend/group.h"
 #include "backend/store.h"
 
 /* The strings and arrays outlive the backend. */
@@ -52,6 +53,7 @@ struct backend_ops {
 
     struct store_ops store;
     struct cluster_ops cluster;
+    const struct group_ops *group; /* NULL if it only keeps a group's keys */
 };
 
 extern const struct backend_ops BACKEND_ETCD;

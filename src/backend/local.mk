@@ -3,6 +3,7 @@ src_libbowout_a_SOURCES += \
 	%D%/cluster.h \
 	%D%/consul/client.c \
 	%D%/consul/consul.c %D%/consul/consul.h \
+	%D%/consul/group.c \
 	%D%/consul/replies.c \
 	%D%/consul/rights.c \
 	%D%/consul/transact.c \
@@ -35,9 +36,11 @@ src_libbowout_a_SOURCES += \
 	%D%/hashicorp/replies.c %D%/hashicorp/replies.h \
 	%D%/hashicorp/routes.c \
 	%D%/hashicorp/store.c \
+	%D%/nomad/group.c \
 	%D%/nomad/nomad.c %D%/nomad/nomad.h \
 	%D%/nomad/replies.c \
 	%D%/peer_probe.c %D%/peer_probe.h \
+	%D%/group.h \
 	%D%/store.h \
 	%D%/table.c
 

@@ -95,7 +95,7 @@ static void check_state(struct check *check, const struct server *server)
 
 static void check_discovery(struct check *check, const struct server *server)
 {
-    const struct target *target = &server->target;
+    const struct target *target = &server_carrier(server)->target;
     if (server->trouble.kind != ERR_NONE)
         check_add(check, "discovery", FINDING_FAIL,
                   "correct that, or give the values yourself: --backend, --endpoint, and the "
@@ -146,7 +146,7 @@ struct check *check_run(struct server *server)
     bool sound = server->trouble.kind == ERR_NONE;
     if (sound && server_has_cluster(server))
         server_ask_ahead(server); /* which may find it elsewhere than its files say */
-    check->target = server->target;
+    check->target = server_carrier(server)->target;
     target_forget(&check->target);
     check_discovery(check, server);
     check_files(check, (int64_t)time(NULL));
@@ -154,14 +154,16 @@ struct check *check_run(struct server *server)
     if (!sound)
         return check;
     if (server_has_cluster(server)) {
-        check_cluster(check, server);
+        (server->group ? check_group : check_cluster)(check, server);
         check_state(check, server);
     }
-    check_process(check, server, server_unit(server));
+    if (!server->carrier) /* a rider's process is left to its service manager */
+        check_process(check, server, server_unit(server));
     check_unit(check, &server->settings, server_unit(server));
     check_install(check, server_unit(server));
     check_host_limits(check, server);
-    check_neighbours(check, &server->settings);
+    if (!server->carrier)
+        check_neighbours(check, &server->settings);
     check_site_steps(check, &server->settings);
     check_last_stop(check, &server->state);
     return check;

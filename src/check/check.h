@@ -48,10 +48,18 @@ void check_add(struct check *check, const char *name, enum finding_level level, 
 void check_files(struct check *check, int64_t now);
 
 void check_cluster(struct check *check, struct server *server);
+/* What to do about a call on the local server that has failed. Static. */
+const char *check_fix_for(const struct error *err);
+
+/* check_group.c. It takes the place of check_cluster() for a server that is in a group. */
+void check_group(struct check *check, struct server *server);
 
 /* check_grant.c. Appends a script that an administrator can paste to give bowout the rights that it
  * lacks: it reaches the server, keeps any new secret, names that in bowout.conf, and installs. */
 void check_write_grant(struct server *server, const struct grant *grant, struct buffer *script);
+
+/* Does that script keep a rider's secret apart from its carrier's? */
+bool check_grant_has_own_section(const struct server *server);
 
 /* check_neighbours.c. Other clustered servers on this host, for which nothing takes a turn. */
 void check_neighbours(struct check *check, const struct settings *settings);

@@ -7,7 +7,7 @@
 #include "server/ask.h"
 #include "server/records.h"
 
-static const char *fix_for(const struct error *err)
+const char *check_fix_for(const struct error *err)
 {
     switch (err->kind) {
     case ERR_DOWN:
@@ -39,7 +39,7 @@ static bool check_identity(struct check *check, struct server *server, struct id
     if (!server_identify(server, server_call_deadline(server), self, err)) {
         bool harmless = target->known_client && err->kind == ERR_DENIED;
         char fix[ERROR_TEXT_MAX];
-        text_copy(fix, sizeof fix, fix_for(err));
+        text_copy(fix, sizeof fix, check_fix_for(err));
         if (harmless && (target->traits & TRAIT_ISSUED_CERTIFICATE))
             text_append(fix, sizeof fix, "; name the Connect CA with --cacert");
         if (server_is_down(server))
@@ -61,7 +61,8 @@ static bool check_identity(struct check *check, struct server *server, struct id
             "%s names %s, which is not shown to be on this host, so bowout will change nothing",
             target->origins.endpoint, target->endpoint.url);
     if (self->client && target->ops->capabilities.client_refusal)
-        check_add(check, "client", FINDING_FAIL, "use bowout on the servers only", "%s",
+        check_add(check, "client", FINDING_FAIL,
+                  "give it a --group, or use bowout on the servers only", "%s",
                   target->ops->capabilities.client_refusal);
     return true;
 }
@@ -225,7 +226,7 @@ static bool check_members(struct check *check, struct server *server, const stru
     struct probe_goal goal = {.settled = quorum_settled_all};
     struct error err;
     if (!proof_probe(server, self, &goal, view, &err)) {
-        check_add(check, "members", FINDING_FAIL, fix_for(&err), "%s", err.text);
+        check_add(check, "members", FINDING_FAIL, check_fix_for(&err), "%s", err.text);
         return false;
     }
     check_peers(check, view, &goal);

@@ -59,16 +59,26 @@ struct destination {
     const char *key;        /* the option that names it */
 };
 
+bool check_grant_has_own_section(const struct server *server)
+{
+    return server->carrier && server->carrier->choice.rider && server->settings.unit;
+}
+
 static void find_destination(const struct server *server, const struct grant *grant,
                              struct destination *to)
 {
-    const char *product = server->target.product->name;
+    const struct server *carrier = server_carrier(server);
+    char stem[INIT_UNIT_MAX];
     char name[TARGET_NAME_MAX];
     char usual[OS_PATH_MAX] = "";
     (void)os_default_config_path(usual, sizeof usual);
     text_copy(to->config, sizeof to->config,
               server->settings.config ? server->settings.config : usual);
-    text_copy(to->section, sizeof to->section, server->section ? server->section : product);
+    sources_stem(server->settings.unit, stem);
+    text_copy(to->section, sizeof to->section,
+              check_grant_has_own_section(server) ? stem
+              : carrier->section                  ? carrier->section
+                                                  : carrier->target.product->name);
     text_copy(name, sizeof name, to->section);
     for (char *at = name; (at = strpbrk(at, "/\\:#;'\" "));)
         *at = '-';
@@ -131,7 +141,8 @@ static void add_install(struct buffer *script, struct server *server, const stru
 {
     const struct installation *installed = server->installation;
     const struct init_unit *unit = server_unit(server);
-    if (!installed && unit->owner != INIT_OWNER_UNIT)
+    /* Only the operator knows what else a group is to be installed with. */
+    if (!installed && (unit->owner != INIT_OWNER_UNIT || server->group))
         return;
     buffer_append_text(script, "bowout install ");
     buffer_append_shell_word(script, installed ? installed->name : unit->name);
@@ -154,7 +165,7 @@ void check_write_grant(struct server *server, const struct grant *grant, struct 
     struct destination to;
     struct init_limits limits;
     init_limits_read(&limits);
-    if (limits.is_windows || !server->target.product) {
+    if (limits.is_windows || !server_carrier(server)->target.product) {
         buffer_format(script, "# In a POSIX shell, as an administrator of the cluster:\n%s",
                       grant->commands);
         if (grant->makes_secret)
@@ -164,7 +175,7 @@ void check_write_grant(struct server *server, const struct grant *grant, struct 
     }
     find_destination(server, grant, &to);
     buffer_append_text(script, "# Paste this into a shell of root's on this host.\n(\nset -e\n");
-    add_way_in(script, &server->target);
+    add_way_in(script, &server_carrier(server)->target);
     buffer_format(script, "%s\n", grant->commands);
     if (grant->makes_secret)
         add_keeping(script, server, grant, &to);

@@ -8,10 +8,13 @@
 #include "os/system.h"
 #include "run/run.h"
 #include "server/ask.h"
+#include "server/group.h"
 #include "util/duration.h"
 #include "util/log.h"
 
 #define NOTE_SUFFIX ".unproven"
+/* No key ever has this revision. */
+#define NO_REVISION ((uint64_t)1 << 52)
 #define FILE_MAX ((size_t)1 << 20)
 /* A member that is stopping closes its client port seconds before its peer port. */
 #define STOPPING_MS SECONDS(8)
@@ -210,6 +213,32 @@ static bool cannot_judge_tokens(struct server *server)
     return leaderless;
 }
 
+bool proof_may_write(struct server *server, const char *key, struct error *err)
+{
+    struct backend *backend = server->backend;
+    const struct store_ops *store = &backend->ops->store;
+    int64_t deadline = server_call_deadline(server);
+    uint64_t revision = 0;
+    return (store->write(backend, key, deadline, "check", NO_REVISION, &revision, err) ||
+            err->kind == ERR_CONFLICT) &&
+           (store->delete (backend, key, deadline, NO_REVISION, err) || err->kind == ERR_CONFLICT);
+}
+
+bool proof_make_group_calls(struct server *server, struct error *err)
+{
+    const struct group_ops *client = group_client_ops(server);
+    struct identity self;
+    struct slot slot;
+    if (server_identify(server, server_call_deadline(server), &self, err) &&
+        server_read_slot(server, server_call_deadline(server), &slot, err) &&
+        proof_may_write(server, server_key(server, BACKEND_SLOT_KEY).name, err) &&
+        proof_may_write(server, server_key(server, GROUP_QUEUE_KEY).name, err) &&
+        (!client || client->try_rights(server->backend, server_call_deadline(server), err)))
+        return true;
+    server_blame_credentials(server, err);
+    return false;
+}
+
 /* False, and with the cause in the proof, if a call has failed. */
 static bool make_calls(struct server *server, struct proof *proof, struct probe_goal *goal)
 {
@@ -236,7 +265,7 @@ static int64_t try_once(struct server *server, struct proof *proof)
     struct error *cause = &proof->cause;
     view_clear(&proof->view);
     proof->takes_turn = false;
-    if (make_calls(server, proof, &goal)) {
+    if (server->group ? proof_make_group_calls(server, cause) : make_calls(server, proof, &goal)) {
         if (!proof_reaches_enough(server, &proof->view, &goal, cause)) {
             text_append(cause->text, sizeof cause->text, "; %s", PROOF_OPEN_THE_PORTS);
             return capabilities_pace(&server->capabilities, STOPPING_MS);
@@ -244,7 +273,7 @@ static int64_t try_once(struct server *server, struct proof *proof)
         error_clear(cause);
     }
     server_blame_credentials(server, cause);
-    if (cause->kind == ERR_DENIED && cannot_judge_tokens(server))
+    if (cause->kind == ERR_DENIED && cannot_judge_tokens(server_carrier(server)))
         error_set(cause, ERR_UNAVAILABLE, "the cluster has no leader");
     if (cause->kind == ERR_DENIED || cause->kind == ERR_TLS)
         return STARTING_MS;
@@ -256,7 +285,7 @@ void proof_make(struct server *server, struct proof *proof)
     struct error *cause = &proof->cause;
     int64_t began = os_clock_ms();
     memset(proof, 0, sizeof *proof);
-    if (!server_has_cluster(server) || server->target.known_client) {
+    if (!server_has_cluster(server) || (server->target.known_client && !server->group)) {
         error_set(cause, ERR_UNAVAILABLE, "it takes no turn");
         return;
     }

@@ -46,6 +46,12 @@ bool proof_probe(struct server *server, const struct identity *self, struct prob
 bool proof_reaches_enough(struct server *server, const struct cluster_view *view,
                           const struct probe_goal *goal, struct error *err);
 
+/* May we write and delete that key? It changes nothing. */
+bool proof_may_write(struct server *server, const char *key, struct error *err);
+
+/* All the calls of a turn in a group. */
+bool proof_make_group_calls(struct server *server, struct error *err);
+
 /* Has the backend try each right. `self` and `view` may be NULL. */
 void proof_inspect(struct server *server, const struct identity *self,
                    const struct cluster_view *view, const struct finding_sink *sink);

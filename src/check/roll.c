@@ -11,10 +11,6 @@
 /* A turn that ended this shortly before the roll began still belongs to it. Times are to the
  * second, and by different clocks. */
 #define GAP_S 3
-/* With the slot free for this long, those that wait are not waiting for each other. */
-#define STUCK_S 30
-/* Servers with much memory take some minutes to boot. */
-#define DOWN_TOO_LONG_S 900
 
 static bool has_owner(const struct slot *slot)
 {
@@ -42,12 +38,13 @@ static bool enlist(struct roll *roll, const char *name, enum roll_part part)
 {
     struct roll_member member = {.part = part};
     text_copy_printable(member.name, sizeof member.name, name);
-    for (size_t i = 0; i < roll->total; i++)
+    for (size_t i = 0; i < roll->listed; i++)
         if (text_equal(roll->members[i].name, member.name))
             return false;
-    if (roll->total == VIEW_MEMBERS_MAX)
+    if (roll->listed == VIEW_MEMBERS_MAX)
         return false;
-    roll->members[roll->total++] = member;
+    roll->members[roll->listed++] = member;
+    roll->total++;
     roll->done += part == ROLL_DONE;
     return true;
 }
@@ -153,7 +150,8 @@ static void judge_owner(const struct roll_facts *facts, struct roll *roll, int64
     else if (was_back && owner && owner->state == MEMBER_DOWN)
         text_format(halted, ERROR_TEXT_MAX, "%s came back, and has gone down again: %s",
                     record->owner_name, roll->why);
-    else if (!facts->owner_healthy && facts->now - (turn ? time_of(turn) : since) > DOWN_TOO_LONG_S)
+    else if (!facts->owner_healthy &&
+             facts->now - (turn ? time_of(turn) : since) > ROLL_DOWN_TOO_LONG_S)
         text_format(halted, ERROR_TEXT_MAX, "%s is not back, and its turn began at %s",
                     record->owner_name, turn ? turn->at : record->since);
 }
@@ -168,7 +166,7 @@ static void judge_waiters(const struct roll_facts *facts, struct roll *roll, int
     }
     for (const struct member *it = view->members; it < view->members + view->count; it++) {
         const struct protection_entry *wait = find_wait(facts, it);
-        if (wait && facts->now - duration_max(last_end, wait->waiting_since) < STUCK_S)
+        if (wait && facts->now - duration_max(last_end, wait->waiting_since) < ROLL_STUCK_S)
             return;
         if (wait && !first && wait->why[0] && !text_starts_with(wait->why, "our turn"))
             first = it;
@@ -225,7 +223,7 @@ bool roll_read(struct server *server, const struct roll_facts *facts, struct rol
 static void list(const struct roll *roll, enum roll_part part, const char *title, char *out,
                  size_t size)
 {
-    for (const struct roll_member *it = roll->members; it < roll->members + roll->total; it++) {
+    for (const struct roll_member *it = roll->members; it < roll->members + roll->listed; it++) {
         if (it->part == part) {
             text_append(out, size, "%s%s", title, it->name);
             title = ", ";
@@ -239,14 +237,18 @@ void roll_describe(const struct roll *roll, char *out, size_t size)
     if (roll->phase)
         text_append(out, size, "; %s has the turn (%s%s%s)", roll->members[0].name, roll->phase,
                     roll->why[0] ? ": " : "", roll->why);
+    else
+        list(roll, ROLL_OWNER, "; in their turn: ", out, size);
     list(roll, ROLL_WAITING, "; next: ", out, size);
+    if (roll->total > roll->listed + roll->done)
+        text_append(out, size, " and %zu more", roll->total - roll->listed - roll->done);
     list(roll, ROLL_GAVE_UP, "; gave up: ", out, size);
 }
 
 static json_t *report_names(const struct roll *roll, enum roll_part part)
 {
     json_t *names = json_array();
-    for (size_t i = 0; i < roll->total; i++)
+    for (size_t i = 0; i < roll->listed; i++)
         if (roll->members[i].part == part)
             json_array_append_new(names, report_string(roll->members[i].name));
     return names;

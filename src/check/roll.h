@@ -6,6 +6,11 @@
 #include "server/server.h"
 #include "state/protection.h"
 
+/* With a free turn for this long, those that wait are not waiting for each other. */
+#define ROLL_STUCK_S 30
+/* Servers with much memory take some minutes to boot. */
+#define ROLL_DOWN_TOO_LONG_S 900
+
 enum roll_part {
     ROLL_DONE,
     ROLL_OWNER,
@@ -18,6 +23,7 @@ struct roll {
     bool under_way;
     size_t done;
     size_t total;
+    size_t listed; /* a group has too many to list them all */
     struct roll_member {
         char name[64]; /* as long as in the history */
         enum roll_part part;

@@ -208,13 +208,45 @@ static int by_name(const void *first, const void *second)
     return strcmp(((const struct member *)first)->id, ((const struct member *)second)->id);
 }
 
+/* The slot is the group's places as this host sees them. */
+static bool gather_group(struct server *server, struct status *status, struct error *err)
+{
+    const struct slot *slot = &status->slot;
+    struct error error;
+    status->answers = server_ask(server, server_call_deadline(server), &status->self, err);
+    if (!status->answers ||
+        !server_peek_slot(server, server_call_deadline(server), &status->slot, err))
+        return false;
+    status->slot_known = status->protection_known = true;
+    status->when = calendar_now_ms() / 1000;
+    if (!group_status_read(server, &status->group, &status->roll, &error))
+        add_warning(status, "roll", FINDING_WARN, error.text, NULL);
+    const struct group_status *group = &status->group;
+    bool is_full = slot->state == SLOT_OWNED && group->owner_count >= group->limit;
+    bool has_room = !is_full && !slot_is_frozen(slot) && !slot->group.is_twins &&
+                    slot->state != SLOT_UNREADABLE;
+    status->safe_to_stop = !slot->stale && (slot_admits(slot, status->self.id) || has_room);
+    if (slot->stale)
+        text_copy(status->why, sizeof status->why, "the cluster has no leader");
+    else if (slot_admits(slot, status->self.id))
+        text_copy(status->why, sizeof status->why, "it has its turn");
+    else if (has_room)
+        text_format(status->why, sizeof status->why, "%zu of the group's %zu places are taken",
+                    group->owner_count, group->limit);
+    else
+        slot_describe(slot, status->why, sizeof status->why);
+    return true;
+}
+
 bool status_gather(struct server *server, struct status *status, struct error *err)
 {
     memset(status, 0, sizeof *status);
     if (!server_is_usable(server, err))
         return false;
     struct error silence;
-    status->backend = server->target.ops->name;
+    status->backend = server->backend->ops->name;
+    if (server->group)
+        return gather_group(server, status, err);
     bool answers = server_ask(server, server_call_deadline(server), &status->self, &silence);
     status->answers = answers;
     if (server->target.unreadable.kind != ERR_NONE)
@@ -273,7 +305,9 @@ static void keep_peers(struct server *server, const struct status *last)
 
 void status_follow(struct server *server, const struct status *last)
 {
-    if (last && last->answers && !server_has_peers(server))
+    if (server->carrier && !last)
+        server_reread(server);
+    if (last && last->answers && !server->group && !server_has_peers(server))
         keep_peers(server, last);
     if (server->process ? !os_process_running(server->process) : server_is_vacant(server))
         server_follow(server);

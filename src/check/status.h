@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "check/roll.h"
+#include "check/group_status.h"
 #include "server/server.h"
 #include "state/protection.h"
 
@@ -21,6 +21,7 @@ struct status {
     struct protection protection;
     int64_t when; /* in seconds since 1970 */
     struct roll roll;
+    struct group_status group;
     bool safe_to_stop;
     char why[ERROR_TEXT_MAX];
     size_t warning_count;

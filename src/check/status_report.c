@@ -84,11 +84,12 @@ json_t *status_report(const struct status *status)
     json_t *warnings = json_array();
     for (size_t i = 0; i < status->warning_count; i++)
         json_array_append_new(warnings, report_text(status->warnings[i]));
-    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "backend",
+    return json_pack("{s:s, s:o, s:o, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "backend",
                      status->backend, "self", report_text(status->self.name), "leader",
                      report_text(view_name(view, view->leader)), "safe_to_stop",
                      status->safe_to_stop, "why", report_string(status->why), "slot",
                      report_slot(status), "freeze", report_freeze(&status->slot), "roll",
                      roll_report(&status->roll), "members", members, "warnings", warnings,
-                     "newest_data", report_newest(view));
+                     "newest_data", report_newest(view), "group",
+                     group_status_report(&status->group));
 }

@@ -7,6 +7,7 @@
 #include "run/hold_note.h"
 #include "run/waiter.h"
 #include "server/ask.h"
+#include "server/group.h"
 #include "server/records.h"
 #include "util/duration.h"
 
@@ -139,6 +140,17 @@ static bool announce(struct cancelling *cancelling, struct server *server,
                                       &cancelling->cancel, err));
 }
 
+static void report_answer(struct cancelling *cancelling, const char *member, const char *what,
+                          bool has_answered)
+{
+    struct error error;
+    error_set(&error, ERR_SYSTEM, "%s has not answered, and %s may still wait there", member, what);
+    if (has_answered)
+        report(cancelling, member, what);
+    else
+        fail(cancelling, &error, "run `bowout cancel` there, which says why");
+}
+
 static void cancel_in_cluster(struct cancelling *cancelling, struct server *server)
 {
     struct cluster_view view;
@@ -155,17 +167,62 @@ static void cancel_in_cluster(struct cancelling *cancelling, struct server *serv
     for (const struct protection_entry *was = before.entries; was < before.entries + before.count;
          was++) {
         char what[32];
-        const char *member = view_name(&view, was->id);
         text_format(what, sizeof what, "the %s", was->occasion);
-        if (cancelling->settings->dry_run || !still_waits(&now, was)) {
-            if (can_be_called_off(was))
-                report(cancelling, member, what);
-            continue;
-        }
-        error_set(&error, ERR_SYSTEM, "%s has not answered, and %s may still wait there", member,
-                  what);
-        fail(cancelling, &error, "run `bowout cancel` there, which says why");
+        if (can_be_called_off(was))
+            report_answer(cancelling, view_name(&view, was->id), what,
+                          cancelling->settings->dry_run || !still_waits(&now, was));
     }
+}
+
+static bool is_in_queue(const struct group_queue *queue, const struct queue_entry *was)
+{
+    for (size_t i = 0; i < queue->count; i++)
+        if (text_equal(queue->entries[i].id, was->id))
+            return true;
+    return false;
+}
+
+static bool await_hosts(struct cancelling *cancelling, struct server *server,
+                        const struct group_queue *before, struct error *err)
+{
+    if (!records_change_protection(server, server_call_deadline(server), set_cancel,
+                                   &cancelling->cancel, err))
+        return false;
+    for (size_t i = 0; i < before->count;) {
+        if (!before->entries[i].can_cancel ||
+            !is_in_queue(&server->group->queue, &before->entries[i]))
+            i++;
+        else if (os_clock_ms() >= cancelling->deadline ||
+                 !net_sleep(server->net, os_clock_ms() + POLL_MS, err))
+            break;
+        else
+            (void)group_read_queue(server, server_call_deadline(server), err);
+    }
+    return true;
+}
+
+/* A group's hosts hear of it as members do, and answer by leaving its queue. */
+static void cancel_in_group(struct cancelling *cancelling, struct server *server)
+{
+    bool dry_run = cancelling->settings->dry_run;
+    struct group_queue *before = malloc(sizeof *before);
+    struct error error = {ERR_SYSTEM, "out of memory"};
+    bool ok = before && server_find_way_in(server, &error) &&
+              group_read_queue(server, server_call_deadline(server), &error);
+    if (ok)
+        *before = server->group->queue;
+    if (!ok || (!dry_run && !await_hosts(cancelling, server, before, &error))) {
+        error_wrap(&error, "cannot tell the group %s", server->group->name);
+        fail(cancelling, &error, "run `bowout cancel` on each host");
+        free(before);
+        return;
+    }
+    for (const struct queue_entry *was = before->entries; was < before->entries + before->count;
+         was++)
+        if (was->can_cancel)
+            report_answer(cancelling, was->name[0] ? was->name : was->id, "the restart or reboot",
+                          dry_run || !is_in_queue(&server->group->queue, was));
+    free(before);
 }
 
 int cmd_cancel(struct invocation *invocation)
@@ -193,7 +250,8 @@ int cmd_cancel(struct invocation *invocation)
     find_too_late(&cancelling, &local_servers);
     local_servers_drop_clients(&local_servers);
     for (size_t i = 0; settings->all && i < local_servers.count; i++)
-        cancel_in_cluster(&cancelling, local_servers.servers[i]);
+        (local_servers.servers[i]->group ? cancel_in_group : cancel_in_cluster)(
+            &cancelling, local_servers.servers[i]);
     local_servers_close(&local_servers);
 
     if (outcome->exit_code == EXIT_DONE && !outcome->why[0]) {

@@ -168,6 +168,7 @@ int cmd_check(struct invocation *invocation)
         local_servers_close(&local_servers);
         return cli_fail(invocation, &err);
     }
+    local_servers_keep_typed_group(&local_servers);
     bool as_json = invocation->settings.json;
     json_t *all = as_json && local_servers.count > 1
                       ? json_pack("{s:n, s:[], s:[]}", "target", "checks", "servers")

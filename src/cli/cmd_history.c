@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "server/ask.h"
+#include "server/group.h"
 #include "server/records.h"
 #include "util/duration.h"
 
@@ -62,7 +63,8 @@ static void print_history(const struct server *server, const struct history *his
     static const char *const TITLES[] = {"WHEN",      "MEMBER", "KIND",   "USER",
                                          "QUEUED",    "DOWN",   "RESULT", "VERSION",
                                          "SUCCESSOR", "REASON", NULL};
-    cli_print(COLOUR_BOLD, "%s cluster%s\n", server->backend->ops->name,
+    cli_print(COLOUR_BOLD, "%s %s%s\n", server->group ? "group" : server->backend->ops->name,
+              server->group ? server->group->name : "cluster",
               history->count ? "" : ": no turn is recorded");
     if (history->count > 0)
         table_print(TITLES, history->count, fill_entry, history);

@@ -12,6 +12,7 @@
 #include "run/site_steps.h"
 #include "run/stop_event.h"
 #include "server/ask.h"
+#include "server/group.h"
 #include "server/node.h"
 #include "server/open.h"
 #include "util/log.h"
@@ -62,6 +63,8 @@ static bool add_option(struct passed_options *passed, const struct option_spec *
 static const char *discovered_backend(const struct server *server)
 {
     const struct product *product = server->target.server_pid ? server->target.product : NULL;
+    if (server->group) /* all of a group's turns must be kept in one place */
+        return server->backend ? server->backend->ops->name : NULL;
     return product && !server->settings.backend && !server->settings.server &&
                    !sources_same_stem(server->choice.unit, product->name)
                ? product->backend
@@ -80,6 +83,8 @@ static bool collect_options(const struct server *server, struct passed_options *
             value = kept_value(server, spec);
         if (!value && text_equal(spec->name, "backend"))
             value = discovered_backend(server);
+        if (!value && text_equal(spec->name, "group") && server->group)
+            value = server->group->name;
         if (value && !add_option(passed, spec, value, err))
             return false;
     }
@@ -137,6 +142,8 @@ static void note_new_default(const struct server *server, const struct passed_op
 static bool may_exit_1_on_stop(const struct server *server)
 {
     const struct product *product = server->target.product;
+    if (server->carrier)
+        return false;
     if (!product && server_has_cluster(server))
         product = product_guess(server->choice.unit);
     return !product || backend_find(product->backend)->exits_1_on_stop;
@@ -203,7 +210,8 @@ static void open_installed(const struct invocation *invocation, struct installed
 static void report_proof(struct server *server, const struct proof *proof, struct buffer *verdict)
 {
     const char *set_up = server->installation ? registration_set_up(server) : NULL;
-    if (server->target.known_client || proof->self.client || !server_has_cluster(server))
+    if (((server->target.known_client || proof->self.client) && !server->group) ||
+        !server_has_cluster(server))
         return;
     if (proof->result == PROOF_UNDECIDED) {
         buffer_format(verdict, "It is not yet proven that a stop can take its turn: %s.\n",
@@ -218,7 +226,7 @@ static void report_proof(struct server *server, const struct proof *proof, struc
                       "A stop can take its turn, but would skip a step, so this member "
                       "does not count as protected: %s.\n",
                       proof->cause.text);
-    if (text_equal(set_up, "hook") || text_equal(set_up, "pod")) {
+    if (!server->group && (text_equal(set_up, "hook") || text_equal(set_up, "pod"))) {
         (void)server_ask_ahead(server); /* which finds its local state */
         prover_report(server, proof);
         metrics_refresh_textfile(server);
@@ -264,6 +272,12 @@ static void report_installed(const struct invocation *invocation, const struct p
     buffer_free(&shown);
 }
 
+/* A rider's cluster can be asked whether or not its unit runs. */
+static bool runs(const struct server *server)
+{
+    return server->process || server->carrier;
+}
+
 static bool never_takes_turn(const struct proof *proof)
 {
     return proof->result == PROOF_FAILED && !proof->takes_turn;
@@ -302,16 +316,55 @@ static int report_no_pod(const struct invocation *invocation)
     return cli_finish(invocation, &outcome);
 }
 
+/* Each unit's resume would free the one place, whether or not the other unit was back. */
+static bool has_place_to_itself(const struct server *server, struct error *err)
+{
+    const struct sources *sources = server->choice.sources;
+    const char *group =
+        server->group ? server->group->name : options_last(&sources->flags, "group");
+    for (size_t i = 0; group && i < sources->installed_count; i++) {
+        const struct installation *other = sources->installed[i];
+        const char *backend = options_last(&other->given, "backend");
+        if (other != server->installation &&
+            text_equal(options_last(&other->given, "group"), group) &&
+            (!server->group || !backend || text_equal(backend, discovered_backend(server))))
+            return error_set(err, ERR_USAGE,
+                             "%s is in the group %s already, and a host has one place there: give "
+                             "this unit a group of another name",
+                             other->name, group);
+    }
+    return true;
+}
+
+/* A voter that is in a group needs both turns. Returns the rider if that is what fails. */
+static struct server *prove(struct server *server, struct proof *proof)
+{
+    struct error ignored;
+    struct proof own;
+    proof_make(server, proof);
+    struct server *rider = server_has_rider(server) && !never_takes_turn(proof)
+                               ? server_open_rider(server, &ignored)
+                               : NULL;
+    if (rider)
+        proof_make(rider, &own);
+    if (rider && never_takes_turn(&own)) {
+        *proof = own;
+        return rider;
+    }
+    server_close(rider);
+    return NULL;
+}
+
 /* A mistake in the request is reported before a refusal. A failed proof is left to the caller. */
 static bool install_if_of_use(struct server *server, struct install_request *install,
-                              struct proof *proof, struct buffer *shown, bool *changed,
-                              struct error *err)
+                              struct proof *proof, struct server **rider, struct buffer *shown,
+                              bool *changed, struct error *err)
 {
     struct error refusal;
     bool of_use = install->command || install->for_pod || coverage_check(server, &refusal);
     server->read_only = true;
-    if (of_use && server->process && !install->command)
-        proof_make(server, proof);
+    if (of_use && runs(server) && !install->command)
+        *rider = prove(server, proof);
     if (proof->cause.kind == ERR_INTERRUPTED) {
         of_use = false;
         refusal = proof->cause;
@@ -346,6 +399,7 @@ static int install_server(const struct invocation *invocation, struct server *se
     struct passed_options passed = {0};
     struct buffer shown = {.limit = SHOWN_MAX};
     struct proof proof = {0};
+    struct server *rider = NULL;
     struct error err;
     bool changed = false;
     const struct settings *settings = &server->settings;
@@ -358,7 +412,10 @@ static int install_server(const struct invocation *invocation, struct server *se
     if (node && !(suits && has_pod))
         return suits ? report_no_pod(invocation) : fail(invocation, &err);
     struct settings installed = *settings;
-    bool ok = site_steps_check(settings, &err) && collect_options(server, &passed, &err) &&
+    struct settings given; /* with the steps that a voter leaves to its rider */
+    server_settings(&server->choice, &given);
+    bool ok = has_place_to_itself(server, &err) && site_steps_check(&given, &err) &&
+              collect_options(server, &passed, &err) &&
               choose_defaults(server, name, &passed, &installed, &err);
     struct install_request install = {
         .name = name,
@@ -378,17 +435,18 @@ static int install_server(const struct invocation *invocation, struct server *se
         .dry_run = settings->dry_run,
         .shows_files = settings->dry_run || settings->verbose || settings->json,
     };
-    ok = ok && install_if_of_use(server, &install, &proof, &shown, &changed, &err);
+    ok = ok && install_if_of_use(server, &install, &proof, &rider, &shown, &changed, &err);
     int status = ok ? EXIT_DONE : fail(invocation, &err);
     if (ok && never_takes_turn(&proof)) {
-        status = refuse_unproven(invocation, server, &proof);
+        status = refuse_unproven(invocation, rider ? rider : server, &proof);
     } else if (ok) {
         note_new_default(server, &passed, &shown);
-        report_installed(invocation, server->process && !invocation->child ? &proof : NULL, &shown,
+        report_installed(invocation, runs(server) && !invocation->child ? &proof : NULL, &shown,
                          changed);
     }
     for (size_t i = 0; i < passed.count; i++)
         free(passed.words[i]);
+    server_close(rider);
     options_free(&passed.defaults);
     buffer_free(&shown);
     return status;

@@ -156,7 +156,34 @@ static void print_newest(const struct cluster_view *view)
     print_line(COLOUR_YELLOW, "not compared: ", text);
 }
 
-static void print_status(const struct status *status)
+static void fill_owner(const void *context, size_t index, struct table_row *row)
+{
+    const struct group_owner *owner = &((const struct group_status *)context)->owners[index];
+    const char *const cells[] = {owner->record.owner_name, owner->record.owner_id,
+                                 owner->address,           slot_kind_word(owner->record.kind),
+                                 owner->record.since,      owner->record.reason};
+    for (size_t i = 0; i < COUNT_OF(cells); i++) {
+        text_copy(row->cells[i], ERROR_TEXT_MAX, cells[i]);
+        row->colours[i] = owner->stuck[0] ? COLOUR_RED : COLOUR_NONE;
+    }
+}
+
+static void print_group(const struct status *status)
+{
+    static const char *const TITLES[] = {"HOST", "ID", "ADDRESS", "KIND", "SINCE", "REASON", NULL};
+    const struct group_status *group = &status->group;
+    char text[ERROR_TEXT_MAX];
+    text_format(text, sizeof text, "%s, kept in %s: %zu at a time, %zu in their turn, %zu waiting",
+                group->name, status->backend, group->limit, group->owner_count, group->waiting);
+    print_line(COLOUR_NONE, "group ", text);
+    if (group->owner_count > 0)
+        table_print(TITLES, group->owner_count, fill_owner, group);
+    for (size_t i = 0; !status->roll.halted[0] && i < group->owner_count; i++)
+        if (group->owners[i].stuck[0])
+            print_line(COLOUR_YELLOW, "stuck: ", group->owners[i].stuck);
+}
+
+static void print_cluster(const struct status *status)
 {
     char text[ERROR_TEXT_MAX];
     text_format(text, sizeof text, " cluster, seen from %s%s",
@@ -168,6 +195,12 @@ static void print_status(const struct status *status)
     if (status->slot_known && status->slot.state != SLOT_FREE)
         slot_describe(&status->slot, text, sizeof text);
     print_line(COLOUR_NONE, "\nslot: ", text);
+}
+
+static void print_status(const struct status *status)
+{
+    char text[ERROR_TEXT_MAX];
+    (status->group.name[0] ? print_group : print_cluster)(status);
     print_roll(&status->roll);
     print_newest(&status->view);
     print_unprotected(status);
@@ -284,6 +317,7 @@ int cmd_status(struct invocation *invocation)
     struct error error;
     struct reading *readings = NULL;
     if (local_servers_open(&invocation->choice, &local_servers, &error)) {
+        local_servers_keep_typed_group(&local_servers);
         readings = calloc(local_servers.count, sizeof *readings);
         error_set(&error, ERR_SYSTEM, "out of memory");
     }

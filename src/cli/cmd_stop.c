@@ -6,11 +6,18 @@ static int act(struct invocation *invocation, enum goal goal)
     struct local_servers local_servers;
     struct outcome outcome;
     struct error error;
-    struct server *server =
-        local_servers_open_one(&invocation->choice, false, &local_servers, &error);
+    bool listed = local_servers_open(&invocation->choice, &local_servers, &error);
+    local_servers_keep_typed_group(&local_servers);
+    struct server *server = listed ? local_servers_pick_one(&local_servers, false, &error) : NULL;
+    if (server && !server->group && invocation->operand_count > 0) {
+        error_set(&error, ERR_USAGE,
+                  "a cluster has one slot, so unlock takes a host only with --group");
+        server = NULL;
+    }
     if (server) {
         struct request request;
         run_request(server, goal, RUN_COMMAND, &request);
+        text_copy(request.evictee, sizeof request.evictee, invocation->operands[0]);
         run_sequence(server, &request, &outcome);
         cli_write_textfiles(&local_servers);
     } else {

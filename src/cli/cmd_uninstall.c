@@ -84,6 +84,9 @@ static bool purge(struct server *server, bool dry_run, struct buffer *shown, boo
     char words[ERROR_TEXT_MAX];
     size_t removed = 0;
     char own_id[MEMBER_ID_MAX];
+    if (server->group)
+        return buffer_append_text(shown,
+                                  "Kept the group's keys, since it has no list of its hosts\n");
     text_copy(own_id, sizeof own_id, server_ask_ahead(server));
     if (!server_find_way_in(server, err) ||
         !server->backend->ops->cluster.view(server->backend, server_call_deadline(server), &view,

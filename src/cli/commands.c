@@ -260,12 +260,15 @@ const struct command COMMANDS[] = {
             "On Windows it creates the service NAME, which wraps SERVER or, without one, drains "
             "another service at pre-shutdown.",
         .examples = "bowout install consul\n"
+                    "bowout install nomad --group workers --concurrency 2\n"
                     "bowout install etcd --mode sidecar --listen 127.0.0.1:9479 --dry-run",
         .options = {{.name = "mode", .help = "How bowout is wired into a systemd unit."},
                     {.name = "wait", .fallback = "5m", .help = QUEUE},
                     {.name = "hold", .fallback = "forever", .help = HOLD},
                     {.name = "reboot-hold", .fallback = "forever"},
                     {.name = "settle"},
+                    {.name = "group"},
+                    {.name = "concurrency"},
                     {.name = "dry-run"}},
         .run = cmd_install,
         .bit = CMD_INSTALL,
@@ -332,16 +335,19 @@ const struct command COMMANDS[] = {
     },
     {
         .name = "unlock",
-        .usage = "[OPTIONS]",
+        .usage = "[--group NAME [HOST]] [OPTIONS]",
         .summary = "Free the slot, whoever owns it",
-        .description = "Frees the slot whoever owns it, and says whose it was. It is needed after "
-                       "a restore from a snapshot, and when the owner is gone for good. If the "
-                       "owner is about to stop, two members may then go down together.",
+        .description =
+            "Frees the slot whoever owns it, and says whose it was. It is needed after "
+            "a restore from a snapshot, and when the owner is gone for good. If the "
+            "owner is about to stop, two members may then go down together. In a group it "
+            "frees the place of HOST, which need not be named if it has the only one.",
         .examples = "bowout unlock --dry-run\n"
-                    "bowout unlock",
-        .options = {{.name = "reason"}, {.name = "dry-run"}},
+                    "bowout unlock --group workers web7",
+        .options = {{.name = "group"}, {.name = "reason"}, {.name = "dry-run"}},
         .run = cmd_unlock,
         .bit = CMD_UNLOCK,
+        .max_operands = 1,
     },
     {
         .name = "proceed",

@@ -153,6 +153,19 @@ static bool add_main_pid(struct invocation *invocation, struct error *err)
     return true;
 }
 
+/* Without a group, client agents would all go at once. A FleetLock client names its own. */
+static bool check_concurrency(const struct invocation *invocation, struct error *err)
+{
+    const struct sources *sources = &invocation->sources;
+    bool has_group = sources_typed_group(sources) || options_last(&sources->file, "group") ||
+                     invocation->settings.fleetlock;
+    for (size_t i = 0; i < sources->installed_count; i++)
+        has_group |= options_last(&sources->installed[i]->given, "group") != NULL;
+    return has_group || !options_last(&sources->flags, "concurrency") ||
+           !(invocation->command->bit & (CMD_DRAIN | CMD_GUARD | CMD_INSTALL)) ||
+           error_set(err, ERR_USAGE, "--concurrency needs --group: voters always go one at a time");
+}
+
 /* What the command's own words say of the server. */
 static bool make_choice(struct invocation *invocation, struct error *err)
 {
@@ -193,7 +206,7 @@ bool cli_parse(int argc, char **argv, struct invocation *invocation, struct erro
                            invocation->command->bit &
                                (CMD_CHECK | CMD_INSTALL | CMD_HOOK | CMD_RUN | CMD_DAEMON));
     if (configured)
-        return add_main_pid(invocation, err);
+        return check_concurrency(invocation, err) && add_main_pid(invocation, err);
     invocation->config_trouble = trouble;
     *err = trouble;
     return outlives_bad_settings(invocation, only_the_file);

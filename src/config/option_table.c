@@ -11,6 +11,7 @@
 static const char SERVER[] = "Which server";
 static const char CREDENTIALS[] = "Credentials";
 static const char STOP[] = "The stop";
+static const char GROUP[] = "Hosts that do not vote";
 static const char SITE[] = "The site's own steps";
 static const char OWN[] = "This command";
 static const char DAEMON[] = "The daemon";
@@ -144,6 +145,18 @@ const struct option_spec OPTIONS[] = {
     {.name = "dry-run", .group = STOP,
      .help = "Say what would be done, and change nothing.", .offset = FIELD(dry_run),
      .commands = CMD_ALL & ~(CMD_RUN | CMD_DAEMON | CMD_HOOK), .exclusive = true},
+
+    {.name = "group", .argument = "NAME", .group = GROUP,
+     .help = "Take turns with the other hosts of this group, in the cluster of this host's client "
+             "agent, its own server, or --endpoint.",
+     .offset = FIELD(group), .type = OPTION_TEXT, .exclusive = true,
+     .commands = CMD_DRAIN | CMD_RESUME | CMD_GUARD | CMD_STATUS | CMD_WAIT | CMD_HISTORY |
+                 CMD_FREEZE | CMD_THAW | CMD_CANCEL | CMD_UNLOCK | CMD_CHECK | EVENTS},
+    {.name = "concurrency", .argument = "N", .group = GROUP,
+     .help = "How many of the group's hosts may have a turn at once, up to 20. The lowest among "
+             "those that have or await one holds.", .fallback = "1",
+     .offset = FIELD(concurrency), .type = OPTION_NUMBER,
+     .commands = CMD_DRAIN | CMD_GUARD | CMD_STATUS | CMD_CHECK | EVENTS},
 
     {.name = "before-stop", .argument = "COMMAND", .group = SITE,
      .help = "Run this, with no shell, once the turn is ours. If it fails, a command is refused "

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/view.h"
+#include "core/group.h"
 #include "net/endpoint.h"
 #include "os/system.h"
 #include "util/duration.h"
@@ -112,6 +112,10 @@ static bool check_value(const struct option_spec *spec, const char *value,
         return error_set(err, ERR_USAGE, "the value is empty");
     if (strlen(value) > VALUE_MAX)
         return error_set(err, ERR_USAGE, "the value is over the limit of %d bytes", VALUE_MAX);
+    if (spec->offset == offsetof(struct settings, group))
+        return group_check_name(value, word, err);
+    int most =
+        spec->offset == offsetof(struct settings, concurrency) ? GROUP_CONCURRENCY_MAX : INT32_MAX;
     switch (spec->type) {
     case OPTION_FLAG:
         return check_flag(value, word, err);
@@ -119,9 +123,8 @@ static bool check_value(const struct option_spec *spec, const char *value,
         return match_word(spec->argument, value, word) ||
                error_set(err, ERR_USAGE, "'%s' is not one of %s", value, spec->argument);
     case OPTION_NUMBER:
-        return (text_to_u64(value, 10, &number) && number >= 1 && number <= INT32_MAX) ||
-               error_set(err, ERR_USAGE, "'%s' is not a whole number from 1 to %ld", value,
-                         (long)INT32_MAX);
+        return (text_to_u64(value, 10, &number) && number >= 1 && number <= (uint64_t)most) ||
+               error_set(err, ERR_USAGE, "'%s' is not a whole number from 1 to %d", value, most);
     case OPTION_LIMIT:
         return parse_limit(value, &ms, err);
     case OPTION_DURATION:
@@ -218,6 +221,7 @@ void options_defaults(struct settings *settings)
         .policy = "auto",
         .stop_signal = "TERM",
         .min_voters = 2,
+        .concurrency = 1,
         .wait_ms = -1,
         .settle_ms = -1,
         .timeout_ms = SECONDS(30),

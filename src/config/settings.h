@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SETTINGS_MAX 72
+#define SETTINGS_MAX 80
 
 /* The default --wait of a stop event and of `resume`, and that of `guard`. */
 #define SETTINGS_EVENT_WAIT_MS ((int64_t)5 * 60 * 1000)
@@ -56,6 +56,10 @@ struct settings {
     bool ignore_freeze;
     bool force;
     bool dry_run;
+
+    /* A group. */
+    const char *group;
+    int64_t concurrency;
 
     /* The site's own steps. */
     const char *before_stop;

@@ -151,6 +151,23 @@ void sources_merge(const struct sources *sources, const struct installation *ins
     options_apply(&sources->flags, NULL, settings);
 }
 
+const char *sources_typed_group(const struct sources *sources)
+{
+    const char *flag = options_last(&sources->flags, "group");
+    return flag ? flag : options_last(&sources->environment, "group");
+}
+
+const struct installation *sources_group_installation(const struct sources *sources,
+                                                      const char *group,
+                                                      const struct installation *except)
+{
+    for (size_t i = 0; group && i < sources->installed_count; i++)
+        if (sources->installed[i] != except &&
+            text_equal(options_last(&sources->installed[i]->given, "group"), group))
+            return sources->installed[i];
+    return NULL;
+}
+
 void sources_stem(const char *path, char stem[INIT_UNIT_MAX])
 {
     for (const char *at = path; at && *at; at++)

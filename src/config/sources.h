@@ -50,6 +50,14 @@ const struct option_values *sources_file(const struct sources *sources,
 /* The installation of that name, or for that unit. NULL if there is none, or for NULL. */
 const struct installation *sources_installation(const struct sources *sources, const char *name);
 
+/* The group that a flag or a variable names; NULL if none does. */
+const char *sources_typed_group(const struct sources *sources);
+
+/* The installation that is in that group, other than `except`, which may be NULL. */
+const struct installation *sources_group_installation(const struct sources *sources,
+                                                      const char *group,
+                                                      const struct installation *except);
+
 /* The name of a unit or a program without its folder and suffix. */
 void sources_stem(const char *path, char stem[INIT_UNIT_MAX]);
 bool sources_same_stem(const char *a, const char *b);

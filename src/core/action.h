@@ -19,6 +19,8 @@ enum action_type {
     ACTION_SLOT_READ, /* and then see whether the process that it marks runs here */
     ACTION_SLOT_WRITE,
     ACTION_SLOT_DELETE,
+    ACTION_ENQUEUE, /* these two change a group's queue, in one try */
+    ACTION_DEQUEUE,
     ACTION_MAINTENANCE,
     ACTION_TRANSFER,
     ACTION_TRANSFER_CANCEL,
@@ -29,8 +31,9 @@ enum action_type {
     ACTION_AWAIT_EXIT, /* ERR_TIMEOUT if it still runs at the deadline */
     /* The site's own. Each does nothing where an earlier run has done it for the same turn. */
     ACTION_BEFORE_STOP,
+    ACTION_VACATE,   /* waits until a client agent's work has moved away */
     ACTION_GRACE,    /* says that the member is not ready, and waits */
-    ACTION_CALL_OFF, /* takes those two back, with --after-start */
+    ACTION_CALL_OFF, /* takes those back, with --after-start */
     ACTION_AFTER_START,
     ACTION_AWAIT_HOST, /* core/together.h gives its result */
     ACTION_FINISH,
@@ -62,9 +65,12 @@ struct action {
     struct probe_goal goal;     /* ACTION_PROBE */
     char member[MEMBER_ID_MAX]; /* ACTION_TRANSFER, ACTION_LEAVE, ACTION_REMOVE, ACTION_PROMOTE */
     bool on;                    /* ACTION_MAINTENANCE */
-    enum stop_signal signal;    /* ACTION_SIGNAL */
-    bool leads;                 /* ACTION_TRANSFER: the local server does */
-    enum host_stage stage;      /* ACTION_AWAIT_HOST */
+    bool can_cancel;            /* ACTION_ENQUEUE */
+    bool first; /* ACTION_ENQUEUE: at the front. ACTION_DEQUEUE: with all who are ahead */
+    char blocked_by[MEMBER_WHY_MAX]; /* ACTION_ENQUEUE; "" if it waits only for a place */
+    enum stop_signal signal;         /* ACTION_SIGNAL */
+    bool leads;                      /* ACTION_TRANSFER: the local server does */
+    enum host_stage stage;           /* ACTION_AWAIT_HOST */
 };
 
 static inline bool action_is_site_step(const struct action *action)

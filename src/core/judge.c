@@ -52,7 +52,8 @@ struct verdict judge_busy(const struct member *self)
 
 struct verdict judge_owned_slot(const struct slot *slot, const struct cluster_view *view)
 {
-    struct verdict verdict = {.code = slot->state == SLOT_OWNED ? "slot-held" : "slot-unreadable"};
+    struct verdict verdict = {.code =
+                                  slot->state == SLOT_UNREADABLE ? "slot-unreadable" : "slot-held"};
     if (slot_is_frozen(slot))
         verdict.code = "frozen";
     slot_describe(slot, verdict.why, sizeof verdict.why);

@@ -4,9 +4,11 @@ CORE_SOURCES = \
 	src/core/budget.c src/core/budget.h \
 	src/core/event.h \
 	src/core/evict.c src/core/evict.h \
+	src/core/group.c src/core/group.h \
 	src/core/judge.c src/core/judge.h \
 	src/core/liveness.c src/core/liveness.h \
 	src/core/machine.c src/core/machine.h \
+	src/core/pace.c src/core/pace.h \
 	src/core/policy.c src/core/policy.h \
 	src/core/quorum.c src/core/quorum.h \
 	src/core/request.c src/core/request.h \

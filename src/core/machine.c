@@ -97,12 +97,18 @@ void machine_take_identity(struct sequence *seq)
     if (machine_failed(seq) && seq->request->known_client && !seq->self.id[0])
         seq->self = (struct identity){
             .client = true, .leaves_on_terminate = true, .leaves_on_interrupt = true};
+    seq->self.client |= seq->request->in_group;
 }
 
 void machine_take_leader(struct sequence *seq, const char *id)
 {
     text_copy(seq->view.leader, sizeof seq->view.leader, id);
     text_copy(seq->outcome.leader, sizeof seq->outcome.leader, view_name(&seq->view, id));
+}
+
+const char *machine_turn_word(const struct sequence *seq)
+{
+    return seq->request->in_group ? "its place in the group" : "the slot";
 }
 
 const char *machine_name(const struct sequence *seq)

@@ -123,6 +123,9 @@ bool machine_failed(const struct sequence *seq);
 void machine_take_identity(struct sequence *seq);
 void machine_take_leader(struct sequence *seq, const char *id);
 
+/* "the slot", or what stands for it in a group. */
+const char *machine_turn_word(const struct sequence *seq);
+
 /* The local member. */
 const char *machine_name(const struct sequence *seq);
 const struct member *machine_self(const struct sequence *seq); /* NULL if it is not listed */

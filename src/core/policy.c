@@ -2,9 +2,11 @@
 
 #include "core/budget.h"
 #include "core/machine.h"
+#include "core/pace.h"
 
 #define RETRY_LEAST_MS 50
 #define RETRY_MOST_MS 250
+#define RACE_PAUSE_MOST_MS SECONDS(2)
 /* A server that has just started may reject good credentials until it has caught up. */
 #define DENIED_PATIENCE_MS SECONDS(3)
 
@@ -124,8 +126,9 @@ static bool command_waits(const struct sequence *seq)
     if (block->cause == CAUSE_TOO_FEW)
         return seq->queue.met_owner && seq->evidence.most_voters > VOTERS_TOO_FEW &&
                seq->request->goal != GOAL_LEAVE && !seq->request->force;
-    return block->cause == CAUSE_TURN || (block->cause == CAUSE_CLUSTER && block->passing &&
-                                          seq->queue.met_owner && !seq->slot.owned);
+    return block->cause == CAUSE_TURN ||
+           (block->cause == CAUSE_CLUSTER && block->passing &&
+            (seq->request->in_group || (seq->queue.met_owner && !seq->slot.owned)));
 }
 
 static int64_t waits_until(const struct sequence *seq)
@@ -180,6 +183,9 @@ enum decision policy_decide(const struct sequence *seq)
 int64_t policy_pause_ms(const struct sequence *seq, enum decision decision)
 {
     enum cause cause = seq->block.cause;
+    if (decision == DECISION_RETRY && seq->request->in_group &&
+        seq->block.error.kind == ERR_CONFLICT)
+        return pace_backoff_ms(seq, RACE_PAUSE_MOST_MS);
     if (decision == DECISION_RETRY)
         return duration_min(RETRY_LEAST_MS + seq->evidence.trouble.length_ms / 4, RETRY_MOST_MS);
     int64_t waited_ms = seq->evidence.first[cause].length_ms;
@@ -189,6 +195,8 @@ int64_t policy_pause_ms(const struct sequence *seq, enum decision decision)
         duration_min(WAITS[cause].least_ms + waited_ms / WAITS[cause].part, WAITS[cause].most_ms);
     if (cause == CAUSE_TURN && waited_ms >= STUCK_AFTER_MS && seq->slot.seen.state != SLOT_FREE)
         pause_ms = STUCK_PAUSE_MS;
+    if (cause == CAUSE_TURN && seq->request->in_group)
+        pause_ms = duration_max(pause_ms, pace_far_pause_ms(seq));
     return duration_min(pause_ms, waits_until(seq) - seq->now);
 }
 

@@ -50,7 +50,8 @@ bool request_takes_turn(const struct request *request)
 
 int64_t request_site_ms(const struct request *request)
 {
-    return request->site.before_stop_ms + request->site.grace_ms + request->site.after_start_ms;
+    return request->site.before_stop_ms + request->site.vacate_ms + request->site.grace_ms +
+           request->site.after_start_ms;
 }
 
 int64_t request_allowance_ms(const struct request *request)

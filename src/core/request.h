@@ -61,6 +61,7 @@ enum preflight_mode {
 /* The time that each of the site's own steps may take; 0 where it has no such step. */
 struct site_times {
     int64_t before_stop_ms;
+    int64_t vacate_ms;
     int64_t grace_ms;
     int64_t after_start_ms;
 };
@@ -71,6 +72,7 @@ struct request {
     enum run_kind kind;
     enum extent extent;
     bool together; /* with the host's other servers: see core/together.h */
+    bool in_group; /* the slot stands for a group's places: see core/group.h */
     bool force;
     bool ignore_freeze;
     bool dry_run;
@@ -97,7 +99,8 @@ struct request {
     char to[MEMBER_NAME_MAX];
     char prefer[2 * MEMBER_NAME_MAX]; /* names or ids, with commas between them */
     char user[USER_NAME_MAX];
-    char evictee[MEMBER_NAME_MAX]; /* a name or an id; "" for every member that is down */
+    char evictee[MEMBER_NAME_MAX]; /* a name or an id; "" for every member that is down. For an
+                                      unlock in a group, whose place it frees. */
     char reason[SLOT_REASON_MAX];
     char run_id[SLOT_NONCE_MAX / 2]; /* random, and new for each run */
     /* Unless "", a stop event does not wait while slot_epoch() is this, or WAIVED_ALWAYS. */

@@ -5,6 +5,7 @@
 
 #include "core/budget.h"
 #include "core/machine.h"
+#include "core/pace.h"
 #include "core/policy.h"
 #include "core/turn.h"
 
@@ -184,7 +185,8 @@ static void begin_action(struct sequence *seq, const struct state *state)
     const struct wait *wait = &seq->wait;
     action->type = state->action;
     action->interruptible = is_interruptible(seq);
-    action->awaits_slot = seq->action.between_attempts && wait->cause == CAUSE_TURN;
+    action->awaits_slot =
+        seq->action.between_attempts && wait->cause == CAUSE_TURN && !pace_is_far(seq);
     action->yields =
         seq->request->together && (action->between_attempts || action->type == ACTION_AWAIT_HOST);
     action->held = wait->why[0] && budget_is_held(seq);

@@ -1,5 +1,7 @@
 #include "core/slot.h"
 
+#include <string.h>
+
 #include "core/quorum.h"
 #include "core/rules.h"
 #include "util/calendar.h"
@@ -12,6 +14,11 @@ static const char *const KIND_WORDS[] = {
 const char *slot_kind_word(enum slot_kind kind)
 {
     return KIND_WORDS[kind];
+}
+
+bool slot_nonce_is_of(const char *nonce, const char *run_id)
+{
+    return text_starts_with(nonce, run_id) && nonce[strlen(run_id)] == '-';
 }
 
 bool slot_owned_by(const struct slot *slot, const char *id)
@@ -55,12 +62,20 @@ void slot_thaw(struct slot *slot)
     if (slot->lender.kind == SLOT_FREEZE)
         slot->lender = (struct slot_record){0};
     if (slot_is_kind(slot, SLOT_FREEZE))
-        *slot = (struct slot){.state = SLOT_FREE, .revision = slot->revision, .stale = slot->stale};
+        *slot = (struct slot){.state = SLOT_FREE,
+                              .revision = slot->revision,
+                              .stale = slot->stale,
+                              .group = slot->group};
+}
+
+bool freeze_has_ended(const struct freeze *freeze, int64_t now)
+{
+    return freeze->until && now >= freeze->until;
 }
 
 void slot_expire(struct slot *slot, int64_t now)
 {
-    if (slot->freeze.until && now >= slot->freeze.until)
+    if (freeze_has_ended(&slot->freeze, now))
         slot_thaw(slot);
 }
 
@@ -80,9 +95,33 @@ void slot_describe_freeze(const struct freeze *freeze, char *out, size_t size)
                 until[0] ? ", until " : "", until, freeze->reason);
 }
 
+static void describe_place(const struct slot *slot, char *out, size_t size)
+{
+    const struct slot_record *record = &slot->record;
+    const struct group_standing *standing = &slot->group;
+    if (slot->state == SLOT_FREE) {
+        text_format(out, size, "%zu of the group's hosts %s ahead in the queue", standing->ahead,
+                    standing->ahead == 1 ? "is" : "are");
+        return;
+    }
+    text_format(out, size, "%s has a turn (%s since %s: %s)", record->owner_name,
+                slot_kind_word(record->kind), record->since, record->reason);
+    if (standing->is_twins)
+        text_append(out, size, ", and has the same identity as this host");
+    else if (standing->taken > 1)
+        text_append(out, size, ", as %zu more %s", standing->taken - 1,
+                    standing->taken == 2 ? "has" : "have");
+    if (!standing->is_twins)
+        text_append(out, size, ", and the group goes %zu at a time", standing->limit);
+}
+
 void slot_describe(const struct slot *slot, char *out, size_t size)
 {
     const struct slot_record *record = &slot->record;
+    if (slot->group.limit && !slot_is_frozen(slot) && slot->state != SLOT_UNREADABLE) {
+        describe_place(slot, out, size);
+        return;
+    }
     if (slot_is_frozen(slot)) {
         slot_describe_freeze(&slot->freeze, out, size);
         if (record->kind != SLOT_FREEZE)
@@ -101,11 +140,27 @@ void slot_describe(const struct slot *slot, char *out, size_t size)
         text_append(out, size, ", borrowed from %s", slot->lender.owner_name);
 }
 
+static const char *fix_for_place(const struct slot *slot)
+{
+    if (slot_is_frozen(slot))
+        return "run `bowout thaw` with this --group, or pass --ignore-freeze for one turn";
+    if (slot->state == SLOT_UNREADABLE)
+        return "make sure that no host is in its turn, then run `bowout unlock` with this --group";
+    if (slot->group.is_twins)
+        return "if that is a clone, give it a name of its own. If it is this host, which has lost "
+               "its local state or changed its address, run `bowout unlock` with this --group";
+    return "queue with --wait; `bowout unlock`, with this --group, frees the turn of a host that "
+           "is "
+           "gone for good";
+}
+
 void slot_describe_fix(const struct slot *slot, const struct cluster_view *view, char *out,
                        size_t size)
 {
     const char *owner = slot->record.owner_name;
-    if (slot_is_frozen(slot))
+    if (slot->group.limit)
+        text_copy(out, size, fix_for_place(slot));
+    else if (slot_is_frozen(slot))
         text_format(
             out, size,
             "agree it with %s, then run `bowout thaw`, or pass --ignore-freeze for one turn",
@@ -146,6 +201,7 @@ static bool is_vacated(const struct slot_record *record, const struct cluster_vi
 bool slot_may_lapse(const struct slot *slot, const struct cluster_view *view)
 {
     if (slot->state != SLOT_OWNED || slot->record.kind == SLOT_SHUTDOWN ||
+        slot->group.limit || /* nothing shows that a host without a vote is back */
         (RULE(FREEZE_BARS_TAKEOVER) && slot_is_frozen(slot)))
         return false;
     if (view_find(view, slot->record.owner_id) && slot->record.pinned)

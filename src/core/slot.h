@@ -67,6 +67,15 @@ enum slot_state {
     SLOT_UNREADABLE, /* counts as held */
 };
 
+/* Where a host stands in its group: see core/group.h. Zeroed for the voters' slot. */
+struct group_standing {
+    size_t limit; /* on the hosts that have a turn */
+    size_t taken;
+    size_t ahead; /* in the queue: all who wait, unless it is `queued` itself */
+    bool queued;
+    bool is_twins; /* the slot is that of another host with the same identity */
+};
+
 /* One reading of the key. */
 struct slot {
     enum slot_state state;
@@ -76,9 +85,13 @@ struct slot {
     struct slot_record lender; /* if it is borrowed, what it goes back to; else zeroed */
     char why[MEMBER_WHY_MAX];  /* when unreadable */
     struct freeze freeze;
+    struct group_standing group;
 };
 
 const char *slot_kind_word(enum slot_kind kind);
+
+/* Did that run write this nonce? */
+bool slot_nonce_is_of(const char *nonce, const char *run_id);
 
 bool slot_owned_by(const struct slot *slot, const char *id);
 bool slot_is_kind(const struct slot *slot, enum slot_kind kind);
@@ -90,7 +103,8 @@ bool slot_admits(const struct slot *slot, const char *id);
 struct slot_record slot_record_of_freeze(const struct freeze *freeze);
 /* Takes the freeze out of a reading. The slot is free if nobody else has it. */
 void slot_thaw(struct slot *slot);
-/* The same if it has run out by `now`, in seconds since 1970. */
+bool freeze_has_ended(const struct freeze *freeze, int64_t now);
+/* Thaws it if the freeze has run out by `now`, in seconds since 1970. */
 void slot_expire(struct slot *slot, int64_t now);
 /* A word that changes whenever the slot changes hands, or is freed. */
 const char *slot_epoch(const struct slot *slot);

@@ -167,6 +167,11 @@ struct queue {
     unsigned overtime_changes;
     enum takeover takeover;
     uint64_t declined; /* the revision of a slot that could not be borrowed */
+    /* In a group's queue. */
+    bool in_line;
+    bool has_waited_in_line; /* and has had no place since, so it is owed the next */
+    bool overtakes;          /* those who are ahead have left a free place alone */
+    unsigned lost_races;
 };
 
 struct resume {

@@ -1,7 +1,5 @@
 #include "core/turn.h"
 
-#include <string.h>
-
 #include "core/rules.h"
 
 bool turn_has_gone_before(const struct sequence *seq, const char *id)
@@ -106,6 +104,5 @@ int turn_set_freeze(struct sequence *seq, const struct freeze *freeze)
 
 bool turn_is_our_nonce(const struct sequence *seq, const char *nonce)
 {
-    return text_starts_with(nonce, seq->request->run_id) &&
-           nonce[strlen(seq->request->run_id)] == '-';
+    return slot_nonce_is_of(nonce, seq->request->run_id);
 }

@@ -166,7 +166,8 @@ static struct server *reach_server(struct daemon *daemon)
     if ((answers || rejects) && daemon->ready_by != NEVER)
         daemon->ready_by = 0;
     /* A client agent needs no token to be stopped or resumed. */
-    if (!answers && !(rejects && err.kind == ERR_DENIED && server->target.known_client)) {
+    if (!answers &&
+        !(rejects && err.kind == ERR_DENIED && server->target.known_client && !server->group)) {
         if (err.kind != ERR_INTERRUPTED)
             resume_later(daemon, err.text, !rejects);
         server_close(server);
@@ -202,7 +203,7 @@ static void resume_automatically(struct daemon *daemon)
     struct request request;
     struct outcome outcome;
     run_request(server, GOAL_RESUME, RUN_START, &request);
-    run_sequence(server, &request, &outcome);
+    run_with_rider(server, &request, &outcome);
     close_after_work(daemon, server);
     if (outcome.exit_code == EXIT_DONE) {
         log_debug("the automatic resume is done: %s", outcome.why);
@@ -223,7 +224,7 @@ static void drain(struct server *server, const struct job *job, struct outcome *
     text_copy(request.user, sizeof request.user, job->fleetlock ? "fleetlock" : "api");
     struct os_lock *lock = drain_lock_take(server, &request, outcome);
     if (lock)
-        run_sequence(server, &request, outcome);
+        run_with_rider(server, &request, outcome);
     os_lock_release(lock);
 }
 
@@ -234,15 +235,17 @@ static bool is_clients_to_resume(struct server *server, const struct job *job,
 {
     struct slot slot;
     struct error err;
+    const char *id = server->group ? server_ask_ahead(server) : NULL;
     if (!server_read_slot(server, server_call_deadline(server), &slot, &err)) {
         /* A client agent may have no right to read a slot that it never takes. */
-        if (server->state.self.client)
+        if (server->state.self.client && !server->group)
             return true;
         outcome_from_error(outcome, &err);
         return false;
     }
     const struct slot_record *record = &slot.record;
-    if (slot.state != SLOT_OWNED || text_equal(record->reason, job->reason) ||
+    if (slot.state != SLOT_OWNED || (id && !slot_owned_by(&slot, id)) ||
+        text_equal(record->reason, job->reason) ||
         (record->kind != SLOT_DRAIN && record->kind != SLOT_SHUTDOWN))
         return true;
     *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "not-held"};
@@ -256,7 +259,7 @@ static bool resume(struct server *server, const struct job *job, struct outcome 
         return false;
     struct request request;
     run_request(server, GOAL_RESUME, RUN_COMMAND, &request);
-    run_sequence(server, &request, outcome);
+    run_with_rider(server, &request, outcome);
     return true;
 }
 
@@ -279,7 +282,9 @@ static void do_job(struct daemon *daemon, const struct job *job)
 
     struct error err;
     struct outcome outcome;
+    daemon->choice.group = job->group[0] ? job->group : NULL;
     struct server *server = open_for_work(daemon, draining ? daemon_must_end : cancel_resume, &err);
+    daemon->choice.group = NULL;
     bool ran = server != NULL;
     if (server)
         take_job_options(job, &server->settings);

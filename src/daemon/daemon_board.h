@@ -56,6 +56,7 @@ struct job {
     int64_t wait_ms; /* -1 for the default */
     char reason[SLOT_REASON_MAX];
     char to[MEMBER_NAME_MAX];
+    char group[MEMBER_NAME_MAX]; /* that a FleetLock client has named; "" for its default */
 };
 
 /* The submitter owns it, and keeps it alive from `park` to `wake`. Both are called with the board

@@ -1,6 +1,7 @@
 /* The server that the daemon stands beside, as it is at this moment. */
 #include "daemon/daemon.h"
 
+#include "init/jobs.h"
 #include "os/events.h"
 
 bool daemon_must_end(void *context)
@@ -11,7 +12,8 @@ bool daemon_must_end(void *context)
 
 struct server *daemon_find_server(struct daemon *daemon, struct error *err)
 {
-    if (daemon->settings.unit && !daemon->trusted) {
+    if (daemon->settings.unit && !daemon->trusted &&
+        !(daemon->settings.group && init_is_running(daemon->settings.unit))) {
         /* Discovery could find another unit's server. */
         error_set(err, ERR_DOWN, "%s is not running", daemon->settings.unit);
         return NULL;

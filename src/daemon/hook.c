@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include "discover/container.h"
+#include "init/jobs.h"
 #include "os/system.h"
 #include "run/stop_event.h"
 #include "util/duration.h"
@@ -36,10 +37,16 @@ static void report_gone(const struct settings *settings, struct outcome *outcome
     text_copy(outcome->why, sizeof outcome->why, "the server has exited already");
 }
 
-/* systemd also runs ExecStop= after an exit that it counts as clean. */
-static bool has_exited(void)
+/* systemd also runs ExecStop= after an exit that it counts as clean. A group's unit may be one
+ * whose commands have all ended, and which is up until it is asked to stop. */
+static bool has_exited(const struct settings *settings)
 {
-    return os_getenv("EXIT_CODE") && os_getenv("SERVICE_RESULT") && !os_getenv("MAINPID");
+    struct init_unit unit;
+    struct error ignored;
+    long pid = 0;
+    return os_getenv("EXIT_CODE") && os_getenv("SERVICE_RESULT") && !os_getenv("MAINPID") &&
+           !(settings->group && init_find_unit(settings->unit, &unit, &pid, &ignored) &&
+             unit.oneshot && unit.stopping);
 }
 
 /* As the gate does, it finds the server by its unit, whose main process may be a wrapper. */
@@ -48,7 +55,7 @@ void hook_drain(const struct server_choice *choice, struct outcome *outcome)
     struct settings settings;
     struct error err;
     server_settings(choice, &settings);
-    if (has_exited()) {
+    if (has_exited(&settings)) {
         report_gone(&settings, outcome);
         return;
     }
@@ -77,7 +84,7 @@ void hook_stop(const struct server_choice *choice, struct outcome *outcome)
     struct settings settings;
     struct error err;
     server_settings(choice, &settings);
-    if (has_exited()) {
+    if (has_exited(&settings)) {
         report_gone(&settings, outcome);
         return;
     }
@@ -99,7 +106,7 @@ void hook_stop(const struct server_choice *choice, struct outcome *outcome)
     if (server) {
         struct stop_event event = {.reason = init_read_stop_reason(settings.unit),
                                    .unit = settings.unit,
-                                   .no_signal = contained};
+                                   .no_signal = contained || (server->carrier && settings.unit)};
         stop_event_run(server, &event, outcome);
         metrics_write_textfile(server, NULL);
         if (chosen.process && !os_process_running(chosen.process))
@@ -160,7 +167,8 @@ bool hook_started(const struct server_choice *choice, struct error *err)
     long trusted = server_main_pid(settings);
     long pid = trusted ? trusted : named_pid(settings);
     struct os_process *process = pid ? os_process_open(pid, err) : NULL;
-    if (!process && (pid || settings->unit)) {
+    bool is_up = !pid && settings->group && settings->unit && init_is_running(settings->unit);
+    if (!process && (pid || settings->unit) && !is_up) {
         log_info("nothing to resume: the server is not running");
         return true;
     }

@@ -33,6 +33,8 @@ void prover_report(struct server *server, const struct proof *proof)
 enum proof_result prover_prove(struct server *server)
 {
     struct proof proof;
+    if (server->group) /* a group keeps no list of who is protected */
+        return PROOF_PASSED;
     proof_make(server, &proof);
     prover_report(server, &proof);
     return proof.result;

@@ -17,6 +17,10 @@ bool os_random(void *out, size_t size, struct error *err);
  */
 void os_boot_id(char *out, size_t size);
 
+/* Each is "" if there is none. A clone may have the same. */
+void os_host_name(char *out, size_t size);
+void os_machine_id(char *out, size_t size);
+
 /* The person who ran us (through sudo, too), or the account. */
 void os_user_name(char *out, size_t size);
 

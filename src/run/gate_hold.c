@@ -40,10 +40,11 @@ static bool calls_off(struct run_watch *watch, const struct event *latest, enum 
 }
 
 /* Past the gate, a container's scope or daemon is stopped without waiting for its unit, and a pod
- * has none. So the whole of their wait comes here. */
+ * has none. A rider's carrier may stop before it. So the whole of their wait comes here. */
 static bool has_no_later_wait(struct server *server)
 {
-    return server_unit(server)->contains || (server->process && node_runs(server));
+    return server->carrier || server_unit(server)->contains ||
+           (server->process && node_runs(server));
 }
 
 static void limit_power_off(struct hold *hold)

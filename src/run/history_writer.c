@@ -13,11 +13,11 @@
 #define HALT_IF_UNCHANGED_MS SECONDS(30)
 #define HALT_MS MINUTES(5)
 
-/* A client agent has no part in the cluster's turns, and a command that prepared a stop tells of
+/* A client agent takes no turn outside a group, and a command that prepared a stop tells of
  * that stop itself. */
 static bool has_part(const struct server *server, const struct event *event)
 {
-    return server->backend && !event->self->client && !event->request->dry_run &&
+    return server->backend && (!event->self->client || server->group) && !event->request->dry_run &&
            !(request_is_stop_event(event->request) && event->process->prepared);
 }
 
@@ -132,7 +132,7 @@ void history_writer_cancel(struct server *server, const char *user, const char *
                                   .queued_ms = HISTORY_UNKNOWN,
                                   .down_ms = HISTORY_UNKNOWN};
     const struct identity *self = &server->state.self;
-    if (!server->backend || server->target.known_client || self->client)
+    if (!server->backend || (!server->group && (server->target.known_client || self->client)))
         return;
     text_format(entry.id, sizeof entry.id, "%llx-%lx", (long long)calendar_now_ms(),
                 os_process_own_pid());

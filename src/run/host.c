@@ -30,6 +30,10 @@ bool host_open(const struct server_choice *choice, enum goal goal, struct host *
         host->outcomes[i] = (struct outcome){.exit_code = EXIT_REFUSED, .code = "not-tried"};
     if (!local_servers_open(choice, &host->local_servers, err))
         return false;
+    if (goal == GOAL_SHUTDOWN && sources_typed_group(choice->sources))
+        return error_set(err, ERR_USAGE, "--cluster is for the voters, and takes no --group");
+    if (goal == GOAL_SHUTDOWN)
+        local_servers_drop_groups(&host->local_servers);
     if (goal == GOAL_FREEZE || goal == GOAL_THAW || goal == GOAL_HANDOVER)
         local_servers_drop_clients(&host->local_servers);
     return goal == GOAL_RESUME || goal == GOAL_THAW ||

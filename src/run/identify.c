@@ -59,7 +59,7 @@ static void look_for_maintenance(const struct identifying *run)
 /* Only a stop that holds has any use for the answer. */
 static bool shows_life(const struct identifying *run, const struct error *cause)
 {
-    return run->event->request->hold_ms == 0 || run->process->prepared ||
+    return run->event->request->hold_ms == 0 || run->server->carrier || run->process->prepared ||
            (cause->kind != ERR_DOWN && cause->kind != ERR_TIMEOUT) ||
            server_shows_life(run->server,
                              duration_min(os_clock_ms() + OTHER_PORTS_MS, run->event->hard_end));
@@ -76,7 +76,11 @@ bool identify_perform(const struct identifying *run, struct error *err)
         error_set(err, ERR_DOWN, "it is being stopped");
     else if (server_has_cluster(server))
         answered = server_ask(server, run->event->next->deadline, run->identity, err);
-    if (answered)
+    bool has_ended =
+        server_is_down(server) || (server->process && !os_process_running(server->process));
+    if (server->carrier && has_ended && (request->goal == GOAL_RESUME || request_stops(request)))
+        answered = error_set(err, ERR_DOWN, "%s is not running", server_name(server));
+    if (answered && !server->carrier)
         look_for_maintenance(run);
     bool ok = ownership_judge(server, answered, run->process, err) && answered;
     if (!ok)
@@ -95,6 +99,8 @@ bool identify_perform(const struct identifying *run, struct error *err)
         run->result->server = server->setup.process;
         run->result->has_changed = service_has_changed(server, run->identity);
     }
+    if (server->group)
+        run->result->server = run->process->mark;
     run->result->has_peers = server_has_peers(server);
     run->result->named_peers = server->target.peer_count > 0;
     return ok || !server_has_cluster(server);

@@ -9,6 +9,7 @@
 #include "run/notes.h"
 #include "run/snapshot.h"
 #include "server/ask.h"
+#include "server/group.h"
 #include "server/ownership.h"
 #include "server/records.h"
 #include "server/service.h"
@@ -35,6 +36,11 @@ static bool write_slot(struct run *run, struct error *err)
 {
     struct backend *backend = run->server->backend;
     const struct action *action = &run->seq.action;
+    if (run->server->group)
+        return group_write(run->server, &run->request, action, &run->result.number, err);
+    if (action->type == ACTION_SLOT_DELETE)
+        return backend->ops->store.delete(backend, BACKEND_SLOT_KEY, action->deadline,
+                                          action->expected, err);
     char *text = slot_encode(&action->record, &action->lender, &action->freeze);
     if (!text)
         return error_set(err, ERR_REPLY, "the slot record could not be encoded");
@@ -49,6 +55,14 @@ static bool read_slot(struct run *run, struct error *err)
     if (!server_peek_slot(run->server, run->seq.action.deadline, &run->slot, err))
         return false;
     run->result.mark_running = ownership_mark_runs(&run->slot.record.mark);
+    if (!run->server->group || run->request.goal != GOAL_UNLOCK)
+        return true;
+    /* Once a write has been sent, it may have been what freed the place. */
+    if (!group_show_owner(run->server, run->request.evictee, &run->slot, err) &&
+        run->seq.found.state == SLOT_FREE)
+        return false;
+    if (run->seq.found.state == SLOT_FREE && run->slot.state == SLOT_OWNED)
+        text_copy(run->request.evictee, sizeof run->request.evictee, run->slot.record.owner_id);
     return true;
 }
 
@@ -56,10 +70,15 @@ static bool set_maintenance(struct run *run, struct error *err)
 {
     struct backend *backend = run->server->backend;
     const struct action *action = &run->seq.action;
+    const struct group_ops *client = group_client_ops(run->server);
+    const char *reason = run->request.reason;
+    bool again = run->server->state.maintenance;
     if (action->on)
         notes_maintenance(run->server, true);
-    bool ok = backend->ops->cluster.maintenance(backend, action->deadline, action->on,
-                                                run->request.reason, err);
+    bool ok = !client ? backend->ops->cluster.maintenance(backend, action->deadline, action->on,
+                                                          reason, err)
+              : action->on ? client->withdraw(backend, action->deadline, reason, again, err)
+                           : client->restore(backend, action->deadline, err);
     if (action->on ? !ok && err->kind == ERR_DENIED : ok)
         notes_maintenance(run->server, false);
     return ok;
@@ -137,14 +156,19 @@ static bool call_backend(struct run *run, struct error *err)
     case ACTION_SLOT_READ:
         return read_slot(run, err);
     case ACTION_SLOT_WRITE:
-        return write_slot(run, err);
     case ACTION_SLOT_DELETE:
-        return ops->store.delete(backend, BACKEND_SLOT_KEY, deadline, action->expected, err);
+        return write_slot(run, err);
+    case ACTION_ENQUEUE:
+    case ACTION_DEQUEUE:
+        return group_write_queue(run->server, action, err);
     case ACTION_BARRIER:
         return ops->cluster.barrier(backend, deadline, &result->number, err);
     case ACTION_PROBE:
         return ops->cluster.probe(backend, deadline, &action->goal, &run->view, err);
     case ACTION_SERVE:
+        if (run->server->group)
+            return !group_client_ops(run->server) ||
+                   group_client_ops(run->server)->is_back(backend, deadline, err);
         return service_check(run->server, run->latest.view,
                              view_find(run->latest.view, run->latest.self->id), deadline, err);
     case ACTION_MAINTENANCE:
@@ -304,7 +328,7 @@ static void recall_restarted(struct run *run)
     bool chooses = goal == GOAL_HANDOVER ||
                    (goal != GOAL_RESUME && text_equal(latest->view->leader, latest->self->id));
     struct error error;
-    if (latest->next->type != last || !chooses)
+    if (latest->next->type != last || !chooses || run->server->group)
         return;
     int64_t deadline = duration_min(records_deadline(run->server), latest->next->deadline);
     if (records_read_restarted(run->server, deadline, &run->restarted, &error))
@@ -340,7 +364,7 @@ static void observe(struct run *run, const struct event *event)
     if (event->type == EVENT_PAUSED) /* a later attempt may have to go through its peers */
         notes_met(server, event);
     if (event->type == EVENT_ACTION || event->type == EVENT_FINISHED) {
-        slot_watch_follow(&run->slot_watch, server->backend, event);
+        slot_watch_follow(&run->slot_watch, server, event);
         progress_update(&run->progress, server, event);
     }
     history_writer_observe(&run->history_writer, server, event);

@@ -2,6 +2,7 @@
 #include "run/run.h"
 
 #include "os/system.h"
+#include "server/group.h"
 #include "server/memory.h"
 
 static enum policy read_policy(const char *word)
@@ -60,6 +61,7 @@ struct site_times run_site_times(const struct settings *settings)
 {
     int64_t limit_ms = text_equal(settings->backend, "none") ? 0 : settings->step_timeout_ms;
     return (struct site_times){.before_stop_ms = settings->before_stop ? limit_ms : 0,
+                               .vacate_ms = settings->group ? limit_ms : 0,
                                .grace_ms = settings->grace_ms,
                                .after_start_ms = settings->after_start ? limit_ms : 0};
 }
@@ -73,14 +75,16 @@ void run_request(struct server *server, enum goal goal, enum run_kind kind, stru
     *request = (struct request){
         .goal = goal,
         .kind = kind,
+        .in_group = server->group != NULL,
         .force = settings->force && by_hand,
         .ignore_freeze =
             by_hand && (settings->ignore_freeze ||
                         (settings->force && (goal == GOAL_DRAIN || goal == GOAL_STOP))),
         .dry_run = settings->dry_run && by_hand,
-        .maintenance = settings->maintenance || (goal == GOAL_RESUME && server->state.maintenance),
-        .snapshot =
-            settings->snapshot && by_hand && (stops || goal == GOAL_DRAIN || goal == GOAL_SHUTDOWN),
+        .maintenance = goal == GOAL_RESUME ? settings->maintenance || server->state.maintenance
+                                           : settings->maintenance || server->group,
+        .snapshot = settings->snapshot && by_hand && !server->carrier &&
+                    (stops || goal == GOAL_DRAIN || goal == GOAL_SHUTDOWN),
         .promote = server->state.promote,
         .known_client = server->target.known_client,
         .was_drained = server->state.drained,
@@ -97,6 +101,8 @@ void run_request(struct server *server, enum goal goal, enum run_kind kind, stru
         .site = run_site_times(settings),
         .freeze_ms = settings->freeze_ms,
     };
+    if (!group_client_ops(server))
+        request->site.vacate_ms = 0;
     text_copy(request->to, sizeof request->to, settings->to);
     text_copy(request->prefer, sizeof request->prefer, settings->prefer);
     os_boot_id(request->boot, sizeof request->boot);

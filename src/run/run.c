@@ -7,6 +7,7 @@
 #include "os/system.h"
 #include "run/notes.h"
 #include "run/perform.h"
+#include "server/group.h"
 #include "server/ownership.h"
 
 static bool settle_membership(const struct server *server, struct request *request,
@@ -40,7 +41,8 @@ static bool complete(const struct server *server, struct request *request, struc
         !site_steps_check(&server->settings, err))
         return false;
     request->promote &= ops && ops->cluster.promote;
-    if (request->maintenance && !(ops && ops->cluster.maintenance)) {
+    if (request->maintenance &&
+        !(server->group ? group_client_ops(server) != NULL : ops && ops->cluster.maintenance)) {
         log_debug("this server has no maintenance mode");
         request->maintenance = false;
     }
@@ -156,6 +158,40 @@ void run_together(size_t count, struct server *const *servers, const struct requ
     take_turns(&together, runs, watch);
     for (size_t i = 0; i < begun; i++)
         end(runs[i], ends[i]);
+}
+
+void run_with_rider(struct server *server, const struct request *request, struct outcome *outcome)
+{
+    struct request requests[2] = {[1] = *request};
+    struct outcome outcomes[2] = {0};
+    struct error error;
+    if (!server_has_rider(server)) {
+        run_sequence(server, request, outcome);
+        return;
+    }
+    struct server *const servers[2] = {server_open_rider(server, &error), server};
+    if (!servers[0]) {
+        outcome_from_error(outcome, &error);
+        return;
+    }
+    servers[0]->interruption = server->interruption;
+    run_request(servers[0], request->goal, request->kind, &requests[0]);
+    requests[0].wait_ms = request->wait_ms;
+    requests[0].force = request->force;
+    requests[0].ignore_freeze = request->ignore_freeze;
+    requests[0].dry_run = request->dry_run;
+    text_copy(requests[0].user, sizeof requests[0].user, request->user);
+    text_copy(requests[0].reason, sizeof requests[0].reason, request->reason);
+    if (request->goal == GOAL_RESUME)
+        run_sequence(server, request, &outcomes[1]);
+    else
+        run_together(2, servers, requests, NULL, outcomes);
+    if (request->goal == GOAL_RESUME && outcomes[1].exit_code == EXIT_DONE)
+        run_sequence(servers[0], &requests[0], &outcomes[0]);
+    *outcome = outcomes[outcomes[0].exit_code == EXIT_DONE ||
+                        (outcomes[0].called_off && outcomes[1].exit_code != EXIT_DONE)];
+    outcome->changed = outcomes[0].changed || outcomes[1].changed;
+    server_close(servers[0]);
 }
 
 void run_log_outcome(const struct outcome *outcome)

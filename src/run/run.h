@@ -22,6 +22,10 @@ struct site_times run_site_times(const struct settings *settings);
  * caller reports an outcome that is not "done". */
 void run_sequence(struct server *server, const struct request *request, struct outcome *outcome);
 
+/* The same for a drain or a resume by a caller that has one server. If that has a rider, the rider
+ * gets the same. */
+void run_with_rider(struct server *server, const struct request *request, struct outcome *outcome);
+
 enum run_moment {
     RUN_BUSY,   /* within a call or a site's step, at every wake-up */
     RUN_PAUSED, /* between two attempts, about once a second */

@@ -2,12 +2,14 @@
 
 #include "os/system.h"
 #include "run/notes.h"
+#include "server/group.h"
 #include "server/memory.h"
 #include "server/site_command.h"
 #include "util/duration.h"
 #include "util/log.h"
 
 #define LOOK_EVERY_MS 20
+#define VACATE_LOOK_MOST_MS SECONDS(1)
 /* From the request to end to the kill. It is part of the limit. */
 #define LAST_WORDS_MS SECONDS(1)
 
@@ -28,7 +30,7 @@ static void describe_turn(const struct site_runner *runner, const char *step,
     const char *const values[][2] = {
         {"STEP", step},
         {"MEMBER", event->self->name[0] ? event->self->name : server->target.member},
-        {"MEMBER_ID", event->self->id},
+        {"MEMBER_ID", server->group ? server->group->host.id : event->self->id},
         {"BACKEND", server->backend ? server->backend->ops->name : "none"},
         {"OCCASION", recalled ? turn->kind : request->occasion},
         {"REASON", recalled ? turn->reason : request->reason},
@@ -158,6 +160,25 @@ static bool give_grace(struct site_runner *runner, struct error *err)
                          duration_min(os_clock_ms() + left, runner->event->next->deadline), err);
 }
 
+static bool await_vacancy(struct site_runner *runner, struct error *err)
+{
+    struct server *server = runner->server;
+    int64_t began = os_clock_ms();
+    int64_t deadline = runner->event->next->deadline;
+    while (!group_client_ops(server)->is_vacated(
+        server->backend, duration_min(server_call_deadline(server), deadline), err)) {
+        int64_t now = os_clock_ms();
+        int64_t next = now + duration_min(LOOK_EVERY_MS + (now - began) / 10, VACATE_LOOK_MOST_MS);
+        if (!error_is_transient(err->kind))
+            return false;
+        if (next + LOOK_EVERY_MS >= deadline)
+            return error_wrap(err, "after %s", duration_show(now - began).text);
+        if (!runner->sleep(runner->context, next, err))
+            return false;
+    }
+    return true;
+}
+
 static bool call_off(struct site_runner *runner, struct error *err)
 {
     const char *line = runner->server->settings.after_start;
@@ -173,6 +194,8 @@ bool site_steps_perform(struct site_runner *runner, struct error *err)
     switch (runner->event->next->type) {
     case ACTION_BEFORE_STOP:
         return run_before_stop(runner, err);
+    case ACTION_VACATE:
+        return await_vacancy(runner, err);
     case ACTION_GRACE:
         return give_grace(runner, err);
     case ACTION_CALL_OFF:

@@ -14,8 +14,9 @@ static void end(struct slot_watch *watch)
 }
 
 /* An open watch holds up the exit of the server, so none outlives the queue. */
-void slot_watch_follow(struct slot_watch *watch, struct backend *backend, const struct event *event)
+void slot_watch_follow(struct slot_watch *watch, struct server *server, const struct event *event)
 {
+    struct backend *backend = server->backend;
     uint64_t revision = event->slot->revision;
     bool is_same = revision == watch->revision;
     if (event->next->type == ACTION_SLOT_READ) /* the other half of each look */
@@ -27,7 +28,8 @@ void slot_watch_follow(struct slot_watch *watch, struct backend *backend, const 
     watch->earliest = watch->has_rung && is_same ? os_clock_ms() + POLL_MS : 0;
     watch->has_rung = false;
     watch->revision = revision;
-    watch->call = backend->ops->store.watch(backend, BACKEND_SLOT_KEY, revision);
+    watch->call =
+        backend->ops->store.watch(backend, server_key(server, BACKEND_SLOT_KEY).name, revision);
 }
 
 bool slot_watch_sleep(struct slot_watch *watch, struct net *net, int64_t until, bool *rang,

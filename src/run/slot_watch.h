@@ -3,8 +3,8 @@
 #ifndef BOWOUT_RUN_SLOT_WATCH_H
 #define BOWOUT_RUN_SLOT_WATCH_H
 
-#include "backend/backend.h"
 #include "core/event.h"
+#include "server/server.h"
 
 /* Starts zeroed. */
 struct slot_watch {
@@ -15,8 +15,7 @@ struct slot_watch {
 };
 
 /* Before each action: keeps the watch while the sequence queues, and ends it otherwise. */
-void slot_watch_follow(struct slot_watch *watch, struct backend *backend,
-                       const struct event *event);
+void slot_watch_follow(struct slot_watch *watch, struct server *server, const struct event *event);
 
 /* As net_sleep(), but it ends early, with `rang` set, if the slot may have changed. */
 bool slot_watch_sleep(struct slot_watch *watch, struct net *net, int64_t until, bool *rang,

@@ -2,6 +2,7 @@
 
 #include "os/system.h"
 #include "run/turn_record.h"
+#include "server/ownership.h"
 #include "util/duration.h"
 #include "util/log.h"
 
@@ -38,6 +39,7 @@ void stop_event_fit(struct request *request, int64_t limit_ms, bool extends)
     if (work > room) {
         shrink(&request->timeout_ms, room, work);
         shrink(&request->site.before_stop_ms, room, work);
+        shrink(&request->site.vacate_ms, room, work);
         shrink(&request->site.grace_ms, room, work);
         shrink(&request->site.after_start_ms, room, work);
         request->kill_after_ms =
@@ -210,6 +212,37 @@ static void admit(const struct server *server, const struct outcome *outcome)
     turn_record_commit(&record, lock);
 }
 
+/* A voter that is in a group takes both turns ahead of its own stop event, unless the host has done
+ * that already. False if `watch` has called it off. */
+static bool take_turn_with_rider(struct server *server, const struct stop_event *event,
+                                 struct run_watch *watch)
+{
+    struct turn_record record;
+    struct process_report process;
+    struct request requests[2];
+    struct outcome outcomes[2];
+    struct error error;
+    turn_record_read(&record);
+    if (turn_record_pass(&record, server) || !ownership_judge(server, false, &process, &error) ||
+        process.prepared)
+        return true;
+    struct server *const servers[2] = {server_open_rider(server, &error), server};
+    if (!servers[0]) {
+        log_warning("going on without the group: %s", error.text);
+        return true;
+    }
+    struct stop_event ahead = *event;
+    ahead.ahead = true;
+    for (size_t i = 0; i < 2; i++) {
+        stop_event_prepare(servers[i], &ahead, &requests[i]);
+        requests[i].extent = EXTENT_TURN;
+    }
+    run_together(2, servers, requests, watch, outcomes);
+    admit(server, &outcomes[1]);
+    server_close(servers[0]);
+    return !outcomes[1].called_off;
+}
+
 void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
 {
     struct reason_watch seen = {.watch.calls_off = reason_has_changed, .event = *event};
@@ -221,7 +254,12 @@ void stop_event_run(struct server *server, const struct stop_event *event, struc
     for (int64_t wait_ms = request.wait_ms;;) {
         if (event->ahead)
             request.extent = EXTENT_TURN;
-        run_watched(server, &request, &seen.watch, outcome);
+        *outcome = (struct outcome){.called_off = true};
+        if (!server_has_rider(server) || take_turn_with_rider(server, current, &seen.watch)) {
+            if (server_has_rider(server))
+                apply_turn_record(server, &request);
+            run_watched(server, &request, &seen.watch, outcome);
+        }
         if (!outcome->called_off)
             break;
         log_info("it is now a %s", reason_words(current->reason));

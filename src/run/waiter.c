@@ -39,7 +39,7 @@ struct waiter {
     int64_t clear_at; /* see waiter_review() */
     bool keeps_others;
     int64_t changed_hands;
-    struct cancel_watch cancels[SOURCES_INSTALLED_MAX];
+    struct cancel_watch cancels[SOURCES_INSTALLED_MAX][2]; /* a voter's, and its rider's */
 };
 
 /* Restarts come first. They were asked for after any reboot, which would have taken their place,
@@ -100,11 +100,11 @@ static void heed_cluster(struct waiter *waiter, struct server *server, enum run_
     while (index + 1 < sources->installed_count &&
            sources->installed[index] != server->installation)
         index++;
-    struct cancel_watch *seen = &waiter->cancels[index];
+    struct cancel_watch *seen = &waiter->cancels[index][server->carrier != NULL];
     struct protection protection;
     struct turn_record cancelled;
     struct error err;
-    if (!server->backend || server->target.known_client ||
+    if (!server->backend || (server->target.known_client && !server->group) ||
         (moment == RUN_READY ? !seen->ask_at : os_clock_ms() < seen->ask_at))
         return;
     seen->ask_at = os_clock_ms() + ASK_CLUSTER_EVERY_MS;

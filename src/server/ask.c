@@ -7,8 +7,10 @@
 #include "discover/processes.h"
 #include "os/system.h"
 #include "server/absence.h"
+#include "server/group.h"
 #include "server/memory.h"
 #include "server/ownership.h"
+#include "server/rider.h"
 #include "server/target.h"
 #include "state/slot_codec.h"
 #include "util/calendar.h"
@@ -204,15 +206,10 @@ static bool explain_failure(const struct server *server, struct error *err)
     return false;
 }
 
-bool server_ask(struct server *server, int64_t deadline, struct identity *self, struct error *err)
+static bool ask_own(struct server *server, int64_t deadline, struct identity *self,
+                    struct error *err)
 {
     const struct question question = {server, deadline, self, err};
-    if (server->answer.kept) {
-        server->answer.kept = false;
-        *self = server->answer.self;
-        *err = server->answer.error;
-        return err->kind == ERR_NONE;
-    }
     memset(self, 0, sizeof *self);
     if (!server->backend)
         return server_is_usable(server, err);
@@ -226,6 +223,40 @@ bool server_ask(struct server *server, int64_t deadline, struct identity *self, 
     error_clear(err);
     memory_sight(server);
     return true;
+}
+
+/* Only a client agent of this host has to say who it is. Any other carrier just keeps the keys, and
+ * its members are the way in while it is down itself. */
+static bool ask_as_rider(struct server *server, int64_t deadline, struct identity *self,
+                         struct error *err)
+{
+    struct server *carrier = server->carrier;
+    struct process_report report;
+    struct cluster_view view;
+    bool answered = server_is_usable(server, err) && ask_own(carrier, deadline, self, err);
+    bool ok = answered ? ownership_judge(carrier, true, &report, err)
+                       : server->trouble.kind == ERR_NONE && !carrier->target.known_client &&
+                             err->kind != ERR_INTERRUPTED;
+    if (answered && ok && !carrier->process && !self->client &&
+        !carrier->capabilities.states_are_hearsay)
+        (void)carrier->backend->ops->cluster.view(carrier->backend, deadline, &view, err);
+    rider_follow_carrier(server);
+    *self = (struct identity){.client = true};
+    text_copy(self->id, sizeof self->id, group_self_id(server));
+    text_copy(self->name, sizeof self->name, server->target.member);
+    if (ok)
+        error_clear(err);
+    return ok;
+}
+
+bool server_ask(struct server *server, int64_t deadline, struct identity *self, struct error *err)
+{
+    if (!server->answer.kept)
+        return (server->carrier ? ask_as_rider : ask_own)(server, deadline, self, err);
+    server->answer.kept = false;
+    *self = server->answer.self;
+    *err = server->answer.error;
+    return err->kind == ERR_NONE;
 }
 
 const char *server_ask_ahead(struct server *server)
@@ -274,7 +305,7 @@ static void name_source(struct error *blame, const char *what, const char *file,
 
 void server_blame_credentials(const struct server *server, struct error *err)
 {
-    const struct target *target = &server->target;
+    const struct target *target = &server_carrier(server)->target;
     struct error blame = {0};
     bool denied = err->kind == ERR_DENIED;
     if ((!denied && err->kind != ERR_TLS) || !target->product ||
@@ -355,6 +386,8 @@ bool server_peek_slot(struct server *server, int64_t deadline, struct slot *slot
 {
     struct stored_value stored = {0};
     memset(slot, 0, sizeof *slot);
+    if (server->group)
+        return group_read(server, deadline, slot, err);
     if (!server->backend->ops->store.read(server->backend, BACKEND_SLOT_KEY, deadline, &stored,
                                           err))
         return false;

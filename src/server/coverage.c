@@ -139,6 +139,8 @@ bool coverage_check(const struct server *server, struct error *err)
     struct init_unit unit;
     struct error ignored;
     long pid = 0;
+    if (server->carrier) /* any unit can take turns in a group */
+        return server_is_usable(server, err);
     if (!server_has_cluster(server) || !settings->unit ||
         !init_find_unit(settings->unit, &unit, &pid, &ignored))
         return true;

@@ -3,6 +3,8 @@ src_libbowout_a_SOURCES += \
 	%D%/ask.c %D%/ask.h \
 	%D%/preflight.c %D%/preflight.h \
 	%D%/coverage.c \
+	%D%/group.c %D%/group.h \
+	%D%/rider.c %D%/rider.h \
 	%D%/tls_probe.c \
 	%D%/memory.c %D%/memory.h \
 	%D%/node.c %D%/node.h \

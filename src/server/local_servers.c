@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "discover/choose.h"
+#include "server/group.h"
 #include "server/section.h"
 
 struct listing {
@@ -15,19 +16,25 @@ struct listing {
     struct error *err;
 };
 
-static bool add(struct listing *listing, const char *name, const char *unit)
+static bool add_chosen(struct listing *listing, const struct server_choice *choice)
 {
     struct local_servers *local_servers = listing->local_servers;
-    struct server_choice choice = *listing->choice;
     if (local_servers->count == LOCAL_SERVERS_MAX) {
         error_set(listing->err, ERR_USAGE, "there are more than %d servers: name one with --server",
                   LOCAL_SERVERS_MAX);
         return false;
     }
+    local_servers->servers[local_servers->count] = server_open(choice, listing->err);
+    return local_servers->servers[local_servers->count] && ++local_servers->count;
+}
+
+static bool add(struct listing *listing, const char *name, const char *unit)
+{
+    struct server_choice choice = *listing->choice;
     text_copy(choice.name, sizeof choice.name, name);
     text_copy(choice.unit, sizeof choice.unit, unit);
-    local_servers->servers[local_servers->count] = server_open(&choice, listing->err);
-    return local_servers->servers[local_servers->count] && ++local_servers->count;
+    choice.is_listed = true;
+    return add_chosen(listing, &choice);
 }
 
 static void drop(struct local_servers *local_servers, size_t index)
@@ -138,6 +145,8 @@ static bool is_seen_running(const struct listing *listing, const struct installa
 static bool adds_nothing(const struct listing *listing, const struct server *server)
 {
     const struct local_servers *local_servers = listing->local_servers;
+    if (server->carrier)
+        return false;
     if (!server_has_cluster(server) ||
         has_process(local_servers, local_servers->count - 1, server->target.server_pid))
         return true;
@@ -222,14 +231,42 @@ static void drop_ignored_clients(const struct listing *listing)
     struct local_servers *local_servers = listing->local_servers;
     for (size_t i = local_servers->count; i-- > listing->sections && local_servers->count > 1;) {
         const struct target *target = &local_servers->servers[i]->target;
-        if (target->known_client && target->product && target->product->ignores_clients)
+        if (target->known_client && target->product && target->product->ignores_clients &&
+            !local_servers->servers[i]->group)
             drop(local_servers, i);
     }
 }
 
-/* Hosts that try the slots in the same order seldom have to give one back. */
+static bool has_group(const struct local_servers *local_servers, const char *name)
+{
+    for (size_t i = 0; i < local_servers->count; i++)
+        if (local_servers->servers[i]->group &&
+            text_equal(local_servers->servers[i]->group->name, name))
+            return true;
+    return false;
+}
+
+/* A group that no client agent or unit of this host is in rides on its first voter. */
+static bool add_riders(struct listing *listing)
+{
+    struct local_servers *local_servers = listing->local_servers;
+    for (size_t i = 0, count = local_servers->count; i < count; i++) {
+        const struct server *server = local_servers->servers[i];
+        struct server_choice choice = server->choice;
+        choice.role = ROLE_RIDER;
+        if (server_has_rider(server) && server_has_cluster(server) &&
+            !has_group(local_servers, server->settings.group) && !add_chosen(listing, &choice))
+            return false;
+    }
+    return true;
+}
+
+/* Hosts that try the slots in the same order seldom have to give one back. A group comes first, so
+ * that its steps run while the host's servers are as they were. */
 static int compare(const struct server *a, const struct server *b)
 {
+    if (!a->group != !b->group)
+        return a->group ? -1 : 1;
     int order =
         strcmp(a->target.ops ? a->target.ops->name : "", b->target.ops ? b->target.ops->name : "");
     return order ? order : strcmp(server_name(a), server_name(b));
@@ -269,7 +306,9 @@ bool local_servers_open(const struct server_choice *choice, struct local_servers
     listing.only = product_find(listing.settings.backend);
     bool ok = settings_single_out_server(&listing.settings) || list_all(&listing);
     processes_free(&listing.running);
-    return ok && (local_servers->count > 0 || add(&listing, choice->name, choice->unit));
+    ok = ok && (local_servers->count > 0 || add_chosen(&listing, choice)) && add_riders(&listing);
+    sort(local_servers);
+    return ok;
 }
 
 void local_servers_close(struct local_servers *local_servers)
@@ -278,18 +317,61 @@ void local_servers_close(struct local_servers *local_servers)
         drop(local_servers, local_servers->count - 1);
 }
 
+/* Closes the others, and returns true, if `wanted` holds for any. */
+static bool keep_any(struct local_servers *local_servers, bool (*wanted)(const struct server *))
+{
+    bool any = false;
+    for (size_t i = 0; i < local_servers->count; i++)
+        any |= wanted(local_servers->servers[i]);
+    for (size_t i = local_servers->count; any && i-- > 0;)
+        if (!wanted(local_servers->servers[i]))
+            drop(local_servers, i);
+    return any;
+}
+
+static bool is_in_typed_group(const struct server *server)
+{
+    const char *typed = sources_typed_group(server->choice.sources);
+    return typed && server->group && text_equal(server->group->name, typed);
+}
+
+static bool may_vote(const struct server *server)
+{
+    return server_has_cluster(server) && !server->target.known_client;
+}
+
+static bool is_in_group(const struct server *server)
+{
+    return server->group != NULL;
+}
+
+static bool is_in_no_group(const struct server *server)
+{
+    return !server->group;
+}
+
+static bool is_no_rider(const struct server *server)
+{
+    return !server->carrier;
+}
+
+void local_servers_keep_typed_group(struct local_servers *local_servers)
+{
+    keep_any(local_servers, is_in_typed_group);
+}
+
+void local_servers_drop_groups(struct local_servers *local_servers)
+{
+    keep_any(local_servers, is_in_no_group);
+}
+
 void local_servers_drop_clients(struct local_servers *local_servers)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < local_servers->count; i++) {
-        struct server *server = local_servers->servers[i];
-        bool is_last_hope = kept == 0 && i + 1 == local_servers->count;
-        if (is_last_hope || (server_has_cluster(server) && !server->target.known_client))
-            local_servers->servers[kept++] = server;
-        else
-            server_close(server);
-    }
-    local_servers->count = kept;
+    if (keep_any(local_servers, is_in_typed_group) || keep_any(local_servers, may_vote) ||
+        keep_any(local_servers, is_in_group))
+        return;
+    while (local_servers->count > 1)
+        drop(local_servers, 0);
 }
 
 bool local_servers_check(const struct local_servers *local_servers, struct error *err)
@@ -304,11 +386,10 @@ bool local_servers_check(const struct local_servers *local_servers, struct error
     return true;
 }
 
-struct server *local_servers_open_one(const struct server_choice *choice, bool running,
-                                      struct local_servers *local_servers, struct error *err)
+struct server *local_servers_pick_one(struct local_servers *local_servers, bool running,
+                                      struct error *err)
 {
-    if (!local_servers_open(choice, local_servers, err))
-        return NULL;
+    keep_any(local_servers, is_no_rider);
     struct server *up = NULL;
     size_t down = 0;
     error_set(err, ERR_USAGE, "there are %zu servers on this host:", local_servers->count);
@@ -324,4 +405,12 @@ struct server *local_servers_open_one(const struct server_choice *choice, bool r
     if (local_servers->count == 1)
         return local_servers->servers[0];
     return running && down + 1 == local_servers->count ? up : NULL;
+}
+
+struct server *local_servers_open_one(const struct server_choice *choice, bool running,
+                                      struct local_servers *local_servers, struct error *err)
+{
+    return local_servers_open(choice, local_servers, err)
+               ? local_servers_pick_one(local_servers, running, err)
+               : NULL;
 }

@@ -6,7 +6,9 @@
 #include "os/events.h"
 #include "os/system.h"
 #include "server/absence.h"
+#include "server/group.h"
 #include "server/memory.h"
+#include "server/rider.h"
 #include "server/section.h"
 #include "server/target.h"
 #include "util/duration.h"
@@ -94,12 +96,21 @@ static bool resolve_once(struct server *server)
     return server->process || server->target.server_pid || absence.known_pid;
 }
 
-static void release(struct server *server)
+static void release_own(struct server *server)
 {
     server_disconnect(server);
     drop_process(server);
     target_forget(&server->target);
     options_free(&server->reread_file);
+    free(server->group);
+}
+
+static void release(struct server *server)
+{
+    release_own(server);
+    if (server->carrier)
+        release_own(server->carrier);
+    free(server->carrier);
 }
 
 /* Forgets all but what the caller has set. */
@@ -127,13 +138,66 @@ static bool has_died(struct os_process *process)
 
 /* A process that is dying has nothing left to read, and counts as running until its last thread has
  * ended. It must pass neither for some other program, nor for a server that we then stopped. */
-static void resolve(struct server *server)
+static void resolve_own(struct server *server)
 {
     if (resolve_once(server) && server->trouble.kind != ERR_NONE && has_died(server->process)) {
         release(server);
         reset(server);
         resolve_once(server);
     }
+}
+
+/* The carrier waits on the rider's net, and so is interrupted with it. */
+static bool open_carrier(struct server *server, struct error *err)
+{
+    struct server *carrier = calloc(1, sizeof *carrier);
+    if (!carrier)
+        return error_set(err, ERR_SYSTEM, "out of memory");
+    carrier->choice = rider_choose_carrier(server);
+    carrier->net = server->net;
+    resolve_own(carrier);
+    server_disconnect(server);
+    server->carrier = carrier;
+    return true;
+}
+
+/* The steps that a voter is given with --group are the group's. */
+static void join_group(struct server *server)
+{
+    struct settings *settings = &server->settings;
+    struct error error = {0};
+    if (!settings->group && !server->choice.group)
+        return;
+    bool is_server = rider_is_on_a_server(server);
+    bool votes = is_server && !server->target.known_client;
+    if (server->choice.group && (settings->group || !votes))
+        settings->group = server->choice.group;
+    if (votes && server->choice.role == ROLE_OWN) {
+        if (sources_group_installation(server->choice.sources, settings->group,
+                                       server->installation))
+            settings->group = NULL; /* that unit has the host's place */
+        if (settings->group)
+            settings->before_stop = settings->after_start = NULL;
+        return;
+    }
+    if (!server_has_cluster(server))
+        error_set(&error, ERR_USAGE,
+                  "a group keeps its turns in a cluster, so it cannot have --backend none");
+    else if (((is_server && !votes) || open_carrier(server, &error)) &&
+             group_attach(server, &error))
+        error_clear(&error);
+    if (server->carrier && server->group && server->key_prefix[0])
+        rider_mount(server);
+    if (error.kind == ERR_NONE)
+        return;
+    server_disconnect(server); /* no call must reach the voters' keys instead */
+    server->trouble = error;
+}
+
+static void resolve(struct server *server)
+{
+    resolve_own(server);
+    join_group(server);
 }
 
 void server_settings(const struct server_choice *choice, struct settings *settings)
@@ -158,6 +222,13 @@ struct server *server_open(const struct server_choice *choice, struct error *err
     }
     resolve(server);
     return server;
+}
+
+struct server *server_open_rider(const struct server *server, struct error *err)
+{
+    struct server_choice choice = server->choice;
+    choice.role = ROLE_RIDER;
+    return server_open(&choice, err);
 }
 
 void server_close(struct server *server)
@@ -198,7 +269,7 @@ static bool rediscover(struct server *server)
     return better;
 }
 
-void server_reread(struct server *server)
+static void reread_own(struct server *server)
 {
     struct error error;
     if (!server_has_cluster(server))
@@ -216,6 +287,27 @@ void server_reread(struct server *server)
         server->trouble = server->installation->trouble;
     memory_reload(server);
     open_backend(server);
+}
+
+static void follow(struct server *server, void (*find)(struct server *server));
+
+/* A rider outlasts any one process of its carrier's. */
+void server_reread(struct server *server)
+{
+    struct server *carrier = server->carrier;
+    struct error ignored;
+    if (!carrier) {
+        reread_own(server);
+        return;
+    }
+    server->answer.kept = false;
+    (void)section_reread(server, &ignored);
+    if (carrier->process ? !os_process_running(carrier->process)
+                         : !carrier->backend || server_is_down(carrier))
+        follow(carrier, resolve_own);
+    reread_own(carrier);
+    rider_follow_carrier(server);
+    memory_reload(server);
 }
 
 /* A pid is good for one start. After that the server goes by its name. */
@@ -236,7 +328,7 @@ static void forget_pid(struct server *server, const struct server *before)
 }
 
 /* The backend points into the struct, so the new answer is worked out in the old one's place. */
-void server_follow(struct server *server)
+static void follow(struct server *server, void (*find)(struct server *server))
 {
     struct server *before = server->choice.process ? NULL : malloc(sizeof *before);
     if (!before)
@@ -245,7 +337,7 @@ void server_follow(struct server *server)
     reset(server);
     if (!before->process || !os_process_running(before->process))
         forget_pid(server, before);
-    resolve(server);
+    find(server);
     bool better = server->presence == PRESENCE_RUNNING && server->trouble.kind == ERR_NONE;
     if (better || !before->backend) {
         release(before);
@@ -255,4 +347,9 @@ void server_follow(struct server *server)
         target_forget(&before->target);
     }
     free(before);
+}
+
+void server_follow(struct server *server)
+{
+    follow(server, resolve);
 }

@@ -15,6 +15,9 @@ void server_settings(const struct server_choice *choice, struct settings *settin
 struct server *server_open(const struct server_choice *choice, struct error *err);
 void server_close(struct server *server);
 
+/* The rider beside a server for which server_has_rider() holds. The caller closes it. */
+struct server *server_open_rider(const struct server *server, struct error *err);
+
 /* For a run that waits, before each new attempt after a failure. Reads again the credentials, their
  * settings in bowout.conf, the server's own files and the local state, and opens the backend anew,
  * which drops any login. So `backend` is replaced, and server_ask() is the next call. `trouble` is

@@ -152,10 +152,11 @@ bool ownership_judge(struct server *server, bool answered, struct process_report
     const struct target *target = &server->target;
     memset(report, 0, sizeof *report);
     report->has_left = server->state.left;
+    answered &= !server->carrier; /* a rider's process has nothing to do with the endpoint */
     if (!answered && server_is_down(server)) {
         report->state = PROCESS_GONE;
         text_copy(report->why, sizeof report->why, server->absence.text);
-    } else if (!answered && !server->process && fits_nothing(server)) {
+    } else if (!answered && !server->process && !server->carrier && fits_nothing(server)) {
         report->state = PROCESS_FOREIGN;
         text_copy(report->why, sizeof report->why, "what was named is no server of this host");
     } else if (!server->process || !os_process_running(server->process)) {
@@ -169,9 +170,9 @@ bool ownership_judge(struct server *server, bool answered, struct process_report
         if (target->pid_source == PID_TRUSTED) {
             if (answered && !check_trusted(server, name, err))
                 return false;
-        } else if (server->backend) {
+        } else if (server->backend && !server->carrier) {
             judge_named(server, answered, name, report);
-        } else if (server_has_cluster(server)) {
+        } else if (server_has_cluster(server) && !server->carrier) {
             judge_unresolved(server, report);
         } else if (target->pid_source == PID_PIDFILE &&
                    os_process_is_newer_than(server->process, server->settings.pidfile)) {

@@ -15,10 +15,6 @@
 
 _Static_assert(RECORD_MAX <= BACKEND_VALUE_MAX, "a record has to fit");
 
-struct key {
-    char name[BACKEND_KEY_MAX];
-};
-
 int64_t records_deadline(const struct server *server)
 {
     return os_clock_ms() + duration_min(capabilities_pace(&server->capabilities, COURTESY_MS),
@@ -31,7 +27,8 @@ static bool fetch(struct server *server, int64_t deadline, const char *name,
     memset(stored, 0, sizeof *stored);
     if (os_clock_ms() >= deadline)
         return error_set(err, ERR_TIMEOUT, "time ran out");
-    return server->backend->ops->store.read(server->backend, name, deadline, stored, err);
+    return server->backend->ops->store.read(server->backend, server_key(server, name).name,
+                                            deadline, stored, err);
 }
 
 static bool fits(const struct stored_value *stored, struct error *err)
@@ -53,8 +50,8 @@ static bool put(struct server *server, int64_t deadline, const char *name, char 
         error_set(err, ERR_UNAVAILABLE, "there is no leader");
     else
         ok = text_equal(text, over->value) ||
-             backend->ops->store.write(backend, name, deadline, text, over->revision, &revision,
-                                       err);
+             backend->ops->store.write(backend, server_key(server, name).name, deadline, text,
+                                       over->revision, &revision, err);
     free(text);
     return ok;
 }
@@ -72,9 +69,9 @@ static bool decode_page(const struct stored_value *stored, struct history_page *
            (fits(stored, err) && history_page_decode(stored->value, stored->size, page, err));
 }
 
-static struct key old_page_key(uint64_t number)
+static struct store_key old_page_key(uint64_t number)
 {
-    struct key key;
+    struct store_key key;
     text_format(key.name, sizeof key.name, HISTORY_KEY "-%" PRIu64, number % RECORDS_OLD_PAGES);
     return key;
 }
@@ -156,7 +153,7 @@ bool records_read_restarted(struct server *server, int64_t deadline,
 
 /* A page, and what a write of it has to compare with. */
 struct leaf {
-    struct key key;
+    struct store_key key;
     struct stored_value stored;
     struct history_page page;
 };
@@ -177,7 +174,7 @@ static bool open_old(struct server *server, int64_t deadline, uint64_t number, s
 static bool open_newest(struct server *server, int64_t deadline, struct leaf *leaf,
                         struct error *err)
 {
-    leaf->key = (struct key){HISTORY_KEY};
+    leaf->key = (struct store_key){HISTORY_KEY};
     if (!fetch(server, deadline, HISTORY_KEY, &leaf->stored, err))
         return false;
     if (decode_page(&leaf->stored, &leaf->page, err))
@@ -258,8 +255,8 @@ static void trim(struct server *server, int64_t deadline, const struct history_p
     if (keep > 0)
         (void)save(server, deadline, &old, &ignored);
     else
-        (void)backend->ops->store.delete(backend, old.key.name, deadline, old.stored.revision,
-                                         &ignored);
+        (void)backend->ops->store.delete(backend, server_key(server, old.key.name).name, deadline,
+                                         old.stored.revision, &ignored);
 }
 
 bool records_add_history(struct server *server, int64_t deadline, const struct history_entry *entry,
@@ -379,8 +376,9 @@ static bool purge_key(struct server *server, const char *name, size_t *removed, 
     if (!fetch(server, deadline, name, &stored, err))
         return false;
     *removed += stored.revision != 0;
-    return stored.revision == 0 || server->backend->ops->store.delete(
-                                       server->backend, name, deadline, stored.revision, err);
+    return stored.revision == 0 ||
+           server->backend->ops->store.delete(server->backend, server_key(server, name).name,
+                                              deadline, stored.revision, err);
 }
 
 bool records_purge(struct server *server, size_t *removed, struct error *err)

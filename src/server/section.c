@@ -116,10 +116,71 @@ static const char *find_by_facts(const struct option_values *file,
     return NULL;
 }
 
+static void take_option(struct settings *settings, const struct settings *from,
+                        const struct option_spec *spec)
+{
+    size_t at = 0;
+    memcpy((char *)settings + spec->offset, (const char *)from + spec->offset, sizeof from->cert);
+    while (at < settings->origin_count && settings->origins[at].name != spec->name)
+        at++;
+    settings->origin_count += at == settings->origin_count;
+    settings->origins[at].name = spec->name;
+    settings->origins[at].origin = settings_origin(from, spec->name);
+}
+
+static bool is_credential(const struct option_spec *spec)
+{
+    return spec->group == options_find("cert")->group;
+}
+
+/* What was set for the rider in particular beats the carrier's own section and installation. The
+ * process that the options name is the rider's. */
+static void lay_rider_over(const struct server_choice *choice, struct settings *settings)
+{
+    static const char *const WAYS_IN[] = {"backend", "endpoint", "peers", "server-config"};
+    const struct settings *rider = choice->rider;
+    struct settings common;
+    sources_merge(choice->sources, NULL, NULL, &common);
+    for (const struct option_spec *spec = OPTIONS; spec < OPTIONS + OPTION_COUNT; spec++) {
+        const char *origin = settings_origin(rider, spec->name);
+        bool is_needed = is_credential(spec);
+        for (size_t i = 0; i < COUNT_OF(WAYS_IN); i++)
+            is_needed |= text_equal(spec->name, WAYS_IN[i]);
+        if (is_needed && origin && !text_equal(origin, settings_origin(&common, spec->name)))
+            take_option(settings, rider, spec);
+    }
+    settings->unit = settings->pidfile = NULL;
+    settings->pid = 0;
+    if (!product_find(settings->server) && !(settings->server && strchr(settings->server, ':')))
+        settings->server = NULL;
+}
+
+/* Among all of a host's servers, a typed --group takes none out of its own group. Nor does it put a
+ * second one into a group that is installed. */
+static void choose_group(const struct server_choice *choice,
+                         const struct installation *installation, const char *section,
+                         struct settings *settings)
+{
+    const char *typed = sources_typed_group(choice->sources);
+    struct sources untyped = *choice->sources;
+    struct settings own;
+    if (typed && choice->is_listed) {
+        untyped.flags = untyped.environment = (struct option_values){0};
+        sources_merge(&untyped, installation, section, &own);
+        if (own.group || sources_group_installation(choice->sources, typed, NULL))
+            settings->group = own.group;
+    }
+    if (choice->role == ROLE_CARRIER)
+        settings->group = NULL;
+}
+
 static void merge(const struct server_choice *choice, const struct installation *installation,
                   const char *section, struct settings *settings)
 {
     sources_merge(choice->sources, installation, section, settings);
+    choose_group(choice, installation, section, settings);
+    if (choice->rider)
+        lay_rider_over(choice, settings);
     if (choice->name[0])
         settings->server = choice->name;
     if (choice->unit[0] && !settings->unit)
@@ -198,6 +259,10 @@ const struct product *section_installed_product(const struct sources *sources,
     const char *section = find_like(file, installation->name);
     const char *backend = options_last(&installation->given, "backend");
     const struct product *product = NULL;
+    char stem[INIT_UNIT_MAX];
+    sources_stem(installation->name, stem);
+    if (options_last(&installation->given, "group")) /* its backend may be only its carrier's */
+        return product_by_program(product_by_program(stem) ? stem : installation->program);
     if (backend)
         return product_find(backend);
     if (node_kind(installation->name))
@@ -251,23 +316,6 @@ bool section_complete(struct server *server, const struct server_record *record)
     return true;
 }
 
-static void take_credentials(struct settings *settings, const struct settings *fresh)
-{
-    static const char *const NAMES[] = {"cacert", "cert",          "key",       "tls-server-name",
-                                        "user",   "password-file", "token-file"};
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
-        const struct option_spec *spec = options_find(NAMES[i]);
-        memcpy((char *)settings + spec->offset, (const char *)fresh + spec->offset,
-               sizeof fresh->cert);
-        size_t at = 0;
-        while (at < settings->origin_count && settings->origins[at].name != spec->name)
-            at++;
-        settings->origin_count += at == settings->origin_count;
-        settings->origins[at].name = spec->name;
-        settings->origins[at].origin = settings_origin(fresh, spec->name);
-    }
-}
-
 /* The sources are shared and others point into them, so the server keeps the new file itself. */
 bool section_reread(struct server *server, struct error *err)
 {
@@ -289,7 +337,11 @@ bool section_reread(struct server *server, struct error *err)
     const char *section = find_section(&sources.file, server->section);
     sources_merge(&sources, &installation, section ? section : find_by_facts(&sources.file, &facts),
                   &fresh);
-    take_credentials(&server->settings, &fresh);
+    if (server->choice.rider)
+        lay_rider_over(&server->choice, &fresh);
+    for (const struct option_spec *spec = OPTIONS; spec < OPTIONS + OPTION_COUNT; spec++)
+        if (is_credential(spec))
+            take_option(&server->settings, &fresh, spec);
     options_free(&server->reread_file);
     server->reread_file = sources.file;
     return true;

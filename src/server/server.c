@@ -6,6 +6,7 @@
 #include "discover/processes.h"
 #include "os/socket.h"
 #include "os/system.h"
+#include "server/group.h"
 #include "util/duration.h"
 
 static void add_route(struct server *server, const struct endpoint *route)
@@ -20,7 +21,7 @@ static void add_route(struct server *server, const struct endpoint *route)
 
 void server_disconnect(struct server *server)
 {
-    if (server->backend)
+    if (server->backend && !server->carrier)
         server->backend->ops->close(server->backend);
     server->backend = NULL;
     for (size_t i = 0; i < COUNT_OF(server->pins); i++)
@@ -109,6 +110,18 @@ bool server_connect(struct server *server, struct error *err)
     return server_open_backend(server, target->ops, &config, err);
 }
 
+bool server_has_rider(const struct server *server)
+{
+    return server->settings.group && !server->group;
+}
+
+struct store_key server_key(const struct server *server, const char *name)
+{
+    struct store_key key;
+    text_format(key.name, sizeof key.name, "%s%s", server->key_prefix, name);
+    return key;
+}
+
 bool server_has_cluster(const struct server *server)
 {
     return !text_equal(server->settings.backend, "none");
@@ -146,7 +159,9 @@ bool server_allows_member_changes(const struct server *server, struct error *err
 
 const char *server_name(const struct server *server)
 {
-    if (server->settings.server)
+    if (server->carrier && !(server->carrier->choice.rider && server->settings.unit))
+        return server->group->self_id;
+    if (server->settings.server && !server->carrier)
         return server->settings.server;
     const struct product *product = server->target.product;
     const char *unit = server->settings.unit;

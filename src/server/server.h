@@ -6,8 +6,16 @@
 #include "server/target.h"
 #include "state/store.h"
 
+struct group;
 struct hold_note;
 struct server;
+
+/* What --group is to make of a server that votes: see rider.h. */
+enum server_role {
+    ROLE_OWN,     /* it stays that voter */
+    ROLE_RIDER,   /* it becomes the rider beside it */
+    ROLE_CARRIER, /* whatever it is, it only serves a rider */
+};
 
 /* All that a caller knows beforehand. What it points to must outlive the server. */
 struct server_choice {
@@ -28,6 +36,10 @@ struct server_choice {
     void (*on_withdrawal)(void *context, bool withdrawn);
     void *context;      /* of those two */
     const char *set_up; /* "hook", "sidecar" or "wrapper" if this process is one; else NULL */
+    enum server_role role;
+    bool is_listed;    /* among all of the host's, so that a typed --group may be another's */
+    const char *group; /* unless NULL, stands for --group, but not for a voter that has none */
+    const struct settings *rider; /* of a carrier: these say which cluster, and how to log in */
 };
 
 /* What cuts a wait for this server short. */
@@ -73,6 +85,10 @@ struct server {
     struct os_pin pins[3]; /* the CA, certificate and key, if another account's state names them */
     struct interruption interruption;
 
+    struct group *group;              /* NULL unless its turn is a place in one */
+    struct server *carrier;           /* NULL unless it is a rider, whose `backend` is this one's */
+    char key_prefix[BACKEND_KEY_MAX]; /* of all its records */
+
     /* Of ask.c. */
     struct {
         bool kept; /* for the next server_ask() */
@@ -82,6 +98,18 @@ struct server {
     bool told_moved;               /* the log has said that it is not where its files say */
     char member_id[MEMBER_ID_MAX]; /* that the store was last found by */
 };
+
+/* The server through which it calls its cluster: itself, unless it is a rider. */
+#define server_carrier(server) ((server)->carrier ? (server)->carrier : (server))
+
+/* Does it vote, and does its host need a place in a group too? */
+bool server_has_rider(const struct server *server);
+
+/* The name under which the store has one of its records. */
+struct store_key {
+    char name[BACKEND_KEY_MAX];
+};
+struct store_key server_key(const struct server *server, const char *name);
 
 /* False for --backend none. */
 bool server_has_cluster(const struct server *server);

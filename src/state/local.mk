@@ -1,4 +1,5 @@
 src_libbowout_a_SOURCES += \
+	%D%/group_codec.c %D%/group_codec.h \
 	%D%/history.c %D%/history.h \
 	%D%/protection.c %D%/protection.h \
 	%D%/record.c %D%/record.h \

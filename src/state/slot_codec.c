@@ -37,7 +37,7 @@ bool mark_equal(const struct mark *a, const struct mark *b)
 
 /* In format 1, a freeze and a pinned `stop` are both stored as a `drain`: the first that of a
  * member which can never be replaced, and the second from no boot. */
-static json_t *write_record(const struct slot_record *record)
+json_t *slot_record_encode(const struct slot_record *record)
 {
     bool frozen = record->kind == SLOT_FREEZE;
     json_t *json =
@@ -56,7 +56,7 @@ static json_t *write_record(const struct slot_record *record)
     return json;
 }
 
-static json_t *write_freeze(const struct freeze *freeze)
+json_t *freeze_encode(const struct freeze *freeze)
 {
     if (!freeze->id[0])
         return json_null();
@@ -67,10 +67,10 @@ static json_t *write_freeze(const struct freeze *freeze)
 char *slot_encode(const struct slot_record *record, const struct slot_record *lender,
                   const struct freeze *freeze)
 {
-    json_t *json = write_record(record);
-    bool whole =
-        json_object_set_new(json, "freeze", write_freeze(freeze)) == 0 &&
-        (!lender->owner_id[0] || json_object_set_new(json, "lender", write_record(lender)) == 0);
+    json_t *json = slot_record_encode(record);
+    bool whole = json_object_set_new(json, "freeze", freeze_encode(freeze)) == 0 &&
+                 (!lender->owner_id[0] ||
+                  json_object_set_new(json, "lender", slot_record_encode(lender)) == 0);
     char *text = whole ? json_dumps(json, JSON_COMPACT) : NULL;
     json_decref(json);
     return text;
@@ -85,8 +85,7 @@ static bool read_kind(const char *word, enum slot_kind *kind)
     return false;
 }
 
-/* Returns what is wrong, or NULL. */
-static const char *read_record(json_t *json, struct slot_record *record, json_error_t *error)
+const char *slot_record_decode(json_t *json, struct slot_record *record, json_error_t *error)
 {
     const char *id = NULL;
     const char *name = NULL;
@@ -135,7 +134,7 @@ static const char *read_record(json_t *json, struct slot_record *record, json_er
     return NULL;
 }
 
-static const char *read_freeze(json_t *json, struct freeze *freeze)
+const char *freeze_decode(json_t *json, struct freeze *freeze)
 {
     const char *id = NULL;
     const char *user = NULL;
@@ -171,11 +170,11 @@ void slot_decode(const char *text, size_t size, struct slot *slot)
     else if (format != SLOT_FORMAT)
         problem = "it has no format version";
     else
-        problem = read_record(json, &slot->record, &error);
+        problem = slot_record_decode(json, &slot->record, &error);
     if (!problem && lender)
-        problem = read_record(lender, &slot->lender, &error);
+        problem = slot_record_decode(lender, &slot->lender, &error);
     if (!problem && (slot->record.kind == SLOT_FREEZE || (freeze && !json_is_null(freeze))))
-        problem = read_freeze(freeze, &slot->freeze);
+        problem = freeze_decode(freeze, &slot->freeze);
     slot->state = problem ? SLOT_UNREADABLE : SLOT_OWNED;
     text_copy_printable(slot->why, sizeof slot->why, problem);
     if (problem) {

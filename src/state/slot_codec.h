@@ -17,6 +17,12 @@ char *slot_encode(const struct slot_record *record, const struct slot_record *le
 /* Sets slot->state to SLOT_OWNED and fills the record, or to SLOT_UNREADABLE and says why. */
 void slot_decode(const char *text, size_t size, struct slot *slot);
 
+/* The parts that a group's record has too. Each reader returns what is wrong, or NULL. */
+json_t *slot_record_encode(const struct slot_record *record);
+const char *slot_record_decode(json_t *json, struct slot_record *record, json_error_t *error);
+json_t *freeze_encode(const struct freeze *freeze);
+const char *freeze_decode(json_t *json, struct freeze *freeze);
+
 /* A mark, which the local state holds too: null if it names no process. */
 json_t *mark_encode(const struct mark *mark);
 bool mark_decode(json_t *json, struct mark *mark);

@@ -153,6 +153,13 @@ static void read_site(json_t *json, struct site_progress *site)
     site->unready_until = (int64_t)read_count(json, "unready_until_ms");
 }
 
+static void read_takers(json_t *list, struct group_takers *takers)
+{
+    for (size_t i = 0; i < GROUP_TAKERS_MAX; i++)
+        text_copy_printable(takers->run_ids[i], sizeof takers->run_ids[i],
+                            json_string_value(json_array_get(list, i)));
+}
+
 static void read_setup(json_t *json, struct setup_record *setup)
 {
     read_mark(json, "process", &setup->process);
@@ -175,6 +182,7 @@ bool state_decode(const char *text, size_t size, struct local_state *state, stru
         read_local_history(json_object_get(json, "history"), &state->local_history);
         read_site(json_object_get(json, "site"), &state->site);
         read_setup(json_object_get(json, "setup"), &state->setup);
+        read_takers(json_object_get(json, "group_runs"), &state->group_takers);
     }
     json_decref(json);
     if (format > STATE_FORMAT)
@@ -240,6 +248,14 @@ static json_t *write_setup(const struct setup_record *setup)
                      setup->edited);
 }
 
+static json_t *write_takers(const struct group_takers *takers)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < GROUP_TAKERS_MAX && takers->run_ids[i][0]; i++)
+        json_array_append_new(list, report_text(takers->run_ids[i]));
+    return list;
+}
+
 char *state_encode(const struct local_state *state)
 {
     json_t *peers = json_array();
@@ -264,6 +280,8 @@ char *state_encode(const struct local_state *state)
         last, "counts", write_counts(&state->counts), "server", write_server(&state->server),
         "history", write_local_history(&state->local_history), "site", write_site(&state->site),
         "setup", write_setup(&state->setup));
+    if (state->group_takers.run_ids[0][0])
+        json_object_set_new(json, "group_runs", write_takers(&state->group_takers));
     char *text = json ? json_dumps(json, JSON_INDENT(1)) : NULL;
     json_decref(json);
     return text;
@@ -309,6 +327,8 @@ void state_merge(struct local_state *state, const struct local_state *other)
         state->setup = other->setup;
     if (!state->site.boot[0])
         state->site = other->site;
+    if (!state->group_takers.run_ids[0][0])
+        state->group_takers = other->group_takers;
     state->counts.done += other->counts.done;
     state->counts.degraded += other->counts.degraded;
     state->counts.refused += other->counts.refused;

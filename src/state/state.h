@@ -3,7 +3,7 @@
 #ifndef BOWOUT_STATE_STATE_H
 #define BOWOUT_STATE_STATE_H
 
-#include "core/request.h"
+#include "core/group.h"
 #include "init/init.h"
 #include "net/endpoint.h"
 #include "state/history.h"
@@ -111,6 +111,7 @@ struct local_state {
     struct stop_counts counts;
     struct local_history local_history;
     struct site_progress site;
+    struct group_takers group_takers;
 };
 
 /* Reads a file's text. Fields that it does not know are ignored. */

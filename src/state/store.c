@@ -150,6 +150,21 @@ static bool find_own_address(const struct local_state *state, char *out, size_t 
     return os_socket_source("192.0.2.1", out, size) || os_socket_source("2001:db8::1", out, size);
 }
 
+void store_own_address(const struct local_state *state, const char *host,
+                       char out[GROUP_ADDRESS_MAX])
+{
+    bool found = os_socket_source(host, out, GROUP_ADDRESS_MAX) && !text_starts_with(out, "127.") &&
+                 !text_equal(out, "::1");
+    if (!found && !find_own_address(state, out, GROUP_ADDRESS_MAX))
+        out[0] = '\0';
+}
+
+bool store_is_own_address(const char *address)
+{
+    char own[GROUP_ADDRESS_MAX];
+    return os_socket_source(address, own, sizeof own) && text_equal(own, address);
+}
+
 /* A machine calls an address of its own from that address, unless it is a secondary one. With the
  * network down nothing is shown, and no peer can be called either. */
 static bool is_from_another_machine(const struct local_state *state)

@@ -68,6 +68,11 @@ bool store_update(const struct state_store *store, struct local_state *state, st
  * from another machine gives only what state_forget_member() leaves. */
 void store_absorb(const struct state_store *store, const struct state_store *from, const char *id);
 
+/* The address from which this machine calls `host`, or else its peers; "" if it has none. */
+void store_own_address(const struct local_state *state, const char *host,
+                       char out[GROUP_ADDRESS_MAX]);
+bool store_is_own_address(const char *address);
+
 /* Could the state be written now? Writes nothing. */
 bool store_check(const struct state_store *store, struct error *err);
 

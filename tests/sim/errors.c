@@ -66,9 +66,9 @@ bool errors_are_covered(const struct tally *tally, FILE *report)
     bool covered = true;
     for (int action = ACTION_IDENTIFY; action < ACTION_FINISH; action++) {
         for (int reach = 0; reach < ERROR_REACHES; reach++) {
-            /* No client agent is simulated, and a stage is no call. */
+            /* No client agent leaves here, a stage is no call, and group.c has its own faults. */
             if (tally->errors[action][reach] == all || action == ACTION_WATCH_CLIENT ||
-                action == ACTION_AWAIT_HOST)
+                action == ACTION_AWAIT_HOST || run_is_of_group((enum action_type)action))
                 continue;
             covered = false;
             if (report)

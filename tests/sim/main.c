@@ -124,8 +124,9 @@ static bool has_crashed_everywhere(const struct tally *tally, FILE *report)
 {
     bool covered = true;
     for (size_t i = 0; run_place(i); i++) {
-        /* No client agent is simulated. */
-        if (tally->crashed_in[i] || run_place(i)->action == ACTION_WATCH_CLIENT)
+        /* No client agent leaves here, and group.c has its own crashes. */
+        if (tally->crashed_in[i] || run_place(i)->action == ACTION_WATCH_CLIENT ||
+            run_is_of_group(run_place(i)->action))
             continue;
         covered = false;
         if (report)

@@ -31,6 +31,11 @@ static size_t find_place(const struct state *state)
     return number;
 }
 
+bool run_is_of_group(enum action_type action)
+{
+    return action == ACTION_ENQUEUE || action == ACTION_DEQUEUE || action == ACTION_VACATE;
+}
+
 const struct state *run_place(size_t number)
 {
     static const struct machine *const MACHINES[] = {

@@ -444,6 +444,7 @@ bool run_is_local(const struct action *action);
 /* The states of all machines that call for an action, where a shared machine counts as the state
  * that runs it. NULL past the last. */
 const struct state *run_place(size_t number);
+bool run_is_of_group(enum action_type action);
 /* Is it in the place of this name? */
 bool run_is_in(const struct run *run, const char *name);
 void run_start(struct world *w, struct job *job, const struct request *request);

@@ -8,7 +8,6 @@
 
 /* Starts the notes of a maintenance mode that is ours to end. */
 #define MAINTENANCE_MARK "bowout: "
-#define SLOT_RULE ("key_prefix \"" HASHICORP_SLOT_KEY "\" { policy = \"write\" }")
 
 static const struct flavour CONSUL = {
     .ops = &BACKEND_CONSUL,
@@ -25,11 +24,11 @@ static const struct flavour CONSUL = {
         {
             [RIGHT_AGENT_READ] = "agent \"NODE\" { policy = \"read\" }",
             [RIGHT_AGENT_WRITE] = "agent \"NODE\" { policy = \"write\" }",
-            [RIGHT_NODE_READ] = "node_prefix \"\" { policy = \"read\" }",
+            [RIGHT_NODE_READ] = CONSUL_NODE_RULE,
             [RIGHT_NODE_WRITE] = "node \"NODE\" { policy = \"write\" }",
             [RIGHT_OPERATOR_READ] = "operator = \"read\"",
-            [RIGHT_OPERATOR_WRITE] = "operator = \"write\"",
-            [RIGHT_SLOT] = SLOT_RULE,
+            [RIGHT_OPERATOR_WRITE] = CONSUL_OPERATOR_RULE,
+            [RIGHT_SLOT] = (CONSUL_SLOT_RULE),
             [RIGHT_SNAPSHOT] = "acl = \"write\"",
         },
     .agent_right_is_per_node = true,
@@ -148,6 +147,7 @@ const struct backend_ops BACKEND_CONSUL = {
             .exits_after_leave = true,
         },
     .exits_1_on_stop = true,
+    .group = &GROUP_OF_CONSUL,
     .open = consul_open,
     .close = hashicorp_close,
     .store =

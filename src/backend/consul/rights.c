@@ -22,14 +22,13 @@ static void try_agent_write(struct hashicorp *api, struct rights_trial *trial, i
 }
 
 /* Rights are checked before anything is applied, and then the stale index undoes it all. */
-static void try_node_write(struct hashicorp *api, struct rights_trial *trial, const char *node,
-                           int64_t deadline)
+bool consul_may_write_node(struct hashicorp *api, const char *node, int64_t deadline,
+                           struct error *err)
 {
     json_t *operations = json_pack("[{s:{s:s,s:{s:s,s:I}}}]", "Node", "Verb", "cas", "Node", "Node",
                                    node, "ModifyIndex", (json_int_t)HASHICORP_NO_REVISION);
-    struct error err;
-    if (!consul_transact(api, deadline, operations, RIGHT_NODE_WRITE, NULL, &err))
-        trial_note(trial, RIGHT_NODE_WRITE, &err);
+    return consul_transact(api, deadline, operations, RIGHT_NODE_WRITE, NULL, err) ||
+           err->kind == ERR_CONFLICT;
 }
 
 /* Without the right, Consul answers with an empty list. */
@@ -58,12 +57,16 @@ static void add_rule(struct buffer *policy, const char *resource, const char *no
         buffer_format(policy, "%s_prefix \"\" { policy = \"%s\" }\n", resource, access);
 }
 
-static void write_policy(const struct hashicorp *api, const struct inspection *inspection,
-                         const char *node, bool client, struct buffer *policy)
+/* For a host that is in no group, `grantee` names none. */
+static void write_policy(const struct group_grantee *grantee, bool maintenance,
+                         struct buffer *policy)
 {
-    const char *const *rights = api->flavour->rights;
-    char name[100] = "bowout";
-    if (is_plain_name(node))
+    const char *node = grantee->host;
+    bool has_agent = grantee->is_client || grantee->is_voter;
+    char name[128] = "bowout";
+    if (grantee->group)
+        text_append(name, sizeof name, "-group-%s", grantee->group);
+    if (has_agent && is_plain_name(node))
         text_append(name, sizeof name, "-%s", node);
     for (char *dot = name; (dot = strchr(dot, '.'));)
         *dot = '-';
@@ -71,16 +74,31 @@ static void write_policy(const struct hashicorp *api, const struct inspection *i
                   "consul acl policy read -name %s >/dev/null 2>&1 && verb=update || verb=create\n"
                   "consul acl policy $verb -name %s -rules - <<'EOF'\n",
                   name, name);
-    add_rule(policy, "agent", node, inspection->may_leave ? "write" : "read");
-    if (inspection->maintenance)
+    if (has_agent)
+        add_rule(policy, "agent", node, grantee->may_leave ? "write" : "read");
+    if (maintenance)
         add_rule(policy, "node", node, "write");
-    if (!client)
-        buffer_format(policy, "%s\n%s\n%s\n", rights[RIGHT_NODE_READ], rights[RIGHT_OPERATOR_WRITE],
-                      rights[RIGHT_SLOT]);
+    if (grantee->group && grantee->is_client)
+        buffer_append_text(policy, CONSUL_SERVICE_RULE "\n");
+    if (grantee->is_voter)
+        buffer_append_text(policy,
+                           CONSUL_NODE_RULE "\n" CONSUL_OPERATOR_RULE "\n" CONSUL_SLOT_RULE "\n");
+    if (grantee->group)
+        buffer_format(policy, "key_prefix \"" HASHICORP_PREFIX "%s\" { policy = \"write\" }\n",
+                      grantee->keys);
     buffer_format(policy,
                   "EOF\nsecret=$(consul acl token create -description %s -policy-name %s |\n"
                   "    sed -n 's/^SecretID: *//p')",
                   name, name);
+}
+
+bool consul_write_group_grant(const struct group_grantee *grantee, struct buffer *commands,
+                              struct grant *grant, char user[MEMBER_NAME_MAX])
+{
+    (void)user;
+    write_policy(grantee, grantee->is_client, commands);
+    grant->makes_secret = true;
+    return true;
 }
 
 void consul_try_rights(struct hashicorp *api, struct rights_trial *trial, int64_t deadline,
@@ -90,8 +108,10 @@ void consul_try_rights(struct hashicorp *api, struct rights_trial *trial, int64_
     bool client = inspection->self && inspection->self->client;
     if (inspection->may_leave)
         try_agent_write(api, trial, backend_one_call(&api->backend, deadline));
-    if (inspection->maintenance && node[0])
-        try_node_write(api, trial, node, backend_one_call(&api->backend, deadline));
+    struct error err;
+    if (inspection->maintenance && node[0] &&
+        !consul_may_write_node(api, node, backend_one_call(&api->backend, deadline), &err))
+        trial_note(trial, RIGHT_NODE_WRITE, &err);
     if (!client)
         trial_run(api, trial, deadline);
 
@@ -103,7 +123,9 @@ void consul_try_rights(struct hashicorp *api, struct rights_trial *trial, int64_
         try_node_read(api, trial, inspection->view, backend_one_call(&api->backend, deadline));
 
     struct buffer policy = {.limit = POLICY_MAX};
-    write_policy(api, inspection, node, client, &policy);
+    struct group_grantee grantee = {
+        .host = node, .is_client = client, .is_voter = !client, .may_leave = inspection->may_leave};
+    write_policy(&grantee, inspection->maintenance, &policy);
     trial_report(api, trial, node, level, buffer_text(&policy), sink);
     buffer_free(&policy);
 }

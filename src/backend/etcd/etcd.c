@@ -96,6 +96,7 @@ const struct backend_ops BACKEND_ETCD = {
                      .exits_after_leave = true},
     .oldest_release = "3.4",
     .older_ones_lack = "the applied index that proves quorum",
+    .group = &GROUP_OF_ETCD,
     .open = etcd_open,
     .close = etcd_close,
     .store =

@@ -39,6 +39,7 @@ static const struct flavour NOMAD = {
         {
             [RIGHT_AGENT_READ] = "agent { policy = \"read\" }",
             [RIGHT_NODE_READ] = "node { policy = \"read\" }",
+            [RIGHT_NODE_WRITE] = "node { policy = \"write\" }",
             [RIGHT_OPERATOR_READ] = "operator { policy = \"read\" }",
             [RIGHT_OPERATOR_WRITE] = MANAGEMENT,
             [RIGHT_SLOT] = "namespace \"default\" { variables { " SLOT_RULE " } }",
@@ -126,12 +127,14 @@ const struct backend_ops BACKEND_NOMAD = {
             .promotes_non_voters = true,
             .readmits_running = true,
             .states_are_hearsay = true,
-            .client_refusal = "this is a Nomad client, which has no part in the quorum: move its "
-                              "work away with `nomad node drain -self -enable`",
+            .client_refusal =
+                "this is a Nomad client, which has no part in the quorum: move its "
+                "work away with `nomad node drain -self -enable`, or give it a --group",
         },
     .exits_1_on_stop = true,
     .oldest_release = "1.4",
     .older_ones_lack = "the variable that stores the slot",
+    .group = &GROUP_OF_NOMAD,
     .open = nomad_open,
     .close = hashicorp_close,
     .store =

@@ -22,13 +22,16 @@ static int on_identity(struct sequence *seq)
     machine_take_identity(seq);
     if (!seq->capabilities)
         return machine_fail_usage(seq, "this needs a cluster, and the backend is none");
-    if (seq->self.client && goal != GOAL_UNLOCK)
+    if (seq->self.client && goal != GOAL_UNLOCK &&
+        (!seq->request->in_group || goal == GOAL_HANDOVER))
         return machine_fail_usage(seq, "this is a client agent: run this on one of the servers");
     if (machine_failed(seq) && !ask_peers)
         return machine_fail(seq, CAUSE_FINAL, &seq->result->error);
     if (goal == GOAL_UNLOCK || goal == GOAL_THAW)
         return goal == GOAL_UNLOCK ? UNLOCK : THAW;
-    return goal == GOAL_FREEZE ? VIEW : READ;
+    if (goal == GOAL_FREEZE)
+        return seq->request->in_group ? FREEZE : VIEW;
+    return READ;
 }
 
 /* After a delete whose reply was lost, a new owner's slot is not the one that we were to free. */
@@ -60,7 +63,8 @@ static int on_unlock(struct sequence *seq)
     seq->outcome.changed = !seq->request->dry_run;
     if (seq->request->dry_run)
         return machine_finish(seq, "dry-run", "dry run: would free the slot, which %s", was);
-    return machine_finish(seq, "unlocked", "freed the slot, which %s", was);
+    return machine_finish(seq, "unlocked", "freed the %s, which %s",
+                          seq->request->in_group ? "place" : "slot", was);
 }
 
 static int on_view(struct sequence *seq)
@@ -227,7 +231,7 @@ static int on_transfer(struct sequence *seq)
 
 static const struct state TABLE[] = {
     [START] = {"identify", ACTION_IDENTIFY, .handle = on_identity,
-               TO(UNLOCK) | TO(VIEW) | TO(THAW) | TO(READ), TOLERANT},
+               TO(UNLOCK) | TO(VIEW) | TO(FREEZE) | TO(THAW) | TO(READ), TOLERANT},
     [UNLOCK] = {"unlock", .machine = &MACHINE_UPDATE, .edit = edit_to_unlock, on_unlock,
                 TO(FINISHED), TOLERANT},
     [VIEW] = {"view", ACTION_VIEW, .handle = on_view, TO(FREEZE)},

@@ -12,6 +12,7 @@ enum {
     BEFORE_STOP,
     GRACE,
     MAINTENANCE,
+    VACATE,
     TRANSFER
 };
 
@@ -46,8 +47,12 @@ static int finish_dry_run(struct sequence *seq)
     char plan[ERROR_TEXT_MAX] = "";
     if (seq->attempt.proof.passed)
         text_append(plan, sizeof plan, "take the slot, prove quorum, ");
+    if (request->in_group)
+        text_append(plan, sizeof plan, "take a place in the group, ");
     if (request->site.before_stop_ms > 0)
         text_append(plan, sizeof plan, "run --before-stop, ");
+    if (request->in_group && request->maintenance)
+        text_append(plan, sizeof plan, "move the client's work away, ");
     if (request->site.grace_ms > 0)
         text_append(plan, sizeof plan, "give clients %s, ",
                     duration_show(request->site.grace_ms).text);
@@ -71,6 +76,13 @@ static void withdraw(struct sequence *seq)
         seq->attempt.due &= ~STEP_GRACE;
 }
 
+/* In a group, clients are given their time once maintenance mode has told them to go. */
+static bool is_grace_next(const struct sequence *seq)
+{
+    return machine_is_due(seq, STEP_GRACE) &&
+           !(seq->request->in_group && machine_is_due(seq, STEP_MAINTENANCE));
+}
+
 static int choose_step(struct sequence *seq)
 {
     if (seq->request->dry_run)
@@ -82,7 +94,7 @@ static int choose_step(struct sequence *seq)
     if (machine_is_due(seq, STEP_BEFORE_STOP))
         return BEFORE_STOP;
     withdraw(seq);
-    if (machine_is_due(seq, STEP_GRACE))
+    if (is_grace_next(seq))
         return GRACE;
     return machine_is_due(seq, STEP_MAINTENANCE) ? MAINTENANCE : TRANSFER;
 }
@@ -113,7 +125,7 @@ static int after_site_step(struct sequence *seq)
     seq->attempt.due &=
         seq->action.type == ACTION_GRACE ? ~STEP_GRACE : ~(unsigned)STEP_BEFORE_STOP;
     withdraw(seq);
-    if (machine_is_due(seq, STEP_GRACE))
+    if (is_grace_next(seq))
         return GRACE;
     budget_begin_phase(seq);
     return machine_is_due(seq, STEP_PROOF) && RULE(PROOF_AFTER_SITE_STEP) ? PROVE : MAY_LEAVE;
@@ -154,18 +166,50 @@ static void prepare_maintenance(struct sequence *seq)
     seq->action.on = true;
 }
 
+static int after_maintenance(struct sequence *seq)
+{
+    seq->attempt.due &= ~(unsigned)STEP_MAINTENANCE;
+    budget_begin_phase(seq);
+    return MAY_LEAVE;
+}
+
 static int on_maintenance(struct sequence *seq)
 {
     enum error_kind kind = seq->result->error.kind;
     seq->changes.maintenance |= kind == ERR_NONE || kind == ERR_REPLY || error_is_transient(kind);
+    if (machine_failed(seq) && seq->request->in_group) /* where it is what makes a turn safe */
+        seq->block.cause = CAUSE_SITE_STEP;
     if (machine_failed(seq))
         return machine_doing(seq, "turning maintenance mode on");
+    if (seq->request->in_group)
+        return seq->budget.interrupts > 0 ? after_maintenance(seq) : VACATE;
     machine_say(seq, LOG_LEVEL_INFO, "took the services of %s out of discovery", machine_name(seq));
     return TRANSFER;
 }
 
+static void prepare_vacate(struct sequence *seq)
+{
+    budget_time_site_step(seq, seq->request->site.vacate_ms);
+    machine_waiting(seq, "the work of %s to move away", machine_name(seq));
+}
+
+static int on_vacated(struct sequence *seq)
+{
+    if (machine_failed(seq))
+        return machine_refuse(seq, CAUSE_SITE_STEP, "not-vacated",
+                              "raise --step-timeout if it only needs longer, or pass --force", "%s",
+                              seq->result->error.text);
+    machine_say(seq, LOG_LEVEL_INFO, "the cluster sends %s no more work", machine_name(seq));
+    return after_maintenance(seq);
+}
+
+static int go_on_without_maintenance(struct sequence *seq)
+{
+    return seq->request->in_group ? after_maintenance(seq) : TRANSFER;
+}
+
 static const struct skip WITHOUT_MAINTENANCE = {
-    STEP_MAINTENANCE, "going on without maintenance mode", TRANSFER, NULL};
+    STEP_MAINTENANCE, "going on without maintenance mode", .handle = go_on_without_maintenance};
 
 #define AFTER_SITE_STEP (TO(PROVE) | TO(MAY_LEAVE))
 
@@ -186,8 +230,10 @@ static const struct state TABLE[] = {
                AFTER_SITE_STEP, TOLERANT, CAUSE_OPTIONAL,
                .skip = &(const struct skip){.handle = go_on_without_step}},
     [MAINTENANCE] = {"maintenance", ACTION_MAINTENANCE, .prepare = prepare_maintenance,
-                     .handle = on_maintenance, TO(TRANSFER), TOLERANT, CAUSE_OPTIONAL,
-                     .skip = &WITHOUT_MAINTENANCE},
+                     .handle = on_maintenance, TO(VACATE) | TO(MAY_LEAVE) | TO(TRANSFER), TOLERANT,
+                     CAUSE_OPTIONAL, .skip = &WITHOUT_MAINTENANCE},
+    [VACATE] = {"vacate", ACTION_VACATE, .prepare = prepare_vacate, .handle = on_vacated,
+                TO(MAY_LEAVE), TOLERANT, CAUSE_SITE_STEP, .skip = &WITHOUT_MAINTENANCE},
     [TRANSFER] = {"transfer", .machine = &MACHINE_TRANSFER, .next = TO(DONE)},
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/budget.h"
 #include "core/machines/prove.h"
+#include "core/pace.h"
 #include "core/turn.h"
 #include "util/calendar.h"
 
@@ -91,10 +92,14 @@ static int on_take(struct sequence *seq)
     const struct slot *seen = &seq->slot.seen;
     const struct slot_record *lender = &seen->lender;
     seq->attempt.borrows = false;
-    if (seq->result->error.kind == ERR_NO_SPACE && request_is_stop_event(seq->request))
+    if (seq->result->error.kind == ERR_NO_SPACE && request_is_stop_event(seq->request) &&
+        !seq->request->in_group)
         return SLICE;
+    seq->queue.lost_races += seq->result->error.kind == ERR_CONFLICT && !seq->queue.in_line;
     if (machine_failed(seq))
         return BLOCKED;
+    seq->queue.lost_races = 0;
+    seq->queue.has_waited_in_line = false;
     seq->slot.owned = seq->slot.confirmed = true;
     text_copy(seq->slot.epoch, sizeof seq->slot.epoch, seen->record.epoch);
     seq->outcome.took_slot = turn_is_our_nonce(seq, seen->record.epoch);
@@ -110,9 +115,10 @@ static int on_take(struct sequence *seq)
         machine_say(seq, LOG_LEVEL_WARNING, "took the slot in spite of the freeze by %s: %s",
                     seen->freeze.user, seen->freeze.reason);
     else if (seq->outcome.took_slot)
-        machine_say(seq, LOG_LEVEL_INFO, "took the slot");
+        machine_say(seq, LOG_LEVEL_INFO, "took %s", machine_turn_word(seq));
     else
-        machine_say(seq, LOG_LEVEL_INFO, "%s owns the slot already", machine_name(seq));
+        machine_say(seq, LOG_LEVEL_INFO, "%s owns %s already", machine_name(seq),
+                    machine_turn_word(seq));
     return DONE;
 }
 
@@ -132,7 +138,8 @@ static int take(struct sequence *seq)
 {
     if (seq->request->dry_run)
         return DONE;
-    return RULE(PRECHECK_BEFORE_SLOT) && seq->wait.doubted && seq->now < seq->budget.wait_end
+    return RULE(PRECHECK_BEFORE_SLOT) && seq->wait.doubted && seq->now < seq->budget.wait_end &&
+                   !seq->request->in_group
                ? PRECHECK
                : take_with_host(seq);
 }
@@ -208,6 +215,24 @@ static int meet_free_slot(struct sequence *seq)
         return take(seq);
     seq->pause_ms = duration_min(POLL_MS, due - seq->now);
     return SURVEY;
+}
+
+/* It is left to those who are ahead in the queue, for as long as it takes them to notice. */
+static int meet_free_place(struct sequence *seq)
+{
+    const struct slot *seen = &seq->slot.seen;
+    struct queue *queue = &seq->queue;
+    int64_t patience_ms = RULE(QUEUE_KEEPS_ORDER) ? pace_patience_ms(&seen->group) : 0;
+    if (seen->revision != queue->watched_revision) {
+        queue->watched_revision = seen->revision;
+        queue->watched_since = seq->now;
+        timer_note(&queue->vacancy, false, seq->now);
+    }
+    timer_note(&queue->vacancy, true, seq->now);
+    bool is_due = queue->vacancy.length_ms >= patience_ms &&
+                  (patience_ms == 0 || RULE(DEAD_WAITERS_ARE_PASSED));
+    queue->overtakes = is_due && patience_ms > 0;
+    return is_due || seq->now >= seq->budget.wait_end ? take(seq) : OWNED;
 }
 
 static bool watches_past_wait(const struct sequence *seq)
@@ -286,8 +311,11 @@ static int after_survey(struct sequence *seq)
     const struct slot *seen = &heeded;
     if (!machine_is_due(seq, STEP_SLOT))
         return DONE;
+    seq->queue.in_line = seen->group.queued;
+    seq->queue.has_waited_in_line |= seen->group.queued;
+    seq->queue.overtakes = false;
     if (seen->state == SLOT_FREE)
-        return meet_free_slot(seq);
+        return seq->request->in_group ? meet_free_place(seq) : meet_free_slot(seq);
     if (turn_is_our_nonce(seq, seen->record.epoch) && turn_is_our_nonce(seq, seen->record.nonce))
         return TAKE; /* it is ours by a write whose reply was lost */
     if (turn_is_our_nonce(seq, seen->record.nonce) || may_enter(seq, seen))
@@ -360,7 +388,8 @@ static int go_out_of_turn(struct sequence *seq)
                       seen->revision != seq->queue.declined;
     if (!may_borrow)
         machine_skip(seq, STEP_SLOT, "%s: %s", WITHOUT_SLOT.warning, seq->block.error.text);
-    return may_borrow ? MAY_BORROW : DONE;
+    seq->attempt.borrows = may_borrow && seq->request->in_group; /* which needs no proof */
+    return seq->attempt.borrows ? TAKE : may_borrow ? MAY_BORROW : DONE;
 }
 
 static void aim_to_borrow(struct sequence *seq)

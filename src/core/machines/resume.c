@@ -3,7 +3,8 @@
  * freed at the revision that was read, which fails if a stop has entered it meanwhile.
  *
  * A member is back when it has caught up, serves a request itself, and can be dialled. To settle is
- * to pass all that again and again, as one process. */
+ * to pass all that again and again, as one process. A group's host has nothing to catch up with,
+ * and may need --after-start before it can serve. */
 #include "core/budget.h"
 #include "core/machine.h"
 #include "core/turn.h"
@@ -156,7 +157,7 @@ static bool needs_pin(const struct sequence *seq)
 {
     const struct slot *own = &seq->resume.own;
     return slot_owned_by(own, seq->self.id) && own->record.kind == SLOT_STOP &&
-           !own->record.pinned && !seq->resume.store_is_full &&
+           !own->record.pinned && !seq->resume.store_is_full && !seq->request->in_group &&
            ((RULE(SETTLING_PINS_SLOT) && settle_ms(seq) > 0) ||
             (RULE(UNSERVING_PINS_SLOT) && seq->resume.unserving));
 }
@@ -168,7 +169,8 @@ static int on_identity(struct sequence *seq)
         take_process(seq);
     if (!seq->capabilities)
         return machine_finish(seq, "no-cluster", "nothing to do: it is no member of a cluster");
-    if (seq->self.client && seq->silence.kind == ERR_DENIED && !is_in_maintenance(seq))
+    bool takes_no_turn = seq->self.client && !seq->request->in_group;
+    if (takes_no_turn && seq->silence.kind == ERR_DENIED && !is_in_maintenance(seq))
         return end_turn(seq);
     if (machine_is_silent(seq))
         return machine_fail(seq, CAUSE_NOT_BACK, &seq->silence);
@@ -179,7 +181,18 @@ static int on_identity(struct sequence *seq)
     if (seq->self.client && seq->request->dry_run)
         return machine_finish(seq, "dry-run", "dry run: would put %s back in service",
                               machine_name(seq));
-    return seq->self.client ? end_turn(seq) : READ;
+    return takes_no_turn ? end_turn(seq) : READ;
+}
+
+/* The network may not have given this host its address yet. */
+static int check_host(struct sequence *seq)
+{
+    const struct slot *own = &seq->resume.own;
+    if (own->group.is_twins && seq->request->was_drained)
+        return machine_refuse_by(seq, CAUSE_NOT_BACK, judge_owned_slot(own, &seq->view));
+    if (owes_after_start(seq))
+        return AFTER_START;
+    return slot_owned_by(own, seq->self.id) || is_in_maintenance(seq) ? SERVE : end_turn(seq);
 }
 
 static int on_read(struct sequence *seq)
@@ -215,6 +228,8 @@ static int on_read(struct sequence *seq)
         return not_back_since(seq, "its leave may still be under way");
     if (resume->release == RELEASE_TO_STOP)
         return RELEASE;
+    if (seq->request->in_group)
+        return check_host(seq);
     return needs_pin(seq) ? PIN : CATCH_UP;
 }
 
@@ -317,10 +332,11 @@ static int on_serve(struct sequence *seq)
         machine_say(seq, LOG_LEVEL_WARNING, "going on although %s", seq->result->error.text);
     if (resume->phase == PHASE_CATCHING_UP)
         resume->not_back[0] = '\0';
-    machine_say(seq,
-                resume->step_failed || resume->settling.until ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
-                "%s is a caught-up %s", machine_name(seq),
-                machine_self(seq)->voter ? "voter" : "non-voter");
+    if (!seq->request->in_group)
+        machine_say(
+            seq, resume->step_failed || resume->settling.until ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+            "%s is a caught-up %s", machine_name(seq),
+            machine_self(seq)->voter ? "voter" : "non-voter");
     return settle(seq);
 }
 
@@ -335,6 +351,8 @@ static int on_promote(struct sequence *seq)
 static int on_maintenance(struct sequence *seq)
 {
     seq->resume.cleared_maintenance = seq->outcome.changed = true;
+    if (seq->request->in_group) /* the next host must not go before the cluster has heard of it */
+        return SERVE;
     machine_say(seq, LOG_LEVEL_INFO, "put the services of %s back in discovery", machine_name(seq));
     return end_turn(seq);
 }
@@ -393,6 +411,9 @@ static int on_release(struct sequence *seq)
     seq->outcome.changed = true;
     if (seq->resume.release == RELEASE_TO_STOP)
         return finish_kept(seq);
+    if (seq->request->in_group)
+        return machine_finish(seq, "resumed", "freed its place in the group: %s is back in service",
+                              machine_name(seq));
     if (has_lent(seq, before))
         return machine_finish(seq, "resumed",
                               "%s is back in service, and %s keeps the slot it borrowed",
@@ -413,7 +434,7 @@ static const struct state TABLE[] = {
     [START] = {"identify", ACTION_IDENTIFY, .handle = on_identity,
                TO(READ) | TO(MAINTENANCE) | TO(AFTER_START) | TO(FINISHED), TOLERANT},
     [READ] = {"read-slot", ACTION_SLOT_READ, .handle = on_read,
-              TO(PIN) | TO(CATCH_UP) | TO(RELEASE) | TO(FINISHED), .cause = CAUSE_NOT_BACK},
+              TO(PIN) | TO(CATCH_UP) | TO(SERVE) | END_TURN, .cause = CAUSE_NOT_BACK},
     [PIN] = {"pin", .machine = &MACHINE_UPDATE, .edit = edit_to_pin, on_pin, TO(READ), TOLERANT,
              .cause = CAUSE_NOT_BACK, .retry = READ},
     [CATCH_UP] = {"catch-up", .machine = &MACHINE_PROVE, aim_at_self, .handle = on_probe,
@@ -422,8 +443,8 @@ static const struct state TABLE[] = {
                  .cause = CAUSE_NOT_BACK},
     [SERVE] = {"serve", ACTION_SERVE, .handle = on_serve,
                TO(START) | TO(PIN) | TO(MAINTENANCE) | END_TURN, TOLERANT, .cause = CAUSE_NOT_BACK},
-    [MAINTENANCE] = {"end-maintenance", ACTION_MAINTENANCE, .handle = on_maintenance, END_TURN,
-                     .cause = CAUSE_NOT_BACK},
+    [MAINTENANCE] = {"end-maintenance", ACTION_MAINTENANCE, .handle = on_maintenance,
+                     TO(SERVE) | END_TURN, .cause = CAUSE_NOT_BACK},
     [AFTER_START] = {"after-start", ACTION_AFTER_START, .prepare = prepare_after_start,
                      .handle = on_after_start, TO(START), TOLERANT,
                      .skip = &(const struct skip){.handle = go_on_without_step}},

@@ -41,10 +41,11 @@ static int finish_drain(struct sequence *seq)
         machine_say(seq, LOG_LEVEL_WARNING,
                     "the stop signal will make %s leave, and is not ours to choose",
                     machine_name(seq));
-    return machine_finish(seq, "drained", "%s is drained: stop it now%s", machine_name(seq),
-                          request->goal == GOAL_DRAIN && request->kind != RUN_GUARD
-                              ? ", and run `bowout resume` when it is back"
-                              : "");
+    if (request->goal != GOAL_DRAIN || request->kind == RUN_GUARD)
+        return machine_finish(seq, "drained", "%s is drained: stop it now", machine_name(seq));
+    return machine_finish(seq, "drained",
+                          "%s is drained: stop it now, and run `bowout resume`%s when it is back",
+                          machine_name(seq), request->in_group ? " with this --group" : "");
 }
 
 /* Is the member taken out before the signal? Else it is the signal that makes it leave. */
@@ -158,7 +159,8 @@ static struct slot_record make_renewal(struct sequence *seq)
     else if (seq->attempt.proof.passed && voters < record.voters &&
              has_no_other_proof(seq, &record))
         record.voters = voters + (!self && record.owner_voter); /* dropped, it still counts */
-    record.pinned = record.kind == SLOT_STOP && (record.pinned || request->site.after_start_ms > 0);
+    record.pinned = record.kind == SLOT_STOP && !request->in_group &&
+                    (record.pinned || request->site.after_start_ms > 0);
     record.owner_voter |= self && self->voter;
     record.allowance_ms = duration_max(record.allowance_ms, request_allowance_ms(request));
     return record;

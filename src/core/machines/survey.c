@@ -96,7 +96,8 @@ static int begin_without_cluster(struct sequence *seq)
 
 static int begin_client(struct sequence *seq)
 {
-    const char *refusal = seq->capabilities->client_refusal;
+    bool in_group = seq->request->in_group;
+    const char *refusal = in_group ? NULL : seq->capabilities->client_refusal;
     if (seq->request->goal == GOAL_SHUTDOWN)
         return machine_fail_usage(
             seq, "this is a client agent: announce a shutdown on one of the servers");
@@ -105,12 +106,27 @@ static int begin_client(struct sequence *seq)
                               machine_name(seq));
     if (refusal && !request_may_skip(seq->request))
         return machine_refuse(seq, CAUSE_FINAL, "client", "", "%s", refusal);
-    if (!seq->wait.has_begun)
+    if (!seq->wait.has_begun && !in_group)
         machine_say(seq, LOG_LEVEL_INFO, "%s is a client agent: it has no part in quorum",
                     machine_name(seq));
     seq->outcome.transfer = TRANSFER_NOT_LEADER;
-    seq->attempt.due &= ~(unsigned)STEPS_ON_CLUSTER;
+    seq->attempt.due &= ~(unsigned)(in_group ? STEP_PROOF | STEP_TRANSFER : STEPS_ON_CLUSTER);
     return IDENTIFIED;
+}
+
+/* A place does not lapse, and needs no proof. The agent through which the host took it may have
+ * been stopped since. */
+static bool has_place_already(const struct sequence *seq)
+{
+    const struct request *request = seq->request;
+    return request->in_group && request_is_stop_event(request) && request->was_drained;
+}
+
+static void go_by_own_record(struct sequence *seq, const struct error *error)
+{
+    machine_say(seq, LOG_LEVEL_INFO, "%s has its turn already, by this host's own record (%s)",
+                machine_name(seq), error->text);
+    bypass(seq, 0);
 }
 
 /* The command of a guard may be what brings a dead server back. */
@@ -133,6 +149,12 @@ static int begin_silent(struct sequence *seq, bool has_peers)
     if (request->goal == GOAL_STOP && is_gone)
         return machine_finish(seq, "already-stopped", "already stopped: %s",
                               process == PROCESS_GONE ? seq->process.why : seq->silence.text);
+    if (has_place_already(seq)) {
+        go_by_own_record(seq, &seq->silence);
+        return IDENTIFIED;
+    }
+    if (request->in_group)
+        return SILENT;
     if (seq->self.client && kind == ERR_DENIED && request_stops(request) && can_stop(seq))
         return begin_client(seq); /* it leaves by signal, which needs no token */
     if (!needs_peers || !has_peers || !error_is_transient(kind))
@@ -261,7 +283,8 @@ static int on_silence(struct sequence *seq)
     }
     if (!(seq->request->goal == GOAL_STOP && can_stop(seq)) && !is_guard_of_dead(seq))
         return machine_fail(seq, CAUSE_FINAL, &seq->silence);
-    machine_fail(seq, seq->self.client ? CAUSE_OPTIONAL : CAUSE_SERVER, &seq->silence);
+    bool needs_turn = !seq->self.client || seq->request->in_group;
+    machine_fail(seq, needs_turn ? CAUSE_SERVER : CAUSE_OPTIONAL, &seq->silence);
     seq->block.passing = false;
     return BLOCKED;
 }
@@ -289,7 +312,9 @@ static int on_identified(struct sequence *seq)
 {
     seq->attempt.identified = true;
     seq->attempt.due |= seq->attempt.bypassed ? 0 : leave_if_meant(seq);
-    return machine_is_due(seq, STEP_SLOT) ? VIEW : PREFLIGHT;
+    if (!machine_is_due(seq, STEP_SLOT))
+        return PREFLIGHT;
+    return seq->request->in_group ? READ : VIEW;
 }
 
 static void introduce(const struct sequence *seq)
@@ -432,6 +457,10 @@ static int on_read(struct sequence *seq)
     }
     if (error.kind == ERR_NONE)
         return PREFLIGHT;
+    if (has_place_already(seq)) {
+        go_by_own_record(seq, &error);
+        return DONE;
+    }
     timer_note(&seq->queue.vacancy, false, seq->now);
     return machine_fail(seq, CAUSE_CLUSTER, &error);
 }
@@ -439,7 +468,7 @@ static int on_read(struct sequence *seq)
 static int go_on_without_cluster(struct sequence *seq)
 {
     const struct error *error = &seq->block.error;
-    if (seq->queue.has_listed && !error_is_transient(error->kind))
+    if (seq->request->in_group || (seq->queue.has_listed && !error_is_transient(error->kind)))
         machine_skip(seq, STEP_SLOT, "going on without the slot: %s", error->text);
     else
         machine_skip(seq, STEPS_ON_CLUSTER, "going on without the slot, a proof or a hand-over: %s",
@@ -474,12 +503,12 @@ static const struct state TABLE[] = {
                     TO(SILENT) | TO(IDENTIFIED), TOLERANT},
     [SILENT] = {"silent", .handle = on_silence, TO(IDENTIFIED) | TO(FINISHED),
                 .skip = &(const struct skip){.handle = go_on_unidentified}},
-    [IDENTIFIED] = {"identified", .handle = on_identified, TO(VIEW) | TO(PREFLIGHT)},
+    [IDENTIFIED] = {"identified", .handle = on_identified, TO(VIEW) | TO(READ) | TO(PREFLIGHT)},
     [VIEW] = {"view", ACTION_VIEW, .handle = on_view,
               TO(SNAPSHOT) | TO(READ) | TO(PREFLIGHT) | TO(DONE) | TO(FINISHED), TOLERANT},
     [SNAPSHOT] = {"snapshot", ACTION_SNAPSHOT, .handle = on_snapshot, TO(VIEW), TOLERANT},
     [READ] = {"read-slot", ACTION_SLOT_READ, .handle = on_read,
-              TO(PREFLIGHT) | TO(DONE) | TO(FINISHED), TOLERANT, .retry = VIEW,
+              TO(PREFLIGHT) | TO(DONE) | TO(FINISHED), TOLERANT, .retry = IDENTIFIED,
               .skip = &(const struct skip){.handle = go_on_without_cluster}},
     [PREFLIGHT] = {"preflight", .handle = check_preflight, TO(DONE),
                    .skip = &(const struct skip){.handle = pass_preflight}},

@@ -108,7 +108,7 @@ static int on_given_back(struct sequence *seq)
         return BLOCKED;
     }
     if (seq->slot.wrote && !slot_owned_by(&seq->slot.seen, seq->self.id))
-        machine_say(seq, LOG_LEVEL_INFO, "gave the slot back");
+        machine_say(seq, LOG_LEVEL_INFO, "gave %s back", machine_turn_word(seq));
     seq->outcome.took_slot &= !seq->slot.wrote;
     seq->slot.asked = seq->slot.confirmed = seq->slot.owned = false;
     return DONE;

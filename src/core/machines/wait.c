@@ -2,11 +2,15 @@
  * it has changed. The run then ends, or pauses and makes the next. */
 #include "core/budget.h"
 #include "core/machines/prove.h"
+#include "core/pace.h"
 #include "core/policy.h"
 #include "core/turn.h"
 
 /* A transfer that fails may stall the clients for a moment. */
 #define STEP_DOWN_PAUSE_LEAST_MS SECONDS(5)
+#define ENQUEUE_PAUSE_MOST_MS SECONDS(30)
+/* A site's step often refuses for a while after the last host's turn. */
+#define WORTH_TELLING_MS SECONDS(30)
 
 enum {
     QUEUE = 1,
@@ -19,6 +23,8 @@ enum {
     UNDO,
     OTHER_OWNER,
     OTHER_CAUSES,
+    ENQUEUE,
+    DEQUEUE,
     PAUSE
 };
 
@@ -75,7 +81,53 @@ static int after_queue(struct sequence *seq)
         return machine_fail(seq, CAUSE_FINAL, &seq->block.error);
     if (seq->request->goal == GOAL_STEP_DOWN)
         return begin_step_down(seq);
-    return seq->request->goal == GOAL_SHUTDOWN ? ANNOUNCE : PREPARE;
+    if (seq->request->goal == GOAL_SHUTDOWN)
+        return ANNOUNCE;
+    return (seq->queue.in_line || seq->queue.overtakes) && !seq->request->dry_run ? DEQUEUE
+                                                                                  : PREPARE;
+}
+
+/* One that was overtaken while it waited for another server of its host goes back to the front. */
+static void prepare_enqueue(struct sequence *seq)
+{
+    struct action *action = &seq->action;
+    bool is_lasting = seq->wait.cause == CAUSE_SITE_STEP &&
+                      seq->evidence.first[CAUSE_SITE_STEP].length_ms >= WORTH_TELLING_MS;
+    action->first = seq->queue.has_waited_in_line;
+    action->can_cancel = seq->request->hold_ms > 0 && seq->request->extent <= EXTENT_TURN;
+    text_copy(action->blocked_by, sizeof action->blocked_by, is_lasting ? seq->wait.why : "");
+}
+
+/* The write may have arrived whatever the error, and the next look shows whether it has. */
+static int on_enqueue(struct sequence *seq)
+{
+    const struct error *error = &seq->result->error;
+    struct queue *queue = &seq->queue;
+    if (error->kind == ERR_REFUSED && !request_is_stop_event(seq->request))
+        return machine_refuse(seq, CAUSE_FINAL, "group-full", "split the group in two", "%s",
+                              error->text);
+    queue->in_line = error->kind != ERR_CONFLICT && error->kind != ERR_REFUSED;
+    queue->lost_races = queue->in_line ? 0 : queue->lost_races + 1;
+    if (queue->in_line && queue->has_waited_in_line)
+        seq->slot.seen.group.ahead = 0;
+    if (seq->wait.cause == CAUSE_TURN && !machine_failed(seq) && !pace_is_far(seq))
+        seq->wait.until = seq->now; /* a place may have come free meanwhile */
+    if (seq->wait.cause == CAUSE_TURN && !queue->in_line)
+        seq->wait.until = duration_min(seq->now + pace_backoff_ms(seq, ENQUEUE_PAUSE_MOST_MS),
+                                       seq->budget.wait_end);
+    return PAUSE;
+}
+
+static void prepare_dequeue(struct sequence *seq)
+{
+    seq->action.first = seq->queue.overtakes && seq->slot.owned;
+}
+
+/* The run has its place, or has ended without one. */
+static int after_dequeue(struct sequence *seq)
+{
+    seq->queue.in_line = seq->queue.overtakes = false;
+    return seq->outcome.code ? FINISHED : PREPARE;
 }
 
 /* It comes back only if the slot was lost. Another member may have had its turn meanwhile, so the
@@ -203,10 +255,14 @@ static int on_forecast(struct sequence *seq)
 static int after_undo(struct sequence *seq)
 {
     struct wait *wait = &seq->wait;
+    if (!wait->why[0] && seq->queue.in_line && !seq->request->dry_run)
+        return DEQUEUE;
     if (!wait->why[0])
         return may_hide_causes(seq) ? look_for_other_causes(seq) : FINISHED;
     if (wait->interruption.kind != ERR_NONE)
         return machine_fail(seq, CAUSE_FINAL, &wait->interruption);
+    if (seq->request->in_group)
+        return seq->queue.in_line || wait->cause <= CAUSE_SERVER ? PAUSE : ENQUEUE;
     if (!policy_step_down_is_due(seq))
         return PAUSE;
     wait->step_down_at = NEVER;
@@ -227,7 +283,7 @@ static int begin_pause(struct sequence *seq)
     begin_attempt(seq);
     seq->pause_ms = wait->until - seq->now;
     seq->action.between_attempts = true;
-    if (wait->cause > CAUSE_SERVER && seq->view.leader[0])
+    if (wait->cause > CAUSE_SERVER && (seq->view.leader[0] || seq->request->in_group))
         machine_emit(seq, EVENT_PAUSED);
     seq->attempt.identified = wait->cause == CAUSE_TURN && !machine_is_silent(seq);
     return QUEUE;
@@ -236,7 +292,7 @@ static int begin_pause(struct sequence *seq)
 static const struct state TABLE[] = {
     [START] = {"start", .handle = begin_attempt, TO(QUEUE)},
     [QUEUE] = {"queue", .machine = &MACHINE_QUEUE, .handle = after_queue,
-               TO(PREPARE) | TO(ANNOUNCE) | TO(RANK), EARLY},
+               TO(DEQUEUE) | TO(PREPARE) | TO(ANNOUNCE) | TO(RANK), EARLY},
     [PREPARE] = {"prepare", .machine = &MACHINE_PREPARE, .next = TO(STOP), EARLY},
     [STOP] = {"stop", .machine = &MACHINE_STOP, .handle = after_stop, TO(QUEUE)},
     [ANNOUNCE] = {"announce", .machine = &MACHINE_PROVE, .handle = after_announcement, TO(FINISHED),
@@ -248,10 +304,16 @@ static const struct state TABLE[] = {
     [STEP_DOWN] = {"step-down", .machine = &MACHINE_TRANSFER, .handle = after_step_down,
                    TO(PAUSE) | TO(FINISHED), EARLY | ASIDE},
     [UNDO] = {"undo", .machine = &MACHINE_UNDO, .handle = after_undo,
-              TO(PAUSE) | TO(RANK) | TO(OTHER_OWNER) | TO(OTHER_CAUSES) | TO(FINISHED)},
+              TO(PAUSE) | TO(RANK) | TO(OTHER_OWNER) | TO(OTHER_CAUSES) | TO(ENQUEUE) |
+                  TO(DEQUEUE) | TO(FINISHED)},
     [OTHER_OWNER] = {"other-owner", ACTION_SLOT_READ, .next = TO(OTHER_CAUSES), TOLERANT},
     [OTHER_CAUSES] = {"other-causes", ACTION_PROBE, .prepare = prepare_forecast,
                       .handle = on_forecast, TO(FINISHED), TOLERANT},
+    [ENQUEUE] = {"enqueue", ACTION_ENQUEUE, .prepare = prepare_enqueue, .handle = on_enqueue,
+                 TO(PAUSE), TOLERANT},
+    [DEQUEUE] = {"dequeue", ACTION_DEQUEUE, .prepare = prepare_dequeue, .handle = after_dequeue,
+                 TO(PREPARE) | TO(FINISHED), .cause = CAUSE_TIDYING,
+                 .skip = &(const struct skip){.handle = after_dequeue}},
     [PAUSE] = {"pause", .handle = begin_pause, TO(QUEUE)},
 };
 

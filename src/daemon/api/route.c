@@ -112,8 +112,8 @@ static bool read_options(json_t *body, struct job *job, struct api_refusal *refu
     return true;
 }
 
-/* The id is the lock's owner, so it goes into the reason. A cluster has one slot, whatever the
- * group. */
+/* The id is the lock's owner, so it goes into the reason. A client that was given no group sends
+ * "default". */
 static bool read_client(json_t *body, struct job *job, struct api_refusal *refusal)
 {
     const json_t *client = json_object_get(body, "client_params");
@@ -124,6 +124,7 @@ static bool read_client(json_t *body, struct job *job, struct api_refusal *refus
                    refusal))
         return false;
     text_format(job->reason, sizeof job->reason, "FleetLock client %s", id);
+    text_copy(job->group, sizeof job->group, text_equal(group, "default") ? "" : group);
     return true;
 }
 

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "os/file.h"
@@ -34,6 +35,21 @@ void os_boot_id(char *out, size_t size)
     bool ok = (os_file_read(LINUX_SOFT_BOOT_ID, &text, &ignored) && text.length) ||
               (os_file_read("/proc/sys/kernel/random/boot_id", &text, &ignored) && text.data);
     text_copy(out, size, ok ? text_trim(text.data) : "");
+    buffer_free(&text);
+}
+
+void os_host_name(char *out, size_t size)
+{
+    struct utsname system;
+    text_copy(out, size, uname(&system) == 0 ? system.nodename : "");
+}
+
+void os_machine_id(char *out, size_t size)
+{
+    struct buffer text = {.limit = 128};
+    struct error ignored;
+    text_copy(out, size,
+              os_file_read("/etc/machine-id", &text, &ignored) ? buffer_text(&text) : "");
     buffer_free(&text);
 }
 

@@ -34,6 +34,21 @@ void os_boot_id(char *out, size_t size)
         text_format(out, size, "%" PRIx64, earliest);
 }
 
+void os_host_name(char *out, size_t size)
+{
+    wchar_t name[256];
+    DWORD count = COUNT_OF(name);
+
+    if (!GetComputerNameExW(ComputerNameDnsHostname, name, &count) || !win32_utf8(out, size, name))
+        text_copy(out, size, "");
+}
+
+/* No two machines of a Windows network have one name, so that is enough. */
+void os_machine_id(char *out, size_t size)
+{
+    text_copy(out, size, "");
+}
+
 bool os_is_privileged(void)
 {
     return security_is_administrator();
