@@ -1,12 +1,9 @@
 """Machines with real systemd: all told to reboot at once, and one that waits."""
-import contextlib
-import functools
 import time
 from pathlib import Path
 
 from figure import Figure, scenario
-from fleet import Fleet, FleetMachine
-from lab import new_cluster
+from fleet import standalone_fleet
 from pulse import Pulse
 from stops import cpu_seconds, private_mb
 
@@ -14,20 +11,11 @@ WAIT_SETTLES = 60  # by then a wait has slowed to the pace that it keeps
 WINDOW = 30
 
 
-@contextlib.contextmanager
-def etcd_fleet(**options):
-    with contextlib.ExitStack() as stack:
-        def enter(make, *args, start=False, **options):
-            return stack.enter_context(make(*args, **options))
-        yield Fleet(functools.partial(enter, new_cluster), functools.partial(enter, FleetMachine),
-                    ["etcd"], **options)
-
-
 @scenario("reboot", repeats=3)
 def reboot(repeats):
     figure = Figure("Reboot of three etcd machines at once: time without writes", "ms",
                     "no bowout", 0)
-    with etcd_fleet() as fleet:
+    with standalone_fleet("etcd") as fleet:
         for samples in (figure.baseline, figure.ours):
             if samples is figure.ours:
                 fleet.install()
@@ -63,7 +51,7 @@ def cost_of_wait(title, machine, repeats):
 
 @scenario("wait", repeats=3)
 def wait(repeats):
-    with etcd_fleet(machines=1) as fleet:
+    with standalone_fleet("etcd", machines=1) as fleet:
         machine, (member, owner, _) = fleet[0], fleet.cluster
         machine.run("rm", "/etc/bowout.conf").expect(0)
         member.install()

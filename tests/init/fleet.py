@@ -1,10 +1,12 @@
 """Several machines with real systemd on a private bridge, and clusters that run on them."""
 import contextlib
+import functools
 import re
 import shlex
 import subprocess
 
-from lab import DownMonitor, Result, ServerError, Writers, in_parallel, need_program, wait_for
+from lab import (DownMonitor, Result, ServerError, Writers, in_parallel, need_program, new_cluster,
+                 wait_for)
 from lab.hashicorp import merged
 from machine import Machine, UnitMember
 
@@ -224,13 +226,8 @@ class Fleet:
                 member.wait_back()
 
     def reboot(self, machines=None):
-        """`systemctl reboot` at once on these machines, or on all. Wait until each has booted."""
-        boots = {machine: machine.boot_id() for machine in machines or self}
-        in_parallel(lambda machine: machine.run("systemctl", "reboot"), boots)
-        while boots:
-            for machine in wait_for(lambda: [m for m in boots if m.boot_id() not in ("", boots[m])],
-                                    f"one of {list(boots)} to boot again", timeout=120, every=0.5):
-                machine.wait_up(other_than=boots.pop(machine))
+        """These machines, or all."""
+        reboot_all(machines or self)
 
     def assert_all_reboot_in_turn(self, unheld=()):
         """All but the first are put off, except those named, which cannot be."""
@@ -263,6 +260,26 @@ class Fleet:
             if cluster in terms and (elections := terms[cluster].elections()):
                 faults.append(f"{cluster.kind} spent {elections} terms on elections")
         assert not faults, "; ".join(faults)
+
+
+def reboot_all(machines):
+    """`systemctl reboot` on each at once. Wait until each has booted."""
+    boots = {machine: machine.boot_id() for machine in machines}
+    in_parallel(lambda machine: machine.run("systemctl", "reboot"), boots)
+    while boots:
+        for machine in wait_for(lambda: [m for m in boots if m.boot_id() not in ("", boots[m])],
+                                f"one of {list(boots)} to boot again", timeout=120, every=0.5):
+            machine.wait_up(other_than=boots.pop(machine))
+
+
+@contextlib.contextmanager
+def standalone_fleet(*kinds, make=FleetMachine, **options):
+    """A Fleet for the length of the block, in the current Network, where no fixture gives one."""
+    with contextlib.ExitStack() as stack:
+        def enter(make, *args, start=False, **options):
+            return stack.enter_context(make(*args, **options))
+        yield Fleet(functools.partial(enter, new_cluster), functools.partial(enter, make), kinds,
+                    **options)
 
 
 class Terms:
