@@ -12,7 +12,7 @@ PAGE = "docs/performance.md"
 # The rows that the README repeats, and what it calls them.
 HEADLINES = {
     "Reboot of three etcd machines at once: time without writes":
-        "Time without writes: three etcd machines reboot at once",
+        "Time in pauses of over 50 ms: three etcd machines reboot at once",
     "Write gap, Consul 1.16 leader, default timers": "Pause in writes: Consul 1.16's leader stops",
     "Write gap, Nomad leader": "Pause in writes: Nomad's leader stops",
     "Write gap, healthy etcd": "Pause in writes: etcd's leader stops",

@@ -17,7 +17,7 @@ def test_a_short_run_writes_the_page_and_the_chart(tmp_path):
     subprocess.run([Path(__file__).with_name("run"), "drain", "gap-healthy", "--repeats=1",
                     "--out", tmp_path], check=True)
     page = (tmp_path / "docs/performance.md").read_text()
-    assert re.search(r"^\| Write gap, healthy etcd .* 1 \|$", page, re.M) and "## Method" in page
+    assert re.search(r"^\| Write gap, healthy etcd .* 1 \|$", page, re.M) and "## Why" in page
     assert "Write gap, healthy etcd" in "".join(
         ElementTree.parse(tmp_path / "docs/performance.svg").getroot().itertext())
     gap = re.search(r"^\| Write gap, healthy etcd \| (\S+ ms)", page, re.M)[1]

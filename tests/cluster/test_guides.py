@@ -36,7 +36,7 @@ def test_defragmenting_every_member_at_once_goes_in_turn(cluster):
                                       "physical": True})
     cluster.wait_applied()
     path = f"{Path(BOWOUT).parent}:{Path(cluster.program).parent}:/usr/bin:/bin"
-    in_parallel(lambda m: m.host.sh(example("defragmenting.md", "defrag"), env={
+    in_parallel(lambda m: m.host.sh(example("guides/patching.md", "defrag"), env={
         **product_env(), "PATH": path, "ETCDCTL_ENDPOINTS": m.url}), cluster)
     assert all(size(member) < 1_000_000 for member in cluster)
     assert sorted(turn["member"] for turn in turns(cluster[0])) == ["n1", "n2", "n3"]
@@ -46,7 +46,7 @@ class Balancer:
     """HAProxy with the guide's configuration, and a client that asks it without pause."""
 
     def __init__(self, host, cluster):
-        text = example("load-balancer.md", "backend etcd").replace(":2379", f":{PORT}")
+        text = example("guides/load-balancer.md", "backend etcd").replace(":2379", f":{PORT}")
         for number, member in enumerate(cluster, 1):
             text = text.replace(f"10.0.0.{number}:", f"{member.address}:")
         config = host.write("/etc/haproxy.cfg", text.replace("inter 1s", "inter 300ms"))
@@ -127,7 +127,7 @@ def test_chat_is_told_of_a_turn_and_its_failure_stops_nothing(cluster):
     with member.host.call(http.server.HTTPServer, (member.address, 0), Webhook) as chat:
         threading.Thread(target=chat.serve_forever, daemon=True).start()
         member.host.write("/etc/bowout/webhook", "http://%s:%d/\n" % chat.server_address, 0o600)
-        configure(member, example("chat.md", "before-stop"))
+        configure(member, example("site-steps.md", "bowout-notify"))
         member.bowout("guard", "--reason", 'a "b" \\ <!here>', "--", "true").expect(0)
         chat.shutdown()
     assert heard == ['n1 (etcd) is going down: guard by root: a "b" \\ &lt;!here&gt;',
@@ -144,7 +144,8 @@ def test_workloads_are_moved_off_and_let_back(cluster, tmp_path, step, program, 
     member = cluster[0]
     (tmp_path / program).write_text(f'#!/bin/sh\necho "$*" >>{tmp_path}/calls\n')
     (tmp_path / program).chmod(0o755)
-    configure(member, example("workloads.md", f"= /usr/local/sbin/bowout-{step}"))
+    settings = example("site-steps.md", "bowout-kubernetes-node")
+    configure(member, settings.replace("kubernetes-node", step))
     member.bowout("guard", "--", "true", env={"PATH": f"{tmp_path}:/usr/bin:/bin"}).expect(0)
     assert (tmp_path / "calls").read_text().splitlines() == [
         call.format(member.host.name) for call in calls]

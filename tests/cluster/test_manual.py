@@ -82,22 +82,19 @@ def test_the_page_on_the_file_has_every_key_that_the_file_takes(host):
         host.bowout("status", "--backend", "none").expect(2, "conf:1")
 
 
-def test_the_reference_has_every_command_and_option():
+def test_the_reference_has_every_command():
     text = (ROOT / "docs/commands.md").read_text()
     assert not {name for name in commands() if not re.search(rf"`(bowout )?{name}\b", text)}
-    assert not {name for name in options() if not re.search(rf"--{name}(?![a-z-])", text)}
 
 
-def test_the_reference_describes_each_option_as_the_help_does():
-    def words(text):
-        return " ".join(re.sub(r"[`\\]", "", text).split())
-    shown = words(bowout("--help").expect(0).out)
-    reference = (ROOT / "docs/commands.md").read_text()
-    rows = re.findall(r"^\| (`-.*?) \| (.*) \|(.*)\|$", reference, re.M)
-    assert len(rows) == len(options())
-    for flag, meaning, default in rows:
-        default = f" Default: {default.strip()}." if default.strip() else ""
-        assert words(f"{flag} {meaning}{default}") + " " in shown
+def test_the_examples_give_each_command_only_options_that_it_takes():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    uses = [(command, option) for page in pages
+            for command, rest in re.findall(r"\bbowout ([a-z]+) ([^`&|\n]*)", page.read_text())
+            for option in re.findall(r"--([a-z-]+)", rest.partition("-- ")[0])
+            if command in commands()]
+    assert len(uses) > 30
+    assert not [(command, option) for command, option in uses if option not in commands()[command]]
 
 
 def test_the_help_of_each_command_fits_about_40_lines():

@@ -13,7 +13,7 @@ def newest(member, *compared):
         found = member.bowout("status", "--json").json.get("newest_data")
         unasked = {name.removesuffix(".global") for name in found["not_compared"]} if found else ()
         return not any(each.name in unasked for each in (member, *compared)) and found
-    return wait_for(heard, "the survivors to be compared", every=0.5)
+    return wait_for(heard, "the survivors to be compared", timeout=120, every=0.5)
 
 
 def leave_two_survivors(cluster):

@@ -14,7 +14,8 @@ def test_the_loop_restarts_each_member_in_turn_in_the_operators_name(new_fleet):
     in_parallel(lambda machine: machine.add_operator(), fleet)
     logins = "".join(f'{machine.name}) {shlex.join(machine.ssh_command("ops"))} "$2";;'
                      for machine in fleet)  # in place of an ~/.ssh/config
-    script = f"ssh() {{ case $1 in {logins} esac; }}\n" + example("patching.md", "for host in")
+    loop = example("guides/patching.md", "for host in")
+    script = f"ssh() {{ case $1 in {logins} esac; }}\n{loop}"
     with fleet.in_use() as monitor:
         Result.of(["sh", "-c", script], ["the loop"], input="", timeout=300).expect(0)
     assert monitor.order == ["n1", "n2", "n3"]

@@ -84,7 +84,7 @@ def test_a_longer_stop_limit_is_kept(shared_unit, mode):
 def test_the_guide_to_unattended_upgrades_finds_bowout(shared_unit, folder):
     consul = shared_unit("consul")
     machine, unit = consul.machine, "apt-daily-upgrade.service"
-    guide = (ROOT / "docs/guides/unattended-upgrades.md").read_text()
+    guide = (ROOT / "docs/guides/patching.md").read_text()
     machine.write(f"/run/systemd/system/{unit}", "[Service]\nType=oneshot\nExecStart=false\n")
     machine.write(f"/etc/systemd/system/{unit}.d/override.conf",
                   re.search(r"```ini\n(.*?)```", guide, re.S)[1])

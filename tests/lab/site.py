@@ -29,9 +29,9 @@ def protected(member):
     return {name for name, each in reports(member).items() if each["protected"]}
 
 
-def example(guide, phrase):
-    """The one block of code in a guide that holds the phrase."""
-    text = (ROOT / "docs/guides" / guide).read_text()
+def example(page, phrase):
+    """The one block of code in a page of docs/ that holds the phrase."""
+    text = (ROOT / "docs" / page).read_text()
     [block] = [each for each in re.findall(r"^```\w+\n(.*?)^```", text, re.S | re.M)
                if phrase in each]
     return block

@@ -455,7 +455,7 @@ static void lay_snag(struct fleet *fleet)
                      (enum action_type)world_between(w, ACTION_IDENTIFY, ACTION_TRANSFER_CANCEL),
                      NEVER);
     /* A store is full for all members at once, which is SNAG_FULL. One that gets room again in the
-     * middle of a roll is among the limits in docs/guarantees.md. */
+     * middle of a roll is among the races in docs/internals/slot.md. */
     if (fleet->snag == SNAG_ERROR && w->errors[0].kind == ERR_NO_SPACE &&
         (w->errors[0].action == ACTION_SLOT_WRITE || w->errors[0].spreads))
         w->errors[0].kind = ERR_UNAVAILABLE;

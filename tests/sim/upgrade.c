@@ -10,7 +10,7 @@
 /* A lapse that is shorter than this can fall between two looks of a resume. */
 #define STALL_MS SECONDS(6)
 /* The others see nothing wrong with a stalled server that autopilot vouches for. One that stalls
- * before its resume can pin the slot is among the limits in docs/guarantees.md. */
+ * before its resume can pin the slot is among the races in docs/internals/slot.md. */
 #define PIN_MS SECONDS(2)
 /* Longer than the allowance, after which a `stop` whose owner is caught up could be taken over. */
 #define SLOW_START_MS SECONDS(9)
