@@ -12,6 +12,8 @@
   any_errors_fatal: true
   gather_subset: [min]
   vars:
+    # From the tarball: /opt/bowout/bin/bowout
+    bowout_program: bowout
     bowout_wait: 30m
     # The same on each run, so that a repeat takes up the drain that a failed run left.
     bowout_reason: patch-and-reboot playbook
@@ -21,7 +23,8 @@
   tasks:
     - name: Take the slot, prove quorum and hand over leadership
       ansible.builtin.command:
-        argv: [bowout, drain, --wait, "{{ bowout_wait }}", --reason, "{{ bowout_reason }}"]
+        argv: ["{{ bowout_program }}", drain, --wait, "{{ bowout_wait }}",
+               --reason, "{{ bowout_reason }}"]
       changed_when: true
 
     - name: Upgrade with apt
@@ -44,7 +47,8 @@
     # An upgrade takes time, in which another member may have failed.
     - name: Prove quorum again
       ansible.builtin.command:
-        argv: [bowout, drain, --wait, "{{ bowout_wait }}", --reason, "{{ bowout_reason }}"]
+        argv: ["{{ bowout_program }}", drain, --wait, "{{ bowout_wait }}",
+               --reason, "{{ bowout_reason }}"]
       changed_when: false
 
     - name: Reboot
@@ -52,5 +56,5 @@
 
     - name: Wait until the member has caught up, and free the slot
       ansible.builtin.command:
-        argv: [bowout, resume, --wait, "{{ bowout_wait }}"]
+        argv: ["{{ bowout_program }}", resume, --wait, "{{ bowout_wait }}"]
       changed_when: true

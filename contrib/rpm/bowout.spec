@@ -1,10 +1,12 @@
 # Build it with: rpmbuild -tb bowout-VERSION.tar.gz
+# contrib/release defines `prebuilt` as a folder that has the portable build's files for /usr.
 Name:           bowout
 Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Safely stop a member of an etcd, Consul or Nomad cluster
 License:        Apache-2.0
 Group:          System/Management
+%if %{undefined prebuilt}
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc
@@ -21,6 +23,7 @@ BuildRequires:  pkgconfig(libprotobuf-c)
 BuildRequires:  pkgconfig(libsystemd)
 BuildRequires:  pkgconfig(yaml-0.1)
 BuildRequires:  pkgconfig(zlib)
+%endif
 
 %description
 Before a member stops, bowout waits its turn, proves that the others can
@@ -31,6 +34,11 @@ It works as a command for people and playbooks, or as a hook that makes a
 plain "systemctl restart" or "reboot" safe. Installing the package changes no
 service: "bowout install UNIT" does that.
 
+%if %{defined prebuilt}
+%install
+mkdir -p %{buildroot}
+cp -a %{prebuilt} %{buildroot}%{_prefix}
+%else
 %prep
 %setup -q
 
@@ -49,6 +57,7 @@ find %{buildroot}%{_docdir}/%{name} -type f -exec chmod 644 {} +
 
 %check
 %make_build check
+%endif
 
 # A unit that names a program that is gone may not start, so a removal undoes `bowout install`.
 # An upgrade changes nothing. Neither stops a server.

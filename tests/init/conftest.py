@@ -9,8 +9,9 @@ pytest.register_assert_rewrite("fleet")
 
 from containers import ContainerMachine, ContainerMember  # noqa: E402
 from fleet import Fleet, FleetMachine  # noqa: E402
-from lab import Network, new_cluster  # noqa: E402
+from lab import Network, in_parallel, new_cluster  # noqa: E402
 from machine import WAITER, Machine, debian_root  # noqa: E402
+from portable import bare_machine, release  # noqa: E402
 
 OF_INTEREST = re.compile(r" bowout[-\w]*\[\d+\]: | systemd\[.*(bowout|consul|etcd|nomad)")
 _machines = []
@@ -52,10 +53,15 @@ def new_unit(make_cluster, boot):
 
 
 @pytest.fixture
-def _bridge():
-    debian_root()  # while Debian's mirror is still in reach
+def _network():
     with Network():
         yield
+
+
+@pytest.fixture
+def _bridge(request):
+    debian_root()  # while Debian's mirror is still in reach
+    request.getfixturevalue("_network")
 
 
 @pytest.fixture
@@ -82,6 +88,22 @@ def container_fleet(_container_root, _bridge, make_cluster, boot):
                         shape=shapes[int(name[1:]) - 1], **rest)
         return Fleet(make_cluster, boot_shape, [kind], machines=len(shapes),
                      handling=ContainerMember, **options)
+    return make
+
+
+@pytest.fixture
+def bare_fleet(request):
+    """bare_fleet(suite, form, kind, ...): a Fleet with TLS and access control, whose machines await
+    that form of portable package."""
+    def make(suite, form, kind, **options):
+        release()
+        machine = bare_machine(suite, form)
+        debian_root(*machine.packages)  # before the test's own network, which reaches no mirror
+        _, make_cluster, boot = map(request.getfixturevalue, ("_network", "make_cluster", "boot"))
+        fleet = Fleet(make_cluster, functools.partial(boot, make=machine), [kind], tls=True,
+                      auth=True, **options)
+        in_parallel(lambda each: each.prepare_for(form), fleet)
+        return fleet
     return make
 
 
