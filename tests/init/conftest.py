@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("fleet")
 
 from containers import ContainerMachine, ContainerMember  # noqa: E402
 from fleet import Fleet, FleetMachine  # noqa: E402
-from lab import Network, in_parallel, new_cluster  # noqa: E402
+from lab import CA, Network, in_parallel, new_cluster  # noqa: E402
 from machine import WAITER, Machine, debian_root  # noqa: E402
 from portable import bare_machine, release  # noqa: E402
 
@@ -92,9 +92,12 @@ def container_fleet(_container_root, _bridge, make_cluster, boot):
 
 
 @pytest.fixture
-def bare_fleet(request):
+def bare_fleet(request, monkeypatch, tmp_path):
     """bare_fleet(suite, form, kind, ...): a Fleet with TLS and access control, whose machines await
     that form of portable package."""
+    # The sandbox of a resume hides the cluster's own folder, which is under /dev.
+    monkeypatch.setattr("lab.cluster.CA", lambda _: CA(tmp_path / "pki"))
+
     def make(suite, form, kind, **options):
         release()
         machine = bare_machine(suite, form)

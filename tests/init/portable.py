@@ -6,12 +6,14 @@ from pathlib import Path
 
 from fleet import FleetMachine
 from lab import Missing, need_program
+from machine import SERVER_UID, config_text
 
 FILES = {("deb", "amd64"): "bowout_*_amd64.deb", ("deb", "arm64"): "bowout_*_arm64.deb",
          ("rpm", "amd64"): "bowout-*.x86_64.rpm", ("rpm", "arm64"): "bowout-*.aarch64.rpm",
          ("tar", "amd64"): "bowout-*-linux-amd64.tar.gz",
          ("tar", "arm64"): "bowout-*-linux-arm64.tar.gz"}
 HOSTS_OWN = ("libc.so.6", "libcrypto.so.3", "libssl.so.3", "libsystemd.so.0", "libz.so.1")
+SECRET_FILE = "/etc/bowout/secret"
 HELD = re.compile(r"lib(curl|inih|jansson|microhttpd|nghttp2|protobuf-c|yaml)\b")
 
 READ_ONLY_USR = ["[Unit]", "DefaultDependencies=no", "Before=sysinit.target", "[Service]",
@@ -36,19 +38,38 @@ def output(*argv, **options):
     return subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
 
 
+def login(cluster, **options):
+    """The administrator's secret, and a bowout.conf that expects it in SECRET_FILE."""
+    [key] = [key for key in cluster.login if key.endswith("-file")]
+    return (Path(cluster.login[key]).read_text().strip(),
+            config_text(**{**cluster.login, key: SECRET_FILE}, **options))
+
+
 class BareMachine(FleetMachine):
     """It has no bowout, no compiler, and none of the libraries that the packages hold."""
 
+    def __init__(self, cluster, **options):
+        super().__init__(cluster, **options)
+        self.options += [f"--bind-ro={release()}:/srv", f"--bind-ro={cluster.ca.folder}"]
+        self.program = "/usr/bin/bowout"
+
     def _prepare(self, bowout):
         super()._prepare(bowout=False)
-        self.options.append(f"--bind-ro={release()}:/srv")
         assert not list(Path(self.root).glob("usr/bin/*cc"))
         assert not [path for path in Path(self.root, "usr/lib").rglob("lib*.so*")
                     if HELD.match(path.name)]
-        self.program = "/usr/bin/bowout"
+
+    def adopt(self, member, **options):
+        os.chown(member.identity.key, SERVER_UID, SERVER_UID)
+        return super().adopt(member, **options)
 
     def bowout(self, *args):
         return self.run(self.program, *args)
+
+    def give_login(self, cluster, **options):
+        secret, config = login(cluster, **options)
+        self.write(SECRET_FILE, secret, 0o600)
+        self.write("/etc/bowout.conf", config)
 
     def prepare_for(self, form):
         """Be like the hosts that this form of package is for."""

@@ -3,14 +3,13 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from lab import ROOT, DownMonitor, Result, Writers, need_program
 from lab.programs import clean_env
 from machine import HERE
-from portable import output, package, release
+from portable import SECRET_FILE, login, output, package, release
 
 pytestmark = pytest.mark.slow
 TASK_FAILED = 2
@@ -62,14 +61,10 @@ class Role:
 
     def __init__(self, fleet, folder, **variables):
         self.member, self.machine, self.folder = fleet.cluster[0], fleet[0], folder
-        login = dict(fleet.cluster.login)
-        [key] = [key for key in login if key.endswith("-file")]
-        self.secret, login[key] = Path(login[key]).read_text().strip(), "/etc/bowout/secret"
+        self.secret, config = login(fleet.cluster)
         self.variables = {
             "bowout_packages": str(release()), "bowout_units": [fleet.cluster.backend],
-            "bowout_secrets": {"secret": self.secret},
-            "bowout_config": "".join(f"{key} = {value}\n" for key, value in login.items()),
-            **variables}
+            "bowout_secrets": {"secret": self.secret}, "bowout_config": config, **variables}
 
     def run(self, *options, **variables):
         result = run_playbook("protect.yml", [self.member], self.folder,
@@ -92,9 +87,9 @@ def test_role_protects_a_member_and_then_changes_nothing(bare_fleet, tmp_path, s
     member, machine, pid = role.member, role.machine, role.member.pid
 
     assert role.changes() > 0
-    assert machine.run("stat", "--format=%a %U", "/etc/bowout/secret").out == "600 root\n"
-    assert machine.run("grep", "-rlsF", role.secret, "/etc", "/root", "/tmp", "/var").out == (
-        "/etc/bowout/secret\n")
+    assert machine.run("stat", "--format=%a %U", SECRET_FILE).out == "600 root\n"
+    holders = machine.run("grep", "-rlsF", role.secret, "/etc", "/root", "/tmp", "/var").out
+    assert holders.split() == [SECRET_FILE]
     assert role.changes() == 0
     assert member.pid == pid
     member.systemctl("stop")
@@ -121,7 +116,7 @@ def test_role_upgrades_and_fails_where_a_stop_would(bare_fleet, tmp_path):
                 "dpkg-deb -Znone -b old; dpkg -i old.deb").expect(0)
     role.run(bowout_secrets={"secret": "00000000-1111-2222-3333-444444444444"}).expect(
         TASK_FAILED, "a stop could never take its turn")
-    assert "bowout" not in member.systemctl("cat")
+    assert "bowout" not in member.show("ExecStop")
     assert machine.run("dpkg-query", "--show", "--showformat=${Version}\n", "bowout").out == output(
         "dpkg-deb", "--field", package("deb"), "Version")
     role.run().expect(0)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from lab import DownMonitor, Missing, Network, Result, Writers, in_parallel, need_program, wait_for
-from machine import UNITS, config_text, debian_root
+from machine import UNITS, debian_root
 from portable import FILES, HOSTS_OWN, output, package, release
 
 pytestmark = [pytest.mark.portable, pytest.mark.slow]
@@ -94,7 +94,7 @@ def test_from_install_to_removal_on_bare_machines(bare_fleet, suite, form, kind)
     stock = cluster[0].systemctl("cat")
     for machine in fleet:
         machine.install_package(form)
-        machine.write("/etc/bowout.conf", config_text(**cluster.login))
+        machine.give_login(cluster)
     fleet.install()
     assert f"{fleet[0].program}-launch hook stop" in cluster[0].systemctl("cat")
 
@@ -130,8 +130,7 @@ def test_the_hosts_cas_are_trusted_unless_one_is_named(bare_fleet):
     machine, cluster = fleet[0], fleet.cluster
     machine.install_package("deb")
     cluster[0].systemctl("stop")  # or its CA would be discovered
-    options = {**cluster.client._asdict(), **cluster.login}
-    machine.write("/etc/bowout.conf", config_text(**options))
+    machine.give_login(cluster, **cluster.client._asdict())
     ask = ["status", "--backend=etcd", f"--endpoint={cluster[1].url}"]
     machine.bowout(*ask).expect(4, "not signed")
     for script in TRUST.values():
