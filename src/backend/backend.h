@@ -14,6 +14,23 @@
 #include "backend/group.h"
 #include "backend/store.h"
 
+#define SESSION_TOKEN_MAX 4096
+#define SESSION_FINGERPRINT_MAX 17
+
+/* What a login has brought. It outlasts the backend, which is opened anew for each attempt, and it
+ * starts zeroed but for the callbacks. */
+struct session {
+    char token[SESSION_TOKEN_MAX];
+    char fingerprint[SESSION_FINGERPRINT_MAX]; /* of the credentials that got it */
+    int64_t renew_at;
+    /* A server may lock out a login that it has often rejected, so the last rejection is kept.
+     * Unless they are NULL, these two share it with the host's other runs. It holds no secret. */
+    char rejection[ERROR_TEXT_MAX + 64];
+    void (*recall)(void *context, struct buffer *rejection);
+    void (*remember)(void *context, const char *rejection);
+    void *context;
+};
+
 /* The strings and arrays outlive the backend. */
 struct backend_config {
     struct net *net;
@@ -26,9 +43,16 @@ struct backend_config {
     bool server_name_for_peers;
     int64_t raft_timeout_ms; /* as the local server is configured; 0 if that is not known */
     /* Never logged, and never sent over http to a peer if the endpoint is https. May be "". */
-    const char *user;
+    const char *user; /* for Vault, a role id and its secret id */
     const char *password;
     const char *token;
+    const char *token_file;  /* that the token came from; may be "" */
+    struct session *session; /* may be NULL */
+    /* From the local server's configuration, for one that does not tell. Any may be "". */
+    const char *program;
+    const char *name;
+    const char *advertised; /* the URL of its API */
+    const char *seal_url;   /* of the server without which it does not start */
 };
 
 /* The first member of each backend's own state. */
@@ -59,6 +83,7 @@ struct backend_ops {
 extern const struct backend_ops BACKEND_ETCD;
 extern const struct backend_ops BACKEND_CONSUL;
 extern const struct backend_ops BACKEND_NOMAD;
+extern const struct backend_ops BACKEND_VAULT;
 
 /* NULL if no backend has that name; "none" has no table. */
 const struct backend_ops *backend_find(const char *name);

@@ -17,6 +17,7 @@ struct grant {
     const char *commands; /* lines of shell, for the product's own client */
     bool makes_secret;    /* they leave a new token or password in $secret */
     const char *user;     /* whose password that is; NULL for a token */
+    bool makes_user;      /* instead, they leave in $user whose password that is */
     bool is_optional;     /* without them a stop has its turn and its proof, and skips a step */
 };
 
@@ -38,6 +39,7 @@ struct inspection {
     bool may_leave;                  /* the policy can make it leave, so that right matters */
     bool maintenance;
     bool advice_only; /* for `status`: only settings and alarms, and no trial of any right */
+    bool rights_only; /* for a proof of protection, which is repeated: only that trial */
 };
 
 /* Takes a snapshot's bytes as they come. `total` is 0 if it is not known. */
@@ -86,7 +88,8 @@ struct cluster_ops {
     /* Asks the local server to hand over to `to`, and watches, without waiting for the reply, until
      * another member leads or the deadline comes. `leader` is who leads then, whatever the reply
      * said. Fails if the server turned the call down: ERR_UNSUPPORTED if it has no such call.
-     * Unless the local server `leads`, it asks the leader instead, and watches until `to` leads. */
+     * Unless the local server `leads`, it asks the leader instead, and watches until `to` leads.
+     * With capabilities.hands_over_on_signal, the server chooses its successor itself. */
     bool (*transfer)(struct backend *backend, int64_t deadline, const char *to, bool leads,
                      char leader[MEMBER_ID_MAX], struct error *err);
     /* Only with capabilities.cancels_transfer. */
@@ -109,6 +112,9 @@ struct cluster_ops {
                     const struct finding_sink *sink);
 
     /* The rest are NULL where the server has no such thing. */
+
+    /* Is it in a state in which it turns down good credentials too? */
+    bool (*rejects_everyone)(struct backend *backend, int64_t deadline);
 
     /* With capabilities.leaves_by_call. The local client agent has been told to leave: succeeds as
      * soon as, and only when, the servers have it as gone. */

@@ -25,6 +25,7 @@ src_libbowout_a_SOURCES += \
 	%D%/etcd/survey.c \
 	%D%/etcd/transfer.c \
 	%D%/etcd/wal.c %D%/etcd/wal.h \
+	%D%/hashicorp/agent.c \
 	%D%/hashicorp/archive.c %D%/hashicorp/archive.h \
 	%D%/hashicorp/call.c \
 	%D%/hashicorp/change.c \
@@ -33,6 +34,7 @@ src_libbowout_a_SOURCES += \
 	%D%/hashicorp/inspect.c \
 	%D%/hashicorp/members.c \
 	%D%/hashicorp/probe.c \
+	%D%/hashicorp/raft_ports.c \
 	%D%/hashicorp/replies.c %D%/hashicorp/replies.h \
 	%D%/hashicorp/routes.c \
 	%D%/hashicorp/store.c \
@@ -42,7 +44,15 @@ src_libbowout_a_SOURCES += \
 	%D%/peer_probe.c %D%/peer_probe.h \
 	%D%/group.h \
 	%D%/store.h \
-	%D%/table.c
+	%D%/table.c \
+	%D%/vault/change.c \
+	%D%/vault/inspect.c \
+	%D%/vault/login.c \
+	%D%/vault/members.c \
+	%D%/vault/probe.c \
+	%D%/vault/replies.c %D%/vault/replies.h \
+	%D%/vault/store.c \
+	%D%/vault/vault.c %D%/vault/vault.h
 
 ETCD_GENERATED = src/backend/etcd/etcd.pb-c.c src/backend/etcd/etcd.pb-c.h
 nodist_src_libbowout_a_SOURCES += $(ETCD_GENERATED)

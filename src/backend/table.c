@@ -1,8 +1,8 @@
 /* Every backend that there is. */
 #include "backend/backend.h"
 
-static const struct backend_ops *const BACKENDS[] = {&BACKEND_ETCD, &BACKEND_CONSUL,
-                                                     &BACKEND_NOMAD};
+static const struct backend_ops *const BACKENDS[] = {&BACKEND_ETCD, &BACKEND_CONSUL, &BACKEND_NOMAD,
+                                                     &BACKEND_VAULT};
 
 const struct backend_ops *backend_find(const char *name)
 {

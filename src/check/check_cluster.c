@@ -21,6 +21,8 @@ const char *check_fix_for(const struct error *err)
         return "paste the commands below, or give credentials that the server accepts: "
                "--token-file, or --user and "
                "--password-file";
+    case ERR_SEALED:
+        return "unseal it, and run the check again";
     case ERR_REFUSED:
         return "correct --pid, --pidfile or the endpoint, so that they name one server";
     case ERR_UNSUPPORTED:
@@ -53,7 +55,7 @@ static bool check_identity(struct check *check, struct server *server, struct id
     }
     const char *name = self->name[0] ? self->name : target->member;
     check_add(check, "server", FINDING_OK, NULL, "%s %s %s answers as %s",
-              target->ops->capabilities.product, self->version, self->client ? "client" : "server",
+              server->capabilities.product, self->version, self->client ? "client" : "server",
               name[0] ? name : self->id);
     if (target->unproven && !server->process)
         check_add(
@@ -71,6 +73,8 @@ static void advise_on(const struct member *member, char fix[ERROR_TEXT_MAX])
 {
     if (member->state == MEMBER_UNSOUND)
         quorum_describe_replacing(member, fix);
+    else if (member->state == MEMBER_SEALED)
+        text_copy(fix, ERROR_TEXT_MAX, "unseal it");
     else if (member->state == MEMBER_UNCHECKABLE)
         text_copy(fix, ERROR_TEXT_MAX,
                   "have it advertise a client address that this host can reach, with a "
@@ -253,5 +257,5 @@ void check_cluster(struct check *check, struct server *server)
         return;
     bool has_view = answers && !self.client && check_members(check, server, &self, &view);
     struct finding_sink sink = {add_finding, &(struct examination){check, server}, add_denial};
-    proof_inspect(server, answers ? &self : NULL, has_view ? &view : NULL, &sink);
+    proof_inspect(server, answers ? &self : NULL, has_view ? &view : NULL, false, &sink);
 }

@@ -52,6 +52,7 @@ size_t check_facts(const struct check *check, struct fact facts[CHECK_FACTS_MAX]
 {
     const struct target *target = &check->target;
     const char *backend = target->ops ? target->ops->name : "";
+    bool by_role = product_has_roles(target->product);
     const struct fact all[] = {
         {"backend", backend, target->origins.backend},
         {"endpoint", target->endpoint.url, target->origins.endpoint},
@@ -59,8 +60,9 @@ size_t check_facts(const struct check *check, struct fact facts[CHECK_FACTS_MAX]
         {"cert", target->cert, target->origins.cert},
         {"key", target->key, target->origins.key},
         {"tls_server_name", target->tls_server_name, target->origins.tls_server_name},
-        {"user", target->user, target->origins.user},
-        {"password_file", target->password_file, target->origins.password},
+        {by_role ? "role_id" : "user", target->user, target->origins.user},
+        {by_role ? "secret_id_file" : "password_file", target->password_file,
+         target->origins.password},
         {"token_file", target->token_file, target->origins.token},
     };
     _Static_assert(COUNT_OF(all) <= CHECK_FACTS_MAX, "the caller's array is too short");

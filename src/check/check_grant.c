@@ -57,11 +57,18 @@ struct destination {
     char section[TARGET_NAME_MAX];
     char file[OS_PATH_MAX]; /* for the secret */
     const char *key;        /* the option that names it */
+    const char *user_key;   /* the one that names whose it is; NULL for a token */
 };
 
 bool check_grant_has_own_section(const struct server *server)
 {
     return server->carrier && server->carrier->choice.rider && server->settings.unit;
+}
+
+static const char *secret_option(const struct server *server, const struct grant *grant)
+{
+    const struct product *product = server->target.product;
+    return product && (grant->user || grant->makes_user) ? product->password_option : "token-file";
 }
 
 static void find_destination(const struct server *server, const struct grant *grant,
@@ -82,13 +89,15 @@ static void find_destination(const struct server *server, const struct grant *gr
     text_copy(name, sizeof name, to->section);
     for (char *at = name; (at = strpbrk(at, "/\\:#;'\" "));)
         *at = '-';
-    to->key = grant->user ? "password-file" : "token-file";
-    text_format(to->file, sizeof to->file, "%.*sbowout-%s.%s",
+    to->user_key = grant->user || grant->makes_user ? server->target.product->user_option : NULL;
+    to->key = secret_option(server, grant);
+    text_format(to->file, sizeof to->file, "%.*sbowout-%s.%.*s",
                 (int)(source_file_name(to->config) - to->config), to->config, name,
-                grant->user ? "password" : "token");
+                (int)(strlen(to->key) - strlen("-file")), to->key);
 }
 
-/* A section may set a key only once, so the line that does so now becomes a comment. */
+/* A section may set a key only once, so the line that does so now becomes a comment. With no
+ * `value`, it is the script's $user. */
 static void add_setting(struct buffer *script, const struct server *server,
                         const struct destination *to, const char *key, const char *value)
 {
@@ -97,7 +106,7 @@ static void add_setting(struct buffer *script, const struct server *server,
     for (const struct option_value *it = file->items; it < file->items + file->count; it++) {
         if (!text_equal(it->spec->name, key) || !text_equal_nocase(it->section, to->section))
             continue;
-        if (text_equal(it->value, value))
+        if (value && text_equal(it->value, value))
             return;
         buffer_format(script, "sed -i '%ss/^/# /' ", strrchr(it->origin, ':') + 1);
         add_line(script, "", to->config, "");
@@ -105,10 +114,10 @@ static void add_setting(struct buffer *script, const struct server *server,
     text_format(line, sizeof line, "[%s]", to->section);
     buffer_append_text(script, "printf '%s\\n' '' ");
     buffer_append_shell_word(script, line);
-    text_format(line, sizeof line, "%s = %s", key, value);
+    text_format(line, sizeof line, "%s = %s", key, value ? value : "");
     buffer_append_text(script, " ");
     buffer_append_shell_word(script, line);
-    add_line(script, " >>", to->config, "");
+    add_line(script, value ? " >>" : "\"$user\" >>", to->config, "");
 }
 
 static void add_owner(struct buffer *script, const struct server *server, const char *file)
@@ -130,8 +139,8 @@ static void add_keeping(struct buffer *script, const struct server *server,
     add_line(script, "rm -f ", to->file, "");
     add_line(script, "(umask 077; echo \"$secret\" >", to->file, ")");
     add_owner(script, server, to->file);
-    if (grant->user)
-        add_setting(script, server, to, "user", grant->user);
+    if (to->user_key)
+        add_setting(script, server, to, to->user_key, grant->user);
     add_setting(script, server, to, to->key, to->file);
 }
 
@@ -146,12 +155,16 @@ static void add_install(struct buffer *script, struct server *server, const stru
         return;
     buffer_append_text(script, "bowout install ");
     buffer_append_shell_word(script, installed ? installed->name : unit->name);
-    if (installed && grant->makes_secret && grant->user &&
-        options_last(&installed->given, "user")) {
-        buffer_append_text(script, " --user ");
-        buffer_append_shell_word(script, grant->user);
+    bool replaces_token =
+        installed && grant->makes_user && options_last(&installed->given, "token-file");
+    if (installed && grant->makes_secret && to->user_key &&
+        (replaces_token || options_last(&installed->given, to->user_key))) {
+        buffer_format(script, " --%s %s", to->user_key, grant->user ? "" : "\"$user\"");
+        if (grant->user)
+            buffer_append_shell_word(script, grant->user);
     }
-    if (installed && grant->makes_secret && options_last(&installed->given, to->key)) {
+    if (installed && grant->makes_secret &&
+        (replaces_token || options_last(&installed->given, to->key))) {
         buffer_format(script, " --%s ", to->key);
         buffer_append_shell_word(script, to->file);
     }
@@ -170,7 +183,9 @@ void check_write_grant(struct server *server, const struct grant *grant, struct 
                       grant->commands);
         if (grant->makes_secret)
             buffer_format(script, "\necho \"$secret\" # put it in a file, for --%s",
-                          grant->user ? "password-file with --user $user" : "token-file");
+                          secret_option(server, grant));
+        if (server->target.product && (grant->user || grant->makes_user))
+            buffer_format(script, " with --%s $user", server->target.product->user_option);
         return;
     }
     find_destination(server, grant, &to);

@@ -1,8 +1,9 @@
 #include "check/check.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "discover/source.h"
+#include "discover/processes.h"
 #include "os/inspect.h"
 
 /* A server that keeps a quorum or a primary, and that bowout cannot speak to. */
@@ -13,8 +14,6 @@ struct neighbour {
 };
 
 static const struct neighbour NEIGHBOURS[] = {
-    {"Vault", "vault", "server"},
-    {"OpenBao", "bao", "server"},
     {"Patroni", "patroni", NULL},
     {"Patroni", NULL, "patroni"},
     {"ZooKeeper", NULL, "org.apache.zookeeper.server.quorum.QuorumPeerMain"},
@@ -66,10 +65,31 @@ static void look_at(void *context, const struct os_listed *process)
                         search->names[0] ? ", " : "", it->title, process->pid);
 }
 
+/* One that stores in raft is a server like the others. Commands pass over any other in silence. */
+static void check_vault_without_raft(struct check *check)
+{
+    struct candidates found = {0};
+    struct error ignored;
+    (void)processes_find(&PRODUCT_VAULT, &found, &ignored);
+    for (const struct candidate *it = found.items; it && it < found.items + found.count; it++) {
+        struct profile *profile = calloc(1, sizeof *profile);
+        if (profile && it->pid != check->target.server_pid &&
+            processes_read(it, profile, &ignored) && (profile->traits & TRAIT_CLIENT))
+            check_add(check, "neighbours", FINDING_WARN,
+                      "to have its hosts take turns all the same, see --group",
+                      "this host also runs %s (pid %ld), which does not keep its data in raft, and "
+                      "so has no quorum of its own: the next host may reboot before it is back",
+                      it->product->name, it->pid);
+        profile_free(profile);
+    }
+    processes_free(&found);
+}
+
 void check_neighbours(struct check *check, const struct settings *settings)
 {
     struct search search = {""};
     struct error ignored;
+    check_vault_without_raft(check);
     if (!os_inspect_list(look_at, &search, &ignored) || !search.names[0])
         return;
     if (settings->before_stop && settings->after_start)

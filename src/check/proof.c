@@ -98,14 +98,16 @@ static bool may_leave(struct server *server, const struct identity *self)
 }
 
 void proof_inspect(struct server *server, const struct identity *self,
-                   const struct cluster_view *view, const struct finding_sink *sink)
+                   const struct cluster_view *view, bool rights_only,
+                   const struct finding_sink *sink)
 {
     struct inspection inspection = {.self = self,
                                     .name =
                                         self && self->name[0] ? self->name : server->target.member,
                                     .view = view,
                                     .may_leave = may_leave(server, self),
-                                    .maintenance = server->settings.maintenance};
+                                    .maintenance = server->settings.maintenance,
+                                    .rights_only = rights_only};
     server->backend->ops->cluster.inspect(
         server->backend, os_clock_ms() + server->settings.timeout_ms, &inspection, sink);
 }
@@ -194,23 +196,11 @@ static void take_denial(void *context, const char *name, enum finding_level leve
     proof->takes_turn = grant->is_optional;
 }
 
-/* With no leader, Consul and Nomad cannot look a token up, and turn a good one down. They name
- * their leader to anyone. */
-static bool cannot_judge_tokens(struct server *server)
+static bool rejects_everyone(struct server *server)
 {
-    struct error ignored;
-    struct http_tls tls = server_backend_config(server).tls;
-    struct http_request request = {.endpoint = &server->target.endpoint,
-                                   .tls = &tls,
-                                   .path = "/v1/status/leader",
-                                   .deadline = server_call_deadline(server)};
-    if (!server->target.token[0])
-        return false;
-    struct http_call *call = http_fetch(server->net, &request, &ignored);
-    bool leaderless = call && (http_status(call) == 500 ||
-                               text_starts_with(buffer_text(http_body(call)), "\"\""));
-    http_free(call);
-    return leaderless;
+    struct backend *backend = server->backend;
+    return backend && backend->ops->cluster.rejects_everyone &&
+           backend->ops->cluster.rejects_everyone(backend, server_call_deadline(server));
 }
 
 bool proof_may_write(struct server *server, const char *key, struct error *err)
@@ -253,7 +243,7 @@ static bool make_calls(struct server *server, struct proof *proof, struct probe_
         return error_set(cause, ERR_UNAVAILABLE, "the cluster has no leader");
     /* Our rights are tried also if the barrier has failed, which is one of those trials. */
     error_clear(cause);
-    proof_inspect(server, &proof->self, &proof->view,
+    proof_inspect(server, &proof->self, &proof->view, true,
                   &(struct finding_sink){take_finding, proof, take_denial});
     return cause->kind == ERR_NONE;
 }
@@ -273,7 +263,7 @@ static int64_t try_once(struct server *server, struct proof *proof)
         error_clear(cause);
     }
     server_blame_credentials(server, cause);
-    if (cause->kind == ERR_DENIED && cannot_judge_tokens(server_carrier(server)))
+    if (cause->kind == ERR_DENIED && rejects_everyone(server_carrier(server)))
         error_set(cause, ERR_UNAVAILABLE, "the cluster has no leader");
     if (cause->kind == ERR_DENIED || cause->kind == ERR_TLS)
         return STARTING_MS;

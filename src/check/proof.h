@@ -54,6 +54,7 @@ bool proof_make_group_calls(struct server *server, struct error *err);
 
 /* Has the backend try each right. `self` and `view` may be NULL. */
 void proof_inspect(struct server *server, const struct identity *self,
-                   const struct cluster_view *view, const struct finding_sink *sink);
+                   const struct cluster_view *view, bool rights_only,
+                   const struct finding_sink *sink);
 
 #endif

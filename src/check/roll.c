@@ -154,6 +154,8 @@ static void judge_owner(const struct roll_facts *facts, struct roll *roll, int64
              facts->now - (turn ? time_of(turn) : since) > ROLL_DOWN_TOO_LONG_S)
         text_format(halted, ERROR_TEXT_MAX, "%s is not back, and its turn began at %s",
                     record->owner_name, turn ? turn->at : record->since);
+    if (halted[0] && owner && owner->state == MEMBER_SEALED)
+        text_append(halted, ERROR_TEXT_MAX, "; it is %s", quorum_why_not(owner));
 }
 
 static void judge_waiters(const struct roll_facts *facts, struct roll *roll, int64_t last_end)

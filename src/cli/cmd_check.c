@@ -103,8 +103,9 @@ static bool is_stopped_by_manager(struct server *server)
 static void add_what_a_stop_lacks(struct check *check, const struct invocation *invocation,
                                   const char *dropped)
 {
-    static const char *const CREDENTIALS[] = {
-        "cacert", "cert", "key", "tls-server-name", "user", "password-file", "token-file"};
+    static const char *const CREDENTIALS[] = {"cacert",          "cert",    "key",
+                                              "tls-server-name", "user",    "password-file",
+                                              "token-file",      "role-id", "secret-id-file"};
     char flags[ERROR_TEXT_MAX] = "";
     for (size_t i = 0; i < COUNT_OF(CREDENTIALS); i++)
         if (options_last(&invocation->sources.flags, CREDENTIALS[i]))

@@ -98,9 +98,10 @@ static void print_examples(const char *lines)
 static void print_overview(void)
 {
     cli_print(COLOUR_NONE, "Usage: bowout COMMAND [OPTIONS]\n\n");
-    print_wrapped("Makes it safe to stop a member of an etcd, Consul or Nomad cluster: waits its "
-                  "turn, proves that quorum will hold, and hands over leadership.",
-                  0, 0);
+    print_wrapped(
+        "Makes it safe to stop a member of an etcd, Consul, Nomad or Vault cluster: waits its "
+        "turn, proves that quorum will hold, and hands over leadership.",
+        0, 0);
     cli_print(COLOUR_BOLD, "\nCommands:\n");
     for (size_t i = 0; i < COMMAND_COUNT; i++)
         cli_print(COLOUR_NONE, "  %-11s%s\n", COMMANDS[i].name, COMMANDS[i].summary);

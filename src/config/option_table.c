@@ -19,8 +19,9 @@ static const char OUTPUT[] = "Output and files";
 
 /* clang-format off */
 const struct option_spec OPTIONS[] = {
-    {.name = "backend", .argument = "etcd|consul|nomad|none", .group = SERVER,
-     .help = "The kind of server; none supervises anything else.", .fallback = "discovered",
+    {.name = "backend", .argument = "etcd|consul|nomad|vault|none", .group = SERVER,
+     .help = "The kind of server. vault stands for OpenBao too, and none supervises anything else.",
+     .fallback = "discovered",
      .offset = FIELD(backend), .type = OPTION_CHOICE, .commands = CLUSTER},
     {.name = "endpoint", .argument = "URL", .group = SERVER,
      .help = "The local server's API: http://, https:// or unix:PATH.", .fallback = "discovered",
@@ -66,8 +67,14 @@ const struct option_spec OPTIONS[] = {
      .help = "A file that holds that user's password.",
      .offset = FIELD(password_file), .type = OPTION_PATH, .commands = CALLS},
     {.name = "token-file", .argument = "FILE", .group = CREDENTIALS,
-     .help = "A file that holds a Consul or Nomad ACL token.",
+     .help = "A file that holds a token for Consul, Nomad or Vault.",
      .offset = FIELD(token_file), .type = OPTION_PATH, .commands = CALLS},
+    {.name = "role-id", .argument = "ID", .group = CREDENTIALS,
+     .help = "The role with which to log in to Vault by AppRole, in place of a token.",
+     .offset = FIELD(role_id), .type = OPTION_TEXT, .commands = CALLS},
+    {.name = "secret-id-file", .argument = "FILE", .group = CREDENTIALS,
+     .help = "A file that holds a secret id of that role.",
+     .offset = FIELD(secret_id_file), .type = OPTION_PATH, .commands = CALLS},
 
     {.name = "policy", .argument = "auto|keep|leave|leave-on-poweroff", .group = STOP,
      .help = "Whether a stopped member stays in the cluster. auto does what the server's own "

@@ -34,6 +34,8 @@ struct settings {
     const char *user;
     const char *password_file;
     const char *token_file;
+    const char *role_id;
+    const char *secret_id_file;
     struct init_variables *unit_variables; /* of an installed server's unit; may be NULL */
 
     /* The stop. */

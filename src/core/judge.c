@@ -58,6 +58,9 @@ struct verdict judge_owned_slot(const struct slot *slot, const struct cluster_vi
         verdict.code = "frozen";
     slot_describe(slot, verdict.why, sizeof verdict.why);
     slot_describe_fix(slot, view, verdict.fix, sizeof verdict.fix);
+    const struct member *owner = view_find(view, slot->record.owner_id);
+    if (owner && owner->state == MEMBER_SEALED)
+        text_append(verdict.why, sizeof verdict.why, ", and is %s", quorum_why_not(owner));
     return verdict;
 }
 

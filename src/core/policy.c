@@ -72,6 +72,7 @@ bool policy_watches_for_cure(const struct sequence *seq)
 bool policy_step_down_is_due(const struct sequence *seq)
 {
     return budget_is_held(seq) && seq->wait.cause > CAUSE_SERVER &&
+           !(seq->capabilities && seq->capabilities->hands_over_on_signal) &&
            seq->now >= seq->wait.step_down_at && seq->now < seq->budget.wait_end;
 }
 

@@ -53,7 +53,8 @@ static bool is_other_voter(const struct member *member, const char *self)
 static bool is_decided(const struct member *member, uint64_t barrier)
 {
     return !member || quorum_caught_up(member, barrier) || member->state == MEMBER_DOWN ||
-           member->state == MEMBER_UNCHECKABLE || member->state == MEMBER_UNSOUND;
+           member->state == MEMBER_UNCHECKABLE || member->state == MEMBER_UNSOUND ||
+           member->state == MEMBER_SEALED;
 }
 
 static size_t majority(size_t voters)
@@ -105,6 +106,8 @@ const char *quorum_why_not(const struct member *member)
         return "cannot be asked from here";
     case MEMBER_UNSOUND:
         return "disagrees with the others";
+    case MEMBER_SEALED:
+        return "sealed";
     case MEMBER_UNKNOWN:
         break;
     }
@@ -199,7 +202,8 @@ bool quorum_is_lost(const struct cluster_view *view)
     size_t dead = 0;
     for (size_t i = 0; i < view->count; i++) {
         const struct member *member = &view->members[i];
-        dead += member->voter && member->state == MEMBER_DOWN && !member->silent;
+        dead += member->voter && ((member->state == MEMBER_DOWN && !member->silent) ||
+                                  member->state == MEMBER_SEALED);
     }
     return voters > 0 && voters - dead < majority(voters);
 }

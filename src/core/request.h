@@ -138,6 +138,7 @@ enum transfer {
     TRANSFER_NOT_LEADER,
     TRANSFER_UNSUPPORTED,
     TRANSFER_FAILED,
+    TRANSFER_ON_SIGNAL, /* it leads, and its stop signal makes it hand over */
 };
 
 /* Steps that were due and were not done, as bits. */

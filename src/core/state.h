@@ -140,6 +140,7 @@ struct changes {
 };
 
 struct wait {
+    size_t sealed; /* how many members were, when it last waited */
     enum cause cause;
     enum error_kind kind;
     char why[ERROR_TEXT_MAX]; /* completes "waiting for"; "" unless it waits */

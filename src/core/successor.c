@@ -108,3 +108,12 @@ size_t successor_rank(const struct cluster_view *view, uint64_t barrier,
     }
     return count;
 }
+
+bool successor_can_be_named(const struct capabilities *capabilities, struct error *err)
+{
+    return !capabilities->hands_over_on_signal ||
+           error_set(err, ERR_USAGE,
+                     "--to: %s takes no successor's name, and itself chooses the voter with the "
+                     "longest log",
+                     capabilities->product);
+}

@@ -39,4 +39,7 @@ const char *successor_favourite(const struct cluster_view *view,
 size_t successor_rank(const struct cluster_view *view, uint64_t barrier,
                       const struct successor_wishes *wishes, size_t ranked[VIEW_MEMBERS_MAX]);
 
+/* Can --to be obeyed? ERR_USAGE if not. */
+bool successor_can_be_named(const struct capabilities *capabilities, struct error *err);
+
 #endif

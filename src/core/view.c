@@ -84,3 +84,11 @@ size_t view_voters(const struct cluster_view *view)
         voters += view->members[i].voter;
     return voters;
 }
+
+size_t view_count_in_state(const struct cluster_view *view, enum member_state state)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < view->count; i++)
+        count += view->members[i].state == state;
+    return count;
+}

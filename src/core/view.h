@@ -19,6 +19,7 @@ enum member_state {
     MEMBER_UNCHECKABLE, /* cannot be asked from here however long we wait: a localhost address, a
                            rejected certificate, another member answering in its place */
     MEMBER_UNSOUND,     /* answers, but its data or its idea of the cluster is not the others' */
+    MEMBER_SEALED,      /* answers, and takes no part in raft until it is unsealed */
 };
 
 struct member {
@@ -93,6 +94,8 @@ struct capabilities {
     bool states_are_hearsay;  /* members are not asked: their states are the cluster's report */
     bool leaves_by_call;      /* it can be told to leave; else it is stopped, and then removed */
     bool exits_after_leave;   /* once it is out of the cluster, it needs no signal */
+    /* Its stop signal makes it hand over. When it is asked to, it chooses the successor itself. */
+    bool hands_over_on_signal;
     /* Unless NULL, why a client agent cannot be drained, and what to do instead. */
     const char *client_refusal;
 };
@@ -117,5 +120,6 @@ const struct member *view_lookup(const struct cluster_view *view, const char *na
 const char *view_name(const struct cluster_view *view, const char *id);
 
 size_t view_voters(const struct cluster_view *view);
+size_t view_count_in_state(const struct cluster_view *view, enum member_state state);
 
 #endif

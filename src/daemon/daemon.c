@@ -355,7 +355,7 @@ static bool leads_while_drained(struct daemon *daemon)
     char leader[MEMBER_ID_MAX];
     struct server *server = self->client ? NULL : daemon_watcher(daemon, &err);
     struct backend *backend = server ? server->backend : NULL;
-    if (!server ||
+    if (!server || server->capabilities.hands_over_on_signal ||
         (backend && daemon->process && backend->ops->cluster.shows_no_lead &&
          backend->ops->cluster.shows_no_lead(backend, self->id, server_call_deadline(server))))
         return false;

@@ -88,6 +88,12 @@ static bool is_loopback(const struct endpoint *endpoint)
     return endpoint->port && host && (text_starts_with(host, "127.") || text_equal(host, "::1"));
 }
 
+bool profile_is_on_loopback(const struct profile_address *address)
+{
+    return !address->templated &&
+           (is_loopback(&address->endpoint) || is_wildcard(address->endpoint.host));
+}
+
 static bool make_endpoint(const char *host, unsigned port, bool tls, struct endpoint *endpoint,
                           struct error *err)
 {

@@ -128,6 +128,37 @@ bool certificate_is_for_another_key(const char *certificate_pem, const char *key
     return differs;
 }
 
+static bool has_issued_any(X509 *issuer, const char *chain)
+{
+    char no_password[] = "";
+    BIO *pem = BIO_new_mem_buf(chain, -1);
+    bool found = false;
+    for (X509 *x509 = NULL;
+         pem && !found && (x509 = PEM_read_bio_X509(pem, NULL, NULL, no_password));) {
+        found = X509_verify(x509, X509_get0_pubkey(issuer)) == 1;
+        X509_free(x509);
+    }
+    BIO_free(pem);
+    return found;
+}
+
+bool certificate_has_issuer_in(const char *chain, const char *authorities, bool only_roots)
+{
+    char no_password[] = "";
+    BIO *pem = BIO_new_mem_buf(authorities, -1);
+    bool found = false;
+    for (X509 *x509 = NULL;
+         pem && !found && (x509 = PEM_read_bio_X509(pem, NULL, NULL, no_password));) {
+        found = X509_get0_pubkey(x509) &&
+                (!only_roots || X509_verify(x509, X509_get0_pubkey(x509)) == 1) &&
+                has_issued_any(x509, chain);
+        X509_free(x509);
+    }
+    BIO_free(pem);
+    ERR_clear_error();
+    return found;
+}
+
 /* libcrypto matches only against an X509, and a struct certificate owns none, so that it can be
  * copied. This one holds just the names. The caller frees it. */
 static X509 *with_names(const struct certificate *certificate)

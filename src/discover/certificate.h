@@ -44,6 +44,10 @@ enum validity certificate_validity(const struct certificate *certificate, const 
 /* Do both texts parse, with a key that is not that of the first certificate? */
 bool certificate_is_for_another_key(const char *certificate_pem, const char *key_pem);
 
+/* Has a certificate of `authorities` issued one of `chain`? With `only_roots`, it must also have
+ * issued itself. Both are PEM text. */
+bool certificate_has_issuer_in(const char *chain, const char *authorities, bool only_roots);
+
 /* Is it made out to this host name or numeric address? */
 bool certificate_covers(const struct certificate *certificate, const char *host);
 

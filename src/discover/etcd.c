@@ -321,6 +321,8 @@ const struct product PRODUCT_ETCD = {
     .ports = {2379, 4001},
     .other_ports = {2380, 2381},
     .prefers_tls = true, /* a certificate may be our login */
+    .user_option = "user",
+    .password_option = "password-file",
     .variables =
         {
             .endpoint = "ETCDCTL_ENDPOINTS",

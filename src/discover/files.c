@@ -17,7 +17,7 @@ enum format {
 struct gathering {
     struct source source;
     const struct product *product; /* NULL until it is known */
-    struct values agent;           /* only to tell Consul from Nomad */
+    struct values agent;           /* only to tell which product they are for */
     char etcd_file[OS_PATH_MAX];
 };
 
@@ -56,14 +56,6 @@ static enum format find_format(const char *path, const char *text)
 bool files_is_yaml(const char *path, const char *text)
 {
     return find_format(path, text) == FORMAT_YAML;
-}
-
-static bool has_prefix(const struct values *values, const char *prefix)
-{
-    for (size_t i = 0; i < values->count; i++)
-        if (text_starts_with(values->items[i].key, prefix))
-            return true;
-    return false;
 }
 
 static bool has_any(const struct values *values, const char *const *keys)
@@ -160,7 +152,8 @@ static bool take_folder(struct gathering *found, const char *folder, struct erro
         has_agent = has_agent || text_ends_with(files.items[i].text, ".hcl");
     if (ok && (found->product ? found->product == &PRODUCT_ETCD : !has_agent))
         ok = take_matching(found, &files, false, err);
-    if (ok && found->product != &PRODUCT_ETCD && !has_prefix(&found->source.environment, "ETCD_"))
+    if (ok && found->product != &PRODUCT_ETCD &&
+        !values_have_prefix(&found->source.environment, "ETCD_"))
         ok = take_matching(found, &files, true, err);
     values_free(&files);
     return ok;
@@ -176,17 +169,21 @@ static const struct product *guess_product(const struct gathering *found, const 
         "server.enabled", "client.enabled", "tls.http", "region",
         "ports.rpc",      "advertise.http", "name",     NULL};
     const struct values *environment = &found->source.environment;
-    bool consul = has_any(&found->agent, CONSUL_KEYS) || has_prefix(&found->agent, "tls.defaults.");
+    bool consul =
+        has_any(&found->agent, CONSUL_KEYS) || values_have_prefix(&found->agent, "tls.defaults.");
+    if (values_have_prefix(&found->agent, "listener.") ||
+        values_have_prefix(&found->agent, "storage."))
+        return strstr(path, "bao") ? &PRODUCT_OPENBAO : &PRODUCT_VAULT;
     if (consul != has_any(&found->agent, NOMAD_KEYS))
         return consul ? &PRODUCT_CONSUL : &PRODUCT_NOMAD;
-    if (has_prefix(environment, "ETCD_"))
+    if (values_have_prefix(environment, "ETCD_"))
         return &PRODUCT_ETCD;
     for (size_t i = 0; PRODUCTS[i]; i++)
         if (strstr(source_file_name(path), PRODUCTS[i]->name))
             return PRODUCTS[i];
-    return has_prefix(environment, "NOMAD_")    ? &PRODUCT_NOMAD
-           : has_prefix(environment, "CONSUL_") ? &PRODUCT_CONSUL
-                                                : NULL;
+    return values_have_prefix(environment, "NOMAD_")    ? &PRODUCT_NOMAD
+           : values_have_prefix(environment, "CONSUL_") ? &PRODUCT_CONSUL
+                                                        : NULL;
 }
 
 /* Where packages let an environment file add to the command line. */
@@ -221,7 +218,7 @@ static bool gather(struct gathering *found, const char *path, struct error *err)
     /* An empty file is more likely a mistake than a wish for the default port. */
     if (!found->etcd_file[0] && !found->agent.count && !source->environment.count)
         return error_set(err, ERR_USAGE,
-                         "%s holds no configuration of etcd, Consul or Nomad; if the server has "
+                         "%s holds no configuration of " PRODUCT_TITLES "; if the server has "
                          "only its defaults, pass --endpoint",
                          path);
     if (!found->product)

@@ -23,7 +23,8 @@ src_libbowout_a_SOURCES += \
 	%D%/profile.c %D%/profile.h \
 	%D%/setup.c %D%/setup.h \
 	%D%/source.c %D%/source.h \
-	%D%/values.c %D%/values.h
+	%D%/values.c %D%/values.h \
+	%D%/vault.c
 
 UNIT_TESTS += tests/unit/test_certificate tests/unit/test_kubelet tests/unit/test_parse
 EXTRA_DIST += tests/fixtures/discovery

@@ -256,10 +256,13 @@ static bool read_value(struct reader *reader, const char *key)
                          reader->name, reader->line, VALUES_DEPTH_MAX);
     reader->at++;
     reader->depth++;
+    size_t outer = reader->out->block;
+    reader->out->block = ++reader->out->blocks;
     if (!read_sequence(reader, key, open == '{' ? '}' : ']'))
         return false;
     reader->at++;
     reader->depth--;
+    reader->out->block = outer;
     return true;
 }
 

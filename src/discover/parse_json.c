@@ -33,6 +33,8 @@ static bool add_node(const struct walk *walk, const char *key, json_t *node)
     char below[VALUES_KEY_MAX];
     if (!json_is_object(node) && !json_is_array(node))
         return add_scalar(walk, key, node);
+    size_t outer = walk->out->block;
+    walk->out->block = ++walk->out->blocks;
     for (void *at = json_object_iter(node); at; at = json_object_iter_next(node, at)) {
         values_join(below, key, json_object_iter_key(at));
         if (!add_node(walk, below, json_object_iter_value(at)))
@@ -46,6 +48,7 @@ static bool add_node(const struct walk *walk, const char *key, json_t *node)
         if (!add_node(walk, json_is_object(element) ? key : below, element))
             return false;
     }
+    walk->out->block = outer;
     return true;
 }
 

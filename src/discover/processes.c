@@ -164,7 +164,7 @@ static bool scan(long ancestor, const struct product *product, enum trust vouche
               (!table.failed || error_set(err, ERR_SYSTEM, "out of memory"));
     for (size_t i = 0; ok && i < table.count; i++) {
         const struct entry *entry = &table.entries[i];
-        if (!entry->product || (product && entry->product != product) ||
+        if (!entry->product || (product && !product_is_kind_of(entry->product, product)) ||
             (ancestor && !descends_from(&table, entry, ancestor) &&
              !is_launched_by(entry->pid, ancestor)))
             continue;
@@ -205,6 +205,8 @@ static const struct product *product_by_settings(const struct os_facts *facts,
          mentions(&facts->environment, "ETCD_LISTEN_CLIENT_URLS=") ||
          (expected == &PRODUCT_ETCD && mentions(arguments, "-config-file"))))
         return &PRODUCT_ETCD;
+    if (product_is_kind_of(expected, &PRODUCT_VAULT))
+        return starts_server(expected, facts) && mentions(arguments, "-config") ? expected : NULL;
     if (!starts_server(&PRODUCT_CONSUL, facts))
         return NULL;
     if (mentions(arguments, "-config-dir") || mentions(arguments, "-config-file"))
@@ -233,7 +235,7 @@ bool processes_find_under(long pid, const struct product *product, enum trust vo
         ok = scan(pid, product, vouched, found, err);
     if (ok && !own && !found->count)
         own = product_by_settings(&facts, product);
-    if (own && (!product || own == product))
+    if (own && (!product || product_is_kind_of(own, product)))
         ok = add_candidate(pid, own, &facts, vouched, found, err);
     os_inspect_free(&facts);
     return ok;

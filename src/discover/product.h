@@ -26,13 +26,19 @@ struct client_variables {
 };
 
 struct product {
-    const char *name;       /* of its program, its usual account and its usual unit */
+    const char *name;       /* of its usual account and its usual unit */
+    const char *program;    /* NULL if that has the same name */
     const char *backend;    /* the name of the table of operations that speaks to it */
     const char *subcommand; /* what starts a server; NULL if the flags come first */
     unsigned ports[2];      /* the API's usual ones */
     unsigned other_ports[PRODUCT_PORTS_MAX]; /* the usual ones that are not the API's */
     bool prefers_tls;                        /* where it serves both */
     bool ignores_clients; /* there is nothing for us to do on one of its client agents */
+    /* Its clients' variable usually names a load balancer, so that counts only if it names us. */
+    bool has_balancer;
+    /* The options for a login by name and secret; NULL if it has none. */
+    const char *user_option;
+    const char *password_option;
     struct client_variables variables;
     bool (*read)(const struct source *source, struct profile *profile, struct error *err);
     /* Looks at the files that a start from `source` opens. Fails if its configuration does. */
@@ -42,9 +48,22 @@ struct product {
 extern const struct product PRODUCT_ETCD;
 extern const struct product PRODUCT_CONSUL;
 extern const struct product PRODUCT_NOMAD;
+extern const struct product PRODUCT_OPENBAO;
+extern const struct product PRODUCT_VAULT;
+
+/* For messages. */
+#define PRODUCT_TITLES "etcd, Consul, Nomad, Vault or OpenBao"
 
 /* Ends with NULL. */
 extern const struct product *const PRODUCTS[];
+
+const char *product_program(const struct product *product);
+
+/* Does it log in with --role-id and --secret-id-file? */
+bool product_has_roles(const struct product *product);
+
+/* Is `product` one that --backend with the name of `named` stands for? */
+bool product_is_kind_of(const struct product *product, const struct product *named);
 
 /* Each gives NULL if there is none. */
 const struct product *product_find(const char *name);

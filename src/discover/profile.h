@@ -44,6 +44,9 @@ enum profile_trait {
     TRAIT_NEEDS_CERTIFICATE = 1 << 4,
     TRAIT_STATIC_POD = 1 << 5,
     TRAIT_ISSUED_CERTIFICATE = 1 << 6, /* by its cluster, under a CA that is in none of its files */
+    /* Its own environment has the client's variables for these, and means them for its seal. */
+    TRAIT_SEAL_TAKES_TOKEN = 1 << 7,
+    TRAIT_SEAL_TAKES_TLS = 1 << 8,
 };
 
 /* Large: allocate it, zeroed, and free it with profile_free(). */
@@ -65,6 +68,7 @@ struct profile {
     struct found key;
     struct found own_cert; /* the one that it presents */
     char shared_name[256]; /* a name that the certificates of all its peers should have too */
+    char seal_url[ENDPOINT_URL_MAX]; /* of a server without which it does not start; may be "" */
     struct found token_file;
     char token[4096];
     struct profile_notes notes;
@@ -96,6 +100,9 @@ bool listening_endpoint(const struct listening *listening, size_t index, bool tl
 
 /* The numeric address of an endpoint that has one or is localhost, or a socket's path; or NULL. */
 const char *profile_numeric_host(const struct endpoint *endpoint);
+
+/* Is it a loopback address, or one that stands for all? */
+bool profile_is_on_loopback(const struct profile_address *address);
 
 /* Picks the address to dial. `listening` is empty if the server does not run. */
 bool profile_choose_endpoint(const struct profile *profile, const struct listening *listening,

@@ -35,7 +35,7 @@ static bool is_setting(const char *variable, const struct product *product)
 {
     char word[VALUES_KEY_MAX];
     text_copy_n(word, sizeof word, variable, strcspn(variable, "_"));
-    return text_equal_nocase(word, product->name) || text_starts_with(variable, "GO");
+    return text_equal_nocase(word, product_program(product)) || text_starts_with(variable, "GO");
 }
 
 static int by_key(const void *a, const void *b)

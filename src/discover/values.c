@@ -32,7 +32,7 @@ bool values_add(struct values *values, const char *key, const char *text, const 
     char *block = make_room(values) ? malloc(size) : NULL;
     if (!block)
         return error_set(err, ERR_SYSTEM, "out of memory");
-    struct value value = {block, block + key_size, block + key_size + text_size};
+    struct value value = {block, block + key_size, block + key_size + text_size, values->block};
     memcpy(value.key, key, key_size);
     memcpy(value.text, text, text_size);
     text_format(value.origin, origin_size, "%s%s", name, suffix);
@@ -51,12 +51,27 @@ void values_free(struct values *values)
     *values = (struct values){0};
 }
 
-const struct value *values_find(const struct values *values, const char *key)
+const struct value *values_find_beside(const struct values *values, const struct value *sibling,
+                                       const char *key)
 {
     for (size_t i = values->count; i-- > 0;)
-        if (text_equal_nocase(values->items[i].key, key))
+        if (text_equal_nocase(values->items[i].key, key) &&
+            (!sibling || values->items[i].block == sibling->block))
             return values->items[i].text[0] ? &values->items[i] : NULL;
     return NULL;
+}
+
+const struct value *values_find(const struct values *values, const char *key)
+{
+    return values_find_beside(values, NULL, key);
+}
+
+bool values_have_prefix(const struct values *values, const char *prefix)
+{
+    for (size_t i = 0; i < values->count; i++)
+        if (text_starts_with(values->items[i].key, prefix))
+            return true;
+    return false;
 }
 
 const struct value *values_first(const struct values *values, const char *const *keys)

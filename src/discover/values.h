@@ -14,6 +14,7 @@ struct value {
     char *key;
     char *text;
     char *origin; /* "FILE:LINE", or other words for people */
+    size_t block; /* the same for the values of one block of HCL or object of JSON */
 };
 
 /* Start it zeroed; values_free() wipes and frees it. */
@@ -22,6 +23,8 @@ struct values {
     size_t count;
     size_t capacity;
     size_t bytes;
+    size_t block;  /* that is being read */
+    size_t blocks; /* that have been begun */
 };
 
 /* Adds copies. The origin is `name`, with the line unless that is 0. */
@@ -35,6 +38,12 @@ const struct value *values_find(const struct values *values, const char *key);
 
 /* The same for the first of several keys that has a value. The list ends with NULL. */
 const struct value *values_first(const struct values *values, const char *const *keys);
+
+/* The same among the values of the block that `sibling` is in, for blocks that share a name. */
+const struct value *values_find_beside(const struct values *values, const struct value *sibling,
+                                       const char *key);
+
+bool values_have_prefix(const struct values *values, const char *prefix);
 
 const char *values_text(const struct values *values, const char *key, const char *fallback);
 

@@ -369,7 +369,7 @@ static struct join *open_join(const struct server_choice *choice, const struct s
     join->initial_cluster.limit = INITIAL_CLUSTER_MAX;
     if (settings->backend && !text_equal_nocase(settings->backend, BACKEND_ETCD.name))
         error_set(err, ERR_USAGE,
-                  "joining is for etcd: Consul and Nomad do it by themselves, with retry_join");
+                  "joining is for etcd: the others do it by themselves, with retry_join");
     else if (join_member_read(settings, argv, &join->member, err) && open_server(join, choice, err))
         return join;
     join_free(join);

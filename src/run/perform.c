@@ -247,7 +247,7 @@ static bool sleep_until(void *context, int64_t end, struct error *err)
             return false;
         int64_t until = duration_min(end, os_clock_ms() + slice_ms);
         bool rang = false;
-        if (!slot_watch_sleep(&run->slot_watch, run->server->net, until, &rang, err))
+        if (!slot_watch_sleep(&run->slot_watch, run->server, until, &rang, err))
             return false;
         if (rang)
             sequence_end_pause(&run->seq, os_clock_ms());

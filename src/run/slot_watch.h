@@ -9,8 +9,9 @@
 /* Starts zeroed. */
 struct slot_watch {
     struct http_call *call;
+    bool polls; /* the store has no watch */
     uint64_t revision;
-    int64_t earliest; /* at which the end of `call` counts */
+    int64_t earliest; /* at which the end of `call` counts, or the next poll is due */
     bool has_rung;
 };
 
@@ -18,7 +19,7 @@ struct slot_watch {
 void slot_watch_follow(struct slot_watch *watch, struct server *server, const struct event *event);
 
 /* As net_sleep(), but it ends early, with `rang` set, if the slot may have changed. */
-bool slot_watch_sleep(struct slot_watch *watch, struct net *net, int64_t until, bool *rang,
-                      struct error *err);
+bool slot_watch_sleep(struct slot_watch *watch, const struct server *server, int64_t until,
+                      bool *rang, struct error *err);
 
 #endif

@@ -30,10 +30,11 @@ static bool identify(const struct question *question, struct error *err)
     return backend->ops->cluster.identify(backend, question->deadline, question->self, err);
 }
 
-/* One that rejects our credentials, or is too old, has been found all the same. */
+/* One that rejects our credentials, is too old or is sealed has been found all the same. */
 static bool was_reached(const struct error *err)
 {
-    return err->kind == ERR_NONE || err->kind == ERR_DENIED || err->kind == ERR_UNSUPPORTED;
+    return err->kind == ERR_NONE || err->kind == ERR_DENIED || err->kind == ERR_UNSUPPORTED ||
+           err->kind == ERR_SEALED;
 }
 
 static bool try_route(const struct question *question, const struct server_route *route,
@@ -311,7 +312,12 @@ void server_blame_credentials(const struct server *server, struct error *err)
     if ((!denied && err->kind != ERR_TLS) || !target->product ||
         (target->unloaded.kind != ERR_NONE && strstr(err->text, target->unloaded.text)))
         return;
-    if (denied && target->product->variables.token)
+    bool has_roles = product_has_roles(target->product);
+    if (denied && has_roles && target->user[0])
+        name_source(&blame, "secret id", target->password_file, target->origins.password, NULL);
+    else if (denied && has_roles && !target->token[0])
+        name_source(&blame, "client certificate", target->cert, target->origins.cert, NULL);
+    else if (denied && target->product->variables.token)
         name_source(&blame, "token", target->token_file, target->origins.token, "token-file");
     else if (denied)
         name_source(&blame, "password", target->password_file, target->origins.password,

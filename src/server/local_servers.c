@@ -46,7 +46,7 @@ static void drop(struct local_servers *local_servers, size_t index)
 
 static bool is_wanted(const struct listing *listing, const struct product *product)
 {
-    return !listing->only || !product || product == listing->only;
+    return !listing->only || !product || product_is_kind_of(product, listing->only);
 }
 
 static bool is_first_key(const struct option_values *file, size_t index)

@@ -120,7 +120,10 @@ static void reset(struct server *server)
     struct interruption interruption = server->interruption;
     struct net *net = server->net;
     bool read_only = server->read_only;
+    struct session session = server->session;
     memset(server, 0, sizeof *server);
+    server->session = session;
+    text_wipe(session.token, sizeof session.token);
     server->choice = choice;
     server->interruption = interruption;
     server->net = net;
@@ -236,6 +239,7 @@ void server_close(struct server *server)
     if (!server)
         return;
     release(server);
+    text_wipe(server->session.token, sizeof server->session.token);
     net_free(server->net);
     free(server);
 }

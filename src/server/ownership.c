@@ -55,7 +55,7 @@ static void judge_named(struct server *server, bool answered, const char *name,
 {
     const struct target *target = &server->target;
     enum os_listener listener = find_listener(server, answered);
-    bool looks_right = text_starts_with(name, target->product->name);
+    bool looks_right = text_starts_with(name, product_program(target->product));
     bool known =
         target->pid_source == PID_DISCOVERED || mark_equal(&report->mark, &server->state.process);
     server->is_wrapper = listener == OS_LISTENER_DESCENDANT && text_equal(name, "bowout");
@@ -86,7 +86,7 @@ static bool check_trusted(const struct server *server, const char *name, struct 
 {
     const struct target *target = &server->target;
     if (find_listener(server, true) != OS_LISTENER_OTHER ||
-        (server->settings.endpoint && !text_starts_with(name, target->product->name)))
+        (server->settings.endpoint && !text_starts_with(name, product_program(target->product))))
         return true;
     return error_set(err, ERR_REFUSED, "the server at %s is not pid %ld (%s): correct --endpoint",
                      target->endpoint.url, os_process_pid(server->process), name);

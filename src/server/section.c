@@ -80,7 +80,8 @@ static enum claim find_claim(const struct option_values *file, const char *secti
     struct error ignored;
     long pid = 0;
     read_alone(file, section, &own);
-    if (own.backend && facts->product && product_find(own.backend) != facts->product)
+    if (own.backend && facts->product &&
+        !product_is_kind_of(facts->product, product_find(own.backend)))
         return CLAIM_OTHER;
     if (own.unit && text_is_set(facts->unit))
         return sources_same_stem(own.unit, facts->unit) ? CLAIM_THIS : CLAIM_OTHER;

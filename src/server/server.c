@@ -8,6 +8,9 @@
 #include "os/system.h"
 #include "server/group.h"
 #include "util/duration.h"
+#include "util/log.h"
+
+#define REJECTION_SUFFIX ".rejected"
 
 static void add_route(struct server *server, const struct endpoint *route)
 {
@@ -44,6 +47,11 @@ struct backend_config server_backend_config(const struct server *server)
         .user = target->user,
         .password = target->password,
         .token = target->token,
+        .token_file = target->token_file,
+        .program = target->product ? product_program(target->product) : NULL,
+        .name = target->unproven ? "" : target->member,
+        .advertised = target->unproven ? "" : target->advertised,
+        .seal_url = target->seal_url,
     };
 }
 
@@ -82,6 +90,23 @@ static bool share_credentials(struct server *server, struct error *err)
     return ok;
 }
 
+static void recall_rejection(void *context, struct buffer *rejection)
+{
+    const struct server *server = context;
+    struct error ignored;
+    if (server->store.stem[0])
+        (void)store_read_file(&server->store, REJECTION_SUFFIX, rejection, &ignored);
+}
+
+/* Even a command that only looks writes this, since it has spent one of the role's tries. */
+static void remember_rejection(void *context, const char *rejection)
+{
+    const struct server *server = context;
+    struct error error;
+    if (!store_write_file(&server->store, REJECTION_SUFFIX, rejection, &error))
+        log_warning("could not note that the login was rejected: %s", error.text);
+}
+
 bool server_connect(struct server *server, struct error *err)
 {
     const struct target *target = &server->target;
@@ -104,6 +129,10 @@ bool server_connect(struct server *server, struct error *err)
             add_route(server, &server->state.peers[i]);
     struct backend_config config = server_backend_config(server);
     config.named_peer_count = named;
+    config.session = &server->session;
+    config.session->recall = recall_rejection;
+    config.session->remember = remember_rejection;
+    config.session->context = server;
     if (foreign && remembered)
         config.tls = (struct http_tls){server->pins[0].path, server->pins[1].path,
                                        server->pins[2].path, target->tls_server_name};

@@ -80,6 +80,7 @@ struct server {
     struct net *net;
     struct backend *backend;          /* NULL if there is no endpoint to be had */
     struct capabilities capabilities; /* the backend's; a run keeps them while that is reopened */
+    struct session session;           /* of all its backends in turn */
     struct endpoint routes[2 * VIEW_MEMBERS_MAX];
     size_t route_count;
     struct os_pin pins[3]; /* the CA, certificate and key, if another account's state names them */

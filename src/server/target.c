@@ -69,12 +69,13 @@ static bool process_was_named(const struct search *search)
 
 static void set_product(struct search *search, const struct product *product, const char *origin)
 {
-    if (search->product || !product)
+    if (!product || (search->product && !product_is_kind_of(product, search->product)))
         return;
+    if (!search->product)
+        text_copy(search->target->origins.backend, ORIGIN_MAX, origin);
     search->product = product;
     search->target->product = product;
     search->target->ops = backend_find(product->backend);
-    text_copy(search->target->origins.backend, ORIGIN_MAX, origin);
 }
 
 /* The process that was named may be a wrapper, with the server below it. */
@@ -104,7 +105,7 @@ static bool find_below_named(struct search *search, struct error *err)
     if (search->candidates.count == 0)
         return error_set(err, ERR_USAGE, "pid %ld (from %s) is no %s server, and has started none",
                          target->pid, target->origins.pid,
-                         search->product ? search->product->name : "etcd, Consul or Nomad");
+                         search->product ? search->product->name : PRODUCT_TITLES);
     search->presence = PRESENCE_UNKNOWN;
     if (search->candidates.count > 1 && target->endpoint.url[0])
         search->process = choose_by_endpoint(&search->candidates, &target->endpoint);
@@ -151,7 +152,7 @@ static bool find_only_one(struct search *search, struct error *err)
     return error_set(err, ERR_USAGE, "no %s server runs on this host",
                      name              ? name
                      : search->product ? search->product->name
-                                       : "etcd, Consul or Nomad");
+                                       : PRODUCT_TITLES);
 }
 
 /* A failure here counts only if nothing else gives the endpoint. */
@@ -296,7 +297,7 @@ static void guess_product_by_variable(struct search *search)
 {
     const struct product *only = NULL;
     for (size_t i = 0; PRODUCTS[i]; i++) {
-        if (!os_getenv(PRODUCTS[i]->variables.endpoint))
+        if (PRODUCTS[i]->has_balancer || !os_getenv(PRODUCTS[i]->variables.endpoint))
             continue;
         if (only)
             return;
@@ -329,6 +330,8 @@ static bool find_endpoint(struct search *search, struct error *err)
     const struct endpoint *own = choose_own_endpoint(&listed, search->process, search->profile);
     if (own && (!search->process || search->process->trust != TRUST_NONE))
         return set_endpoint(target, own, variable);
+    if (search->product && search->product->has_balancer)
+        listed.count = 0;
     if (listed.count && target->configured && profile_numeric_host(&listed.items[0]))
         profile_note(&search->profile->notes, "environment", "correct or unset that variable",
                      "%s names no address of this host's %s", variable, search->product->name);
@@ -347,8 +350,8 @@ static bool guess_product_by_port(struct search *search, struct error *err)
     unsigned port = search->target->endpoint.port;
     set_product(search, product_guess(search->settings->server), "the server's name");
     for (size_t i = 0; PRODUCTS[i]; i++)
-        if (PRODUCTS[i]->ports[0] == port || PRODUCTS[i]->ports[1] == port)
-            set_product(search, PRODUCTS[i], "the endpoint's port");
+        if ((PRODUCTS[i]->ports[0] == port || PRODUCTS[i]->ports[1] == port) && !search->product)
+            set_product(search, product_find(PRODUCTS[i]->backend), "the endpoint's port");
     return search->product ||
            error_set(err, ERR_USAGE, "cannot tell which kind of server is at %s; pass --backend",
                      search->target->endpoint.url);
@@ -387,6 +390,8 @@ static void copy_findings(const struct search *search)
     target->traits = profile->traits;
     target->raft_timeout_ms = profile->raft_timeout_ms;
     target->peer_port = profile->peer_port;
+    text_copy(target->advertised, sizeof target->advertised, profile->advertised[0].url);
+    text_copy(target->seal_url, sizeof target->seal_url, profile->seal_url);
     target->static_pod = profile->traits & TRAIT_STATIC_POD;
     target->known_client = (profile->traits & TRAIT_CLIENT) && !target->unproven;
     target->leaves_known = target->configured;

@@ -78,6 +78,9 @@ struct target {
     int64_t raft_timeout_ms; /* its election timeout; 0 if that is not set */
     unsigned peer_port;      /* as in struct profile */
 
+    char advertised[ENDPOINT_URL_MAX]; /* the first URL that it advertises for its API */
+    char seal_url[ENDPOINT_URL_MAX];   /* as in struct profile */
+
     bool leaves_known; /* its configuration was read, and says what the two signals do */
     bool leaves_on_terminate;
     bool leaves_on_interrupt;

@@ -66,6 +66,17 @@ static struct offer from_variable(const struct settings *settings, const char *n
     return from_unit(settings, name);
 }
 
+/* The product's, less those that the server's seal has taken for itself. */
+static struct client_variables variables_of(const struct profile *profile)
+{
+    struct client_variables names = profile->product->variables;
+    if (profile->traits & TRAIT_SEAL_TAKES_TOKEN)
+        names.token = NULL;
+    if (profile->traits & TRAIT_SEAL_TAKES_TLS)
+        names.cacert = names.capath = names.cert = names.key = names.server_name = NULL;
+    return names;
+}
+
 static struct offer from_server(const struct found *found)
 {
     return make_offer(found->text, found->origin);
@@ -86,12 +97,12 @@ static bool take(struct offer offer, char *out, size_t size, char origin[ORIGIN_
 static bool find_pair(const struct settings *settings, const struct profile *profile,
                       struct target *target, struct error *err)
 {
-    const struct client_variables *names = &profile->product->variables;
+    const struct client_variables names = variables_of(profile);
     struct offer cert = from_option(settings, "cert", settings->cert);
     struct offer key = from_option(settings, "key", settings->key);
     if (!text_is_set(cert.text)) {
-        cert = from_variable(settings, names->cert, NULL);
-        key = either(key, from_variable(settings, names->key, names->cert));
+        cert = from_variable(settings, names.cert, NULL);
+        key = either(key, from_variable(settings, names.key, names.cert));
     }
     if (!text_is_set(cert.text)) {
         cert = from_server(&profile->cert);
@@ -108,11 +119,11 @@ static bool find_pair(const struct settings *settings, const struct profile *pro
 static bool find_tls_files(const struct settings *settings, const struct profile *profile,
                            struct target *target, struct error *err)
 {
-    const struct client_variables *names = &profile->product->variables;
+    const struct client_variables names = variables_of(profile);
     struct offer authority =
         either(either(from_option(settings, "cacert", settings->cacert),
-                      from_variable(settings, names->cacert, names->capath)),
-               either(from_variable(settings, names->capath, NULL), from_server(&profile->cacert)));
+                      from_variable(settings, names.cacert, names.capath)),
+               either(from_variable(settings, names.capath, NULL), from_server(&profile->cacert)));
     return take(authority, target->cacert, sizeof target->cacert, target->origins.cacert, err) &&
            find_pair(settings, profile, target, err);
 }
@@ -120,9 +131,9 @@ static bool find_tls_files(const struct settings *settings, const struct profile
 static bool find_tls(const struct settings *settings, const struct profile *profile,
                      struct target *target, struct error *err)
 {
-    const struct client_variables *names = &profile->product->variables;
+    const struct client_variables names = variables_of(profile);
     struct offer name = either(from_option(settings, "tls-server-name", settings->tls_server_name),
-                               from_variable(settings, names->server_name, NULL));
+                               from_variable(settings, names.server_name, NULL));
     char chosen[CERTIFICATE_NAME_MAX];
     target->server_name_for_peers = text_is_set(name.text);
     if (!target->server_name_for_peers && target->configured && !target->unproven) {
@@ -190,13 +201,32 @@ static bool find_login(const struct settings *settings, const struct client_vari
     return take(password, target->password, sizeof target->password, target->origins.password, err);
 }
 
+/* It takes the place of a token, unless only that was typed. */
+static bool find_role(const struct settings *settings, struct target *target, struct error *err)
+{
+    struct offer role = from_option(settings, "role-id", settings->role_id);
+    struct offer file = from_option(settings, "secret-id-file", settings->secret_id_file);
+    struct offer token = from_option(settings, "token-file", settings->token_file);
+    target->user[0] = '\0';
+    if (text_is_set(token.text) && is_flag(&token) && !is_flag(&role) && !is_flag(&file))
+        return true;
+    if (text_is_set(role.text) != text_is_set(file.text))
+        return error_set(err, ERR_USAGE, "%s needs %s",
+                         text_is_set(role.text) ? role.origin : file.origin,
+                         text_is_set(role.text) ? "--secret-id-file" : "--role-id");
+    return !text_is_set(role.text) ||
+           (take(role, target->user, sizeof target->user, target->origins.user, err) &&
+            take_secret_file(file, target->password_file, target->password,
+                             target->origins.password, err));
+}
+
 static bool find_token(const struct settings *settings, const struct profile *profile,
                        struct target *target, struct error *err)
 {
-    const struct client_variables *names = &profile->product->variables;
+    const struct client_variables names = variables_of(profile);
     struct offer file = either(from_option(settings, "token-file", settings->token_file),
-                               from_variable(settings, names->token_file, names->token));
-    struct offer token = from_variable(settings, names->token, NULL);
+                               from_variable(settings, names.token_file, names.token));
+    struct offer token = from_variable(settings, names.token, NULL);
     if (text_is_set(file.text))
         return take_secret_file(file, target->token_file, target->token, target->origins.token,
                                 err);
@@ -218,7 +248,8 @@ static bool find_secrets(const struct settings *settings, const struct profile *
 {
     const struct client_variables *names = &profile->product->variables;
     if ((!names->user || find_login(settings, names, target, err)) &&
-        (!names->token || find_token(settings, profile, target, err)))
+        (!product_has_roles(profile->product) || find_role(settings, target, err)) &&
+        (!names->token || target->user[0] || find_token(settings, profile, target, err)))
         return true;
     target->user[0] = '\0'; /* half a login would fail even where none is needed */
     return false;
@@ -248,6 +279,7 @@ bool target_reload(const struct settings *settings, struct target *target, struc
     if (!profile)
         return error_set(err, ERR_SYSTEM, "out of memory");
     profile->product = target->product;
+    profile->traits = target->traits;
     text_copy(profile->token, sizeof profile->token, target->token);
     init_variables_read(settings->unit_variables);
     bool ok = find_tls_files(settings, profile, target, err) &&
@@ -270,6 +302,7 @@ bool target_take_route(const struct settings *settings, const struct server_rout
         return error_set(err, ERR_SYSTEM, "out of memory");
     bool first = !target->endpoint.url[0];
     profile->product = target->product;
+    profile->traits = target->traits;
     offer_file(&profile->cacert, route->cacert, origin);
     offer_file(&profile->cert, route->cert, origin);
     offer_file(&profile->key, route->key, origin);

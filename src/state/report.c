@@ -85,7 +85,7 @@ const char *outcome_transfer_word(enum transfer transfer)
     static const char *const WORDS[] = {
         [TRANSFER_SKIPPED] = "skipped",       [TRANSFER_DONE] = "done",
         [TRANSFER_NOT_LEADER] = "not-leader", [TRANSFER_UNSUPPORTED] = "unsupported",
-        [TRANSFER_FAILED] = "failed",
+        [TRANSFER_FAILED] = "failed",         [TRANSFER_ON_SIGNAL] = "on-signal",
     };
     return WORDS[transfer];
 }

@@ -18,6 +18,7 @@ static const struct {
     [ERR_REPLY] = {"bad-reply", EXIT_FAILED},
     [ERR_UNAVAILABLE] = {"unavailable", EXIT_FAILED},
     [ERR_CONFLICT] = {"busy", EXIT_REFUSED},
+    [ERR_SEALED] = {"sealed", EXIT_UNREACHABLE},
     [ERR_NO_SPACE] = {"no-space", EXIT_REFUSED},
     [ERR_UNSUPPORTED] = {"unsupported", EXIT_FAILED},
     [ERR_NOT_FOUND] = {"not-found", EXIT_FAILED},
@@ -69,7 +70,7 @@ void error_clear(struct error *err)
 bool error_is_transient(enum error_kind kind)
 {
     return kind == ERR_DOWN || kind == ERR_TIMEOUT || kind == ERR_NETWORK ||
-           kind == ERR_UNAVAILABLE;
+           kind == ERR_UNAVAILABLE || kind == ERR_SEALED;
 }
 
 enum exit_code error_exit_code(enum error_kind kind)

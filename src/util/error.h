@@ -20,6 +20,7 @@ enum error_kind {
     ERR_DENIED,      /* the server rejects our credentials, or they lack a right */
     ERR_REPLY,       /* cut short, malformed, too large, or an error that we do not know */
     ERR_UNAVAILABLE, /* the server answers but cannot serve this now, as with no leader */
+    ERR_SEALED,      /* the server runs, and takes no part in its cluster until it is unsealed */
     ERR_CONFLICT,    /* a compare-and-swap lost, or a lock is held */
     ERR_NO_SPACE,    /* the store is full and takes no new value */
     ERR_UNSUPPORTED, /* this server or system has no such call */

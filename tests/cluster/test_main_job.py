@@ -1,7 +1,7 @@
 """What bowout is for, once on each backend. `tests/run quick` runs this file."""
 import pytest
 
-from lab import DownMonitor, Writers, in_parallel
+from lab import KINDS, DownMonitor, Writers, in_parallel
 from lab.outcomes import unchanged
 
 
@@ -13,7 +13,7 @@ def restart(member):
     return stopped
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_all_restart_at_once_and_then_none_may_stop_beside_a_dead_peer(make_cluster, kind):
     cluster = make_cluster(kind)
     with Writers(cluster) as writers, DownMonitor(cluster) as monitor:

@@ -4,13 +4,18 @@ import os
 from .consul import ConsulCluster
 from .etcd import EtcdCluster
 from .nomad import NomadCluster
+from .vault import VaultCluster
 
-CLASSES = {"etcd": EtcdCluster, "consul": ConsulCluster, "nomad": NomadCluster}
+CLASSES = {"etcd": EtcdCluster, "consul": ConsulCluster, "nomad": NomadCluster,
+           "vault": VaultCluster}
+
+# For tests that are written for every backend.
+KINDS = list(CLASSES)
 
 # For tests that must hold on every etcd at hand.
 ETCD_KINDS = ["etcd"] if os.environ.get("BOWOUT_TEST_ETCD") else ["etcd-3.4", "etcd-3.5"]
 
 
 def new_cluster(kind, size=3, **options):
-    """A cluster, not yet started, of "etcd", "etcd-3.4", "etcd-3.5", "consul" or "nomad"."""
+    """A cluster, not yet started, of one of KINDS, or of a release such as "etcd-3.4"."""
     return CLASSES[kind.split("-")[0]](kind, size, **options)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("BOWOUT_CACHE") or Path.home() / ".cache/bowout")
-DEFAULT_KINDS = {"etcd": "etcd-3.5", "consul": "consul-1.8", "nomad": "nomad-1.11"}
+DEFAULT_KINDS = {"etcd": "etcd-3.5", "consul": "consul-1.8", "nomad": "nomad-1.11",
+                 "vault": "vault-2.0"}
 TOO_OLD_KINDS = ("etcd-3.3", "nomad-1.3")  # no other build can take their place
-FOREIGN_PREFIXES = ("BOWOUT_", "ETCD_", "ETCDCTL_", "CONSUL_", "NOMAD_")
+FOREIGN_PREFIXES = ("BOWOUT_", "ETCD_", "ETCDCTL_", "CONSUL_", "NOMAD_", "VAULT_", "BAO_")
 FOREIGN_NAMES = ("MAINPID", "NOTIFY_SOCKET", "INVOCATION_ID", "NO_COLOR")
 
 # The kernel sends the parent-death signal when the *thread* that forked ends, so every child is

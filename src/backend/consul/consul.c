@@ -11,6 +11,7 @@
 
 static const struct flavour CONSUL = {
     .ops = &BACKEND_CONSUL,
+    .dialect = &AGENT_DIALECT,
     .token_header = "X-Consul-Token",
     .index_header = "X-Consul-Index",
     .scope_tag = "dc",
@@ -39,7 +40,7 @@ static const struct flavour CONSUL = {
 
 static struct backend *consul_open(const struct backend_config *config, struct error *err)
 {
-    return hashicorp_open(&CONSUL, config, err);
+    return hashicorp_open(&CONSUL, sizeof(struct hashicorp), config, err);
 }
 
 /* NULL if the value is too long. */
@@ -169,6 +170,7 @@ const struct backend_ops BACKEND_CONSUL = {
             .leave = consul_leave,
             .remove = hashicorp_remove,
             .inspect = hashicorp_inspect,
+            .rejects_everyone = hashicorp_rejects_everyone,
             .watch_client = consul_watch_client,
             .maintenance = consul_maintenance,
             .in_maintenance = consul_in_maintenance,

@@ -1,4 +1,5 @@
 /* Consul's ACLs: which rights the token lacks, and the least policy that has them. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "backend/consul/consul.h"
@@ -31,6 +32,27 @@ bool consul_may_write_node(struct hashicorp *api, const char *node, int64_t dead
            err->kind == ERR_CONFLICT;
 }
 
+/* The settings are written back as they are, on a condition that never holds. A call that fails
+ * instead, such as the removal of nobody, would be logged as an error at each proof. */
+static void try_operator(struct hashicorp *api, struct rights_trial *trial, int64_t deadline)
+{
+    char path[128] = "/v1/operator/autopilot/configuration";
+    struct call read = {.path = path, .right = RIGHT_OPERATOR_READ};
+    struct answer settings;
+    struct error err;
+    if (!call_route(api, &api->routes[0], &read, backend_one_call(&api->backend, deadline),
+                    &settings, &err)) {
+        trial_note(trial, RIGHT_OPERATOR_READ, &err);
+        trial_note(trial, RIGHT_OPERATOR_WRITE, &err);
+        return;
+    }
+    text_append(path, sizeof path, "?cas=%" PRIu64, HASHICORP_NO_REVISION);
+    struct call write = {
+        .method = "PUT", .path = path, .body = settings.json, .right = RIGHT_OPERATOR_WRITE};
+    trial_call(api, trial, &write, deadline);
+    json_decref(settings.json);
+}
+
 /* Without the right, Consul answers with an empty list. */
 static void try_node_read(struct hashicorp *api, struct rights_trial *trial,
                           const struct cluster_view *view, int64_t deadline)
@@ -41,17 +63,10 @@ static void try_node_read(struct hashicorp *api, struct rights_trial *trial,
         trial->missing[RIGHT_NODE_READ] = gossip.count < (view && view->count > 1 ? 2U : 1U);
 }
 
-/* A name goes into the policy only if it is plain in HCL and in the shell alike. */
-static bool is_plain_name(const char *name)
-{
-    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    return name[0] != '\0' && name[strspn(name, PLAIN)] == '\0';
-}
-
 static void add_rule(struct buffer *policy, const char *resource, const char *node,
                      const char *access)
 {
-    if (is_plain_name(node))
+    if (trial_name_is_plain(node))
         buffer_format(policy, "%s \"%s\" { policy = \"%s\" }\n", resource, node, access);
     else
         buffer_format(policy, "%s_prefix \"\" { policy = \"%s\" }\n", resource, access);
@@ -66,7 +81,7 @@ static void write_policy(const struct group_grantee *grantee, bool maintenance,
     char name[128] = "bowout";
     if (grantee->group)
         text_append(name, sizeof name, "-group-%s", grantee->group);
-    if (has_agent && is_plain_name(node))
+    if (has_agent && trial_name_is_plain(node))
         text_append(name, sizeof name, "-%s", node);
     for (char *dot = name; (dot = strchr(dot, '.'));)
         *dot = '-';
@@ -113,7 +128,9 @@ void consul_try_rights(struct hashicorp *api, struct rights_trial *trial, int64_
         !consul_may_write_node(api, node, backend_one_call(&api->backend, deadline), &err))
         trial_note(trial, RIGHT_NODE_WRITE, &err);
     if (!client)
-        trial_run(api, trial, deadline);
+        trial_store(api, trial, deadline);
+    if (!client && trial->undecided.kind == ERR_NONE)
+        try_operator(api, trial, deadline);
 
     /* A stop works without node read, but then sees no dead peers while there is no leader. */
     enum finding_level level = FINDING_WARN;
@@ -126,6 +143,7 @@ void consul_try_rights(struct hashicorp *api, struct rights_trial *trial, int64_
     struct group_grantee grantee = {
         .host = node, .is_client = client, .is_voter = !client, .may_leave = inspection->may_leave};
     write_policy(&grantee, inspection->maintenance, &policy);
-    trial_report(api, trial, node, level, buffer_text(&policy), sink);
+    trial_report(api, trial, node, level,
+                 &(struct grant){.commands = buffer_text(&policy), .makes_secret = true}, sink);
     buffer_free(&policy);
 }

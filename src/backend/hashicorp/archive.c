@@ -20,6 +20,7 @@ enum part {
     PART_STATE,
     PART_SUMS,
     PART_EXTENDED, /* a pax header, which Go writes for a file of 8 GiB or more */
+    PART_SEALED,   /* Vault's copy of the checksums, which only its seal can read */
 };
 
 static const char *const NAMES[] = {
@@ -74,8 +75,16 @@ static bool no_sha256(struct error *err)
     return error_set(err, ERR_SYSTEM, "libcrypto cannot compute SHA-256");
 }
 
+/* Is it short, and kept whole? */
+static bool is_note(enum part part)
+{
+    return part == PART_SUMS || part == PART_EXTENDED;
+}
+
 static bool end_part(struct archive *archive, struct error *err)
 {
+    if (archive->part == PART_SEALED)
+        return true;
     if (archive->part == PART_EXTENDED) {
         const char *record = strstr(archive->extended, " size=");
         archive->extended_size = record ? strtoull(record + strlen(" size="), NULL, 10) : 0;
@@ -108,6 +117,8 @@ static bool begin_part(struct archive *archive, struct error *err)
         part++;
     if (archive->header[TYPE_OFFSET] == 'x')
         part = PART_EXTENDED;
+    else if (text_equal(name, "SHA256SUMS.sealed"))
+        part = PART_SEALED;
     else if (part == COUNT_OF(NAMES) || archive->seen[part])
         return damaged(err, "it holds a file that does not belong there");
     archive->part = (enum part)part;
@@ -116,7 +127,7 @@ static bool begin_part(struct archive *archive, struct error *err)
     archive->extended_size = 0;
     archive->notes_length = 0;
     memset(archive->extended, 0, sizeof archive->extended);
-    if (part >= PART_SUMS && archive->remaining >= NOTES_MAX)
+    if (is_note(archive->part) && archive->remaining >= NOTES_MAX)
         return damaged(err, "its list of checksums, or a header, is overlong");
     sha256_free(archive->hash);
     if (!(archive->hash = sha256_new()))
@@ -127,7 +138,7 @@ static bool begin_part(struct archive *archive, struct error *err)
 static bool take_content(struct archive *archive, const unsigned char *data, size_t size,
                          struct error *err)
 {
-    if (archive->part >= PART_SUMS) {
+    if (is_note(archive->part)) {
         char *notes = archive->part == PART_SUMS ? archive->sums : archive->extended;
         memcpy(notes + archive->notes_length, data, size);
         archive->notes_length += size;

@@ -1,5 +1,5 @@
-/* Checks a Consul or Nomad snapshot as it streams by, in constant memory. It is a gzipped tar file
- * of meta.json, state.bin, and SHA256SUMS, which covers the other two. */
+/* Checks a snapshot of Consul, Nomad or Vault as it streams by, in constant memory. It is a gzipped
+ * tar file of meta.json, state.bin, and SHA256SUMS, which covers the other two. */
 #ifndef BOWOUT_BACKEND_HASHICORP_ARCHIVE_H
 #define BOWOUT_BACKEND_HASHICORP_ARCHIVE_H
 

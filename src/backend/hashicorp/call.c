@@ -6,23 +6,20 @@
 
 #define HEADER_MAX 8192
 #define PATH_LENGTH_MAX 4096
-#define ROLE_NAME_MAX 160
 
-static bool may_have_token(const struct hashicorp *api, const struct route *route)
+bool call_may_have_token(const struct hashicorp *api, const struct route *route)
 {
     return route->origin == ROUTE_LOCAL ||
            (route->proven && (route->endpoint.tls || !api->config.endpoint.tls));
 }
 
-static struct http_tls tls_for(const struct hashicorp *api, const struct route *route,
-                               char role[ROLE_NAME_MAX])
+static struct http_tls tls_for(const struct hashicorp *api, const struct route *route)
 {
     struct http_tls tls = api->config.tls;
     if (route->origin != ROUTE_LOCAL && !api->config.server_name_for_peers)
         tls.server_name = NULL;
-    if (route->by_role &&
-        text_format(role, ROLE_NAME_MAX, "server.%s.%s", api->self.scope, api->flavour->ops->name))
-        tls.server_name = role;
+    if (route->by_role)
+        tls.server_name = api->shared_name;
     return tls;
 }
 
@@ -32,7 +29,8 @@ struct http_call *call_start(struct hashicorp *api, const struct route *route,
     struct buffer token = {.limit = HEADER_MAX};
     const char *headers[3] = {NULL};
     size_t count = 0;
-    if (call->right != RIGHT_NONE && text_is_set(api->config.token) && may_have_token(api, route)) {
+    if (call->right != RIGHT_NONE && text_is_set(api->config.token) &&
+        call_may_have_token(api, route)) {
         buffer_format(&token, "%s: %s", api->flavour->token_header, api->config.token);
         headers[count++] = buffer_text(&token);
     }
@@ -40,8 +38,7 @@ struct http_call *call_start(struct hashicorp *api, const struct route *route,
     if (body)
         headers[count] = "Content-Type: application/json";
 
-    char role[ROLE_NAME_MAX];
-    struct http_tls tls = tls_for(api, route, role);
+    struct http_tls tls = tls_for(api, route);
     struct http_request request = {.endpoint = &route->endpoint,
                                    .tls = &tls,
                                    .method = call->method ? call->method : "GET",
@@ -84,13 +81,13 @@ static void explain_denial(const struct hashicorp *api, const struct route *rout
     if (!text_is_set(api->config.token))
         error_set(err, ERR_DENIED, "%s (this needs %s, and no token was given: pass --token-file)",
                   err->text, rule);
-    else if (!may_have_token(api, route))
+    else if (!call_may_have_token(api, route))
         error_set(err, ERR_DENIED,
                   "%s (the token for an https endpoint is not sent over http; this needs %s)",
                   err->text, rule);
     else if (strstr(err->text, "ermission"))
-        error_set(err, ERR_DENIED, "%s (the token lacks %s; `bowout check` prints the policy)",
-                  err->text, rule);
+        error_set(err, ERR_DENIED, "%s (the token %slacks %s; `bowout check` prints the policy)",
+                  err->text, api->hides_expiry ? "has expired, or " : "", rule);
     else
         error_set(err, ERR_DENIED, "%s (the token is not valid in this cluster; this needs %s)",
                   err->text, rule);
@@ -101,23 +98,27 @@ static bool read_answer(const struct hashicorp *api, const struct call *call,
 {
     const struct buffer *body = http_body(http);
     const char *token = api->config.token;
-    answer->gist = http_gist(http, !text_is_set(token) || !strstr(buffer_text(body), token));
+    const char *index_header = api->flavour->index_header;
+    answer->gist = http_gist(http, !call->is_login &&
+                                       (!text_is_set(token) || !strstr(buffer_text(body), token)));
     if (!http_result(http, err))
         return false;
     int status = answer->status = http_status(http);
     bool expected = status == 200 || status == 204 || status == call->also;
-    if (expected && status == 404)
-        return http_header(http, api->flavour->index_header) ||
+    if (expected && status == 404 && index_header)
+        return http_header(http, index_header) ||
                reply_malformed(err, "its 404 is not the server's word on a key");
     if (expected && (call->stream || status == 204 ||
                      (call->ignore_body && (status != 200 || body->length == 0))))
         return true;
     answer->json = expected ? reply_parse(body->data, body->length, err) : NULL;
-    /* A limit on the rate of requests has the same status as autopilot's report of ill health. */
+    /* A limit on the rate of requests has the same status as autopilot's report of ill health, and
+     * a mount that Vault lacks the same as a key that it lacks. */
     if (status != 200 &&
-        (!answer->json || (status == 429 && !json_object_get(answer->json, "Servers")))) {
+        (!answer->json || json_array_size(json_object_get(answer->json, "errors")) > 0 ||
+         (status == 429 && !json_object_get(answer->json, "Servers")))) {
         answer->gist = http_gist(http, false);
-        return reply_failure(status, buffer_text(body), err);
+        return api->flavour->dialect->read_failure(status, buffer_text(body), err);
     }
     /* Consul reports a transaction that lacks a right as a conflict, with the cause inside. */
     const json_t *first = json_array_get(json_object_get(answer->json, "Errors"), 0);
@@ -137,8 +138,8 @@ bool call_finish(struct hashicorp *api, struct route *route, const struct call *
     return answer_close(answer, false, err);
 }
 
-bool call_route(struct hashicorp *api, struct route *route, const struct call *call,
-                int64_t deadline, struct answer *answer, struct error *err)
+static bool call_once(struct hashicorp *api, struct route *route, const struct call *call,
+                      int64_t deadline, struct answer *answer, struct error *err)
 {
     *answer = (struct answer){.route = route};
     struct http_call *http = call_start(api, route, call, deadline, err);
@@ -148,6 +149,20 @@ bool call_route(struct hashicorp *api, struct route *route, const struct call *c
         text_copy(api->backend.address, sizeof api->backend.address, http_peer_address(http));
     http_free(http);
     return answered;
+}
+
+bool call_route(struct hashicorp *api, struct route *route, const struct call *call,
+                int64_t deadline, struct answer *answer, struct error *err)
+{
+    const struct dialect *dialect = api->flavour->dialect;
+    struct error ignored;
+    *answer = (struct answer){.route = route};
+    if (call->right == RIGHT_NONE || !dialect->log_in)
+        return call_once(api, route, call, deadline, answer, err);
+    return dialect->log_in(api, route, false, deadline, err) &&
+           (call_once(api, route, call, deadline, answer, err) ||
+            (answer->status == 403 && dialect->log_in(api, route, true, deadline, &ignored) &&
+             call_once(api, route, call, deadline, answer, err)));
 }
 
 bool answer_close(struct answer *answer, bool understood, struct error *err)

@@ -98,7 +98,8 @@ static bool is_out(struct hashicorp *api, int64_t deadline, const char *id, stru
 {
     bool from_leader = false;
     api->current = NULL;
-    if (!members_read(api, duration_min(deadline, os_clock_ms() + LOOK_MS), &from_leader, err))
+    if (!api->flavour->dialect->read_members(api, duration_min(deadline, os_clock_ms() + LOOK_MS),
+                                             &from_leader, err))
         return false;
     if (api->raft_config.count == 0 || raft_config_find(&api->raft_config, id))
         return error_set(err, ERR_UNAVAILABLE, "it is still in the member list%s",
@@ -129,18 +130,6 @@ static void force_leave(struct hashicorp *api, int64_t deadline, const char *nam
     buffer_free(&path);
 }
 
-static bool ask_removal(struct hashicorp *api, int64_t deadline, const char *id, struct error *err)
-{
-    struct buffer path;
-    struct answer answer;
-    bool asked = call_path(&path, "/v1/operator/raft/peer?id=", id, err);
-    struct call call = {
-        .method = "DELETE", .path = path.data, .right = RIGHT_OPERATOR_WRITE, .ignore_body = true};
-    asked = asked && routes_call(api, &call, deadline, &answer, err);
-    buffer_free(&path);
-    return asked;
-}
-
 static bool pause_or_give_up(struct hashicorp *api, int64_t deadline, struct error *err)
 {
     int64_t next = os_clock_ms() + MEMBER_POLL_MS;
@@ -152,7 +141,8 @@ static bool remove_server(struct hashicorp *api, int64_t deadline, const char *i
 {
     for (bool first = true;; first = false) {
         struct error refusal = {0};
-        bool asked = ask_removal(api, backend_one_call(&api->backend, deadline), id, &refusal);
+        bool asked = api->flavour->dialect->ask_removal(
+            api, backend_one_call(&api->backend, deadline), id, &refusal);
         if (!asked &&
             (refusal.kind == ERR_INTERRUPTED ||
              (first && (refusal.kind == ERR_DENIED || refusal.kind == ERR_UNSUPPORTED)))) {
@@ -160,7 +150,8 @@ static bool remove_server(struct hashicorp *api, int64_t deadline, const char *i
             return false;
         }
         if (is_out(api, deadline, id, err)) {
-            force_leave(api, deadline, name);
+            if (api->flavour->force_leave_path)
+                force_leave(api, deadline, name);
             return true;
         }
         if (err->kind == ERR_INTERRUPTED)

@@ -1,5 +1,6 @@
-/* What the Consul and Nomad backends share. Both servers are built on the same raft, gossip and
- * autopilot libraries, and show them through nearly the same HTTP API. */
+/* What the backends for HashiCorp's servers share. All are built on the same raft library, and are
+ * called, routed to and removed alike. The agents, Consul and Nomad, also have the same gossip and
+ * autopilot, and show them through nearly the same HTTP API. */
 #ifndef BOWOUT_BACKEND_HASHICORP_HASHICORP_H
 #define BOWOUT_BACKEND_HASHICORP_HASHICORP_H
 
@@ -29,24 +30,65 @@ enum right {
     RIGHT_OPERATOR_WRITE,
     RIGHT_SLOT,
     RIGHT_SNAPSHOT,
+    RIGHT_AUTOPILOT_READ,
+    RIGHT_STEP_DOWN,
     RIGHT_COUNT,
 };
 
 struct hashicorp;
 struct rights_trial;
+struct route;
 
-/* How the two differ. */
+struct call {
+    const char *method; /* NULL for GET */
+    const char *path;
+    const json_t *body;
+    enum right right;
+    int also;         /* a status that is an answer too, beside 200 and 204 */
+    bool ignore_body; /* the answer has no JSON; that of a 200 must still be JSON, or empty */
+    bool is_login;    /* the answer holds a secret, so no error quotes it */
+    /* As in struct http_request. */
+    bool (*stream)(void *context, const void *data, size_t size, struct error *err);
+    void *stream_context;
+    int64_t idle_ms;
+};
+
+/* How the agents and Vault differ. */
+struct dialect {
+    /* The greeting: two calls that need no token and no leader. The local server gets the first. */
+    struct call ask_leader;
+    struct call ask_peers;
+    bool calls_leader; /* a call goes to the leader itself, if that can be reached */
+    /* Reads both replies into the route. False unless it may be used. */
+    bool (*take_greeting)(struct hashicorp *api, struct route *route, struct error *err);
+    bool (*read_failure)(int status, const char *body, struct error *err);
+    /* Unless NULL, sets config.token before each call that needs one. `again` after the last was
+     * turned down: it then fails unless there is another to try. */
+    bool (*log_in)(struct hashicorp *api, struct route *route, bool again, int64_t deadline,
+                   struct error *err);
+    /* Reads api->raft_config. */
+    bool (*read_members)(struct hashicorp *api, int64_t deadline, bool *from_leader,
+                         struct error *err);
+    bool (*ask_removal)(struct hashicorp *api, int64_t deadline, const char *id, struct error *err);
+};
+
+/* agent.c */
+extern const struct dialect AGENT_DIALECT;
+
+/* How each server differs. */
 struct flavour {
     const struct backend_ops *ops;
+    const struct dialect *dialect;
     const char *token_header;
+    const char *snapshot_path;
+    const char *rights[RIGHT_COUNT]; /* as the operator writes them; NODE stands for our name */
+    /* The rest are for the agents. */
     const char *index_header; /* every answer about a key has it, also that there is none */
     const char *scope_tag;    /* the gossip tag that names one raft cluster */
     const char *transfer_path;
     const char *transfer_since;   /* the first version that has that call */
     const char *force_leave_path; /* a name follows */
-    const char *snapshot_path;
-    const char *rights[RIGHT_COUNT]; /* as the operator writes them; NODE stands for our name */
-    bool listens_everywhere;         /* unless told otherwise, the API is open to its peers */
+    bool listens_everywhere;      /* unless told otherwise, the API is open to its peers */
     bool raft_config_needs_management;
     bool agent_right_is_per_node; /* so the token is not expected to read another agent */
     void (*try_rights)(struct hashicorp *api, struct rights_trial *trial, int64_t deadline,
@@ -61,7 +103,7 @@ enum route_origin {
     ROUTE_LOCAL,
     ROUTE_NAMED,   /* by the operator */
     ROUTE_CACHED,  /* it served an earlier run */
-    ROUTE_DERIVED, /* a member's raft host, with the port that our own API has there */
+    ROUTE_DERIVED, /* from the member list */
 };
 
 /* A way into the cluster. A peer gets no token until it has shown that it is of our cluster. */
@@ -71,11 +113,13 @@ struct route {
     bool by_role; /* its certificate is checked for the name that all servers share */
     bool proven;
     bool tried; /* by the call in hand */
-    /* The greeting: two calls that need no token and no leader. */
+    /* The greeting. */
     struct http_call *leader_call;
     struct http_call *peers_call;
     int64_t greeted;               /* when the last one began; 0 for never */
-    bool answered;                 /* the last one that ended */
+    int64_t heard;                 /* when the last one that ended began */
+    bool answered;                 /* that one */
+    bool leads;                    /* by its own word; only with dialect.calls_leader */
     char leader[RAFT_ADDRESS_MAX]; /* whom it named, if it answered; "" for nobody */
     struct error error;            /* if it did not */
     enum accord accord;            /* of the members that it listed */
@@ -85,12 +129,14 @@ struct hashicorp {
     struct backend backend;
     const struct flavour *flavour;
     struct backend_config config;
-    struct agent_self self;         /* as last heard; its id is "" until then */
-    struct raft_config raft_config; /* the last member list */
-    const struct route *listed_by;  /* the route that gave it; NULL for none yet */
+    struct agent_self self;            /* as last heard; its id is "" until then */
+    struct raft_config raft_config;    /* the last member list */
+    const struct route *listed_by;     /* the route that gave it; NULL for none yet */
+    char shared_name[SHARED_NAME_MAX]; /* that all servers' certificates have; may be "" */
     char split[ERROR_TEXT_MAX];
     bool raft_config_denied; /* the token cannot read raft's configuration */
-    bool left;               /* the local server is out, and about to stop serving */
+    bool hides_expiry; /* the server answers an expired token as it does one that lacks a right */
+    bool left;         /* the local server is out, and about to stop serving */
     struct http_call *leave_call;
     size_t route_count;
     struct route routes[ROUTES_MAX]; /* the first is the local server */
@@ -105,19 +151,6 @@ static inline struct hashicorp *hashicorp_of(struct backend *backend)
 
 /* call.c: one call to one server. */
 
-struct call {
-    const char *method; /* NULL for GET */
-    const char *path;
-    const json_t *body;
-    enum right right;
-    int also;         /* a status that is an answer too, beside 200 and 204 */
-    bool ignore_body; /* the answer has no JSON; that of a 200 must still be JSON, or empty */
-    /* As in struct http_request. */
-    bool (*stream)(void *context, const void *data, size_t size, struct error *err);
-    void *stream_context;
-    int64_t idle_ms;
-};
-
 struct answer {
     int status;
     json_t *json; /* NULL for an empty body, a 404 or a failure; the caller frees it */
@@ -125,6 +158,8 @@ struct answer {
     struct http_gist gist;
 };
 
+/* Is it the local server, or a peer that may be trusted with our secrets? */
+bool call_may_have_token(const struct hashicorp *api, const struct route *route);
 struct http_call *call_start(struct hashicorp *api, const struct route *route,
                              const struct call *call, int64_t deadline, struct error *err);
 /* Reads the outcome of a call that is done. */
@@ -145,16 +180,20 @@ void call_name_right(const struct hashicorp *api, enum right right, const char *
 
 /* routes.c: which server to call. */
 
-struct backend *hashicorp_open(const struct flavour *flavour, const struct backend_config *config,
-                               struct error *err);
+/* `size` is that of a struct that begins with a struct hashicorp. */
+struct backend *hashicorp_open(const struct flavour *flavour, size_t size,
+                               const struct backend_config *config, struct error *err);
 void hashicorp_close(struct backend *backend);
 
+void routes_add(struct hashicorp *api, const struct endpoint *endpoint, enum route_origin origin);
 /* Keeps a member list, and derives the members' addresses from it. */
 void routes_learn(struct hashicorp *api, const struct raft_config *raft_config);
 /* Greets each peer that has not been greeted for `age_ms`, and takes in the replies so far. */
 void routes_greet(struct hashicorp *api, int64_t age_ms);
-/* The same, but waits a moment for those that have never answered. False if interrupted. */
-bool routes_meet(struct hashicorp *api, int64_t deadline, struct error *err);
+/* The same for one route, which may be the local one. */
+void routes_greet_one(struct hashicorp *api, struct route *route, int64_t age_ms);
+/* The same for each peer, but waits a moment for those that it greets. False if interrupted. */
+bool routes_meet(struct hashicorp *api, int64_t age_ms, int64_t deadline, struct error *err);
 /* Has any peer shown that it is of our cluster? */
 bool routes_know_a_peer(const struct hashicorp *api);
 /* The route to a member's own API, proven or not; NULL if there is none. */
@@ -180,6 +219,7 @@ bool members_read_self(struct hashicorp *api, int64_t deadline, struct error *er
 bool members_read(struct hashicorp *api, int64_t deadline, bool *from_leader, struct error *err);
 bool members_read_gossip(struct hashicorp *api, int64_t deadline, struct gossip *gossip,
                          struct error *err);
+void members_sort(struct cluster_view *view);
 /* Fills a view from api->raft_config, with every state unknown. */
 bool members_to_view(const struct hashicorp *api, struct cluster_view *view, struct error *err);
 /* Sets api->split if a member, or a peer that the operator named, is of another cluster. */
@@ -189,6 +229,23 @@ bool hashicorp_identify(struct backend *backend, int64_t deadline, struct identi
                         struct error *err);
 bool hashicorp_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
                       struct error *err);
+
+bool hashicorp_rejects_everyone(struct backend *backend, int64_t deadline);
+
+/* raft_ports.c: the ports on which the members' peers call them. */
+
+/* It starts zeroed, and is ended with raft_ports_end(). */
+struct raft_ports {
+    size_t count;
+    struct {
+        char address[RAFT_ADDRESS_MAX];
+        struct peer_probe peer_probe;
+    } items[VIEW_MEMBERS_MAX];
+};
+
+/* Does not wait. A server logs each try, so this is only for one that seems to be down. */
+enum port raft_ports_try(struct raft_ports *ports, struct net *net, const char *address);
+void raft_ports_end(struct raft_ports *ports);
 
 /* firsthand.c */
 
@@ -243,11 +300,14 @@ void trial_note(struct rights_trial *trial, enum right right, const struct error
 /* Makes a call that changes nothing, on the local server, and notes its outcome. */
 void trial_call(struct hashicorp *api, struct rights_trial *trial, const struct call *call,
                 int64_t deadline);
-/* Tries the rights that both kinds of server have. */
-void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadline);
-/* Reports a trial: missing rights at `level`, with `policy` as their fix. */
+/* Tries the rights on our keys. */
+void trial_store(struct hashicorp *api, struct rights_trial *trial, int64_t deadline);
+/* Is a name plain in HCL and in the shell alike, so that it can go into a policy? */
+bool trial_name_is_plain(const char *name);
+/* Reports a trial: missing rights at `level`, with `grant` as their fix. */
 void trial_report(const struct hashicorp *api, const struct rights_trial *trial, const char *node,
-                  enum finding_level level, const char *policy, const struct finding_sink *sink);
+                  enum finding_level level, const struct grant *grant,
+                  const struct finding_sink *sink);
 
 void hashicorp_inspect(struct backend *backend, int64_t deadline,
                        const struct inspection *inspection, const struct finding_sink *sink);

@@ -24,17 +24,11 @@ void trial_call(struct hashicorp *api, struct rights_trial *trial, const struct 
     bool passed = call_route(api, &api->routes[0], call, backend_one_call(&api->backend, deadline),
                              &answer, &err);
     json_decref(answer.json);
-    /* The trial of a removal names nobody, and the server finds that out after the ACL check. */
-    passed = passed || (err.kind != ERR_DENIED && strstr(err.text, "not found in the Raft"));
     trial_note(trial, call->right, passed ? NULL : &err);
 }
 
-void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadline)
+void trial_store(struct hashicorp *api, struct rights_trial *trial, int64_t deadline)
 {
-    static const struct call REMOVE_NOBODY = {.method = "DELETE",
-                                              .path = "/v1/operator/raft/peer?id=bowout-check",
-                                              .right = RIGHT_OPERATOR_WRITE,
-                                              .ignore_body = true};
     struct backend *backend = &api->backend;
     struct stored_value slot;
     struct error err;
@@ -54,15 +48,20 @@ void trial_run(struct hashicorp *api, struct rights_trial *trial, int64_t deadli
                                      backend_one_call(&api->backend, deadline),
                                      HASHICORP_NO_REVISION, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
-    trial_call(api, trial, &READ_HEALTH, deadline);
-    trial_call(api, trial, &REMOVE_NOBODY, deadline);
+}
+
+bool trial_name_is_plain(const char *name)
+{
+    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    return name[0] != '\0' && name[strspn(name, PLAIN)] == '\0';
 }
 
 void trial_report(const struct hashicorp *api, const struct rights_trial *trial, const char *node,
-                  enum finding_level level, const char *policy, const struct finding_sink *sink)
+                  enum finding_level level, const struct grant *remedy,
+                  const struct finding_sink *sink)
 {
-    struct grant grant = {
-        .commands = policy, .makes_secret = true, .is_optional = trial->rejected.kind == ERR_NONE};
+    struct grant grant = *remedy;
+    grant.is_optional = trial->rejected.kind == ERR_NONE;
     char lacking[ERROR_TEXT_MAX] = "";
     char detail[2 * ERROR_TEXT_MAX];
     for (size_t right = 0; right < RIGHT_COUNT; right++) {
@@ -77,8 +76,9 @@ void trial_report(const struct hashicorp *api, const struct rights_trial *trial,
         sink->add_denial(sink->context, "rights", FINDING_FAIL, trial->rejected.text, &grant);
     } else if (lacking[0]) {
         text_format(detail, sizeof detail, "%s: %s",
-                    text_is_set(api->config.token) ? "the token lacks"
-                                                   : "no token was given, and a stop needs",
+                    api->hides_expiry                ? "the token has expired, or lacks"
+                    : text_is_set(api->config.token) ? "the token lacks"
+                                                     : "no token was given, and a stop needs",
                     lacking);
         sink->add_denial(sink->context, "rights", level, detail, &grant);
     } else if (trial->undecided.kind != ERR_NONE) {
@@ -247,7 +247,7 @@ void hashicorp_inspect(struct backend *backend, int64_t deadline,
     trial_note(&trial, RIGHT_AGENT_READ, known ? NULL : &err);
     if (!inspection->advice_only && (known || err.kind == ERR_DENIED))
         api->flavour->try_rights(api, &trial, deadline, inspection, sink);
-    if (!inspection->self || inspection->self->client)
+    if (!inspection->self || inspection->self->client || inspection->rights_only)
         return;
     if (!inspection->advice_only) {
         inspect_transfer(api, deadline, sink);

@@ -43,6 +43,9 @@ bool members_read_self(struct hashicorp *api, int64_t deadline, struct error *er
     if (!answer_close(&answer, api->flavour->read_self(answer.json, &self, err), err))
         return false;
     api->self = self;
+    if (self.scope[0])
+        text_format(api->shared_name, sizeof api->shared_name, "server.%s.%s", self.scope,
+                    api->flavour->ops->name);
     learn(api, api->raft_config.count > 0 ? &api->raft_config : &self.raft_config);
     return true;
 }
@@ -73,6 +76,21 @@ bool hashicorp_leader(struct backend *backend, int64_t deadline, char id[MEMBER_
         return false;
     text_copy(id, MEMBER_ID_MAX, client ? api->raft_config.leader : api->self.raft_config.leader);
     return true;
+}
+
+/* With no leader, an agent cannot look a token up. It names its leader to anyone. */
+bool hashicorp_rejects_everyone(struct backend *backend, int64_t deadline)
+{
+    static const struct call ASK_LEADER = {.path = "/v1/status/leader"};
+    struct hashicorp *api = hashicorp_of(backend);
+    struct answer answer;
+    struct error ignored;
+    if (!text_is_set(api->config.token))
+        return false;
+    if (!call_route(api, &api->routes[0], &ASK_LEADER, deadline, &answer, &ignored))
+        return answer.status == 500;
+    bool leaderless = json_is_string(answer.json) && json_string_length(answer.json) == 0;
+    return answer_close(&answer, true, &ignored) && leaderless;
 }
 
 /* Nomad shows raft's configuration to management tokens only. Others find the same list in
@@ -151,6 +169,11 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const struct member *)a)->name, ((const struct member *)b)->name);
 }
 
+void members_sort(struct cluster_view *view)
+{
+    qsort(view->members, view->count, sizeof view->members[0], by_name);
+}
+
 bool members_to_view(const struct hashicorp *api, struct cluster_view *view, struct error *err)
 {
     const struct raft_config *raft_config = &api->raft_config;
@@ -181,7 +204,7 @@ bool members_to_view(const struct hashicorp *api, struct cluster_view *view, str
         if (text_equal(server->id, api->self.identity.id))
             text_copy(member->version, sizeof member->version, api->self.identity.version);
     }
-    qsort(view->members, view->count, sizeof view->members[0], by_name);
+    members_sort(view);
     return true;
 }
 

@@ -10,7 +10,7 @@
 #define ROUND_MS 2500 /* autopilot's interval, and some */
 #define GREET_EVERY_MS 1000
 #define GOSSIP_MS 1000
-#define RAFT_PORT_MS 1000
+#define ACQUAINTANCE_MS SECONDS(30)
 #define SELF_MS 500
 
 /* One probe or view. */
@@ -21,37 +21,16 @@ struct look {
     bool hearsay_only;      /* some server cannot be asked for its index */
     bool undecided;         /* some raft port has yet to answer or stay silent */
     struct error no_report; /* unless ERR_NONE, why the last look got none from autopilot */
-    size_t count;
-    struct {
-        char address[RAFT_ADDRESS_MAX];
-        struct peer_probe peer_probe;
-    } ports[VIEW_MEMBERS_MAX];
+    struct raft_ports ports;
 };
 
-static void look_end(struct look *look)
-{
-    for (size_t i = 0; i < look->count; i++)
-        peer_probe_end(&look->ports[i].peer_probe);
-}
-
-/* A server logs each try, so only one that seems to be down is tried. */
 static enum port try_raft_port(struct look *look, const char *id)
 {
     const struct raft_server *server = raft_config_find(&look->api->raft_config, id);
-    size_t at = 0;
-    while (server && at < look->count && !text_equal(look->ports[at].address, server->address))
-        at++;
-    if (!server || at == COUNT_OF(look->ports))
-        return PORT_SILENT;
-    if (at == look->count)
-        text_copy(look->ports[look->count++].address, RAFT_ADDRESS_MAX, server->address);
-    char url[RAFT_ADDRESS_MAX + 8];
-    text_format(url, sizeof url, "http://%s", server->address);
-    struct peer_probe_target target = {.url = url, .patience_ms = RAFT_PORT_MS};
-    struct peer_probe *peer_probe = &look->ports[at].peer_probe;
-    peer_probe_take(peer_probe, look->api->config.net, &target);
-    look->undecided |= peer_probe->port == PORT_UNTRIED;
-    return peer_probe->port;
+    enum port port =
+        server ? raft_ports_try(&look->ports, look->api->config.net, server->address) : PORT_SILENT;
+    look->undecided |= port == PORT_UNTRIED;
+    return port;
 }
 
 static void mark_absent(struct look *look, struct member *member, bool refuses, const char *why)
@@ -147,10 +126,11 @@ bool hashicorp_view(struct backend *backend, int64_t deadline, struct cluster_vi
     struct hashicorp *api = hashicorp_of(backend);
     struct look look = {.api = api};
     bool from_leader = false;
-    bool done = members_read(api, deadline, &from_leader, err) && routes_meet(api, deadline, err) &&
+    bool done = members_read(api, deadline, &from_leader, err) &&
+                routes_meet(api, ACQUAINTANCE_MS, deadline, err) &&
                 members_find_split(api, deadline, err) && members_to_view(api, view, err) &&
                 (view->leader[0] || mark_leaderless(&look, deadline, view, err));
-    look_end(&look);
+    raft_ports_end(&look.ports);
     return done;
 }
 
@@ -283,7 +263,8 @@ static bool look_until_settled(struct look *look, int64_t deadline, const struct
     struct hashicorp *api = look->api;
     int64_t round_ends = os_clock_ms() + ROUND_MS;
     view_clear(view);
-    if (!routes_meet(api, deadline, err) || !members_find_split(api, deadline, err))
+    if (!routes_meet(api, ACQUAINTANCE_MS, deadline, err) ||
+        !members_find_split(api, deadline, err))
         return false;
     bool seen = false;
     for (;;) {
@@ -309,6 +290,6 @@ bool hashicorp_probe(struct backend *backend, int64_t deadline, const struct pro
 {
     struct look look = {.api = hashicorp_of(backend), .began = os_clock_ms()};
     bool done = look_until_settled(&look, deadline, goal, view, err);
-    look_end(&look);
+    raft_ports_end(&look.ports);
     return done;
 }

@@ -49,6 +49,14 @@ uint64_t reply_number(const json_t *object, const char *key)
     return text_to_u64(reply_text(object, key), 10, &number) ? number : 0;
 }
 
+void reply_take_value(const json_t *value, struct stored_value *stored)
+{
+    stored->size = json_string_length(value);
+    if (stored->size > 0)
+        memcpy(stored->value, json_string_value(value),
+               stored->size < sizeof stored->value ? stored->size : sizeof stored->value - 1);
+}
+
 static bool mentions(const char *text, const char *const *phrases, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -87,9 +95,8 @@ bool reply_failure(int status, const char *body, struct error *err)
     return error_set(err, kind, "HTTP %d%s%s", status, said[0] ? ": " : "", said);
 }
 
-/* `id` is NULL in a list of addresses alone. */
-static struct raft_server *raft_config_add(struct raft_config *raft_config, const char *id,
-                                           const char *address, struct error *err)
+struct raft_server *raft_config_add(struct raft_config *raft_config, const char *id,
+                                    const char *address, struct error *err)
 {
     if (raft_config->count == VIEW_MEMBERS_MAX) {
         error_set(err, ERR_REPLY, "the member list is over the limit of %d", VIEW_MEMBERS_MAX);
@@ -171,8 +178,7 @@ static enum gossip_status read_gossip_status(const json_t *value)
     return GOSSIP_UNKNOWN;
 }
 
-/* A Go duration, as a rank only: anything from a minute up, or unreadable, counts as a minute. */
-static int64_t read_contact(const char *text)
+int64_t reply_read_contact(const char *text)
 {
     const double minute = 60000;
     char *unit = NULL;
@@ -203,7 +209,7 @@ bool reply_read_health(const json_t *reply, struct health *health, struct error 
         server->healthy = json_is_true(json_object_get(item, "Healthy"));
         server->last_index = reply_number(item, "LastIndex");
         server->last_term = reply_number(item, "LastTerm");
-        server->last_contact_ms = read_contact(reply_text(item, "LastContact"));
+        server->last_contact_ms = reply_read_contact(reply_text(item, "LastContact"));
         health->count++;
     }
     return true;
@@ -319,6 +325,21 @@ bool address_split(const char *address, char host[RAFT_ADDRESS_MAX], unsigned *p
     return text_copy_n(host, RAFT_ADDRESS_MAX, address + bracket, length - 2 * bracket);
 }
 
+bool address_to_endpoint(const char *host, unsigned port, bool tls, struct endpoint *endpoint)
+{
+    char url[ENDPOINT_URL_MAX];
+    struct error ignored;
+    return text_format(url, sizeof url, strchr(host, ':') ? "%s://[%s]:%u" : "%s://%s:%u",
+                       tls ? "https" : "http", host, port) &&
+           endpoint_parse(url, endpoint, &ignored);
+}
+
+bool address_is_loopback(const char *host)
+{
+    return text_starts_with(host, "127.") || text_equal(host, "::1") ||
+           text_equal(host, "0.0.0.0") || text_equal_nocase(host, "localhost");
+}
+
 bool address_covers(const char *bound, const char *address)
 {
     char host[RAFT_ADDRESS_MAX];
@@ -341,6 +362,15 @@ const struct raft_server *raft_config_find_address(const struct raft_config *raf
 {
     for (size_t i = 0; i < raft_config->count && address[0]; i++)
         if (text_equal(raft_config->servers[i].address, address))
+            return &raft_config->servers[i];
+    return NULL;
+}
+
+const struct raft_server *raft_config_find_api(const struct raft_config *raft_config,
+                                               const char *url)
+{
+    for (size_t i = 0; i < raft_config->count && text_is_set(url); i++)
+        if (text_equal(raft_config->servers[i].api, url))
             return &raft_config->servers[i];
     return NULL;
 }

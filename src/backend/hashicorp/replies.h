@@ -5,15 +5,19 @@
 
 #include <jansson.h>
 
+#include "backend/store.h"
 #include "core/view.h"
 
 #define RAFT_ADDRESS_MAX 128
+#define SHARED_NAME_MAX 256
 
 struct raft_server {
     char id[MEMBER_ID_MAX];         /* "" in a list of addresses alone */
     char name[MEMBER_NAME_MAX];     /* "" if the reply does not tell */
     char address[RAFT_ADDRESS_MAX]; /* "host:port" of raft, which is not the HTTP API */
     bool voter;
+    char api[ENDPOINT_URL_MAX]; /* "" unless the cluster lists its members' APIs */
+    bool advertises_api;        /* else that address is our guess */
 };
 
 /* Raft's configuration. */
@@ -88,8 +92,18 @@ const char *reply_text(const json_t *object, const char *key);
 /* A field that is a whole number, or one in a string as all statistics are; otherwise 0. */
 uint64_t reply_number(const json_t *object, const char *key);
 
+/* A Go duration, as a rank only: anything from a minute up, or unreadable, counts as a minute. */
+int64_t reply_read_contact(const char *text);
+
+/* Keeps as much of a string as fits, and counts all. Anything else is an empty value. */
+void reply_take_value(const json_t *value, struct stored_value *stored);
+
 /* The error that a status and its text amount to. Returns false. */
 bool reply_failure(int status, const char *body, struct error *err);
+
+/* Adds a server with nothing else set. `id` is NULL in a list of addresses alone. */
+struct raft_server *raft_config_add(struct raft_config *raft_config, const char *id,
+                                    const char *address, struct error *err);
 
 /* /v1/operator/raft/configuration, and autopilot's health, which lists the same. */
 bool reply_read_raft_config(const json_t *reply, struct raft_config *raft_config,
@@ -118,6 +132,11 @@ bool reply_set_identity(struct identity *identity, const char *id, const char *n
 /* Splits "host:port" or "[host]:port". */
 bool address_split(const char *address, char host[RAFT_ADDRESS_MAX], unsigned *port);
 
+bool address_to_endpoint(const char *host, unsigned port, bool tls, struct endpoint *endpoint);
+
+/* Does this host mean another machine to each that dials it? */
+bool address_is_loopback(const char *host);
+
 /* Does a socket bound to `bound` take connections at the host of `address`? */
 bool address_covers(const char *bound, const char *address);
 
@@ -125,6 +144,8 @@ bool address_covers(const char *bound, const char *address);
 const struct raft_server *raft_config_find(const struct raft_config *raft_config, const char *id);
 const struct raft_server *raft_config_find_address(const struct raft_config *raft_config,
                                                    const char *address);
+const struct raft_server *raft_config_find_api(const struct raft_config *raft_config,
+                                               const char *url);
 const struct health_entry *health_find(const struct health *health, const char *id);
 const struct gossip_entry *gossip_find(const struct gossip *gossip, const char *id);
 

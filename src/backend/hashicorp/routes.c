@@ -12,13 +12,8 @@
 #define STRAGGLER_MS 300 /* how long others are waited for once one has answered */
 #define MEETING_MS 1000
 #define FRESH_MS 1000 /* how long a route that has served needs no new greeting */
-#define ACQUAINTANCE_MS SECONDS(30)
 
-static const struct call ASK_LEADER = {.path = "/v1/status/leader?stale"};
-static const struct call ASK_PEERS = {.path = "/v1/status/peers?stale"};
-
-static void add_route(struct hashicorp *api, const struct endpoint *endpoint,
-                      enum route_origin origin)
+void routes_add(struct hashicorp *api, const struct endpoint *endpoint, enum route_origin origin)
 {
     for (size_t i = 0; i < api->route_count; i++)
         if (text_equal(api->routes[i].endpoint.url, endpoint->url))
@@ -27,10 +22,10 @@ static void add_route(struct hashicorp *api, const struct endpoint *endpoint,
         api->routes[api->route_count++] = (struct route){.endpoint = *endpoint, .origin = origin};
 }
 
-struct backend *hashicorp_open(const struct flavour *flavour, const struct backend_config *config,
-                               struct error *err)
+struct backend *hashicorp_open(const struct flavour *flavour, size_t size,
+                               const struct backend_config *config, struct error *err)
 {
-    struct hashicorp *api = calloc(1, sizeof *api);
+    struct hashicorp *api = calloc(1, size);
     if (!api) {
         error_set(err, ERR_SYSTEM, "out of memory");
         return NULL;
@@ -40,10 +35,10 @@ struct backend *hashicorp_open(const struct flavour *flavour, const struct backe
         capabilities_for(&flavour->ops->capabilities, config->raft_timeout_ms);
     api->flavour = flavour;
     api->config = *config;
-    add_route(api, &config->endpoint, ROUTE_LOCAL);
+    routes_add(api, &config->endpoint, ROUTE_LOCAL);
     for (size_t i = 0; i < config->peer_count; i++)
-        add_route(api, &config->peers[i],
-                  i < config->named_peer_count ? ROUTE_NAMED : ROUTE_CACHED);
+        routes_add(api, &config->peers[i],
+                   i < config->named_peer_count ? ROUTE_NAMED : ROUTE_CACHED);
     return &api->backend;
 }
 
@@ -65,8 +60,9 @@ void hashicorp_close(struct backend *backend)
     free(api);
 }
 
-/* A peer's API address is in no list. Servers are set up alike, so we take it to be where ours is,
- * but only if ours is open at our raft host: a port that the server does not hold is anybody's. */
+/* An agent's API address is in no list. Servers are set up alike, so we take it to be where ours
+ * is, but only if ours is open at our raft host: a port that the server does not hold is anybody's.
+ */
 static bool derive(const struct hashicorp *api, const struct raft_server *server,
                    struct endpoint *endpoint)
 {
@@ -82,20 +78,20 @@ static bool derive(const struct hashicorp *api, const struct raft_server *server
         !address_split(self->address, own_host, &own_raft_port) || raft_port != own_raft_port ||
         text_equal(host, own_host))
         return false;
-    char url[ENDPOINT_URL_MAX];
-    struct error ignored;
-    return text_format(url, sizeof url, strchr(host, ':') ? "%s://[%s]:%u" : "%s://%s:%u",
-                       tls ? "https" : "http", host, port) &&
-           endpoint_parse(url, endpoint, &ignored);
+    return address_to_endpoint(host, port, tls, endpoint);
 }
 
 void routes_learn(struct hashicorp *api, const struct raft_config *raft_config)
 {
     memmove(&api->raft_config, raft_config, sizeof *raft_config);
     for (size_t i = 0; i < raft_config->count; i++) {
+        const struct raft_server *server = &raft_config->servers[i];
         struct endpoint endpoint;
-        if (derive(api, &raft_config->servers[i], &endpoint))
-            add_route(api, &endpoint, ROUTE_DERIVED);
+        struct error ignored;
+        if (server->api[0] ? !text_equal(server->id, api->self.identity.id) &&
+                                 endpoint_parse(server->api, &endpoint, &ignored)
+                           : derive(api, server, &endpoint))
+            routes_add(api, &endpoint, ROUTE_DERIVED);
     }
 }
 
@@ -107,77 +103,37 @@ bool routes_know_a_peer(const struct hashicorp *api)
     return false;
 }
 
+static const struct raft_server *server_at(const struct hashicorp *api, const struct route *route)
+{
+    const struct raft_server *server = raft_config_find_api(&api->raft_config, route->endpoint.url);
+    return server ? server : raft_config_find_host(&api->raft_config, route->endpoint.host);
+}
+
 const struct route *routes_find(const struct hashicorp *api, const struct raft_server *server)
 {
     const struct route *found = NULL;
     for (size_t i = 1; i < api->route_count; i++) {
         const struct route *route = &api->routes[i];
-        if (raft_config_find_host(&api->raft_config, route->endpoint.host) == server &&
-            (!found || (route->answered && !found->answered)))
+        if (server_at(api, route) == server && (!found || (route->answered && !found->answered)))
             found = route;
     }
     return found;
 }
 
-/* With the local server down, all that we know of the cluster is where its members were. */
-static bool matches_cache(const struct hashicorp *api, const struct raft_config *theirs)
-{
-    size_t listed = 0;
-    for (size_t i = 0; i < api->config.peer_count; i++)
-        listed += raft_config_find_host(theirs, api->config.peers[i].host) != NULL;
-    return listed >= (api->config.peer_count > 1 ? 2U : 1U);
-}
-
-/* Neither server has a cluster id: two are of one cluster if they list the same raft addresses. */
-static bool is_of_our_cluster(const struct hashicorp *api, const struct route *route,
-                              const struct raft_config *theirs)
-{
-    const struct raft_config *ours = &api->raft_config;
-    size_t shared = 0;
-    for (size_t i = 0; i < theirs->count; i++)
-        shared += raft_config_find_address(ours, theirs->servers[i].address) != NULL;
-    if (route->origin == ROUTE_NAMED)
-        return shared > 0 || ours->count == 0;
-    if (ours->count == 0)
-        return route->proven || matches_cache(api, theirs);
-    return shared >= (route->proven || ours->count == 1 ? 1 : 2);
-}
-
-static bool read_greeting(struct hashicorp *api, struct route *route, struct error *err)
-{
-    struct answer answer;
-    if (!call_finish(api, route, &ASK_LEADER, route->leader_call, &answer, err))
-        return false;
-    text_copy(route->leader, sizeof route->leader, json_string_value(answer.json));
-    bool understood = json_is_string(answer.json) || reply_malformed(err, "it names no leader");
-    if (!answer_close(&answer, understood, err))
-        return false;
-    if (route->origin == ROUTE_LOCAL)
-        return true;
-
-    struct raft_config theirs;
-    if (!call_finish(api, route, &ASK_PEERS, route->peers_call, &answer, err) ||
-        !answer_close(&answer, reply_read_addresses(answer.json, &theirs, err), err))
-        return false;
-    route->accord = raft_config_accord(&api->raft_config, &theirs);
-    route->proven = theirs.count > 0 && is_of_our_cluster(api, route, &theirs);
-    if (theirs.count == 0)
-        return error_set(err, ERR_UNAVAILABLE, "%s: it has yet to join", route->endpoint.url);
-    return route->proven ||
-           error_set(err, ERR_REFUSED, "%s: not a member of this cluster", route->endpoint.url);
-}
-
 static void start_greeting(struct hashicorp *api, struct route *route)
 {
+    const struct dialect *dialect = api->flavour->dialect;
     end_greeting(route);
     route->greeted = os_clock_ms();
     int64_t deadline = route->greeted + GREETING_MS;
-    route->leader_call = call_start(api, route, &ASK_LEADER, deadline, &route->error);
+    route->leader_call = call_start(api, route, &dialect->ask_leader, deadline, &route->error);
     if (route->leader_call && route->origin != ROUTE_LOCAL &&
-        !(route->peers_call = call_start(api, route, &ASK_PEERS, deadline, &route->error)))
+        !(route->peers_call = call_start(api, route, &dialect->ask_peers, deadline, &route->error)))
         end_greeting(route);
-    if (!route->leader_call)
+    if (!route->leader_call) {
         route->answered = false;
+        route->heard = route->greeted;
+    }
 }
 
 static void collect_greeting(struct hashicorp *api, struct route *route)
@@ -187,40 +143,45 @@ static void collect_greeting(struct hashicorp *api, struct route *route)
         return;
     error_clear(&route->error);
     route->accord = ACCORD_SAME;
-    route->answered = read_greeting(api, route, &route->error);
+    route->answered = api->flavour->dialect->take_greeting(api, route, &route->error);
     end_greeting(route);
     /* Certificates made by the servers' own tools name the role, and not the address. */
     if (route->error.kind == ERR_TLS && route->origin != ROUTE_LOCAL && !route->by_role &&
-        api->self.scope[0]) {
+        api->shared_name[0]) {
         route->by_role = true;
         start_greeting(api, route);
+    } else {
+        route->heard = route->greeted;
     }
 }
 
 /* An address that was derived for a server that has since been removed may be anybody's by now. */
 static bool is_current(const struct hashicorp *api, const struct route *route)
 {
-    return route->origin != ROUTE_DERIVED ||
-           raft_config_find_host(&api->raft_config, route->endpoint.host);
+    return route->origin != ROUTE_DERIVED || server_at(api, route) ||
+           (api->raft_config.count == 0 && api->flavour->dialect->calls_leader);
+}
+
+void routes_greet_one(struct hashicorp *api, struct route *route, int64_t age_ms)
+{
+    collect_greeting(api, route);
+    if (!route->leader_call && is_current(api, route) &&
+        (route->greeted == 0 || os_clock_ms() - route->greeted >= age_ms))
+        start_greeting(api, route);
 }
 
 void routes_greet(struct hashicorp *api, int64_t age_ms)
 {
-    for (size_t i = 1; i < api->route_count; i++) {
-        struct route *route = &api->routes[i];
-        collect_greeting(api, route);
-        if (!route->leader_call && is_current(api, route) &&
-            (route->greeted == 0 || os_clock_ms() - route->greeted >= age_ms))
-            start_greeting(api, route);
-    }
+    for (size_t i = 1; i < api->route_count; i++)
+        routes_greet_one(api, &api->routes[i], age_ms);
 }
 
-bool routes_meet(struct hashicorp *api, int64_t deadline, struct error *err)
+bool routes_meet(struct hashicorp *api, int64_t age_ms, int64_t deadline, struct error *err)
 {
     int64_t began = os_clock_ms();
     deadline = duration_min(deadline, began + MEETING_MS);
     for (;;) {
-        routes_greet(api, ACQUAINTANCE_MS);
+        routes_greet(api, age_ms);
         bool waiting = false;
         for (size_t i = 1; i < api->route_count; i++) {
             const struct route *route = &api->routes[i];
@@ -240,8 +201,9 @@ struct search {
     bool peers_asked;
     int64_t began;
     struct route *found;
-    bool waiting;      /* a greeting is under way */
-    bool any_answered; /* be it without a leader */
+    struct route *second; /* it would pass the call on, should the leader itself not be found */
+    bool waiting;         /* a greeting is under way */
+    bool any_answered;    /* be it without a leader */
 };
 
 static void survey(struct hashicorp *api, struct search *search)
@@ -256,8 +218,11 @@ static void survey(struct hashicorp *api, struct search *search)
         if (route->leader_call || !route->answered)
             continue;
         search->any_answered = true;
-        if (!search->found && (route->leader[0] || !search->need_leader))
-            search->found = route;
+        bool will_do = route->leader[0] || !search->need_leader;
+        bool is_best = route->leads || !api->flavour->dialect->calls_leader;
+        struct route **place = is_best ? &search->found : &search->second;
+        if (will_do && !*place)
+            *place = route;
     }
 }
 
@@ -282,7 +247,8 @@ static void explain_no_route(const struct hashicorp *api, const struct search *s
         *err = local->error;
 }
 
-/* The local server if it can serve, else the first peer that can. None that was tried. */
+/* The local server if it can serve, else the first peer that can, and the leader before either
+ * where the dialect asks for that. None that was tried. */
 static struct route *pick(struct hashicorp *api, bool need_leader, int64_t deadline,
                           struct error *err)
 {
@@ -305,14 +271,15 @@ static struct route *pick(struct hashicorp *api, bool need_leader, int64_t deadl
             continue;
         }
         if (search.any_answered)
-            deadline = duration_min(deadline, now + STRAGGLER_MS);
+            deadline = duration_min(deadline, now + (search.second ? MEETING_MS : STRAGGLER_MS));
         if (!search.waiting || now >= deadline)
             break;
         if (!net_wait(api->config.net, search.peers_asked ? deadline : peers_at, err))
             return NULL;
     }
-    explain_no_route(api, &search, err);
-    return NULL;
+    if (!search.second)
+        explain_no_route(api, &search, err);
+    return search.second;
 }
 
 static bool has_untried_peer(const struct hashicorp *api)
@@ -344,7 +311,7 @@ static bool call_some_route(struct hashicorp *api, const struct call *call, bool
         if (route->origin != ROUTE_LOCAL && route != api->current)
             log_debug("asking the cluster through %s", route->endpoint.url);
         if (call_route(api, route, call, limit, answer, outcome)) {
-            if (need_leader) {
+            if (need_leader && (route->leads || !api->flavour->dialect->calls_leader)) {
                 api->current = route;
                 api->current_since = os_clock_ms();
             }

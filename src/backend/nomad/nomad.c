@@ -18,14 +18,23 @@ static void try_rights(struct hashicorp *api, struct rights_trial *trial, int64_
         "# This token has EVERY right in Nomad, which lets no lesser one list the raft peers.\n"
         "secret=$(nomad acl token create -name \"bowout-$(uname -n)\" -type management |\n"
         "    sed -n 's/^Secret ID *= *//p')";
+    /* Of the calls that need a management token, this one changes nothing and logs no error. */
+    static const struct call LIST_PEERS = {.path = "/v1/operator/raft/configuration",
+                                           .right = RIGHT_OPERATOR_WRITE};
     if (inspection->self && inspection->self->client)
         return;
-    trial_run(api, trial, deadline);
-    trial_report(api, trial, "", FINDING_FAIL, FIX, sink);
+    trial_store(api, trial, deadline);
+    if (trial->undecided.kind == ERR_NONE) {
+        trial_call(api, trial, &READ_HEALTH, deadline);
+        trial_call(api, trial, &LIST_PEERS, deadline);
+    }
+    trial_report(api, trial, "", FINDING_FAIL,
+                 &(struct grant){.commands = FIX, .makes_secret = true}, sink);
 }
 
 static const struct flavour NOMAD = {
     .ops = &BACKEND_NOMAD,
+    .dialect = &AGENT_DIALECT,
     .token_header = "X-Nomad-Token",
     .index_header = "X-Nomad-Index",
     .scope_tag = "region",
@@ -54,7 +63,7 @@ static const struct flavour NOMAD = {
 
 static struct backend *nomad_open(const struct backend_config *config, struct error *err)
 {
-    return hashicorp_open(&NOMAD, config, err);
+    return hashicorp_open(&NOMAD, sizeof(struct hashicorp), config, err);
 }
 
 /* Writes `value`, or deletes the variable if that is NULL. `expected` is NULL for no condition. */
@@ -156,6 +165,7 @@ const struct backend_ops BACKEND_NOMAD = {
             .leave = hashicorp_leave,
             .remove = hashicorp_remove,
             .inspect = hashicorp_inspect,
+            .rejects_everyone = hashicorp_rejects_everyone,
             .snapshot = hashicorp_snapshot,
         },
 };

@@ -57,9 +57,6 @@ bool nomad_read_value(const json_t *reply, struct stored_value *stored, struct e
 {
     const json_t *value = json_object_get(json_object_get(reply, "Items"), NOMAD_SLOT_ITEM);
     stored->revision = reply_number(reply, "ModifyIndex");
-    stored->size = json_string_length(value);
-    if (stored->size > 0)
-        memcpy(stored->value, json_string_value(value),
-               stored->size < sizeof stored->value ? stored->size : sizeof stored->value - 1);
+    reply_take_value(value, stored);
     return stored->revision > 0 || reply_malformed(err, "it holds no variable");
 }

@@ -27,6 +27,10 @@ static int on_identity(struct sequence *seq)
         return machine_fail_usage(seq, "this is a client agent: run this on one of the servers");
     if (machine_failed(seq) && !ask_peers)
         return machine_fail(seq, CAUSE_FINAL, &seq->result->error);
+    struct error error;
+    if (goal == GOAL_HANDOVER && seq->request->to[0] &&
+        !successor_can_be_named(seq->capabilities, &error))
+        return machine_fail(seq, CAUSE_FINAL, &error);
     if (goal == GOAL_UNLOCK || goal == GOAL_THAW)
         return goal == GOAL_UNLOCK ? UNLOCK : THAW;
     if (goal == GOAL_FREEZE)
@@ -167,6 +171,11 @@ static const char *objection(const struct sequence *seq, const struct member *me
     return NULL;
 }
 
+static const char *name_successor(const struct sequence *seq, const char *id)
+{
+    return seq->capabilities->hands_over_on_signal ? "another voter" : view_name(&seq->view, id);
+}
+
 static int hand_over(struct sequence *seq, const struct member *to)
 {
     if (text_equal(to->id, seq->view.leader))
@@ -177,7 +186,7 @@ static int hand_over(struct sequence *seq, const struct member *to)
                               "%s cannot take over (%s)", to->name, objection(seq, to));
     if (seq->request->dry_run)
         return machine_finish(seq, "dry-run", "dry run: would hand leadership from %s to %s",
-                              seq->outcome.leader, to->name);
+                              seq->outcome.leader, name_successor(seq, to->id));
     text_copy(seq->action.member, sizeof seq->action.member, to->id);
     return TRANSFER;
 }
@@ -204,7 +213,7 @@ static void prepare_transfer(struct sequence *seq)
     seq->action.leads = machine_leads(seq);
     /* By then raft has given up a transfer that is stuck, so none is left to cancel. */
     seq->action.deadline += seq->capabilities->call_ms;
-    machine_waiting(seq, "%s to take over leadership", view_name(&seq->view, seq->action.member));
+    machine_waiting(seq, "%s to take over leadership", name_successor(seq, seq->action.member));
 }
 
 static int on_transfer(struct sequence *seq)
@@ -217,10 +226,12 @@ static int on_transfer(struct sequence *seq)
         outcome->changed = !text_equal(seq->result->leader, seq->view.leader);
         machine_take_leader(seq, seq->result->leader);
         error_set(&error, ERR_UNAVAILABLE, "%s did not take over, and %s leads",
-                  view_name(&seq->view, seq->action.member),
+                  name_successor(seq, seq->action.member),
                   outcome->leader[0] ? outcome->leader : "nobody");
     }
-    if (!machine_failed(seq) && text_equal(seq->result->leader, seq->action.member)) {
+    if (!machine_failed(seq) && (seq->capabilities->hands_over_on_signal
+                                     ? outcome->changed && seq->result->leader[0]
+                                     : text_equal(seq->result->leader, seq->action.member))) {
         outcome->transfer = TRANSFER_DONE;
         outcome->transfer_ms = seq->now - seq->action.not_before;
         return machine_finish(seq, "handed-over", "handed leadership from %s to %s in %s", from,

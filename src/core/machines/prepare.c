@@ -56,7 +56,7 @@ static int finish_dry_run(struct sequence *seq)
     if (request->site.grace_ms > 0)
         text_append(plan, sizeof plan, "give clients %s, ",
                     duration_show(request->site.grace_ms).text);
-    if (count > 0)
+    if (count > 0 && !seq->capabilities->hands_over_on_signal)
         text_append(plan, sizeof plan, "hand leadership to %s, ",
                     named[0] ? view_name(&seq->view, named) : seq->view.members[ranked[0]].name);
     if (machine_is_due(seq, STEP_LEAVE))

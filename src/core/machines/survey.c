@@ -283,7 +283,8 @@ static int on_silence(struct sequence *seq)
     }
     if (!(seq->request->goal == GOAL_STOP && can_stop(seq)) && !is_guard_of_dead(seq))
         return machine_fail(seq, CAUSE_FINAL, &seq->silence);
-    bool needs_turn = !seq->self.client || seq->request->in_group;
+    bool needs_turn =
+        (!seq->self.client && seq->silence.kind != ERR_SEALED) || seq->request->in_group;
     machine_fail(seq, needs_turn ? CAUSE_SERVER : CAUSE_OPTIONAL, &seq->silence);
     seq->block.passing = false;
     return BLOCKED;
@@ -337,6 +338,8 @@ static void introduce(const struct sequence *seq)
 /* Turns --to into an id. */
 static bool find_successor(struct sequence *seq, struct error *err)
 {
+    if (!successor_can_be_named(seq->capabilities, err))
+        return false;
     const struct member *to = successor_lookup(&seq->view, seq->request->to, err);
     if (to && to->voter && !text_equal(to->id, seq->self.id))
         return text_copy(seq->queue.successor, sizeof seq->queue.successor, to->id);

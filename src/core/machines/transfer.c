@@ -34,10 +34,22 @@ static int give_up(struct sequence *seq, const struct error *error, bool passing
 static const struct skip WITHOUT_TRANSFER = {STEP_TRANSFER, "going on without a hand-over", DONE,
                                              NULL};
 
+/* To ask for it first would cost clients the same pause, and could cost them a second one. */
+static int leave_to_signal(struct sequence *seq)
+{
+    seq->outcome.transfer = machine_leads(seq) ? TRANSFER_ON_SIGNAL : TRANSFER_NOT_LEADER;
+    if (machine_leads(seq))
+        machine_say(seq, LOG_LEVEL_INFO,
+                    "%s will hand leadership over when it gets its stop signal", machine_name(seq));
+    return DONE;
+}
+
 static int begin(struct sequence *seq)
 {
     if (!machine_is_due(seq, STEP_TRANSFER))
         return DONE;
+    if (seq->capabilities->hands_over_on_signal)
+        return leave_to_signal(seq);
     if (machine_is_silent(seq)) /* only the leader itself can be asked */
         return machine_leads(seq) ? give_up(seq, &seq->silence, false) : DONE;
     if (!seq->attempt.proof.passed || machine_self(seq))

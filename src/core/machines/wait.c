@@ -183,8 +183,10 @@ static int unwind(struct sequence *seq, bool waits)
         wait->step_down_at = seq->now + duration_max(seq->now - seq->began - seq->request->wait_ms,
                                                      STEP_DOWN_PAUSE_LEAST_MS);
     } else if (waits) {
-        bool is_news =
-            !wait->has_begun || wait->cause != block->cause || wait->kind != block->error.kind;
+        size_t sealed = view_count_in_state(&seq->view, MEMBER_SEALED); /* which needs a person */
+        bool is_news = !wait->has_begun || wait->cause != block->cause ||
+                       wait->kind != block->error.kind || sealed > wait->sealed;
+        wait->sealed = sealed;
         wait->has_begun = true;
         wait->cause = block->cause;
         wait->kind = block->error.kind;
