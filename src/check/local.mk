@@ -16,4 +16,4 @@ src_libbowout_a_SOURCES += \
 	%D%/status.c %D%/status.h \
 	%D%/status_report.c
 
-UNIT_TESTS += tests/unit/test_roll
+UNIT_TESTS += tests/unit/test_group tests/unit/test_roll

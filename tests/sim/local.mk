@@ -19,8 +19,10 @@ tests_sim_libsim_a_SOURCES = $(CORE_SOURCES) \
 	tests/sim/upgrade.c \
 	tests/sim/world.c
 
-check_PROGRAMS += tests/sim/simulate
-TESTS += tests/sim/simulate
+check_PROGRAMS += tests/sim/simulate tests/sim/simulate_groups
+TESTS += tests/sim/simulate tests/sim/simulate_groups
+tests_sim_simulate_groups_SOURCES = tests/sim/group.c
+tests_sim_simulate_groups_LDADD = tests/sim/libsim.a $(BOWOUT_LIBS)
 tests_sim_simulate_SOURCES = tests/sim/main.c
 tests_sim_simulate_LDADD = tests/sim/libsim.a $(BOWOUT_LIBS)
 endif
