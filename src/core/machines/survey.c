@@ -96,21 +96,22 @@ static int begin_without_cluster(struct sequence *seq)
 
 static int begin_client(struct sequence *seq)
 {
-    bool in_group = seq->request->in_group;
-    const char *refusal = in_group ? NULL : seq->capabilities->client_refusal;
+    const char *refusal = seq->capabilities->client_refusal;
     if (seq->request->goal == GOAL_SHUTDOWN)
         return machine_fail_usage(
             seq, "this is a client agent: announce a shutdown on one of the servers");
     if (seq->request->goal == GOAL_STEP_DOWN)
         return machine_finish(seq, "client", "%s is a client agent, and never leads",
                               machine_name(seq));
+    if (seq->request->in_group)
+        return IDENTIFIED;
     if (refusal && !request_may_skip(seq->request))
         return machine_refuse(seq, CAUSE_FINAL, "client", "", "%s", refusal);
-    if (!seq->wait.has_begun && !in_group)
+    if (!seq->wait.has_begun)
         machine_say(seq, LOG_LEVEL_INFO, "%s is a client agent: it has no part in quorum",
                     machine_name(seq));
     seq->outcome.transfer = TRANSFER_NOT_LEADER;
-    seq->attempt.due &= ~(unsigned)(in_group ? STEP_PROOF | STEP_TRANSFER : STEPS_ON_CLUSTER);
+    seq->attempt.due &= ~(unsigned)STEPS_ON_CLUSTER;
     return IDENTIFIED;
 }
 

@@ -31,7 +31,7 @@ enum {
 static int begin_attempt(struct sequence *seq)
 {
     const struct request *request = seq->request;
-    unsigned due = STEPS_ON_CLUSTER | STEP_PREFLIGHT;
+    unsigned due = (request->in_group ? STEP_SLOT : STEPS_ON_CLUSTER) | STEP_PREFLIGHT;
     if (request_takes_turn(request)) {
         due |= request->site.before_stop_ms > 0 ? STEP_BEFORE_STOP : 0;
         due |= request->site.grace_ms > 0 ? STEP_GRACE : 0;
@@ -39,6 +39,8 @@ static int begin_attempt(struct sequence *seq)
     }
     seq->attempt = (struct attempt){.due = due};
     seq->outcome.skipped = seq->outcome.moot = 0;
+    if (request->in_group)
+        seq->outcome.transfer = TRANSFER_NOT_LEADER;
     seq->slot.owned = false;
     seq->budget.phase_end = NEVER;
     return QUEUE;
