@@ -243,12 +243,28 @@ static bool take_turn_with_rider(struct server *server, const struct stop_event 
     return !outcomes[1].called_off;
 }
 
+/* In a shutdown a rider's carrier stops beside it, so the gate's turn is not asked for again. */
+static bool has_turn_for_shutdown(const struct server *server, struct outcome *outcome)
+{
+    struct turn_record record;
+    turn_record_read(&record);
+    const struct ask *shutdown = turn_record_find(&record, NULL);
+    if (!server->carrier || !server->state.drained || !shutdown || shutdown->stage != ASK_GRANTED)
+        return false;
+    *outcome = (struct outcome){.exit_code = EXIT_DONE, .code = "drained", .drained = true};
+    text_format(outcome->why, sizeof outcome->why, "the host's gate has taken the turn of %s",
+                server_name(server));
+    return true;
+}
+
 void stop_event_run(struct server *server, const struct stop_event *event, struct outcome *outcome)
 {
     struct reason_watch seen = {.watch.calls_off = reason_has_changed, .event = *event};
     struct stop_event *current = &seen.event;
     struct request request;
     int64_t began = os_clock_ms();
+    if ((event->ahead || event->no_signal) && has_turn_for_shutdown(server, outcome))
+        return;
     current->reason = complete_reason(current->reason);
     stop_event_prepare(server, current, &request);
     for (int64_t wait_ms = request.wait_ms;;) {
