@@ -72,7 +72,7 @@ class AgentUnit(FleetMember):
 
 
 class Site(Fleet):
-    """Three servers of Consul or Nomad, and `clients` client agents, each on a machine."""
+    """The servers of Consul or Nomad, and `clients` client agents, each on a machine."""
 
     def __init__(self, make_cluster, boot, kind, clients, **options):
         def with_clients(*args, **options):
@@ -81,7 +81,7 @@ class Site(Fleet):
             self.clients = [cluster.new_member(f"c{number + 1}") for number in range(clients)]
             return cluster
         super().__init__(with_clients, boot, [kind], handling=AgentUnit, **options)
-        self.server_machines, self.client_machines = self[:3], self[3:]
+        self.server_machines, self.client_machines = self[:-clients], self[-clients:]
 
     def wait_back(self):
         super().wait_back()
