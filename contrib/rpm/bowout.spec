@@ -3,7 +3,7 @@
 Name:           bowout
 Version:        0.2.0
 Release:        1%{?dist}
-Summary:        Safely stop a member of an etcd, Consul or Nomad cluster
+Summary:        Safely stop a member of an etcd, Consul, Nomad or Vault cluster
 License:        Apache-2.0
 Group:          System/Management
 %if %{undefined prebuilt}

@@ -26,13 +26,13 @@ def run(folder, *argv, **env):
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
-    """The build folder of a clone of what is committed, configured as its README says."""
+    """The build folder of a clone of what is committed, configured as the manual says."""
     if not (ROOT / ".git").exists():
         pytest.skip("this is no git checkout")
     folder = tmp_path_factory.mktemp("clone")
     run(ROOT, need_program("git"), "clone", "--quiet", ".", folder)
-    [line] = [line for line in (folder / "README.md").read_text().splitlines()
-              if line.startswith("    autoreconf")]
+    [line] = [line for line in (folder / "docs/install.md").read_text().splitlines()
+              if line.startswith("autoreconf")]
     run(folder, "sh", "-c", line, enable_dependency_tracking="no")
     build = folder / "build"
     run(build, "make", f"-j{JOBS}")
@@ -67,7 +67,7 @@ def test_build_from_a_git_clone_drains_a_leader(clone, make_cluster):
     assert cluster.slot()["holder"]["name"] == leader.name
 
 
-def test_the_readmes_build_leaves_room_for_those_of_the_demo_and_the_tests(clone, tmp_path):
+def test_the_manuals_build_leaves_room_for_those_of_the_demo_and_the_tests(clone, tmp_path):
     run(tmp_path, clone.parent / "configure", "--disable-dependency-tracking")
     assert (tmp_path / "Makefile").exists()
 
