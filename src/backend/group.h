@@ -8,6 +8,7 @@
 
 /* Whom a policy is for. */
 struct group_grantee {
+    const char *program; /* the product's own client */
     const char *group;
     const char *keys; /* how the name of each of the group's keys begins */
     const char *host;
@@ -39,6 +40,6 @@ struct group_ops {
     bool (*try_rights)(struct backend *backend, int64_t deadline, struct error *err);
 };
 
-extern const struct group_ops GROUP_OF_ETCD, GROUP_OF_CONSUL, GROUP_OF_NOMAD;
+extern const struct group_ops GROUP_OF_ETCD, GROUP_OF_CONSUL, GROUP_OF_NOMAD, GROUP_OF_VAULT;
 
 #endif

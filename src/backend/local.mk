@@ -46,6 +46,7 @@ src_libbowout_a_SOURCES += \
 	%D%/store.h \
 	%D%/table.c \
 	%D%/vault/change.c \
+	%D%/vault/grant.c \
 	%D%/vault/inspect.c \
 	%D%/vault/login.c \
 	%D%/vault/members.c \

@@ -67,7 +67,7 @@ bool check_grant_has_own_section(const struct server *server)
 
 static const char *secret_option(const struct server *server, const struct grant *grant)
 {
-    const struct product *product = server->target.product;
+    const struct product *product = server_carrier(server)->target.product;
     return product && (grant->user || grant->makes_user) ? product->password_option : "token-file";
 }
 
@@ -89,7 +89,9 @@ static void find_destination(const struct server *server, const struct grant *gr
     text_copy(name, sizeof name, to->section);
     for (char *at = name; (at = strpbrk(at, "/\\:#;'\" "));)
         *at = '-';
-    to->user_key = grant->user || grant->makes_user ? server->target.product->user_option : NULL;
+    to->user_key = grant->user || grant->makes_user
+                       ? server_carrier(server)->target.product->user_option
+                       : NULL;
     to->key = secret_option(server, grant);
     text_format(to->file, sizeof to->file, "%.*sbowout-%s.%.*s",
                 (int)(source_file_name(to->config) - to->config), to->config, name,
@@ -184,8 +186,9 @@ void check_write_grant(struct server *server, const struct grant *grant, struct 
         if (grant->makes_secret)
             buffer_format(script, "\necho \"$secret\" # put it in a file, for --%s",
                           secret_option(server, grant));
-        if (server->target.product && (grant->user || grant->makes_user))
-            buffer_format(script, " with --%s $user", server->target.product->user_option);
+        const struct product *product = server_carrier(server)->target.product;
+        if (product && (grant->user || grant->makes_user))
+            buffer_format(script, " with --%s $user", product->user_option);
         return;
     }
     find_destination(server, grant, &to);

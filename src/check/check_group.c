@@ -13,13 +13,15 @@ static bool write_policy(struct server *server, struct buffer *script)
     struct server *carrier = server_carrier(server);
     const struct group_ops *ops = carrier->target.ops->group;
     bool is_client = group_client_ops(server) != NULL;
-    struct group_grantee grantee = {
-        .group = server->group->name,
-        .keys = server->key_prefix,
-        .host = server->group->host.name,
-        .is_client = is_client,
-        .is_voter = !is_client && carrier->process && !check_grant_has_own_section(server),
-        .may_leave = text_starts_with(server->settings.policy, "leave")};
+    struct group_grantee grantee = {.group = server->group->name,
+                                    .program = product_program(carrier->target.product),
+                                    .keys = server->key_prefix,
+                                    .host = server->group->host.name,
+                                    .is_client = is_client,
+                                    .is_voter = !carrier->target.known_client && carrier->process &&
+                                                !check_grant_has_own_section(server),
+                                    .may_leave =
+                                        text_starts_with(server->settings.policy, "leave")};
     struct buffer commands = {.limit = POLICY_MAX};
     struct grant grant = {0};
     char user[MEMBER_NAME_MAX];

@@ -19,6 +19,7 @@ WRITES = {
     "etcd": ("POST /v3/kv/put", '{"key":"cHVsc2U=","value":"%08d"}'),
     "consul": ("PUT /v1/kv/pulse", "%08d"),
     "nomad": ("PUT /v1/var/pulse", '{"Items":{"n":"%08d"}}'),
+    "vault": ("POST /v1/lab/data/pulse", '{"data":{"n":"%08d"}}'),
 }
 
 
@@ -34,11 +35,12 @@ class Pulse:
     async def _exchange(self, member, serial):
         line, body = WRITES[member.cluster.backend]
         body %= serial
+        login = "".join(f"{name}: {value}\r\n" for name, value in member.auth_headers().items())
         idle = self._idle[member]
         reader, writer = idle.pop() if idle else await asyncio.open_connection(member.address,
                                                                                member.port)
         try:
-            writer.write(f"{line} HTTP/1.1\r\nHost: {member.address}\r\n"
+            writer.write(f"{line} HTTP/1.1\r\nHost: {member.address}\r\n{login}"
                          f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
             head = await reader.readuntil(b"\r\n\r\n")
             if head.split()[1] == b"200":

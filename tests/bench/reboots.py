@@ -27,6 +27,30 @@ def reboot(repeats):
     return [figure]
 
 
+@scenario("vault-reboot", repeats=2)
+def vault_reboot(repeats):
+    """With auto-unseal and Vault's default timers. bowout is given its login and no option."""
+    title = "Reboot of three Vault machines at once: longest pause in writes"
+    plain = Figure(f"{title}, against one stop", "ms", "SIGINT to the active node", 1)
+    careless = Figure(title, "ms", "no bowout", 0.05, plain.ours)
+
+    def longest_pause(act):
+        with Pulse(fleet.cluster) as pulse:
+            act()
+            fleet.wait_back()
+        return max(pulse.gaps_ms())
+
+    with standalone_fleet("vault", fast=False) as fleet:
+        for _ in range(repeats):
+            plain.baseline.append(longest_pause(lambda: fleet.cluster.leader().systemctl("restart")))
+            careless.baseline.append(longest_pause(fleet.reboot))
+        for machine in fleet:
+            machine.write("/etc/bowout.conf", machine.logins)
+            machine.members[0].install()
+        plain.ours.extend(longest_pause(fleet.reboot) for _ in range(repeats))
+    return [careless, plain]
+
+
 def processes(machine):
     """The machine's, by pid: the name of the unit that each belongs to. PID 1's is init.scope."""
     return {int(pid): path.parent.name for path in machine.cgroup.rglob("cgroup.procs")

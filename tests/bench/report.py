@@ -62,7 +62,7 @@ def cells_of(line):
 
 
 def server_versions():
-    for name in ("etcd", "Consul", "Nomad"):
+    for name in ("etcd", "Consul", "Nomad", "Vault"):
         with contextlib.suppress(Missing):
             yield "{} {}.{}.{}".format(name, *server_version(name.lower()))
 

@@ -27,7 +27,7 @@ EXPECTED_STATUSES = (0, 1, 3, 4, -9)
 
 # What bowout says of a stop chooses the rule that judges it. If it says neither: the strictest.
 AS_DOWN = re.compile("down already|already stopped|exited before it was asked")
-BLIND = re.compile("cannot hand over leadership")
+BLIND = re.compile("cannot hand over leadership|will hand leadership over when")
 
 
 def slot_owner(member):
@@ -195,7 +195,7 @@ class Storm:
         codes, judged = [run.code for run in self.runs], self.ledger.stops
         return (f"{self.stops()} stops ({sum(o.stop_events for o in self.operators)} restarts by "
                 f"a stop event, {sum(not s.in_turn for s in judged)} as down already, "
-                f"{sum(s.blind for s in judged)} of a leader that cannot hand over, "
+                f"{sum(s.blind for s in judged)} of a leader that names no successor, "
                 f"{sum(o.served for o in self.operators)} tried with a write), "
                 f"{codes.count(3)} refusals, {len(self.ledger.faults)} faults of "
                 f"{len({f.cause for f in self.ledger.faults})} kinds, "

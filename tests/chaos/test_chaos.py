@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import need_program, server_program
+from lab import KINDS, need_program, server_program
 from ledger import BAD_REPLY, Ledger
 
 SERVER_FAULTS = "kill freeze partition partial one-way closed busy"
@@ -22,7 +22,8 @@ def chaos(kind, *options):
 @pytest.mark.parametrize("kind, size, stops, faults", [
     ("etcd", 3, 15, SERVER_FAULTS), ("etcd", 5, 5, SERVER_FAULTS),
     ("consul", 3, 9, "kill partition one-way closed busy"),
-    ("nomad", 3, 9, "freeze partial one-way closed busy")])
+    ("nomad", 3, 9, "freeze partial one-way closed busy"),
+    ("vault", 3, 9, SERVER_FAULTS)])
 def test_rolls_stay_safe_under_faults(kind, size, stops, faults):
     done = chaos(kind, f"--size={size}", f"--stops={stops}", "--seed=1",
                  *(f"--fault={cause}" for cause in faults.split()))
@@ -30,7 +31,7 @@ def test_rolls_stay_safe_under_faults(kind, size, stops, faults):
     assert f"{stops} stops" in done.stdout and " 0 lost" in done.stdout
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_restarts_wait_through_bad_replies(kind):
     """Four rounds deal each kind of bad reply, to one member and to all, briefly and for long."""
     done = chaos(kind, "--stops=12", "--seed=1", *(f"--fault={cause}" for cause in BAD_REPLY))

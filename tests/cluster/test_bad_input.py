@@ -4,10 +4,9 @@ import socket
 
 import pytest
 
-from lab import CLOSE, HANG, Proxy, Reply
+from lab import CLOSE, HANG, KINDS, Proxy, Reply
 from lab.outcomes import unchanged
 
-KINDS = ["etcd", "consul", "nomad"]
 REPLY_LIMIT = 4 << 20
 BOUND = 20  # seconds: far above the --timeout of these tests, and below the default
 

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from lab import CLOSE, Proxy
+from lab import CLOSE, KINDS, Proxy
 from lab.outcomes import holder, unchanged
 
 
-@pytest.fixture(params=["etcd", "consul", "nomad"])
+@pytest.fixture(params=KINDS)
 def cluster(request, shared_cluster):
     return shared_cluster(request.param)
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 from lab.outcomes import findings
 from lab.pki import CA
 
@@ -23,11 +23,11 @@ def turn_tls_on(member, authority):
         "consul": {**files, "ports": {"http": -1, "https": member.port},
                    "verify_incoming_https": True},
         "nomad": {"tls": {**files, "http": True, "verify_https_client": True}},
-    }[member.cluster.backend]
+    }.get(member.cluster.backend) or member.listen_on(member.port, pair, authority)
     member.write_config()
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_roll_from_http_to_https_ends(make_cluster, kind):
     cluster = make_cluster(kind, **({"yaml": True} if kind == "etcd" else {}))
     authority, order = CA(cluster.dir / "pki"), [*cluster.followers(), cluster.leader()]

@@ -44,7 +44,7 @@ def test_an_unknown_key_suggests_the_nearest(check):
 
 
 def test_with_nothing_to_go_by_it_says_what_to_pass(host):
-    host.bowout("drain").expect(2, "no etcd, Consul or Nomad server runs", "--endpoint")
+    host.bowout("drain").expect(2, "server runs on this host", "--endpoint")
     assert host.bowout("check", "--json").expect(1).json["target"]["endpoint"] is None
 
 

@@ -127,7 +127,7 @@ def test_guard_with_no_option_outlives_the_process_that_it_found(make_cluster):
 
 
 def test_a_repeat_of_stop_with_no_option_is_success_only_where_bowout_has_met_one(host, alone):
-    host.bowout("stop").expect(2, "no etcd, Consul or Nomad server runs")
+    host.bowout("stop").expect(2, "server runs on this host")
     member = alone("etcd").start()
     passing_check(host)
     host.bowout("stop").expect(0, "stopped pid")

@@ -3,9 +3,9 @@ import uuid
 
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 from lab.autopilot import names
-from lab.doubt import KINDS, Restart
+from lab.doubt import Restart
 from lab.outcomes import holder
 
 pytestmark = pytest.mark.slow
@@ -18,10 +18,10 @@ def is_safe_to_stop(member):
 
 
 def retire(member):
-    """Its last stop takes the slot. Then autopilot removes it, or etcd's own call."""
+    """Its last stop takes the slot. Then autopilot removes it, or an operator."""
     cluster = member.cluster
     Restart(member).assert_goes_in_turn()
-    if cluster.backend == "etcd":
+    if cluster.backend in ("etcd", "vault"):
         cluster.remove_member(member)
     wait_for(lambda: member.name not in names(cluster), f"the removal of {member}", timeout=120)
     assert holder(cluster) == (member.name, "stop")
@@ -40,7 +40,7 @@ def assert_lapsed(member):
 @pytest.mark.parametrize("kind", KINDS)
 def test_slot_lapses_when_its_owner_was_retired_after_its_replacement_joined(make_cluster, kind):
     """The slot records four voters, and the cluster will never have more than three again."""
-    cluster = make_cluster(kind, config={} if kind == "etcd" else CLEANING)
+    cluster = make_cluster(kind, config=CLEANING if kind in ("consul", "nomad") else {})
     old, member = cluster.followers()
     cluster.add_member()
     cluster.wait_healthy()

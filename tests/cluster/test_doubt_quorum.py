@@ -1,17 +1,11 @@
 """A restart is the cure for a quorum that was lost before it, and not for one lost meanwhile."""
 import pytest
 
-from lab import wait_for
-from lab.doubt import KINDS, TIMEOUT, Restart, assert_keep_waiting, bring_back
+from lab import KINDS, wait_for
+from lab.doubt import TIMEOUT, Restart, assert_keep_waiting, bring_back, is_leaderless
 from lab.outcomes import holder
 
 pytestmark = pytest.mark.slow
-
-
-def is_leaderless(member):
-    if member.cluster.backend == "etcd":
-        return member.leader_name() is None
-    return member.raft_stats()["state"] == "Candidate"  # asked for its leader, Nomad just fails
 
 
 @pytest.mark.parametrize("kind", KINDS)

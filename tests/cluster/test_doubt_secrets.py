@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from lab.doubt import KINDS, Restart, assert_go_one_at_a_time, assert_keep_waiting
+from lab import KINDS
+from lab.doubt import Restart, assert_go_one_at_a_time, assert_keep_waiting
 from lab.etcd import ROOT_PASSWORD
 from lab.logins import new_login
 from lab.outcomes import holder

@@ -1,7 +1,7 @@
 """`freeze` and `thaw`."""
 import pytest
 
-from lab import DownMonitor, holds_for, wait_for
+from lab import KINDS, DownMonitor, holds_for, wait_for
 from lab.outcomes import holder, unchanged
 
 
@@ -85,7 +85,7 @@ def test_stops_whose_time_runs_out_go_one_at_a_time_and_leave_it_in_force(cluste
     assert frozen(first)["reason"] == "audit" and holder(cluster)[0] == "a freeze by alice"
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_turn_that_ignores_it_still_needs_the_slot_and_the_proof(shared_cluster, kind):
     cluster = shared_cluster(kind)
     first, second = cluster.followers()

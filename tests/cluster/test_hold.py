@@ -4,12 +4,11 @@ import time
 
 import pytest
 
-from lab import holds_for, wait_for
+from lab import KINDS, holds_for, wait_for
 from lab.outcomes import holder
 
 pytestmark = pytest.mark.slow
 
-KINDS = ["etcd", "consul", "nomad"]
 HOLD = "--wait=1s", "--timeout=3s", "--hold=forever"
 
 

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 from lab.daemon import samples
 from lab.outcomes import findings_by_name, holder
 
@@ -97,7 +97,7 @@ def test_check_fails_on_a_drain_from_an_earlier_boot(shared_cluster, kind):
         member.host.sh(f"umount -n {boot_id}")
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_stop_of_the_only_voter_leaves_no_warning_that_nothing_could_clear(make_cluster, kind):
     cluster = make_cluster(kind, 1)
     member = cluster[0]

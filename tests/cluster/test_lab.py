@@ -4,14 +4,14 @@ import threading
 
 import pytest
 
-from lab import (CLOSE, ETCD_KINDS, DownMonitor, Proxy, Reply, ServerError, Writers, holds_for,
-                 wait_for)
+from lab import (CLOSE, ETCD_KINDS, KINDS, DownMonitor, Proxy, Reply, ServerError, Writers,
+                 holds_for, wait_for)
 from lab.turns import turn
 
 pytestmark = pytest.mark.no_product
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_witnesses_see_a_lost_write_and_two_members_down(make_cluster, kind):
     cluster = make_cluster(kind, tls=True, auth=True)
     first, second = cluster.followers()

@@ -8,11 +8,10 @@ import struct
 
 import pytest
 
-from lab import need_program, wait_for
+from lab import KINDS, need_program, wait_for
 from lab.daemon import Api, restart_under_run, usage
 from lab.outcomes import holder
 
-KINDS = ["etcd", "consul", "nomad"]
 # All that the units of release 0.1.0 allow.
 FEW_RIGHTS = "--bounding-set=-all,+dac_override,+dac_read_search,+kill,+sys_ptrace"
 
@@ -27,7 +26,7 @@ def set_acl(path, uid, rights, others):
 def test_without_setuid_a_file_is_read_only_if_the_server_could(make_cluster, kind):
     member = make_cluster(kind, 1, start=False, **({"yaml": True} if kind == "etcd" else {}))[0]
     member.user = "nobody"
-    member.start().cluster.wait_healthy()
+    member.cluster.start()
     uid, _ = member.host.account("nobody")
 
     def expect(readable):

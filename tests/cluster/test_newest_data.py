@@ -1,7 +1,7 @@
 """Once quorum is lost, `status` names the survivor from which a recovery would lose least."""
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -12,7 +12,8 @@ def newest(member, *compared):
     def heard():
         found = member.bowout("status", "--json").json.get("newest_data")
         unasked = {name.removesuffix(".global") for name in found["not_compared"]} if found else ()
-        return not any(each.name in unasked for each in (member, *compared)) and found
+        heard = all(not {each.name, each.address} & {*unasked} for each in (member, *compared))
+        return heard and found
     return wait_for(heard, "the survivors to be compared", timeout=120, every=0.5)
 
 
@@ -21,9 +22,10 @@ def leave_two_survivors(cluster):
     To that one the lost members are silent, and to the other their ports refuse."""
     behind, ahead = cluster.followers()[:2]
     lost = cluster.others(behind, ahead)
+    for member in behind, ahead:  # without a leader, Vault lists no members
+        member.bowout("resume").expect(0)
     behind.cut()
-    cluster.leader(among=[ahead, *lost]).put("late", "write")
-    wait_for(lambda: ahead.get_local("late"), f"{ahead} to have the write")
+    cluster.wait_applied([ahead, *lost])
     for member in lost:
         member.cut(behind)
         member.kill()
@@ -31,15 +33,16 @@ def leave_two_survivors(cluster):
     return behind, ahead
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_both_survivors_name_the_one_that_has_the_last_write(make_cluster, kind):
     cluster = make_cluster(kind, 5)
     assert cluster[0].bowout("status", "--json").json["newest_data"] is None
     behind, ahead = leave_two_survivors(cluster)
     found = newest(behind, ahead)
-    assert found["member"].removesuffix(".global") == ahead.name
-    assert newest(ahead, behind)["member"] == found["member"]
-    line = f"newest data: {found['member']}, up to index {found['index']}"
+    assert found["member"].removesuffix(".global") in (ahead.name, ahead.address)
+    own = newest(ahead, behind)
+    assert (own["member"].removesuffix(".global"), own["index"]) == (ahead.name, found["index"])
+    line = f"newest data: {own['member']}, up to index {found['index']}"
     wait_for(lambda: line in ahead.bowout("status").out, "the text to say the same", every=0.5)
 
 

@@ -1,13 +1,13 @@
 """A reply that turns a call away, or is not understood, says nothing about the cluster."""
 import pytest
 
-from lab import Proxy, Reply
+from lab import KINDS, Proxy, Reply
 
-BACKENDS = ["etcd", "consul", "nomad"]
-KEY_READS = ("/etcdserverpb.KV/Range", "/v1/kv/bowout/slot", "/v1/var/bowout/slot")
+KEY_READS = ("/etcdserverpb.KV/Range", "/v1/kv/bowout/slot", "/v1/var/bowout/slot",
+             "/v1/bowout/data/slot")
 
 
-@pytest.fixture(params=BACKENDS)
+@pytest.fixture(params=KINDS)
 def cluster(request, shared_cluster):
     return shared_cluster(request.param)
 
@@ -38,7 +38,7 @@ def test_a_limit_on_requests_is_not_a_stale_slot(cluster):
     assert "429" in said and "slow down" in said and "no leader" not in said
 
 
-@pytest.mark.parametrize("backend", BACKENDS[1:])
+@pytest.mark.parametrize("backend", ["consul", "nomad"])
 @pytest.mark.parametrize("body", [b"slow down", {"error": "slow down"}], ids=["text", "json"])
 def test_a_limit_on_requests_is_not_a_lost_leader(shared_cluster, backend, body):
     cluster = shared_cluster(backend)
@@ -53,6 +53,19 @@ def test_a_limit_on_requests_is_not_a_lost_leader(shared_cluster, backend, body)
         result = member.bowout("status", "--json", endpoint=proxy.url)
     assert [m["id"] for m in result.json["members"] if m["leader"]] == [cluster.leader().id]
     assert "slow down" in result.out
+
+
+def test_a_limit_on_requests_is_not_a_lost_leader_in_vault(shared_cluster):
+    """Its standbys cannot list the members, and their word on a leader is never believed."""
+    cluster = shared_cluster("vault")
+    member = cluster.followers()[0]
+    member.bowout("resume").expect(0)
+    for other in cluster.others(member):
+        other.close_port(member)
+    with Proxy(member, lambda request: Reply(429, {"errors": ["slow down"]})
+               if request.path.startswith("/v1/sys/storage") else None) as proxy:
+        result = member.bowout("status", "--server-config", member.config_file, endpoint=proxy.url)
+    assert result.code != 0 and "slow down" in result.err and "no leader" not in result.err, result
 
 
 @pytest.mark.parametrize("code, words, outcome", [

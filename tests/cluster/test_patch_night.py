@@ -1,7 +1,7 @@
 """What a team does on a patch night, on each backend, with the least rights of release 0.1.0."""
 import pytest
 
-from lab import holds_for, wait_for
+from lab import KINDS, holds_for, wait_for
 from lab.autopilot import title
 from lab.daemon import start_daemon
 from lab.outcomes import findings, holder, unchanged
@@ -27,6 +27,8 @@ namespace "default" {
 
 
 def least_login(cluster):
+    if cluster.needs_login:
+        return cluster.login
     if cluster.backend != "etcd":
         rules = CONSUL_RULES if cluster.backend == "consul" else NOMAD_RULES
         return {"token_file": cluster.add_token("least", rules)}
@@ -39,11 +41,7 @@ def least_login(cluster):
     return {"user": "bowout", "password_file": password}
 
 
-def name_of(member):
-    return member.name if member.cluster.backend == "etcd" else title(member)
-
-
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_patch_night(make_cluster, tmp_path, kind):
     cluster, step = make_cluster(kind, auth=True), Step(tmp_path)
     login = least_login(cluster)
@@ -57,7 +55,7 @@ def test_patch_night(make_cluster, tmp_path, kind):
     assert wait_for(lambda: protected(second), "its proof") == {first.name}
     [warning] = findings(second.bowout("check", "--json"), "protection", "warn")
     assert leader.name in warning["detail"] and first.name not in warning["detail"]
-    gauge = f'bowout_member_protected{{member="{name_of(second)}",id="{second.id}"}}'
+    gauge = f'bowout_member_protected{{member="{title(second)}",id="{second.id}"}}'
     assert api.metrics()[gauge] == 0
 
     leader.bowout("freeze", "--reason", "sales weekend", env={"SUDO_USER": "alice"}).expect(0)
@@ -82,13 +80,15 @@ def test_patch_night(make_cluster, tmp_path, kind):
     moved = first.bowout("handover", "--to", target.name, "--json")
     if cluster.can_transfer():
         assert moved.expect(0).json["handoff"] == "done" and cluster.leader() is target
+    elif cluster.hands_over():
+        moved.expect(2, "takes no successor's name")
     else:
         assert moved.expect(1, "no transfer call").json["handoff"] == "unsupported"
 
     history = turns(second)
     assert {(turn["kind"], turn["user"], turn["member"]) for turn in history[:3]} == {
-        ("freeze", "alice", name_of(leader)), ("thaw", "bob", name_of(first)),
-        ("stop", "init", name_of(second))}
+        ("freeze", "alice", title(leader)), ("thaw", "bob", title(first)),
+        ("stop", "init", title(second))}
     [turn] = [turn for turn in history if turn["kind"] == "stop"]
     assert turn["queued_ms"] >= 2000 and turn["down_ms"] > 0 and turn["skipped"] == []
     assert len(history) == 3 + cluster.can_transfer()

@@ -1,11 +1,10 @@
 """Will the server come back? Its program and its configuration."""
 import pytest
 
-from lab import holds_for
+from lab import KINDS, holds_for
 from lab.outcomes import findings, holder, unchanged
 
 pytestmark = pytest.mark.slow
-KINDS = ["etcd", "consul", "nomad"]
 
 
 @pytest.fixture

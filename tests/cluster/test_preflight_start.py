@@ -5,12 +5,11 @@ import shutil
 
 import pytest
 
-from lab import holds_for, wait_for
-from lab.doubt import Restart
+from lab import KINDS, holds_for, wait_for
+from lab.doubt import Restart, is_leaderless
 from lab.outcomes import findings
 
 pytestmark = pytest.mark.slow
-KINDS = ["etcd", "consul", "nomad"]
 
 
 def failures(member, name):
@@ -23,7 +22,7 @@ def arrange_recovery(member):
         member.config["force-new-cluster"] = "true"
         member.write_config()
         return lambda: (member.config.clear(), member.write_config())
-    raft = member.data_dir / ("raft" if member.cluster.backend == "consul" else "server/raft")
+    raft = member.data_dir / ("server/raft" if member.cluster.backend == "nomad" else "raft")
     (raft / "peers.json").write_text(json.dumps(
         [{"id": member.id, "address": f"{member.address}:{member.rpc_port}", "non_voter": False}]))
     return (raft / "peers.json").unlink
@@ -51,8 +50,7 @@ def test_a_start_that_would_split_the_cluster_waits_unless_it_is_the_cure(make_c
     for other in cluster.others(member):
         other.kill()
     arrange_recovery(member)
-    wait_for(lambda: member.leader_name() is None if kind == "etcd" else
-             member.raft_stats()["state"] == "Candidate", "it to miss its leader")
+    wait_for(lambda: is_leaderless(member), "it to miss its leader")
     assert "waits for a mend" not in Restart(member).wait_stopped().err
     cluster.wait_healthy([member.start()])
     assert cluster.voters() == [member.name]

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from lab import holds_for, wait_for
+from lab import KINDS, holds_for, wait_for
 from lab.daemon import restart_under_run
 from lab.outcomes import holder, unchanged
 
@@ -29,7 +29,7 @@ def drained_elsewhere(cluster, member=None):
     return member, other
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("held", [False, True])
 def test_waiting_hook_goes_and_proceed_says_what_it_waited_for(shared_cluster, kind, held):
     cluster = shared_cluster(kind)

@@ -1,10 +1,8 @@
 """A member that does not answer is not down for that: its port may be closed, or it may be busy."""
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 from lab.autopilot import title
-
-KINDS = ["etcd", "consul", "nomad"]
 
 
 @pytest.fixture

@@ -1,9 +1,7 @@
 """Networks that fail in part: what is proved must still be true after the stop."""
 import pytest
 
-from lab import wait_for
-
-KINDS = ["etcd", "consul", "nomad"]
+from lab import KINDS, wait_for
 
 
 @pytest.fixture
@@ -17,6 +15,8 @@ def cluster(shared_cluster, kind):
 def has_no_leader(member):
     if member.cluster.backend == "etcd":
         return member.leader_name() is None
+    if member.cluster.backend == "vault":
+        return member.has_no_leader()
     return not member.api("GET", "/v1/status/leader?stale")
 
 

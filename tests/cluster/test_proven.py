@@ -5,11 +5,10 @@ import time
 
 import pytest
 
-from lab import in_parallel, wait_for
+from lab import KINDS, in_parallel, wait_for
 from lab.outcomes import findings, unchanged
 from lab.site import protected, reports
 
-KINDS = ["etcd", "consul", "nomad"]
 LIFE = 240
 
 
@@ -118,10 +117,11 @@ def test_check_names_what_else_on_the_host_needs_a_turn(make_cluster, tmp_path):
         pid = member.host.spawn([tmp_path / name, "-c", "sleep 1d; :", *words]).own_pid
         wait_for(lambda: member.host.read(f"/proc/{pid}/comm") == f"{name}\n")
         return pid
-    start("vault", "agent")
+    start("cockroach", "sql")
     start("java", "org.example.Shop")
     assert neighbours() == []
-    pids = {"Vault": start("vault", "server"), "Patroni": start("python3", "/usr/bin/patroni"),
+    pids = {"CockroachDB": start("cockroach", "start"),
+            "Patroni": start("python3", "/usr/bin/patroni"),
             "ZooKeeper": start("java", "org.apache.zookeeper.server.quorum.QuorumPeerMain")}
     [warning] = neighbours()
     assert warning["level"] == "warn" and "--after-start" in warning["fix"]

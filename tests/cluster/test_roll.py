@@ -4,12 +4,10 @@ import signal
 
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 from lab.outcomes import findings
 from lab.site import Step, turns
 from lab.terminal import Terminal
-
-KINDS = ["etcd", "consul", "nomad"]
 
 
 def roll(member):

@@ -5,17 +5,16 @@ import signal
 
 import pytest
 
-from lab import holds_for
+from lab import KINDS, holds_for
 from lab.doubt import Restart
 from lab.outcomes import holder
 
 pytestmark = pytest.mark.slow
-KINDS = ["etcd", "consul", "nomad"]
 NEW = "has a new program or configuration, and must stay healthy for 30 s"
 # Its allowance, after which a forgotten turn is taken over, is 3 s.
 SHORT = ["--timeout=2s", "--kill-after=1s"]
 EDITS = {"etcd": {"snapshot-count": 5000}, "consul": {"log_level": "warn"},
-         "nomad": {"log_level": "warn"}}
+         "nomad": {"log_level": "warn"}, "vault": {"log_level": "warn"}}
 
 
 @pytest.fixture

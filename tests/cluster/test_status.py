@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 from lab.outcomes import holder, unchanged
 from lab.terminal import COLOUR, ESCAPE, Terminal
 
@@ -20,7 +20,7 @@ def row_of(member, text):
                 if re.match(rf"\W*{member.name}\b", line) and re.search(r"\d\.\d+\.\d", line))
 
 
-@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_json_agrees_with_the_cluster(shared_cluster, kind):
     cluster = shared_cluster(kind)
     member = cluster.followers()[0]

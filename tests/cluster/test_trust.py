@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from lab import BOWOUT, CA
+from lab import BOWOUT, CA, KINDS
 
 
 def system_stores():
@@ -26,7 +26,7 @@ def folder_with(path, certificate, hashed):
     return path
 
 
-@pytest.fixture(params=["etcd", "consul", "nomad"])
+@pytest.fixture(params=KINDS)
 def member(make_cluster, request, tmp_path):
     """On a host whose system trusts the cluster's CA."""
     member = make_cluster(request.param, 1, tls=True)[0]

@@ -4,11 +4,10 @@ import shutil
 
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 from lab.outcomes import holder
 
 pytestmark = pytest.mark.slow
-KINDS = ["etcd", "consul", "nomad"]
 
 
 def remembered(cluster):
@@ -48,7 +47,7 @@ def test_a_clone_without_a_server_leaves_the_cluster_alone(shared_cluster, host,
     cluster.wait_healthy()
     clone(member, host, stored_by)
     before = records(cluster)
-    host.bowout("freeze", "--reason=test-box").expect(2, "no etcd, Consul or Nomad server runs")
+    host.bowout("freeze", "--reason=test-box").expect(2, "server runs on this host")
     assert records(cluster) == before
 
 

@@ -3,11 +3,10 @@ import socket
 
 import pytest
 
-from lab import BOWOUT, holds_for
+from lab import BOWOUT, KINDS, holds_for
 from lab.outcomes import findings, holder, unchanged
 
 pytestmark = pytest.mark.slow
-KINDS = ["etcd", "consul", "nomad"]
 
 
 @pytest.fixture(params=KINDS)
@@ -129,7 +128,8 @@ def test_uninstall_forgets_one_that_is_gone_for_good(cluster, dead):
     dead.bowout("uninstall", cluster.backend, "--dry-run").expect(0, "would forget")
     dead.bowout("drain").expect(4, is_down(dead))
     assert dead.bowout("uninstall", cluster.backend, "--json").expect(0).json["changed"]
-    dead.bowout("drain").expect(2, "no etcd, Consul or Nomad server runs")
+    dead.configure(login=False)  # a section stands for a server too
+    dead.bowout("drain").expect(2, "server runs on this host")
 
 
 def test_a_dead_server_is_not_hidden_by_a_live_one(shared_cluster, make_cluster):

@@ -1,11 +1,10 @@
 """A server whose files were edited while it ran, as is usual just before a restart."""
 import pytest
 
-from lab import CA
+from lab import CA, KINDS
 from lab.outcomes import findings, holder, unchanged
 
 pytestmark = pytest.mark.slow
-KINDS = ["etcd", "consul", "nomad"]
 
 
 def options(kind):
@@ -31,6 +30,8 @@ def move(member, port, identity=None, authority=None):
         if identity:
             member.config.update({"cert-file": identity.cert, "key-file": identity.key,
                                   "trusted-ca-file": authority.cert})
+    elif member.cluster.backend == "vault":
+        member.config = member.listen_on(port, identity, authority)
     elif member.cluster.backend == "consul":
         member.config = {"ports": {"http": -1, "https": port} if identity else {"http": port},
                          **files}

@@ -3,10 +3,8 @@ import json
 
 import pytest
 
-from lab import holds_for, wait_for
+from lab import KINDS, holds_for, wait_for
 from lab.outcomes import findings, unchanged
-
-KINDS = ["etcd", "consul", "nomad"]
 
 
 @pytest.fixture(params=KINDS)
@@ -147,10 +145,12 @@ def test_a_stop_event_signals_no_process_that_is_not_a_server(host):
 @pytest.mark.parametrize("kind, names", [
     ("etcd", ("ETCDCTL_CERT", "ETCDCTL_KEY")),
     ("consul", ("CONSUL_CLIENT_CERT", "CONSUL_CLIENT_KEY")),
-    ("nomad", ("NOMAD_CLIENT_CERT", "NOMAD_CLIENT_KEY"))], ids=KINDS)
+    ("nomad", ("NOMAD_CLIENT_CERT", "NOMAD_CLIENT_KEY")),
+    ("vault", ("VAULT_CLIENT_CERT", "VAULT_CLIENT_KEY"))], ids=KINDS)
 def test_the_pair_for_clients_in_the_servers_environment_is_used(make_cluster, kind, names):
-    cluster = make_cluster(kind, 1, start=False, tls=True)
-    cluster[0].env = dict(zip(names, cluster.client))
+    cluster = make_cluster(kind, 1, start=False, tls=True,
+                           **({"seal": "shamir"} if kind == "vault" else {}))
+    cluster[0].env.update(zip(names, cluster.client))
     cluster.start()
     target = cluster[0].bowout("check", "--json").expect(0).json["target"]
     assert (target["cert"], target["key"]) == tuple(cluster.client)

@@ -5,12 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab import wait_for
+from lab import KINDS, wait_for
 from lab.daemon import TOKEN, Api, restart_under_run
 from lab.outcomes import findings, holder, unchanged
 
 pytestmark = pytest.mark.slow
-KINDS = ["etcd", "consul", "nomad"]
 STATE = "/var/lib/bowout"
 
 

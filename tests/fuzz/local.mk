@@ -6,7 +6,8 @@ FUZZ_SOURCES = \
 	tests/fuzz/fuzz.h \
 	tests/fuzz/own.c \
 	tests/fuzz/settings.c \
-	tests/fuzz/targets.c
+	tests/fuzz/targets.c \
+	tests/fuzz/vault.c
 
 check_PROGRAMS += tests/fuzz/replay
 TESTS += tests/fuzz/replay

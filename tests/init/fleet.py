@@ -18,7 +18,8 @@ DOWN = 6  # from a machine's end to its next boot
 ELECTION = 4
 SLOW_ELECTIONS = {"etcd": {"election-timeout": ELECTION * 1000},
                   "nomad": {"server": {"raft_multiplier": ELECTION}},
-                  "consul": {"performance": {"raft_multiplier": ELECTION}}}
+                  "consul": {"performance": {"raft_multiplier": ELECTION}},
+                  "vault": {"storage": {"raft": {"performance_multiplier": 5}}}}  # its default
 LONGEST_PAUSE = ELECTION - 0.5  # the silence counts from the last heartbeat
 
 # A transfer of leadership takes one raft term. etcd's successor logs that it is told to stand. The
@@ -192,7 +193,7 @@ class Fleet:
             hosts = self.clusters[0].hosts if self.clusters else ()
             cluster = make_cluster("etcd-3.4" if kind == DEBIAN_ETCD else kind, size, start=False,
                                    hosts=hosts, **options)
-            if cluster.can_transfer():
+            if cluster.hands_over():
                 cluster.config = merged(cluster.config, SLOW_ELECTIONS[cluster.backend])
             self.clusters.append(cluster)
         self.cluster = self.clusters[0]
@@ -255,7 +256,7 @@ class Fleet:
             yield stack.enter_context(DownMonitor([*self, *others], every=0.1))
         faults = []
         for cluster, writers in zip(self.clusters, loads):
-            if cluster in terms and writers.longest_gap() >= LONGEST_PAUSE:
+            if cluster.hands_over() and writers.longest_gap() >= LONGEST_PAUSE:
                 faults.append(f"writes to {cluster.kind} paused for {writers.longest_gap():.1f} s")
             if cluster in terms and (elections := terms[cluster].elections()):
                 faults.append(f"{cluster.kind} spent {elections} terms on elections")

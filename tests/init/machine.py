@@ -16,6 +16,7 @@ from pathlib import Path
 
 from lab import BOWOUT, Missing, Result, need_program, wait_for
 from lab.programs import spawn
+from lab.vault import OFFLINE
 
 HERE = Path(__file__).resolve().parent
 SERVER_UID = 4242
@@ -36,6 +37,9 @@ STOCK_UNITS = {
     "consul": ["Type=notify", "KillMode=process", "KillSignal=SIGTERM", "Restart=on-failure"],
     "etcd": ["Type=notify", "Restart=on-abnormal"],
     "nomad": ["KillMode=process", "KillSignal=SIGINT", "Restart=on-failure"],
+    "vault": ["Type=notify", "KillMode=process", "KillSignal=SIGINT", "Restart=on-failure",
+              "TimeoutStopSec=30", "ProtectSystem=full", "NoNewPrivileges=yes",
+              *(f"Environment={name}={value}" for name, value in OFFLINE.items())],
 }
 
 
@@ -72,6 +76,9 @@ class Machine:
         self.dir = Path(tempfile.mkdtemp(prefix="bowout-machine.", dir="/dev/shm"))
         self.cgroup = parent / self.dir.name
         self.process, self.options = None, []
+        self.logins = "".join(
+            f"[{cluster.backend}]\n" + "".join(f"{k} = {v}\n" for k, v in cluster.login.items())
+            for cluster in clusters if cluster.needs_login)
         for name in ("upper", "work", "root"):
             (self.dir / name).mkdir(0o755)
         for cluster in clusters:
@@ -96,7 +103,7 @@ class Machine:
             shutil.copy(BOWOUT, upper / "usr/bin/bowout")
             for launcher in Path(BOWOUT).parent.glob("bowout-launch"):  # 0.1.0 has none
                 shutil.copy(launcher, upper / "usr/bin")
-            (upper / "etc/bowout.conf").write_text(config_text())
+            (upper / "etc/bowout.conf").write_text(config_text() + self.logins)
 
     def __enter__(self):
         try:
@@ -170,8 +177,8 @@ class Machine:
                  quiet=True).expect(0)
 
     def configure(self, **options):
-        """Write bowout.conf: short timers, and `options`."""
-        self.write("/etc/bowout.conf", config_text(**options))
+        """Write bowout.conf: short timers, `options`, and any login that a cluster always needs."""
+        self.write("/etc/bowout.conf", config_text(**options) + self.logins)
 
     def read(self, path):
         """None if there is no such file."""

@@ -18,8 +18,8 @@ def test_five_machines_among_which_are_a_sidecar_and_a_wrapper(new_fleet):
     fleet.assert_all_reboot_in_turn()
 
 
-def test_three_machines_that_each_run_consul_and_nomad(new_fleet):
-    new_fleet("consul", "nomad").install().assert_all_reboot_in_turn()
+def test_three_machines_that_each_run_consul_nomad_and_vault(new_fleet):
+    new_fleet("consul", "nomad", "vault").install().assert_all_reboot_in_turn()
 
 
 def test_three_consul_machines_that_autopilot_drops_while_they_are_down(new_fleet):

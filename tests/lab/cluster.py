@@ -272,6 +272,7 @@ class Cluster:
     """
     backend = None
     settles = False  # True leaves a changed member its default 30 s, which few tests can afford
+    needs_login = False  # even without `auth`
     member_class = Member
     slot_key = "bowout/slot"
 
@@ -434,6 +435,10 @@ class Cluster:
     def can_transfer(self):
         """Can its leader be told to hand over?"""
         return True
+
+    def hands_over(self):
+        """Does a careful stop of its leader cost no election?"""
+        return self.can_transfer()
 
     def make_leader(self, member):
         """Only where can_transfer()."""

@@ -8,7 +8,6 @@ from .programs import need_program
 from .proxy import CLOSE, Proxy
 from .waiting import holds_for, wait_for
 
-KINDS = ["etcd", "consul", "nomad"]
 WAIT, TIMEOUT = 1, 4
 PAST_ITS_LIMITS = WAIT + TIMEOUT + 1
 WAITS = "waits for|waiting (up to .* )?for"
@@ -49,6 +48,14 @@ class Restart:
         result = self.wait_stopped()
         assert result.json["skipped"] == [], result
         assert holder(self.member.cluster) == (self.member.name, "stop")
+
+
+def is_leaderless(member):
+    if member.cluster.backend == "etcd":
+        return member.leader_name() is None
+    if member.cluster.backend == "vault":
+        return member.has_no_leader()
+    return member.raft_stats()["state"] == "Candidate"  # asked for its leader, Nomad just fails
 
 
 def assert_keep_waiting(*restarts, seconds=PAST_ITS_LIMITS):

@@ -69,6 +69,19 @@ class _Token(_Login):
         self._accessor = token["AccessorID"]
 
 
+class _VaultToken(_Token):
+    def revoke(self):
+        if self._accessor:
+            self.cluster.admin("POST", "auth/token/revoke-accessor", {"accessor": self._accessor})
+        self._accessor = None
+
+    def renew(self):
+        token = self.cluster.admin("POST", "auth/token/create", {"policies": ["bowout"]})["auth"]
+        self.write(token["client_token"])
+        self.revoke()
+        self._accessor = token["accessor"]
+
+
 def new_login(cluster):
     """For a cluster that was made with `auth`."""
-    return (_Password if cluster.backend == "etcd" else _Token)(cluster)
+    return {"etcd": _Password, "vault": _VaultToken}.get(cluster.backend, _Token)(cluster)

@@ -107,6 +107,16 @@ class VaultMember(Member):
                 "key_name": "unseal", "mount_path": "transit/", "disable_renewal": "true"}}
         return merged(settings, FAST) if cluster.fast else settings
 
+    def listen_on(self, port, identity=None, authority=None):
+        """The `config` that moves its API, and with an identity puts it under TLS."""
+        listener = {"address": f"{self.address}:{port}",
+                    "cluster_address": f"{self.address}:{self.rpc_port}"}
+        if identity:
+            listener.update(tls_disable=False, tls_cert_file=identity.cert,
+                            tls_key_file=identity.key, tls_client_ca_file=authority.cert)
+        return {"api_addr": f"{'https' if identity else 'http'}://{self.address}:{port}",
+                "listener": {"tcp": listener}}
+
     def write_config(self):
         self.config_file.write_text(as_hcl(merged(self.settings(), self.cluster.config,
                                                   self.config)))
@@ -135,6 +145,10 @@ class VaultMember(Member):
     def leader_name(self):
         address = self.standing().get("leader_cluster_address")
         return {f"https://{m.address}:{m.rpc_port}": m.name for m in self.cluster}.get(address)
+
+    def has_no_leader(self):
+        """A standby goes on naming the last active node, but can pass no call on to it."""
+        return self.request("GET", "/v1/sys/ha-status")[0] in (307, 500, 503)
 
     def joined(self, timeout=5):
         """Is it unsealed, and does its log reach what its peers had applied when we asked?"""
@@ -181,6 +195,7 @@ class VaultCluster(Cluster):
     logs in: by AppRole, with no right beyond RULES. `prepared=False` leaves that role, its policy,
     the mount and the login out."""
     backend = "vault"
+    needs_login = True
     member_class = VaultMember
 
     def __init__(self, *args, seal="transit", prepared=True, **options):
@@ -200,6 +215,9 @@ class VaultCluster(Cluster):
 
     def can_transfer(self):
         return False
+
+    def hands_over(self):
+        return True
 
     def admin(self, method, path, body=None):
         return self.ask(lambda m: m.api(method, f"/v1/{path}", body))
@@ -262,6 +280,9 @@ class VaultCluster(Cluster):
                 member.thaw()
         self.start()
         return super().heal()
+
+    def remove_member(self, member):
+        self.admin("POST", "sys/storage/raft/remove-peer", {"server_id": member.id})
 
     def add_member(self, config=None):
         """Start one more server and return it at once: autopilot promotes it in its own time."""

@@ -40,6 +40,8 @@ static bool answers_us(const struct world *w, const struct job *job, const struc
 
 static bool fail_silent(struct world *w, struct job *job)
 {
+    if (cluster_sealed(w, job->node) && !job->node->port_closed)
+        return fail(&job->run, ERR_SEALED, "it is sealed");
     if (job->node->listening && !job->node->port_closed)
         return look_again(w, job, 500);
     return fail(&job->run, ERR_DOWN, "connection refused");
@@ -120,6 +122,9 @@ static void describe_member(struct world *w, const struct job *job, const struct
             member->state == MEMBER_DOWN && try_raft_port(w, job, node) != PORT_REFUSES;
         if (member->state == MEMBER_UP && node->term != w->term)
             member->state = MEMBER_UNSETTLED;
+    } else if (cluster_sealed(w, node) && !node->port_closed &&
+               cluster_can_call(w, job->node, node)) {
+        member->state = MEMBER_SEALED;
     } else if (!node->cut_off && answers_us(w, job, node)) {
         member->state = leader_hears(w, node) ? MEMBER_UP : MEMBER_UNSETTLED;
         member->index = node->index;
@@ -182,6 +187,8 @@ static bool probe(struct world *w, struct job *job, const struct node *via)
 static bool slot_read(const struct world *w, struct job *job, const struct node *via)
 {
     struct run *run = &job->run;
+    if (w->flavour->seals && !via->in_contact)
+        return fail(run, ERR_UNAVAILABLE, "there is no active node");
     run->slot = via->copy;
     run->slot.stale = !via->in_contact;
     slot_expire(&run->slot, (run->request.clock_offset_ms + w->now) / 1000);
@@ -243,11 +250,25 @@ static bool slot_write(struct world *w, struct job *job)
     return true;
 }
 
+static bool step_down(struct world *w, struct job *job)
+{
+    if (job->request.goal != GOAL_HANDOVER)
+        check_fail(w, "hand-over", "%s asks for what the stop signal does",
+                   job->run.request.run_id);
+    if (!job->node->in_contact)
+        return fail(&job->run, ERR_UNAVAILABLE, "there is no active node");
+    cluster_step_down(w);
+    text_copy(job->run.result.leader, MEMBER_ID_MAX, leader_known_to(w, job->node));
+    return true;
+}
+
 static bool transfer(struct world *w, struct job *job)
 {
     struct run *run = &job->run;
     struct node *to = cluster_find(w, run->seq.action.member);
     bool leads = run->seq.action.leads;
+    if (w->flavour->capabilities.hands_over_on_signal)
+        return step_down(w, job);
     if (!w->flavour->transfers)
         return fail(run, ERR_UNSUPPORTED, "no such call");
     if (run->polls == 0) {
@@ -271,11 +292,13 @@ static bool transfer(struct world *w, struct job *job)
     return is_over(w, job) || look_again(w, job, 200);
 }
 
-/* It will not join again, and a server that has a leave call exits by itself. */
+/* It will not join again, and a server that has a leave call exits by itself. One that has sealed
+ * itself is stopped by whoever replaces it. */
 static void depart(struct world *w, struct node *node)
 {
     node->has_left = true;
-    if (node->pid && w->flavour->capabilities.leaves_by_call && !node->signalled)
+    if (node->pid && (w->flavour->capabilities.leaves_by_call || w->flavour->seals) &&
+        !node->signalled)
         node->timers[TIMER_EXIT] = w->now + world_between(w, 50, world_chance(w, 800) ? 900 : 9000);
 }
 

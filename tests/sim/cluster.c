@@ -12,6 +12,11 @@ bool cluster_serving(const struct node *node)
     return is_reachable(node) && node->member && !node->lagging;
 }
 
+bool cluster_sealed(const struct world *w, const struct node *node)
+{
+    return w->flavour->seals && node->timers[TIMER_LISTEN] != NEVER && !node->signalled;
+}
+
 size_t cluster_voters(struct world *w)
 {
     size_t voters = 0;
@@ -40,12 +45,12 @@ bool cluster_can_call(const struct world *w, const struct node *from, const stru
     return from == to || (!from->cut_off && !to->cut_off && could_call(w, from, to, NO_TICK));
 }
 
-/* etcd's messages go over a connection that either end has opened. */
+/* Only etcd's messages go over a connection that either end has opened. */
 bool cluster_linked(const struct world *w, const struct node *leader, const struct node *node,
                     uint64_t since)
 {
     return could_call(w, leader, node, since) ||
-           (!w->flavour->autopilot && could_call(w, node, leader, since));
+           (!w->flavour->capabilities.promotes_non_voters && could_call(w, node, leader, since));
 }
 
 bool cluster_can_lead(struct world *w, const struct node *node)
@@ -66,8 +71,10 @@ bool cluster_has_quorum(struct world *w)
 
 static bool needs_autopilot(struct world *w, const struct node *node)
 {
-    if (!w->flavour->autopilot || !w->leader)
+    if (!w->flavour->capabilities.promotes_non_voters || !w->leader)
         return false;
+    if (!w->flavour->autopilot) /* Vault's does nothing else */
+        return !node->voter && node->in_contact;
     if (!node->member)
         return is_reachable(node) && !node->has_left && !node->signalled;
     if (!is_reachable(node))
@@ -135,6 +142,18 @@ void cluster_elect(struct world *w)
         winner = &w->nodes[world_between(w, 0, (int64_t)w->size - 1)];
     while (!cluster_can_lead(w, winner));
     cluster_set_leader(w, winner);
+}
+
+void cluster_step_down(struct world *w)
+{
+    size_t first = (size_t)world_between(w, 0, (int64_t)w->size - 1);
+    for (size_t i = 0; i < w->size; i++) {
+        struct node *node = &w->nodes[(first + i) % w->size];
+        if (node != w->leader && node->in_contact && cluster_can_lead(w, node)) {
+            cluster_set_leader(w, node);
+            return;
+        }
+    }
 }
 
 /* A watch may miss a change. */

@@ -49,7 +49,9 @@ enum error_kind errors_meet(struct world *w, struct job *job)
         const struct injected_error *error = &w->errors[i];
         if (w->now < error->until && (!error->node || error->node == job->node) &&
             (error->action == action->type || (error->spreads && !run_is_local(action))))
-            return error->kind;
+            /* A server that says so is sealed, which host.c deals out. */
+            return error->kind == ERR_SEALED && action->type == ACTION_IDENTIFY ? ERR_UNAVAILABLE
+                                                                                : error->kind;
     }
     return ERR_NONE;
 }

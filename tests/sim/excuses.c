@@ -40,6 +40,8 @@ void excuses_note(const struct world *w, struct job *job)
     run->interrupted |= kind == ERR_INTERRUPTED && !result->called_off;
     if (type == ACTION_IDENTIFY && (run->server_lives || (kind != ERR_DOWN && kind != ERR_TIMEOUT)))
         run->saw_life_at = w->now;
+    if (type == ACTION_IDENTIFY)
+        run->saw_own_seal = kind == ERR_SEALED && w->flavour->seals;
     if (type == ACTION_SLOT_WRITE)
         run->store_was_full = kind == ERR_NO_SPACE;
     if (kind != ERR_NONE)
@@ -110,6 +112,8 @@ bool excuses_allow(const struct world *w, const struct job *job, unsigned skippe
         return true;
     if (!request_is_stop_event(&run->request))
         return run->voters == 1;
+    if (run->saw_own_seal) /* it had no part in raft, and so none in any other's proof */
+        return true;
     /* Where the store is full, a time slice is the turn. Two voters still go in turn. */
     if (run->store_was_full || (run->intended <= 2 && run->voters == 1))
         skipped &= ~(unsigned)STEP_SLOT;

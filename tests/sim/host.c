@@ -68,7 +68,8 @@ static void start_process(struct world *w, struct node *node)
     node->started_tick = w->tick;
     node->lagging = true;
     world_say(w, node, "starts as pid %ld", node->pid);
-    set_timer(w, node, TIMER_LISTEN, 1, 200);
+    /* A person may have to unseal it. */
+    set_timer(w, node, TIMER_LISTEN, 1, w->flavour->seals ? outage_ms(w) : 200);
 
     FOR_EACH_JOB (job, w)
         if (job->node == node && job->kind == JOB_AUTOMATIC_RESUME)
@@ -267,6 +268,8 @@ void host_timer(struct world *w, struct node *node, enum node_timer timer)
             cluster_remove(w, node);
         break;
     case TIMER_CLOSE:
+        if (w->leader == node && w->flavour->capabilities.hands_over_on_signal)
+            cluster_step_down(w);
         node->listening = false;
         node->timers[TIMER_LISTEN] = NEVER;
         break;

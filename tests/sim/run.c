@@ -141,7 +141,7 @@ void run_start(struct world *w, struct job *job, const struct request *request)
         request->kind == RUN_START ? ", automatic" : "", request->force ? ", forced" : "",
         request->dry_run ? ", dry run" : "", request->extent != EXTENT_ALL ? ", no signal" : "",
         POLICIES[request->policy], request->wait_ms, request->timeout_ms, request->kill_after_ms);
-    run->request.promote = !w->flavour->autopilot && !node->voter;
+    run->request.promote = !w->flavour->capabilities.promotes_non_voters && !node->voter;
     run->request.silence_ms = request->wait_ms;
     w->tally->runs++;
     struct narrator narrator = {.say = w->trace ? narrate : NULL, .context = w};

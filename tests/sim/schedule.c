@@ -274,7 +274,8 @@ static void roll_at_once(struct world *w)
         job_add(w, JOB_DRAIN, node, world_between(w, 0, 300), &request)->restarts = 1;
     }
     run_out(w);
-    if (w->flavour->transfers && w->leader_changes != 1)
+    if ((w->flavour->transfers || w->flavour->capabilities.hands_over_on_signal) &&
+        w->leader_changes != 1)
         check_fail(w, "one change of leader", "the roll costs %u", w->leader_changes);
 }
 

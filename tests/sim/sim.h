@@ -26,6 +26,7 @@ struct flavour {
     struct capabilities capabilities;
     bool autopilot; /* health comes second-hand and late, and membership changes by itself */
     bool transfers;
+    bool seals; /* a server starts sealed, and serves no copy of a key without a leader */
 };
 
 enum flavour_name {
@@ -33,6 +34,7 @@ enum flavour_name {
     FLAVOUR_OLD_CONSUL,
     FLAVOUR_CONSUL,
     FLAVOUR_NOMAD,
+    FLAVOUR_VAULT,
     FLAVOUR_COUNT,
 };
 extern const struct flavour FLAVOURS[FLAVOUR_COUNT];
@@ -160,6 +162,7 @@ struct run {
     bool paused;
     bool could_not_signal;
     bool paused_after_renewal;
+    bool saw_own_seal; /* when it last asked its server who it is */
     bool saw_shutdown;
     bool met_own_loan; /* another run of its member had run out of time, and borrowed the slot */
     bool told_it_leads;
@@ -372,6 +375,7 @@ void world_say(const struct world *w, const struct node *node, const char *forma
 
 /* cluster.c: raft and autopilot */
 
+bool cluster_sealed(const struct world *w, const struct node *node);
 bool cluster_serving(const struct node *node);
 bool cluster_can_call(const struct world *w, const struct node *from, const struct node *to);
 /* Would raft work between the two, were the first to lead? Links cut from `since` on do not count.
@@ -385,6 +389,8 @@ bool cluster_has_quorum(struct world *w);
 struct node *cluster_find(struct world *w, const char *id);
 /* Draws the consequences of a change to any node. */
 void cluster_update(struct world *w);
+/* The leader chooses its own successor, if any other can lead. */
+void cluster_step_down(struct world *w);
 void cluster_elect(struct world *w);
 void cluster_set_leader(struct world *w, struct node *leader);
 /* Appends an entry and returns its index. `slot`, unless NULL, is the key's new value. */

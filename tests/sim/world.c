@@ -33,6 +33,14 @@ const struct flavour FLAVOURS[FLAVOUR_COUNT] = {
          .autopilot = true,
          .transfers = true},
     [FLAVOUR_NOMAD] = {{.product = "Nomad", AUTOPILOT}, .autopilot = true, .transfers = true},
+    [FLAVOUR_VAULT] = {{.product = "Vault",
+                        .call_ms = 1000,
+                        .probe_ms = 800,
+                        .transfer_ms = 800,
+                        .election_ms = 2500,
+                        .promotes_non_voters = true,
+                        .hands_over_on_signal = true},
+                       .seals = true},
 };
 
 /* SplitMix64. */

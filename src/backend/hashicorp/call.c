@@ -112,6 +112,8 @@ static bool read_answer(const struct hashicorp *api, const struct call *call,
                      (call->ignore_body && (status != 200 || body->length == 0))))
         return true;
     answer->json = expected ? reply_parse(body->data, body->length, err) : NULL;
+    if (expected && status == 404 && !answer->json)
+        return reply_malformed(err, "its 404 is not the server's word on a key");
     /* A limit on the rate of requests has the same status as autopilot's report of ill health, and
      * a mount that Vault lacks the same as a key that it lacks. */
     if (status != 200 &&

@@ -34,7 +34,8 @@ bool members_read_self(struct hashicorp *api, int64_t deadline, struct error *er
 {
     struct answer answer;
     if (!call_route(api, &api->routes[0], &READ_SELF, deadline, &answer, err)) {
-        if (err->kind == ERR_UNSUPPORTED)
+        /* Vault denies what it does not have, in a form of its own. */
+        if (err->kind == ERR_UNSUPPORTED || strstr(err->text, "{\"errors\":["))
             error_set(err, ERR_USAGE, "%s: this is no %s agent (it has no %s): check --backend",
                       api->config.endpoint.url, api->flavour->ops->name, READ_SELF.path);
         return false;

@@ -219,7 +219,8 @@ static void survey(struct hashicorp *api, struct search *search)
             continue;
         search->any_answered = true;
         bool will_do = route->leader[0] || !search->need_leader;
-        bool is_best = route->leads || !api->flavour->dialect->calls_leader;
+        bool is_best = (route->leads && call_may_have_token(api, route)) ||
+                       !api->flavour->dialect->calls_leader;
         struct route **place = is_best ? &search->found : &search->second;
         if (will_do && !*place)
             *place = route;

@@ -8,46 +8,6 @@
 #define SCRIPT_MAX 4096
 #define SEAL_ANSWER_MS SECONDS(2)
 
-static const char *program_of(const struct hashicorp *api)
-{
-    return text_is_set(api->config.program) ? api->config.program : "vault";
-}
-
-static void write_mount(const struct hashicorp *api, struct buffer *script)
-{
-    const char *vault = program_of(api);
-    buffer_format(script,
-                  "if %s secrets list | grep -q '^" VAULT_MOUNT "/'; then\n"
-                  "    %s kv enable-versioning " VAULT_MOUNT "/\n"
-                  "else\n"
-                  "    %s secrets enable -path=" VAULT_MOUNT " -version=2 kv\n"
-                  "fi",
-                  vault, vault, vault);
-}
-
-/* Each member gets a role of its own, so that none can lock another out. Batch tokens are not
- * stored, so frequent logins leave nothing behind. */
-static void write_grant(const struct hashicorp *api, const char *name, struct buffer *script)
-{
-    const char *vault = program_of(api);
-    write_mount(api, script);
-    buffer_format(script, "\n%s policy write bowout - <<'EOF'\n", vault);
-    for (size_t right = 0; right < RIGHT_COUNT; right++)
-        if (api->flavour->rights[right])
-            buffer_format(script, "%s%s\n",
-                          right == RIGHT_SNAPSHOT ? "# For --snapshot only: " : "",
-                          api->flavour->rights[right]);
-    buffer_format(script,
-                  "EOF\n"
-                  "%s auth list | grep -q '^approle/' || %s auth enable approle\n"
-                  "role=auth/approle/role/bowout%s%.80s\n"
-                  "%s write $role token_policies=bowout token_type=batch token_ttl=20m\n"
-                  "user=$(%s read -field=role_id $role/role-id)\n"
-                  "secret=$(%s write -f -field=secret_id $role/secret-id)",
-                  vault, vault, trial_name_is_plain(name) ? "-" : "",
-                  trial_name_is_plain(name) ? name : "", vault, vault, vault);
-}
-
 /* False if the rights cannot be tried until that is mended. */
 static bool try_login_and_mount(struct hashicorp *api, int64_t deadline, const struct grant *whole,
                                 const struct finding_sink *sink)
@@ -63,7 +23,7 @@ static bool try_login_and_mount(struct hashicorp *api, int64_t deadline, const s
         err.kind != ERR_USAGE)
         return true;
     struct buffer script = {.limit = SCRIPT_MAX};
-    write_mount(api, &script);
+    vault_write_mount(api->config.program, &script);
     sink->add_denial(sink->context, "mount", FINDING_FAIL, err.text,
                      &(struct grant){.commands = buffer_text(&script)});
     buffer_free(&script);
@@ -99,7 +59,7 @@ static void inspect_access(struct hashicorp *api, int64_t deadline,
                            const struct inspection *inspection, const struct finding_sink *sink)
 {
     struct buffer script = {.limit = SCRIPT_MAX};
-    write_grant(api, inspection->name, &script);
+    vault_write_grant(api, inspection->name, &script);
     struct grant grant = {
         .commands = buffer_text(&script), .makes_secret = true, .makes_user = true};
     if (try_login_and_mount(api, deadline, &grant, sink))

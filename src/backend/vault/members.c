@@ -41,12 +41,25 @@ static bool may_name_cluster(struct hashicorp *api, const struct route *route)
     return api->config.peer_count == 1;
 }
 
+/* The peers that gave this id earlier need not be asked again. */
+static void adopt_cluster(struct hashicorp *api, const char *id)
+{
+    text_copy(vault_of(api)->cluster_id, MEMBER_ID_MAX, id);
+    for (struct route *it = api->routes + 1; it < api->routes + api->route_count; it++) {
+        const struct vault_node *node = vault_node_at(api, it);
+        if (node->understood && text_equal(node->seal.cluster_id, id)) {
+            it->proven = it->answered = true;
+            error_clear(&it->error);
+        }
+    }
+}
+
 static bool prove_route(struct hashicorp *api, struct route *route, struct error *err)
 {
     struct vault *vault = vault_of(api);
     const char *id = vault_node_at(api, route)->seal.cluster_id;
-    if (!vault->cluster_id[0] && may_name_cluster(api, route))
-        text_copy(vault->cluster_id, sizeof vault->cluster_id, id);
+    if (!vault->cluster_id[0] && id[0] && may_name_cluster(api, route))
+        adopt_cluster(api, id);
     route->proven = id[0] && text_equal(vault->cluster_id, id);
     if (!id[0] || !vault->cluster_id[0])
         return error_set(err, ERR_UNAVAILABLE, "%s: not shown to be of this cluster",
@@ -95,6 +108,20 @@ bool vault_ask_leader(struct hashicorp *api, struct route *route, int64_t deadli
            answer_close(&answer, vault_read_leader(answer.json, leader, err), err);
 }
 
+/* For an endpoint that is another name of a member's raft host. At another port than that member's
+ * own, a load balancer may answer. */
+static const struct raft_server *find_dialled(const struct hashicorp *api,
+                                              const struct raft_config *list)
+{
+    const struct raft_server *server = raft_config_find_host(list, api->backend.address);
+    struct endpoint listed;
+    struct error ignored;
+    return server && endpoint_parse(server->api, &listed, &ignored) &&
+                   listed.port == api->config.endpoint.port
+               ? server
+               : NULL;
+}
+
 /* The surest sign comes first. The node's files may have been edited since it read them, so the id
  * that the same process had before counts for more than theirs. NULL if it is no member. */
 static const struct raft_server *find_self(struct hashicorp *api, const struct raft_config *list)
@@ -107,7 +134,7 @@ static const struct raft_server *find_self(struct hashicorp *api, const struct r
         text_is_set(config->name) ? raft_config_find(list, config->known_id) : NULL,
         raft_config_find(list, config->name),
         raft_config_find_api(list, config->advertised),
-        raft_config_find_host(list, config->endpoint.host),
+        find_dialled(api, list),
     };
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         if (signs[i])
@@ -209,16 +236,16 @@ bool vault_identify(struct backend *backend, int64_t deadline, struct identity *
     char why[MEMBER_WHY_MAX];
     if (!ask_seal(api, deadline, &node->seal, err))
         return false;
-    if (!text_equal(node->seal.storage, "raft")) {
-        const char *product = backend->capabilities.product;
-        *self = (struct identity){.client = true};
-        return reply_set_identity(self, product, product, node->seal.version, err);
-    }
     if (node->seal.sealed) {
         vault_describe_sealed(&node->seal, name, why);
         return error_set(err, ERR_SEALED, "%s is %s", name, why);
     }
     text_copy(vault->cluster_id, sizeof vault->cluster_id, node->seal.cluster_id);
+    if (!text_equal(node->seal.storage, "raft")) {
+        const char *product = backend->capabilities.product;
+        *self = (struct identity){.client = true};
+        return reply_set_identity(self, product, product, node->seal.version, err);
+    }
     if (!vault->is_placed &&
         (!vault_ask_leader(api, &api->routes[0], deadline, &node->leader, err) ||
          !place(api, deadline, err)))

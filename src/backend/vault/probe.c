@@ -228,7 +228,7 @@ static bool read_list(struct look *look, int64_t deadline, struct error *err)
         return error_set(err, interruption.kind, "%s", interruption.text);
     if (!shows_no_leader(api, err))
         return false;
-    return recall_list(look) || error_wrap(err, "the cluster has no leader");
+    return recall_list(look) || error_wrap(err, "no leader can be found");
 }
 
 static bool mark_leaderless(struct look *look, int64_t deadline, struct cluster_view *view,

@@ -237,7 +237,8 @@ bool vault_read_failure(int status, const char *body, struct error *err)
     if (status == 503 && strstr(words, "is sealed"))
         return error_set(err, ERR_SEALED, "it is sealed");
     if (status == 307)
-        return error_set(err, ERR_UNAVAILABLE, "it is a standby, and has not passed the call on");
+        return error_set(err, ERR_UNAVAILABLE,
+                         "HTTP 307: a redirect, as from a standby that cannot pass a call on");
     reply_failure(status, words, err);
     /* The first is a change of the active node, and the second a new mount's first moments. */
     if ((status == 500 && (strstr(words, "active") || strstr(words, "context canceled"))) ||

@@ -108,7 +108,17 @@ bool vault_key_delete(struct backend *backend, const char *name, int64_t deadlin
                         err);
 }
 
-/* A write does not tell its index. The active node has applied it by the time that it answers. */
+/* The route to the node that a standby has just named; NULL if none has answered as that one. */
+static struct route *find_active(struct hashicorp *api, const struct vault_leader *named)
+{
+    for (struct route *it = api->routes; it < api->routes + api->route_count; it++)
+        if (it->answered && it->leads && text_equal(it->leader, named->address))
+            return it;
+    return NULL;
+}
+
+/* A write does not tell its index. The active node has applied it by the time that it answers, and
+ * so has any that the same route names later. */
 bool vault_barrier(struct backend *backend, int64_t deadline, uint64_t *index, struct error *err)
 {
     struct hashicorp *api = hashicorp_of(backend);
@@ -117,6 +127,9 @@ bool vault_barrier(struct backend *backend, int64_t deadline, uint64_t *index, s
     uint64_t version = 0;
     if (!write_secret(api, HASHICORP_BARRIER, deadline, NULL, NULL, &version, &answer, err) ||
         !vault_ask_leader(api, answer.route, deadline, &leader, err))
+        return false;
+    struct route *active = leader.is_self ? NULL : find_active(api, &leader);
+    if (active && !vault_ask_leader(api, active, deadline, &leader, err))
         return false;
     *index = leader.applied_index;
     if (leader.is_self)

@@ -1,8 +1,6 @@
 /* Vault and OpenBao with raft storage. */
 #include "backend/vault/vault.h"
 
-#define RULE(path, capabilities) ("path \"" path "\" { capabilities = [" capabilities "] }")
-
 static const struct dialect DIALECT = {
     .ask_leader = {.path = VAULT_ASK_LEADER},
     .ask_peers = {.path = VAULT_ASK_SEAL},
@@ -21,13 +19,13 @@ static const struct flavour VAULT = {
     .snapshot_path = "/v1/sys/storage/raft/snapshot",
     .rights =
         {
-            [RIGHT_SLOT] = RULE(VAULT_MOUNT "/data/*", "\"create\", \"read\", \"update\""),
-            [RIGHT_OPERATOR_READ] = RULE("sys/storage/raft/configuration", "\"read\""),
-            [RIGHT_NODE_READ] = RULE("sys/ha-status", "\"read\""),
-            [RIGHT_AUTOPILOT_READ] = RULE("sys/storage/raft/autopilot/state", "\"read\""),
-            [RIGHT_OPERATOR_WRITE] = RULE("sys/storage/raft/remove-peer", "\"update\""),
-            [RIGHT_STEP_DOWN] = RULE("sys/step-down", "\"update\", \"sudo\""),
-            [RIGHT_SNAPSHOT] = RULE("sys/storage/raft/snapshot", "\"read\""),
+            [RIGHT_SLOT] = (VAULT_RULE_FOR_KEYS("")),
+            [RIGHT_OPERATOR_READ] = (VAULT_RULE_FOR_RAFT),
+            [RIGHT_NODE_READ] = (VAULT_RULE_FOR_NODES),
+            [RIGHT_AUTOPILOT_READ] = (VAULT_RULE("sys/storage/raft/autopilot/state", "\"read\"")),
+            [RIGHT_OPERATOR_WRITE] = (VAULT_RULE("sys/storage/raft/remove-peer", "\"update\"")),
+            [RIGHT_STEP_DOWN] = (VAULT_RULE("sys/step-down", "\"update\", \"sudo\"")),
+            [RIGHT_SNAPSHOT] = (VAULT_RULE("sys/storage/raft/snapshot", "\"read\"")),
         },
 };
 
@@ -41,6 +39,8 @@ static struct backend *vault_open(const struct backend_config *config, struct er
     vault->has_given_token = text_is_set(config->token);
     if (!config->session)
         api->config.session = &vault->own_session;
+    if (!text_is_set(config->program))
+        api->config.program = "vault";
     if (text_equal(config->program, "bao")) {
         backend->capabilities.product = "OpenBao";
         api->hides_expiry = vault->has_given_token;
@@ -75,6 +75,7 @@ const struct backend_ops BACKEND_VAULT = {
                 "protect the servers of its store, such as Consul's, and let its own hosts take "
                 "turns with --group NAME (see groups.md in the manual)",
         },
+    .group = &GROUP_OF_VAULT,
     .open = vault_open,
     .close = vault_close,
     .store =

@@ -36,6 +36,17 @@ static inline struct vault_node *vault_node_at(struct hashicorp *api, const stru
 #define VAULT_ASK_LEADER "/v1/sys/leader"
 #define VAULT_ASK_SEAL "/v1/sys/seal-status"
 
+#define VAULT_RULE(path, capabilities) "path \"" path "\" { capabilities = [" capabilities "] }"
+#define VAULT_RULE_FOR_KEYS(prefix)                                                                \
+    VAULT_RULE(VAULT_MOUNT "/data/" prefix "*", "\"create\", \"read\", \"update\"")
+#define VAULT_RULE_FOR_RAFT VAULT_RULE("sys/storage/raft/configuration", "\"read\"")
+#define VAULT_RULE_FOR_NODES VAULT_RULE("sys/ha-status", "\"read\"")
+
+/* grant.c: lines of shell, as struct grant has them. */
+
+void vault_write_mount(const char *program, struct buffer *script);
+void vault_write_grant(const struct hashicorp *api, const char *name, struct buffer *script);
+
 /* login.c */
 
 /* See struct dialect. */

@@ -40,7 +40,9 @@ static int leave_to_signal(struct sequence *seq)
     seq->outcome.transfer = machine_leads(seq) ? TRANSFER_ON_SIGNAL : TRANSFER_NOT_LEADER;
     if (machine_leads(seq))
         machine_say(seq, LOG_LEVEL_INFO,
-                    "%s will hand leadership over when it gets its stop signal", machine_name(seq));
+                    "%s will hand leadership over when it gets its stop signal. Whether the others "
+                    "can reach each other, as that needs, cannot be known",
+                    machine_name(seq));
     return DONE;
 }
 
