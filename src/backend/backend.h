@@ -39,7 +39,8 @@ struct backend_config {
     size_t peer_count;
     size_t named_peer_count; /* these must all be one cluster with the endpoint, or it is a split */
     const char *known_id;    /* who the local server last said it was; may be "" */
-    struct http_tls tls;     /* server_name holds for peers only if `server_name_for_peers` */
+    const char *known_cluster; /* and of which cluster; may be "" */
+    struct http_tls tls;       /* server_name holds for peers only if `server_name_for_peers` */
     bool server_name_for_peers;
     int64_t raft_timeout_ms; /* as the local server is configured; 0 if that is not known */
     /* Never logged, and never sent over http to a peer if the endpoint is https. May be "". */

@@ -62,8 +62,9 @@ struct identity {
     char id[MEMBER_ID_MAX];
     char name[MEMBER_NAME_MAX]; /* "" if only the member list can tell */
     char version[MEMBER_VERSION_MAX];
-    bool client;              /* an agent with no part in raft */
-    bool leaves_on_terminate; /* that signal makes it leave the cluster */
+    char cluster[MEMBER_ID_MAX]; /* its id; "" unless nothing else shows a peer to be of it */
+    bool client;                 /* an agent with no part in raft */
+    bool leaves_on_terminate;    /* that signal makes it leave the cluster */
     bool leaves_on_interrupt;
 };
 

@@ -41,6 +41,7 @@ struct backend_config server_backend_config(const struct server *server)
         .peer_count = server->route_count,
         .named_peer_count = server->route_count,
         .known_id = server->state.self.id,
+        .known_cluster = server->state.self.cluster,
         .tls = {target->cacert, target->cert, target->key, target->tls_server_name},
         .server_name_for_peers = target->server_name_for_peers,
         .raft_timeout_ms = target->raft_timeout_ms,

@@ -44,6 +44,7 @@ static void read_member(json_t *json, struct local_state *state)
     read_text(self, "id", state->self.id, sizeof state->self.id);
     read_text(self, "name", state->self.name, sizeof state->self.name);
     read_text(self, "version", state->self.version, sizeof state->self.version);
+    read_text(self, "cluster", state->self.cluster, sizeof state->self.cluster);
     state->self.client = read_flag(self, "client");
     state->self.leaves_on_terminate = read_flag(self, "leaves_on_terminate");
     state->self.leaves_on_interrupt = read_flag(self, "leaves_on_interrupt");
@@ -192,10 +193,11 @@ bool state_decode(const char *text, size_t size, struct local_state *state, stru
 
 static json_t *write_self(const struct identity *self)
 {
-    return json_pack("{s:o, s:o, s:o, s:b, s:b, s:b}", "id", report_text(self->id), "name",
+    return json_pack("{s:o, s:o, s:o, s:b, s:b, s:b, s:o*}", "id", report_text(self->id), "name",
                      report_text(self->name), "version", report_text(self->version), "client",
                      self->client, "leaves_on_terminate", self->leaves_on_terminate,
-                     "leaves_on_interrupt", self->leaves_on_interrupt);
+                     "leaves_on_interrupt", self->leaves_on_interrupt, "cluster",
+                     self->cluster[0] ? report_text(self->cluster) : NULL);
 }
 
 static json_t *write_server(const struct server_record *server)

@@ -82,7 +82,7 @@ static bool is_own_cluster(struct hashicorp *api, const struct endpoint *endpoin
     error_clear(cause);
     if (seal.sealed)
         error_set(cause, ERR_SEALED, "%s: it is sealed", endpoint->url);
-    return seal.cluster_id[0] && text_equal(seal.cluster_id, vault_of(api)->cluster_id);
+    return seal.cluster_id[0] && text_equal(seal.cluster_id, api->self.identity.cluster);
 }
 
 static bool is_on_member_host(const struct hashicorp *api, const struct endpoint *endpoint)

@@ -27,41 +27,16 @@ void vault_describe_sealed(const struct vault_seal *seal, const char *name,
                     seal->type, name);
 }
 
-/* A node that is sealed or down does not tell its cluster's id. A peer that the operator named is
- * then taken at its word, and one that is only remembered if another such peer agrees. */
-static bool may_name_cluster(struct hashicorp *api, const struct route *route)
-{
-    const char *id = vault_node_at(api, route)->seal.cluster_id;
-    if (route->origin != ROUTE_CACHED)
-        return route->origin == ROUTE_NAMED;
-    for (const struct route *it = api->routes + 1; it < api->routes + api->route_count; it++)
-        if (it != route && it->origin == ROUTE_CACHED &&
-            text_equal(vault_node_at(api, it)->seal.cluster_id, id))
-            return true;
-    return api->config.peer_count == 1;
-}
-
-/* The peers that gave this id earlier need not be asked again. */
-static void adopt_cluster(struct hashicorp *api, const char *id)
-{
-    text_copy(vault_of(api)->cluster_id, MEMBER_ID_MAX, id);
-    for (struct route *it = api->routes + 1; it < api->routes + api->route_count; it++) {
-        const struct vault_node *node = vault_node_at(api, it);
-        if (node->understood && text_equal(node->seal.cluster_id, id)) {
-            it->proven = it->answered = true;
-            error_clear(&it->error);
-        }
-    }
-}
-
+/* A node that is sealed or down does not tell its cluster's id. If that is not remembered either, a
+ * peer that the operator named is taken at its word. */
 static bool prove_route(struct hashicorp *api, struct route *route, struct error *err)
 {
-    struct vault *vault = vault_of(api);
-    const char *id = vault_node_at(api, route)->seal.cluster_id;
-    if (!vault->cluster_id[0] && id[0] && may_name_cluster(api, route))
-        adopt_cluster(api, id);
-    route->proven = id[0] && text_equal(vault->cluster_id, id);
-    if (!id[0] || !vault->cluster_id[0])
+    char *ours = api->self.identity.cluster;
+    const char *theirs = vault_node_at(api, route)->seal.cluster_id;
+    if (!ours[0] && route->origin == ROUTE_NAMED)
+        text_copy(ours, sizeof api->self.identity.cluster, theirs);
+    route->proven = theirs[0] && text_equal(ours, theirs);
+    if (!theirs[0] || !ours[0])
         return error_set(err, ERR_UNAVAILABLE, "%s: not shown to be of this cluster",
                          route->endpoint.url);
     return route->proven ||
@@ -240,7 +215,7 @@ bool vault_identify(struct backend *backend, int64_t deadline, struct identity *
         vault_describe_sealed(&node->seal, name, why);
         return error_set(err, ERR_SEALED, "%s is %s", name, why);
     }
-    text_copy(vault->cluster_id, sizeof vault->cluster_id, node->seal.cluster_id);
+    text_copy(api->self.identity.cluster, sizeof api->self.identity.cluster, node->seal.cluster_id);
     if (!text_equal(node->seal.storage, "raft")) {
         const char *product = backend->capabilities.product;
         *self = (struct identity){.client = true};

@@ -47,6 +47,7 @@ static struct backend *vault_open(const struct backend_config *config, struct er
     }
     /* Until the node answers. */
     text_copy(api->self.identity.id, sizeof api->self.identity.id, config->known_id);
+    text_copy(api->self.identity.cluster, sizeof api->self.identity.cluster, config->known_cluster);
     text_copy(api->shared_name, sizeof api->shared_name, config->tls.server_name);
     return backend;
 }

@@ -16,7 +16,6 @@ struct vault_node {
 struct vault {
     struct hashicorp api;
     struct vault_node nodes[ROUTES_MAX]; /* one for each of api.routes */
-    char cluster_id[MEMBER_ID_MAX];      /* "" until it is known */
     bool is_placed;                      /* api.self has been found in a member list */
     bool has_mount;                      /* it has been seen to be the right engine */
     bool has_given_token;                /* rather than one that a login has brought */
