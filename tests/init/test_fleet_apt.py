@@ -1,4 +1,5 @@
-"""A broken release of Debian's etcd package goes to all members by apt, and is rolled back."""
+"""A broken release of Debian's etcd package goes to all members by apt, and is rolled back as
+the runbook says."""
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from fleet import DEBIAN_ETCD
 from lab import in_parallel, wait_for
+from runbook import steps
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +37,7 @@ def test_one_goes_down_apt_ends_everywhere_and_the_rollback_costs_no_second(new_
     broken, good = build_broken(good, cluster.dir), f"/srv/{good.name}"
     for machine in fleet:
         machine.run("rm", "/usr/sbin/policy-rc.d").expect(0)
+    call_off, roll_back_first, roll_back_others = steps("A bad package")
     pids = {member: member.pid for member in cluster}
 
     with fleet.in_use():
@@ -43,11 +46,11 @@ def test_one_goes_down_apt_ends_everywhere_and_the_rollback_costs_no_second(new_
         others = cluster.others(first)
         for member in others:
             assert first.name in member.machine.wait_put_off()["waiting_for"]
-        others[0].machine.bowout("cancel", "--all").expect(0, f"the restart on {others[1].name}")
+        call_off(others[0]).expect(0, f"the restart on {others[1].name}")
 
-        in_parallel(lambda member: apt_install(member.machine, good).expect(0), others)
-        assert all(member.pid == pids[member] for member in others)
-        apt_install(first.machine, good).expect(0)
+        roll_back_first(first, old=good)
+        assert first.joined() and all(member.pid == pids[member] for member in others)
+        in_parallel(lambda member: roll_back_others(member, old=good), others)
         wait_for(lambda: all(member.pid not in (0, pids[member]) for member in cluster),
                  "each to restart in turn", every=0.5)
         fleet.wait_back()

@@ -1,8 +1,9 @@
-"""A bad upgrade: a program that is there but exits at once, and a plain restart of every member."""
+"""A halted roll, and its runbook: every member is restarted with a program that exits at once."""
 import pytest
 
 from fleet import WAIT
-from lab import holds_for, in_parallel, wait_for
+from lab import holds_for, in_parallel
+from runbook import steps
 
 pytestmark = pytest.mark.slow
 TIMEOUT = 5
@@ -11,6 +12,7 @@ TIMEOUT = 5
 def test_one_goes_down_the_others_are_put_off_and_the_mend_ends_the_roll(new_fleet):
     fleet = new_fleet("nomad").install(f"--timeout={TIMEOUT}s")
     cluster = fleet.cluster
+    look, read_log, end_turn, follow = steps("A halted roll")
     pids = {member: member.pid for member in cluster}
 
     with fleet.in_use():
@@ -27,9 +29,12 @@ def test_one_goes_down_the_others_are_put_off_and_the_mend_ends_the_roll(new_fle
                 assert first.name in member.machine.waiting()["waiting_for"]
                 assert "bowout proceed" in member.machine.warnings()
 
+        look(others[0]).expect(0, f"{first.name}.global has the turn")
+        read_log(first).expect(0, "exited with status 1", "the server is not running")
         in_parallel(lambda member: member.mend_program(), others)
         first.mend_program()
-        wait_for(lambda: all(member.pid not in (0, pids[member]) for member in cluster),
-                 "each to restart in turn", timeout=120, every=0.5)
+        end_turn(first)
+        follow(first)
+        assert all(member.pid not in (0, pids[member]) for member in cluster)
         fleet.wait_back()
     assert not any("going on" in machine.warnings() for machine in fleet)
