@@ -163,7 +163,7 @@ struct check *check_run(struct server *server)
     check_install(check, server_unit(server));
     check_host_limits(check, server);
     if (!server->carrier)
-        check_neighbours(check, &server->settings);
+        check_neighbours(check, server);
     check_site_steps(check, &server->settings);
     check_last_stop(check, &server->state);
     return check;

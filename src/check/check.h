@@ -62,7 +62,7 @@ void check_write_grant(struct server *server, const struct grant *grant, struct 
 bool check_grant_has_own_section(const struct server *server);
 
 /* check_neighbours.c. Other clustered servers on this host, for which nothing takes a turn. */
-void check_neighbours(struct check *check, const struct settings *settings);
+void check_neighbours(struct check *check, const struct server *server);
 
 /* check_install.c. Is the host set up as `install` would set it up today? */
 

@@ -5,6 +5,9 @@
 
 #include "discover/processes.h"
 #include "os/inspect.h"
+#include "server/open.h"
+
+#define PATRONI "Patroni"
 
 /* A server that keeps a quorum or a primary, and that bowout cannot speak to. */
 struct neighbour {
@@ -14,8 +17,8 @@ struct neighbour {
 };
 
 static const struct neighbour NEIGHBOURS[] = {
-    {"Patroni", "patroni", NULL},
-    {"Patroni", NULL, "patroni"},
+    {PATRONI, "patroni", NULL},
+    {PATRONI, NULL, "patroni"},
     {"ZooKeeper", NULL, "org.apache.zookeeper.server.quorum.QuorumPeerMain"},
     {"Kafka", NULL, "kafka.Kafka"},
     {"Cassandra", NULL, "org.apache.cassandra.service.CassandraDaemon"},
@@ -52,17 +55,42 @@ static bool has_word(long pid, const char *wanted)
 }
 
 struct search {
-    char names[ERROR_TEXT_MAX];
+    const struct sources *sources;
+    bool has_steps; /* the turn of the server that is being checked */
+    char covered[ERROR_TEXT_MAX];
+    char exposed[ERROR_TEXT_MAX];
 };
+
+static bool has_steps(const struct settings *settings)
+{
+    return settings->before_stop && settings->after_start;
+}
+
+/* A turn alone would not keep Patroni from failing over. */
+static bool takes_turns(const struct search *search, const struct neighbour *neighbour, long pid)
+{
+    struct server_choice choice = {.sources = search->sources};
+    struct init_unit unit = {0};
+    struct settings settings;
+    if (!init_unit_of_main(pid, &unit) || !sources_installation(search->sources, unit.name))
+        return false;
+    text_copy(choice.unit, sizeof choice.unit, unit.name);
+    server_settings(&choice, &settings);
+    return settings.group && (has_steps(&settings) || !text_equal(neighbour->title, PATRONI));
+}
 
 static void look_at(void *context, const struct os_listed *process)
 {
     struct search *search = context;
-    for (const struct neighbour *it = NEIGHBOURS; it < NEIGHBOURS + COUNT_OF(NEIGHBOURS); it++)
-        if (may_be(it, process->name) && !strstr(search->names, it->title) &&
-            (!it->word || has_word(process->pid, it->word)))
-            text_append(search->names, sizeof search->names, "%s%s (pid %ld)",
-                        search->names[0] ? ", " : "", it->title, process->pid);
+    for (const struct neighbour *it = NEIGHBOURS; it < NEIGHBOURS + COUNT_OF(NEIGHBOURS); it++) {
+        if (!may_be(it, process->name) || (it->word && !has_word(process->pid, it->word)))
+            continue;
+        char *names = search->has_steps || takes_turns(search, it, process->pid) ? search->covered
+                                                                                 : search->exposed;
+        if (!strstr(names, it->title))
+            text_append(names, ERROR_TEXT_MAX, "%s%s (pid %ld)", names[0] ? ", " : "", it->title,
+                        process->pid);
+    }
 }
 
 /* One that stores in raft is a server like the others. Commands pass over any other in silence. */
@@ -85,23 +113,30 @@ static void check_vault_without_raft(struct check *check)
     processes_free(&found);
 }
 
-void check_neighbours(struct check *check, const struct settings *settings)
+void check_neighbours(struct check *check, const struct server *server)
 {
-    struct search search = {""};
+    struct settings given; /* with the steps that a voter leaves to its rider */
     struct error ignored;
+    char fix[ERROR_TEXT_MAX];
+    server_settings(&server->choice, &given);
+    struct search search = {.sources = server->choice.sources,
+                            .has_steps = has_steps(&server->settings) || has_steps(&given)};
     check_vault_without_raft(check);
-    if (!os_inspect_list(look_at, &search, &ignored) || !search.names[0])
-        return;
-    if (settings->before_stop && settings->after_start)
+    (void)os_inspect_list(look_at, &search, &ignored);
+    if (search.covered[0])
         check_add(check, "neighbours", FINDING_OK, NULL,
-                  "this host also runs %s, which it leaves to --before-stop and --after-start",
-                  search.names);
-    else
-        check_add(
-            check, "neighbours", FINDING_WARN,
-            "give --before-stop a command that moves its leadership away, and --after-start "
-            "one that succeeds once it is healthy; restart it under `bowout guard`",
-            "this host also runs %s, for which bowout takes no turn: the next host may reboot "
-            "before it is back",
-            search.names);
+                  "this host also runs %s, which it leaves to %s", search.covered,
+                  search.has_steps ? "--before-stop and --after-start" : "a group");
+    if (!search.exposed[0])
+        return;
+    text_format(fix, sizeof fix,
+                "run `bowout install UNIT --group NAME` for it, with a --before-stop that moves "
+                "its leadership away and an --after-start that succeeds once it is healthy%s",
+                strstr(search.exposed, PATRONI)
+                    ? ". Patroni's are shipped: see guides/patroni.md in the manual"
+                    : "");
+    check_add(check, "neighbours", FINDING_WARN, fix,
+              "this host also runs %s, whose state no turn looks at: the next host may reboot "
+              "before it is back",
+              search.exposed);
 }

@@ -8,9 +8,10 @@ import pytest
 pytest.register_assert_rewrite("fleet")
 
 from containers import ContainerMachine, ContainerMember  # noqa: E402
-from fleet import Fleet, FleetMachine  # noqa: E402
+from fleet import DEBIAN_ETCD, Fleet, FleetMachine, standalone_fleet  # noqa: E402
 from lab import CA, Network, in_parallel, new_cluster  # noqa: E402
 from machine import WAITER, Machine, debian_root  # noqa: E402
+from postgres import Patroni, PatroniMachine  # noqa: E402
 from portable import bare_machine, release  # noqa: E402
 
 OF_INTEREST = re.compile(r" bowout[-\w]*\[\d+\]: | systemd\[.*(bowout|consul|etcd|nomad)")
@@ -108,6 +109,15 @@ def bare_fleet(request, monkeypatch, tmp_path):
         in_parallel(lambda each: each.prepare_for(form), fleet)
         return fleet
     return make
+
+
+@pytest.fixture(scope="module")
+def shared_patroni():
+    """A Patroni cluster that is kept for the module."""
+    debian_root(*PatroniMachine.packages)  # before its own network, which reaches no mirror
+    make = functools.partial(_running_machine, make=PatroniMachine)
+    with Network(), standalone_fleet(DEBIAN_ETCD, make=make, down=2) as fleet:
+        yield Patroni(fleet)
 
 
 def _reset(member):

@@ -58,7 +58,7 @@ class Database:
             "trust\n      - local   replication"))
         machine.write("/root/contrib/steps/patroni", (ROOT / "contrib/steps/patroni").read_text())
         machine.run("sh", "-ec", f"""
-            cd; {example("patroni.md", "contrib/steps")}
+            cd; {example("guides/patroni.md", "contrib/steps")}
             pg_dropcluster 15 main
             pg_createconfig_patroni --hostip={machine.host} --network=10.77.0.0/16 15 main
             systemctl enable --now {UNIT}""").expect(0)
@@ -108,8 +108,8 @@ class Database:
             self._kept.connection.cursor().execute("INSERT INTO load VALUES (%s, %s)", (key, value))
 
     def step(self, name, *arguments, called_off="false"):
-        """Run the shipped step by itself."""
-        return self.machine.run("env", f"BOWOUT_TURN_STEP={name}",
+        """Run the shipped step by itself, with a limit as bowout would."""
+        return self.machine.run("timeout", "60", "env", f"BOWOUT_TURN_STEP={name}",
                                 f"BOWOUT_TURN_CALLED_OFF={called_off}", STEP, *arguments)
 
     def start_step(self, name):
@@ -143,7 +143,7 @@ class Patroni:
 
     def install(self, *phrases):
         """Run the guide's commands that hold these phrases."""
-        script = "".join(example("patroni.md", phrase) for phrase in phrases)
+        script = "".join(example("guides/patroni.md", phrase) for phrase in phrases)
         in_parallel(lambda machine: machine.run("sh", "-ec", script).expect(0), self.fleet)
 
     def primary(self):
