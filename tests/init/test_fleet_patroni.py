@@ -26,14 +26,21 @@ def configured(patroni, **settings):
 
 
 @contextlib.contextmanager
-def not_replaying(*replicas):
-    for replica in replicas:
-        replica.sql("SELECT pg_wal_replay_pause()")
+def frozen(replica, process):
+    [(pid,)] = replica.sql("SELECT pid FROM pg_stat_activity WHERE backend_type = %s", process)
+    replica.machine.run("kill", "-STOP", pid).expect(0)
     try:
         yield
     finally:
-        for replica in replicas:
-            replica.sql("SELECT pg_wal_replay_resume()")
+        replica.machine.run("kill", "-CONT", pid).expect(0)
+
+
+@contextlib.contextmanager
+def lagging(replica):
+    """By more than the stock 1 MB. Patroni would undo pg_wal_replay_pause()."""
+    with frozen(replica, "startup"):
+        replica.cluster.primary().sql("INSERT INTO load SELECT generate_series(1, 30000)")
+        yield
 
 
 def wait_step(database, name, code, *phrases):
@@ -48,12 +55,11 @@ def test_the_step_refuses_what_the_cluster_cannot_spare(patroni):
     primary, (first, second) = patroni.primary(), patroni.replicas()
     promotions = patroni.promotions()
     first.step("before-stop").expect(0)
-    with not_replaying(first, second):
-        primary.step("before-stop").expect(1, "no fit replica", f"{first.name} has paused",
-                                           f"{second.name} has paused")
-    with not_replaying(first):
-        second.step("before-stop").expect(1, "no fit replica", f"{first.name} has paused")
+    with lagging(first):
         first.step("before-stop").expect(0)
+        second.step("before-stop").expect(1, "no fit replica", f"{first.name} lags by")
+        with lagging(second):
+            primary.step("before-stop").expect(1, f"{first.name} lags", f"{second.name} lags")
     with configured(patroni, pause=True):
         wait_step(first, "before-stop", 1, "the cluster is paused")
         wait_for(lambda: primary.status().get("pause"), "the primary to pause")
@@ -65,21 +71,16 @@ def test_the_step_refuses_what_the_cluster_cannot_spare(patroni):
 def test_a_replica_whose_sender_has_outlasted_it_is_not_fit(patroni):
     """The primary goes on calling it streaming until wal_sender_timeout."""
     primary, (first, second) = patroni.primary(), patroni.replicas()
-    [(receiver,)] = first.sql("SELECT pid FROM pg_stat_wal_receiver")
-    first.machine.run("kill", "-STOP", receiver).expect(0)
-    try:
+    with frozen(first, "walreceiver"):
         primary.sql("INSERT INTO load VALUES ('not received')")
         second.step("before-stop").expect(1, f"{first.name} does not stream")
         patroni.wait_healthy()
-    finally:
-        first.machine.run("kill", "-CONT", receiver).expect(0)
 
 
 def test_a_replica_is_back_only_within_the_lag(patroni):
     primary, (replica, _) = patroni.primary(), patroni.replicas()
     primary.step("after-start").expect(0, "back as the primary")
-    with not_replaying(replica):
-        primary.sql("CREATE TABLE filler AS SELECT generate_series(1, 50000)")
+    with lagging(replica):
         log = replica.start_step("after-start")
         wait_for(lambda: f"{replica.name} lags by" in log(), "the step to wait")
         assert "is back" not in log()
