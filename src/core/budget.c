@@ -64,7 +64,8 @@ void budget_see_slot(struct sequence *seq, bool new_turn)
     if (RULE(WAIT_RUNS_FROM_LAST_TURN) && new_turn && request->kind == RUN_STOP_EVENT &&
         (!seq->budget.permitted || slot_is_lent(&seq->slot.seen)))
         begin_wait(seq);
-    if (seq->budget.permitted || text_equal(request->waived, slot_epoch(&seq->slot.seen)))
+    if (seq->budget.permitted ||
+        (request->waived[0] && text_equal(request->waived, slot_epoch(&seq->slot.seen))))
         budget_permit(seq);
 }
 

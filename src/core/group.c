@@ -123,6 +123,8 @@ void group_show(const struct places *places, const struct group_queue *queue,
         return;
     slot->state = SLOT_OWNED;
     slot->record = shown ? shown->record : slot_record_of_freeze(&places->freeze);
+    if (!shown)
+        text_format(slot->record.epoch, sizeof slot->record.epoch, "of-%s", places->freeze.id);
     if (shown && shown->out_of_turn)
         slot->lender = THE_GROUP;
     if (own)

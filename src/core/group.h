@@ -10,7 +10,7 @@
 #include "core/action.h"
 
 #define GROUP_NAME_MAX 33
-/* Both records must fit a variable of Nomad 1.4. */
+/* Both records must fit the store whose values are the smallest. */
 #define GROUP_CONCURRENCY_MAX 20
 #define GROUP_WAITING_MAX 1000
 #define GROUP_HOST_ID_MAX 9

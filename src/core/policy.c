@@ -192,6 +192,8 @@ int64_t policy_pause_ms(const struct sequence *seq, enum decision decision)
     int64_t waited_ms = seq->evidence.first[cause].length_ms;
     if (cause == CAUSE_TURN)
         waited_ms = request_is_stop_event(seq->request) ? seq->now - seq->budget.changed_hands : 0;
+    if (cause == CAUSE_TURN && seq->request->in_group) /* where no owner is watched for a lapse */
+        waited_ms = seq->slot.seen.state == SLOT_FREE ? 0 : seq->now - seq->queue.watched_since;
     int64_t pause_ms =
         duration_min(WAITS[cause].least_ms + waited_ms / WAITS[cause].part, WAITS[cause].most_ms);
     if (cause == CAUSE_TURN && waited_ms >= STUCK_AFTER_MS && seq->slot.seen.state != SLOT_FREE)

@@ -152,6 +152,18 @@ def test_a_freeze_is_the_groups_own(workers_of):
     c("drain").expect(0)
 
 
+def test_a_stop_event_waits_for_a_freeze_of_an_idle_group(workers_of):
+    a, b, *_ = workers_of()
+    a("freeze", "--reason", "sales weekend").expect(0)
+    program = b.host.spawn(["sleep", "600"])
+    hook = b.start("hook", "stop", "--pid", program.own_pid, "--hold", "forever", "--wait", "1s")
+    hook.wait_log("is held")
+    assert program.poll() is None
+    a("thaw").expect(0)
+    hook.wait().expect(0, "took its place in the group")
+    assert program.wait(10) == -signal.SIGTERM
+
+
 @pytest.mark.parametrize("when", ["before", "during"])
 def test_a_clone_is_named_and_shares_no_turn(workers_of, when):
     original, clone, *_ = workers_of()

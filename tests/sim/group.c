@@ -18,7 +18,7 @@
 #define FAULTS_END_MS MINUTES(3)
 #define SCHEDULE_END_MS MINUTES(90)
 #define HAND_ON_MOST_MS 250
-#define CALLS_A_TURN_MOST 100
+#define CALLS_A_TURN_MOST 200 /* at any size */
 
 enum stage {
     HOST_ASKS, /* by `guard`, or as the waiter does for a reboot */
@@ -108,10 +108,22 @@ static void say(void *host, enum log_level level, const char *line)
         fprintf(site.trace, "%8" PRId64 " %s: %s\n", site.now, ((struct host *)host)->self.address, line);
 }
 
+/* A watch names the revision that was read, so it also ends for a change that came before it. */
+static void ring_watch(struct host *host)
+{
+    if (host->leg != LEG_BEGIN || !host->seq.action.awaits_slot ||
+        host->slot.revision == site.places.revision)
+        return;
+    site.calls++;
+    sequence_end_pause(&host->seq, site.now + 1);
+    host->wake = duration_min(host->wake, site.now + 1);
+}
+
 static void await_action(struct host *host)
 {
     host->leg = LEG_BEGIN;
     host->wake = duration_max(host->seq.action.not_before, site.now);
+    ring_watch(host);
 }
 
 static void start_run(struct host *host)
@@ -199,13 +211,8 @@ static void end_run(struct host *host)
 static void ring_watches(void)
 {
     site.places.revision++;
-    for (struct host *it = site.hosts; it < site.hosts + site.count; it++) {
-        if (it->leg != LEG_BEGIN || !it->seq.action.awaits_slot)
-            continue;
-        site.calls++;
-        sequence_end_pause(&it->seq, site.now + 1);
-        it->wake = duration_min(it->wake, site.now + 1);
-    }
+    for (struct host *it = site.hosts; it < site.hosts + site.count; it++)
+        ring_watch(it);
 }
 
 static bool write_places(const struct group_host *self, const struct action *action)
