@@ -66,9 +66,15 @@ bool consul_judge_checks(json_t *agents, const json_t *servers, struct error *er
               passes(find_check(servers, id), id, err)))
             return false;
     }
-    if (!json_object_get(agents, NODE_MAINTENANCE) && find_check(servers, NODE_MAINTENANCE))
-        return error_set(err, ERR_UNAVAILABLE, "the servers still have it in maintenance mode");
-    return passes(find_check(servers, "serfHealth"), "serfHealth", err);
+    bool in_maintenance = json_object_get(agents, NODE_MAINTENANCE) != NULL;
+    if (in_maintenance != (find_check(servers, NODE_MAINTENANCE) != NULL))
+        return error_set(err, ERR_UNAVAILABLE, "the servers %s",
+                         in_maintenance ? "have not heard from it since its start"
+                                        : "still have it in maintenance mode");
+    /* A leader that has missed its rejoining adds this check up to a minute later. The node is in
+     * DNS without it. */
+    const json_t *gossip = find_check(servers, "serfHealth");
+    return !gossip || passes(gossip, "serfHealth", err);
 }
 
 /* Without this right Consul leaves the services' checks out of its lists, and says nothing. This
