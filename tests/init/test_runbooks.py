@@ -66,7 +66,7 @@ def test_an_urgent_reboot_goes_in_a_freeze_and_no_other_does(new_fleet):
     assert other.machine.boot_id() == boots[other.machine] and other.machine.waiting()
 
 
-@pytest.mark.parametrize("kind", [DEBIAN_ETCD, "consul", "nomad"])
+@pytest.mark.parametrize("kind", [DEBIAN_ETCD, "consul", "nomad", "vault"])
 def test_a_cluster_that_lost_quorum_is_rebuilt_from_a_survivor(new_fleet, kind):
     """Two of four voters are lost, one of them in its turn."""
     fleet = new_fleet(kind, size=4, machines=2).install()
