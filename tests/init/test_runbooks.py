@@ -80,20 +80,21 @@ def test_a_cluster_that_lost_quorum_is_rebuilt_from_a_survivor(new_fleet, kind):
     for member in lost:
         member.kill()
 
-    def newest(member):
+    def status(member):
         shown = compare.attempt(member).out
-        name = re.search(r"^newest data: (n\d)", shown, re.M)
-        return name and re.search(rf"^. ({name[1]})\S* +(\S+)", shown, re.M).groups()
+        return re.search(r"^newest data: .*, up to index", shown, re.M) and shown
 
-    name, chosen_id = in_parallel(lambda member: wait_for(
-        lambda: newest(member), "a survivor to be named", timeout=120, every=1), survivors)[0]
-    chosen = cluster[name]
+    shown = dict(zip(survivors, in_parallel(lambda member: wait_for(
+        lambda: status(member), "a survivor to be named", timeout=120, every=1), survivors)))
+    named = re.search(r"^newest data: (.*?)(\.global)?, ", shown[cluster[0]], re.M)[1]
+    [chosen] = [member for member in survivors if named in (member.name, member.address)]
+    chosen_id = re.search(r"^\* \S+ +(\S+)", shown[chosen], re.M)[1]
     [other] = cluster.others(chosen, *lost)
     in_parallel(lambda member: stop(member, raft=raft_folder(member)), survivors)
     restart(chosen, raft=raft_folder(chosen), id=chosen_id,
             address=f"{chosen.address}:{getattr(chosen, 'rpc_port', '')}")
     serve(chosen)
-    assert cluster.voters() == [name] and cluster.slot() is None
+    assert cluster.voters() == [chosen.name] and cluster.slot() is None
 
     forget(other, raft=raft_folder(other))
     add(other, chosen)
