@@ -18,7 +18,8 @@ NOTED = 'echo "+$(uname -n)" >>"$0"; sleep 0.4; echo "-$(uname -n)" >>"$0"'
 class Worker:
     def __init__(self, host, cluster, group="web"):
         self.host, self.name, self.cluster = host, host.name, cluster
-        self.options = ["--group", group, "--backend", cluster.backend, "--endpoint", cluster[0].url]
+        self.options = ["--group", group, "--backend", cluster.backend,
+                        "--endpoint", cluster[0].url]
 
     def start(self, command, *args):
         return self.host.start_bowout(command, *self.options, *args)
@@ -66,12 +67,14 @@ def test_guards_that_start_together_go_two_at_a_time_and_all_are_in_the_history(
         workers_of, kind, tmp_path):
     workers, log = workers_of(kind), tmp_path / "log"
     with unchanged(workers[0].cluster):
-        guards = [w.start("guard", "--concurrency", 2, "--", "sh", "-c", NOTED, log) for w in workers]
+        guards = [w.start("guard", "--concurrency", 2, "--", "sh", "-c", NOTED, log)
+                  for w in workers]
         for guard in guards:
             guard.wait().expect(0, "took its place in the group", "back in service")
     assert most_at_once(log) == 2 and len(log.read_text().split()) == 2 * len(workers)
     turns = workers[0]("history", "--json").expect(0).json["turns"]
-    assert sorted((t["member"], t["result"]) for t in turns) == sorted((w.name, "ok") for w in workers)
+    assert sorted((t["member"], t["result"]) for t in turns) == sorted(
+        (w.name, "ok") for w in workers)
     assert workers[0].group() == {"name": "web", "concurrency": 1, "owners": [], "waiting": 0}
     assert not workers[0].cluster[0].bowout("history", "--json").expect(0).json["turns"]
 
@@ -185,7 +188,7 @@ def test_a_clone_is_named_and_shares_no_turn(workers_of, when):
         clone.host.sh(f"echo {clone.name} >/proc/sys/kernel/hostname")
 
 
-def test_a_step_that_refuses_gives_the_place_back_and_one_that_fails_afterwards_keeps_it(workers_of):
+def test_a_step_that_refuses_gives_the_place_back_and_one_that_fails_later_keeps_it(workers_of):
     a, b, *_ = workers_of()
     a("drain", "--before-stop", "/bin/false").expect(3, "--before-stop")
     assert not b.owners()
@@ -196,7 +199,7 @@ def test_a_step_that_refuses_gives_the_place_back_and_one_that_fails_afterwards_
     assert not b.owners()
 
 
-def test_a_voter_takes_one_turn_for_both_and_its_steps_run_once_while_it_leads(workers_of, tmp_path):
+def test_a_voter_takes_one_turn_for_both_and_runs_its_steps_once_as_leader(workers_of, tmp_path):
     worker, *_ = workers_of(size=3)
     cluster = worker.cluster
     leader, follower = cluster.leader(), cluster.followers()[0]
@@ -266,7 +269,8 @@ def test_fleetlock_clients_take_turns_in_the_group_that_they_name(workers_of):
     second("pre-reboot", "rack.1").expect(200)
 
 
-@pytest.mark.parametrize("name", ["../slot", "a/b", "a b", ".", "-a", "a?cas=0", "a~b", "é", "a" * 33])
+@pytest.mark.parametrize("name",
+                         ["../slot", "a/b", "a b", ".", "-a", "a?cas=0", "a~b", "é", "a" * 33])
 def test_a_name_that_could_reach_another_key_is_refused(hosts, name):
     hosts[0].bowout("drain", f"--group={name}", "--endpoint", "http://127.0.0.1:2379").expect(
         2, "--group", "name")

@@ -41,7 +41,8 @@ def serving(client):
 
 
 def owners(client):
-    return [o["name"] for o in client.bowout("status", *GROUP, "--json").expect(0).json["group"]["owners"]]
+    status = client.bowout("status", *GROUP, "--json").expect(0).json
+    return [owner["name"] for owner in status["group"]["owners"]]
 
 
 def test_a_client_is_out_of_discovery_for_its_turn_and_back_once_its_checks_pass(clients):
@@ -73,7 +74,8 @@ def test_a_client_that_stops_and_starts_keeps_its_place_until_it_serves(clients)
     try:
         first.bowout("hook stop", env={"MAINPID": first.pid}).expect(0, "took its place")
         assert not first.alive() and owners(second) == ["c1"]
-        first.start().bowout("hook started", env={"MAINPID": first.pid}).expect(0, "freed its place")
+        first.start().bowout("hook started", env={"MAINPID": first.pid}).expect(
+            0, "freed its place")
         assert serving(first) == {"c1", "c2"}
     finally:
         first.configure()

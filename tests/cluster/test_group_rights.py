@@ -49,7 +49,8 @@ def test_a_host_with_only_an_endpoint(shared_cluster, kind):
 def test_a_consul_client(make_cluster):
     consul = make_cluster("consul", 1, auth=True)
     client = consul.add_client()
-    blind = consul.add_token("blind", 'agent "c1" { policy = "read" }\nnode "c1" { policy = "write" }\n'
+    blind = consul.add_token("blind", 'agent "c1" { policy = "read" }\n'
+                             'node "c1" { policy = "write" }\n'
                                       'key_prefix "bowout/groups/" { policy = "write" }')
     client.bowout("check", "--group", "web", "--token-file", blind).expect(1, "service_prefix")
     client.configure(login=False)

@@ -45,6 +45,19 @@ bool fuzz_agent_self(const struct fuzz_input *input, struct error *err)
     return consul || nomad;
 }
 
+/* A node of Nomad, or a pair: the checks of a Consul agent, and those that its servers have. */
+bool fuzz_agent_client(const struct fuzz_input *input, struct error *err)
+{
+    struct nomad_node node = {0};
+    json_t *reply = reply_parse(input->data, input->size, err);
+    bool taken = json_is_array(reply)
+                     ? consul_judge_checks(json_array_get(reply, 0), json_array_get(reply, 1), err)
+                     : reply && nomad_read_node(reply, &node, err);
+    REQUIRE(fuzz_is_printable(node.status));
+    json_decref(reply);
+    return taken;
+}
+
 bool fuzz_agent_members(const struct fuzz_input *input, struct error *err)
 {
     static struct raft_config raft_config;

@@ -47,10 +47,11 @@ fuzz_function fuzz_decoding, fuzz_environment, fuzz_words, fuzz_hcl, fuzz_yaml, 
 
 /* etcd.c, autopilot.c and vault.c: what servers send */
 fuzz_function fuzz_grpc_status, fuzz_etcd_status, fuzz_etcd_members, fuzz_etcd_store,
-    fuzz_etcd_snapshot, fuzz_agent_self, fuzz_agent_members, fuzz_agent_store, fuzz_archive,
-    fuzz_vault_node, fuzz_vault_members, fuzz_vault_store;
+    fuzz_etcd_snapshot, fuzz_agent_self, fuzz_agent_members, fuzz_agent_store, fuzz_agent_client,
+    fuzz_archive, fuzz_vault_node, fuzz_vault_members, fuzz_vault_store;
 
 /* own.c: what bowout stores and serves */
-fuzz_function fuzz_slot, fuzz_history, fuzz_protection, fuzz_state, fuzz_request;
+fuzz_function fuzz_slot, fuzz_places, fuzz_queue, fuzz_history, fuzz_protection, fuzz_state,
+    fuzz_request;
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "daemon/api/route.h"
 #include "daemon/metrics.h"
+#include "state/group_codec.h"
 #include "state/report.h"
 #include "state/slot_codec.h"
 #include "util/duration.h"
@@ -58,6 +59,45 @@ bool fuzz_slot(const struct fuzz_input *input, struct error *err)
     REQUIRE(slot.record.owner_id[0] && slot.record.allowance_ms <= 2 * DURATION_MAX);
     rewrite_slot(&slot);
     return true;
+}
+
+bool fuzz_places(const struct fuzz_input *input, struct error *err)
+{
+    static const struct group_host HOST = {.id = "00000000", .concurrency = 1};
+    static const struct group_queue NOBODY;
+    static struct places places;
+    static struct places again;
+    struct slot slot;
+    places = again = (struct places){0};
+    places_decode((const char *)input->data, input->size, &places);
+    group_show(&places, &NOBODY, &HOST, "self", &slot);
+    REQUIRE(slot.state != SLOT_FREE || (!places.count && !places.unreadable[0]));
+    show_slot(&slot);
+    if (places.unreadable[0])
+        return error_set(err, ERR_REPLY, "%s", places.unreadable);
+    char *text = places_encode(&places);
+    REQUIRE(text);
+    places_decode(text, strlen(text), &again);
+    REQUIRE(!again.unreadable[0] && again.count == places.count);
+    free(text);
+    return true;
+}
+
+bool fuzz_queue(const struct fuzz_input *input, struct error *err)
+{
+    static struct group_queue queue;
+    queue.count = 0;
+    group_queue_decode((const char *)input->data, input->size, &queue);
+    size_t count = queue.count;
+    for (const struct queue_entry *it = queue.entries; it < queue.entries + count; it++)
+        REQUIRE(fuzz_is_printable(it->name) && it->concurrency >= 1);
+    char *text = group_queue_encode(&queue);
+    REQUIRE(text && strlen(text) < BACKEND_VALUE_MAX);
+    queue.count = 0;
+    group_queue_decode(text, strlen(text), &queue);
+    REQUIRE(queue.count == count);
+    free(text);
+    return count > 0 || error_set(err, ERR_REPLY, "it has no entry");
 }
 
 bool fuzz_history(const struct fuzz_input *input, struct error *err)

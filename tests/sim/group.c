@@ -21,7 +21,7 @@
 #define CALLS_A_TURN_MOST 200 /* at any size */
 
 enum stage {
-    HOST_ASKS, /* by `guard`, or as the waiter does for a reboot */
+    HOST_ASKS,  /* by `guard`, or as the waiter does for a reboot */
     HOST_STOPS, /* its unit's own stop event, which follows the waiter's */
     HOST_DOWN,
     HOST_RESUMES,
@@ -89,7 +89,9 @@ static struct {
 } seen;
 
 #define breaks(invariant, ...)                                                                     \
-    (site.broken ? false : (site.broken = (invariant), text_format(site.detail, sizeof site.detail, __VA_ARGS__)))
+    (site.broken                                                                                   \
+         ? false                                                                                   \
+         : (site.broken = (invariant), text_format(site.detail, sizeof site.detail, __VA_ARGS__)))
 
 static int64_t between(int64_t least, int64_t most)
 {
@@ -105,7 +107,8 @@ static void say(void *host, enum log_level level, const char *line)
 {
     (void)level;
     if (site.trace)
-        fprintf(site.trace, "%8" PRId64 " %s: %s\n", site.now, ((struct host *)host)->self.address, line);
+        fprintf(site.trace, "%8" PRId64 " %s: %s\n", site.now, ((struct host *)host)->self.address,
+                line);
 }
 
 /* A watch names the revision that was read, so it also ends for a change that came before it. */
@@ -128,7 +131,8 @@ static void await_action(struct host *host)
 
 static void start_run(struct host *host)
 {
-    static const struct capabilities STORE = {.product = "the store", .call_ms = 1000, .election_ms = 2500};
+    static const struct capabilities STORE = {
+        .product = "the store", .call_ms = 1000, .election_ms = 2500};
     struct request *request = &host->request;
     *request = (struct request){.goal = host->reboots ? GOAL_STOP : GOAL_DRAIN,
                                 .kind = host->reboots ? RUN_STOP_EVENT : RUN_GUARD,
@@ -151,9 +155,11 @@ static void start_run(struct host *host)
         request->extent = EXTENT_ALL;
         request->hold_ms = 0;
     }
-    text_format(request->run_id, sizeof request->run_id, "%016" PRIx64, (uint64_t)between(0, NEVER) + ++site.runs);
+    text_format(request->run_id, sizeof request->run_id, "%016" PRIx64,
+                (uint64_t)between(0, NEVER) + ++site.runs);
     text_format(request->boot, sizeof request->boot, "boot-%u", host->boots);
-    sequence_start(&host->seq, request, &STORE, &(struct narrator){site.trace ? say : NULL, host}, site.now);
+    sequence_start(&host->seq, request, &STORE, &(struct narrator){site.trace ? say : NULL, host},
+                   site.now);
     await_action(host);
 }
 
@@ -169,7 +175,8 @@ static void go_down(struct host *host)
 {
     size_t down = 0;
     size_t limit = GROUP_CONCURRENCY_MAX;
-    enter(host, host->is_doomed ? HOST_LOST : HOST_DOWN, between(site.down_least_ms, site.down_most_ms));
+    enter(host, host->is_doomed ? HOST_LOST : HOST_DOWN,
+          between(site.down_least_ms, site.down_most_ms));
     host->had_turn = true;
     seen.turns++;
     seen.lost_hosts += host->is_doomed;
@@ -197,7 +204,8 @@ static void end_run(struct host *host)
         breaks("transitions", "%s made one that no table allows", host->self.name);
     if (!done)
         say(host, LOG_LEVEL_ERROR, outcome->why);
-    host->drained = host->stage == HOST_RESUMES && done ? outcome->drained : host->drained || outcome->drained;
+    host->drained =
+        host->stage == HOST_RESUMES && done ? outcome->drained : host->drained || outcome->drained;
     if (!done)
         enter(host, host->stage, SECONDS(1));
     else if (host->stage == HOST_RESUMES)
@@ -248,7 +256,8 @@ static void take_effect(struct host *host, struct error *err)
         host->result.number = site.places.revision;
     } else if (action->type == ACTION_ENQUEUE || action->type == ACTION_DEQUEUE) {
         fits = host->queue_revision == site.queue.revision;
-        site.queue.revision += fits && group_change_queue(&site.queue, &site.places, &host->self, action, err);
+        site.queue.revision +=
+            fits && group_change_queue(&site.queue, &site.places, &host->self, action, err);
     } else if (action->type == ACTION_MAINTENANCE) {
         host->in_maintenance = action->on;
     }
@@ -261,7 +270,8 @@ static void begin_call(struct host *host)
     static const struct identity SELF = {.id = SELF_ID, .name = "it", .client = true};
     static const struct process_report NO_PROCESS = {.state = PROCESS_NONE};
     const struct action *action = &host->seq.action;
-    bool is_double = action->type == ACTION_SLOT_READ || action->type == ACTION_ENQUEUE || action->type == ACTION_DEQUEUE;
+    bool is_double = action->type == ACTION_SLOT_READ || action->type == ACTION_ENQUEUE ||
+                     action->type == ACTION_DEQUEUE;
     host->result = (struct result){.identity = &SELF, .process = &NO_PROCESS, .slot = &host->slot};
     host->queue_revision = site.queue.revision;
     site.calls += 1 + is_double;
@@ -274,7 +284,8 @@ static void begin_call(struct host *host)
 
 static void arrive(struct host *host)
 {
-    static const enum error_kind KINDS[] = {ERR_DOWN, ERR_TIMEOUT, ERR_UNAVAILABLE, ERR_DENIED, ERR_REPLY, ERR_NO_SPACE};
+    static const enum error_kind KINDS[] = {ERR_DOWN,   ERR_TIMEOUT, ERR_UNAVAILABLE,
+                                            ERR_DENIED, ERR_REPLY,   ERR_NO_SPACE};
     const struct action *action = &host->seq.action;
     struct error *err = &host->result.error;
     bool writes = action->type == ACTION_SLOT_WRITE || action->type == ACTION_SLOT_DELETE;
@@ -302,7 +313,8 @@ static void arrive(struct host *host)
 /* A bowout that is killed in the queue may stay away, and leave its entry behind. */
 static void reply(struct host *host)
 {
-    bool is_paused = host->seq.action.type == ACTION_SLOT_READ && !slot_owned_by(&host->slot, SELF_ID);
+    bool is_paused =
+        host->seq.action.type == ACTION_SLOT_READ && !slot_owned_by(&host->slot, SELF_ID);
     if (fault(1) && world_chance(site.dice, 300)) {
         bool stays_away = host->stage == HOST_ASKS && is_paused && !host->self.takers.run_ids[0][0];
         say(host, LOG_LEVEL_ERROR, "FAULT: bowout is killed");
@@ -362,7 +374,9 @@ static void play_out(void)
         struct host *next = site.hosts;
         for (struct host *it = site.hosts; it < site.hosts + site.count; it++)
             next = it->wake < next->wake ? it : next;
-        site.now = duration_min(duration_min(duration_min(next->wake, site.late.at), duration_min(site.freeze_at, site.thaw_at)), unlock_at);
+        site.now = duration_min(duration_min(duration_min(next->wake, site.late.at),
+                                             duration_min(site.freeze_at, site.thaw_at)),
+                                unlock_at);
         if (site.now > SCHEDULE_END_MS)
             break;
         if (site.now == site.late.at) {
@@ -447,8 +461,10 @@ static bool play_roll(size_t count, size_t concurrency, bool reports)
     if (concurrency == 1 && site.slowest_hand_on_ms > HAND_ON_MOST_MS)
         breaks("hand-on", "a place stayed free for %" PRId64 " ms", site.slowest_hand_on_ms);
     if (reports)
-        printf("%s%zu hosts, %zu at a time: %" PRIu64 " calls a turn, and a place free for at most %" PRId64 " ms %s\n",
-               site.broken ? "FAIL " : "", count, concurrency, each, site.slowest_hand_on_ms, site.detail);
+        printf("%s%zu hosts, %zu at a time: %" PRIu64
+               " calls a turn, and a place free for at most %" PRId64 " ms %s\n",
+               site.broken ? "FAIL " : "", count, concurrency, each, site.slowest_hand_on_ms,
+               site.detail);
     return !site.broken;
 }
 
@@ -459,7 +475,8 @@ static bool is_missed(const char *rule, const char *invariant)
     for (uint64_t seed = 1; !is_found && seed <= USUAL_COUNT; seed++)
         is_found = !play_mixed(seed, NULL) && text_equal(site.broken, invariant);
     rule_switched_off = NULL;
-    printf("%swithout %s, %s breaks %s %s\n", is_found ? "" : "FAIL ", rule, is_found ? "a schedule" : "no schedule", invariant, site.detail);
+    printf("%swithout %s, %s breaks %s %s\n", is_found ? "" : "FAIL ", rule,
+           is_found ? "a schedule" : "no schedule", invariant, site.detail);
     return is_found;
 }
 
@@ -472,9 +489,13 @@ static bool play_many(uint64_t count)
         printf("FAIL seed %" PRIu64 ": %s: %s\n", seed, site.broken, site.detail);
         failures++;
     }
-    printf("%" PRIu64 " schedules, %" PRIu64 " failed: %" PRIu64 " turns, %" PRIu64 " hosts that never returned, %" PRIu64 " lost replies, %" PRIu64 " late writes, %" PRIu64 " crashes, %" PRIu64 " meetings with a clone\n",
-           count, failures, seen.turns, seen.lost_hosts, seen.lost_replies, seen.late_writes, seen.crashes, seen.twins_met);
-    return failures == 0 && seen.lost_hosts && seen.lost_replies && seen.late_writes && seen.crashes && seen.twins_met;
+    printf("%" PRIu64 " schedules, %" PRIu64 " failed: %" PRIu64 " turns, %" PRIu64
+           " hosts that never returned, %" PRIu64 " lost replies, %" PRIu64 " late writes, %" PRIu64
+           " crashes, %" PRIu64 " meetings with a clone\n",
+           count, failures, seen.turns, seen.lost_hosts, seen.lost_replies, seen.late_writes,
+           seen.crashes, seen.twins_met);
+    return failures == 0 && seen.lost_hosts && seen.lost_replies && seen.late_writes &&
+           seen.crashes && seen.twins_met;
 }
 
 int main(int argc, char **argv)

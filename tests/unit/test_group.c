@@ -108,9 +108,44 @@ static void test_places_of_a_newer_format_are_unreadable(void **state)
     assert_non_null(strstr(read_back.unreadable, "newer"));
 }
 
+/* Never edit these two: every later release has to read them. */
+static void test_records_of_format_1_open_whole(void **state)
+{
+    static const char PLACES[] =
+        "{\"places\":[{\"format\":1,\"holder\":{\"id\":\"d8880b33\",\"name\":\"host2\","
+        "\"voter\":false},\"kind\":\"drain\",\"reason\":\"new disk\","
+        "\"since\":\"2027-01-02T07:48:26Z\",\"nonce\":\"8594b575f4cdb601-2\","
+        "\"tenure\":\"8594b575f4cdb601-1\",\"boot\":\"24b9a863\",\"voters\":0,"
+        "\"allowance_ms\":45000,\"mark\":null,\"settle_ms\":-1,\"address\":\"10.77.0.3\","
+        "\"concurrency\":2,\"out_of_turn\":true}],\"freeze\":{\"id\":\"93310167dd476541\","
+        "\"user\":\"root\",\"reason\":\"sales\",\"since\":\"2027-01-02T07:48:27Z\",\"until\":0},"
+        "\"done\":3,\"at\":\"1970-01-01T00:01:00Z\",\"ended\":null,\"format\":1}";
+    static const char QUEUE[] =
+        "{\"waiting\":[\"003064d3bhost4\",\"b90ffce6A\"],\"blocked\":\"b90ffce6\","
+        "\"why\":\"a step\",\"at\":\"1970-01-01T00:01:00Z\",\"format\":1}";
+    const struct place *place = &read_back.items[0];
+    const struct queue_entry *entries = queue_read_back.entries;
+    (void)state;
+    places_decode(PLACES, strlen(PLACES), &read_back);
+    assert_true(read_back.count == 1 && read_back.done == 3 && read_back.at == 60);
+    assert_true(place->record.kind == SLOT_DRAIN && place->concurrency == 2 && place->out_of_turn);
+    assert_string_equal(place->record.owner_id, "d8880b33");
+    assert_string_equal(place->record.epoch, "8594b575f4cdb601-1");
+    assert_string_equal(place->address, "10.77.0.3");
+    assert_string_equal(read_back.freeze.reason, "sales");
+    group_queue_decode(QUEUE, strlen(QUEUE), &queue_read_back);
+    assert_true(queue_read_back.count == 2 && queue_read_back.at == 60);
+    assert_true(entries[0].concurrency == 2 && !entries[0].can_cancel);
+    assert_true(entries[1].concurrency == 1 && entries[1].can_cancel);
+    assert_string_equal(entries[0].name, "host4");
+    assert_string_equal(entries[1].id, queue_read_back.blocked_id);
+    assert_string_equal(queue_read_back.blocked_why, "a step");
+}
+
 static const char *halted(void)
 {
-    group_status_work_out(&(struct group_facts){&places, &queue, .limit = 2, .now = NOW}, &status, &roll);
+    group_status_work_out(&(struct group_facts){&places, &queue, .limit = 2, .now = NOW}, &status,
+                          &roll);
     return roll.halted;
 }
 
@@ -148,10 +183,12 @@ static void test_a_step_that_keeps_refusing_halts_the_roll(void **state)
     (void)state;
     struct group_host host = {.id = "0000000a", .name = "db1", .concurrency = 1};
     struct error err;
-    assert_true(group_change_queue(&queue, &places, &host, &(struct action){ACTION_ENQUEUE, .blocked_by = "a replica"}, &err));
+    assert_true(group_change_queue(
+        &queue, &places, &host, &(struct action){ACTION_ENQUEUE, .blocked_by = "a replica"}, &err));
     queue.at = NOW;
     assert_string_equal(halted(), "db1 waits for a replica");
-    assert_true(group_change_queue(&queue, &places, &host, &(struct action){.type = ACTION_DEQUEUE}, &err));
+    assert_true(
+        group_change_queue(&queue, &places, &host, &(struct action){.type = ACTION_DEQUEUE}, &err));
     assert_string_equal(queue.blocked_why, "");
 }
 
@@ -186,10 +223,13 @@ static void test_a_consul_client_is_back_only_by_the_servers_word(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(test_the_most_places_with_the_longest_texts_fit_and_read_back, clear),
+        cmocka_unit_test_setup(test_the_most_places_with_the_longest_texts_fit_and_read_back,
+                               clear),
         cmocka_unit_test_setup(test_a_full_queue_fits_by_dropping_the_last_names, clear),
         cmocka_unit_test_setup(test_places_of_a_newer_format_are_unreadable, clear),
-        cmocka_unit_test_setup(test_one_stuck_host_halts_a_roll_only_when_nobody_else_can_move, clear),
+        cmocka_unit_test_setup(test_records_of_format_1_open_whole, clear),
+        cmocka_unit_test_setup(test_one_stuck_host_halts_a_roll_only_when_nobody_else_can_move,
+                               clear),
         cmocka_unit_test_setup(test_waiters_that_leave_a_free_place_alone_are_not_counted, clear),
         cmocka_unit_test_setup(test_a_step_that_keeps_refusing_halts_the_roll, clear),
         cmocka_unit_test(test_a_consul_client_is_back_only_by_the_servers_word),
