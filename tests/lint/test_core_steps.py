@@ -23,4 +23,5 @@ def test_only_the_sequence_asks_the_policy_what_follows_a_failure():
 def test_the_simulator_lists_every_rule_of_the_core():
     code = "".join([*text_of("src/core").values(), *text_of("tests/sim").values()])
     listed = re.findall(r'^    \{"([A-Z_]+)", "', (ROOT / "tests/sim/main.c").read_text(), re.M)
+    listed += re.findall(r'is_missed\("([A-Z_]+)"', (ROOT / "tests/sim/group.c").read_text())
     assert set(re.findall(r"\bRULE\(([A-Z_]+)\)", code)) - {"NAME"} == set(listed)

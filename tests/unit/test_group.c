@@ -211,13 +211,24 @@ static void test_a_consul_client_is_back_only_by_the_servers_word(void **state)
 {
     (void)state;
     assert_string_equal(judge_checks("{}", "[" ALIVE "]"), "back");
-    assert_string_equal(judge_checks("{}", "[" KNOWN("serfHealth", "critical") "]"), "its check serfHealth is critical");
-    assert_string_equal(judge_checks("{" OWN("_node_maintenance", "critical") "}", "[]"), "the servers have not heard from it since its start");
-    assert_string_equal(judge_checks("{" OWN("_node_maintenance", "critical") "}", "[" KNOWN("_node_maintenance", "critical") "]"), "back");
-    assert_string_equal(judge_checks("{" OWN("web", "passing") "}", "[" ALIVE "," KNOWN("web", "critical") "]"), "its check web is critical");
-    assert_string_equal(judge_checks("{" OWN("web", "warning") "}", "[" ALIVE "," KNOWN("web", "passing") "]"), "its check web is warning");
-    assert_string_equal(judge_checks("{}", "[" ALIVE "," KNOWN("_node_maintenance", "critical") "]"), "the servers still have it in maintenance mode");
-    assert_string_equal(judge_checks("{" OWN("_service_maintenance:web", "critical") "}", "[" ALIVE "]"), "back");
+    assert_string_equal(judge_checks("{}", "[" KNOWN("serfHealth", "critical") "]"),
+                        "its check serfHealth is critical");
+    assert_string_equal(judge_checks("{" OWN("_node_maintenance", "critical") "}", "[]"),
+                        "the servers have not heard from it since its start");
+    assert_string_equal(judge_checks("{" OWN("_node_maintenance", "critical") "}",
+                                     "[" KNOWN("_node_maintenance", "critical") "]"),
+                        "back");
+    assert_string_equal(
+        judge_checks("{" OWN("web", "passing") "}", "[" ALIVE "," KNOWN("web", "critical") "]"),
+        "its check web is critical");
+    assert_string_equal(
+        judge_checks("{" OWN("web", "warning") "}", "[" ALIVE "," KNOWN("web", "passing") "]"),
+        "its check web is warning");
+    assert_string_equal(
+        judge_checks("{}", "[" ALIVE "," KNOWN("_node_maintenance", "critical") "]"),
+        "the servers still have it in maintenance mode");
+    assert_string_equal(
+        judge_checks("{" OWN("_service_maintenance:web", "critical") "}", "[" ALIVE "]"), "back");
 }
 
 int main(void)
