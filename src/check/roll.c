@@ -112,15 +112,14 @@ static const struct history_entry *find_turn(const struct roll_facts *facts)
 /* As the owner's resume has reported it in this turn; NULL if it has not. */
 static const char *find_reported_phase(const struct roll_facts *facts, struct roll *roll)
 {
-    static const char *const WORDS[] = {"catching-up", "settling", "after-start"};
     const struct protection_entry *entry =
         protection_find(facts->protection, facts->slot->record.owner_id);
     if (!entry || !text_equal(entry->epoch, slot_epoch(facts->slot)))
         return NULL;
-    for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
-        if (text_equal(entry->phase, WORDS[i])) {
+    for (size_t i = PHASE_CATCHING_UP; i < COUNT_OF(PHASE_WORDS); i++) {
+        if (text_equal(entry->phase, PHASE_WORDS[i])) {
             text_copy(roll->why, sizeof roll->why, entry->why);
-            return WORDS[i];
+            return PHASE_WORDS[i];
         }
     }
     return NULL;
@@ -132,7 +131,7 @@ static void judge_owner(const struct roll_facts *facts, struct roll *roll, int64
     const struct member *owner = view_find(facts->view, record->owner_id);
     const struct history_entry *turn = find_turn(facts);
     const char *reported = find_reported_phase(facts, roll);
-    bool was_back = reported && !text_equal(reported, "catching-up");
+    bool was_back = reported && reported != PHASE_WORDS[PHASE_CATCHING_UP];
     roll->phase = reported;
     roll->is_resuming = reported && (facts->owner_healthy || !was_back);
     if (!facts->owner_healthy && (!reported || was_back)) {

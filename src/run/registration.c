@@ -157,9 +157,6 @@ static void tell_wait(struct registration *registration, struct server *server,
 static void tell_phase(struct registration *registration, struct server *server,
                        const struct event *event)
 {
-    static const char *const WORDS[] = {[PHASE_CATCHING_UP] = "catching-up",
-                                        [PHASE_SETTLING] = "settling",
-                                        [PHASE_AFTER_START] = "after-start"};
     if (event->phase == PHASE_NONE || !slot_owned_by(event->slot, event->self->id) ||
         (event->phase == PHASE_CATCHING_UP && event->now < event->began + WORTH_TELLING_MS))
         return;
@@ -169,7 +166,7 @@ static void tell_phase(struct registration *registration, struct server *server,
         (event->now < registration->renew_at || text_equal(registration->why, event->not_back)))
         return;
     struct news news = {.id = event->self->id,
-                        .text = WORDS[event->phase],
+                        .text = PHASE_WORDS[event->phase],
                         .epoch = slot_epoch(event->slot),
                         .why = event->not_back,
                         .view = &NO_VIEW};

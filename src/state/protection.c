@@ -8,6 +8,10 @@
 
 #define CLOCKS_DIFFER_S 30 /* by more, and one of them is wrong */
 
+const char *const PHASE_WORDS[] = {[PHASE_CATCHING_UP] = "catching-up",
+                                   [PHASE_SETTLING] = "settling",
+                                   [PHASE_AFTER_START] = "after-start"};
+
 const struct protection_entry *protection_find(const struct protection *protection, const char *id)
 {
     for (size_t i = 0; i < protection->count; i++)

@@ -3,8 +3,11 @@
 #ifndef BOWOUT_STATE_PROTECTION_H
 #define BOWOUT_STATE_PROTECTION_H
 
-#include "core/action.h"
+#include "core/event.h"
 #include "init/install.h"
+
+/* As an entry has them. */
+extern const char *const PHASE_WORDS[PHASE_AFTER_START + 1];
 
 /* A proof counts for two periods, so that one which comes late does no harm. */
 #define PROOF_EVERY_S INSTALL_PROOF_EVERY_S

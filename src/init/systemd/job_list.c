@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "init/systemd/systemd.h"
+
 static sd_bus_message *take_list(struct session *session)
 {
     sd_bus_message *jobs = session->ok ? session->reply : NULL;
@@ -30,8 +32,37 @@ sd_bus_message *job_list_behind(struct session *session, uint32_t id)
 
 bool job_list_next(sd_bus_message *jobs, struct job *job)
 {
-    return jobs && sd_bus_message_read(jobs, "(usssoo)", &job->id, &job->unit, &job->type, NULL,
-                                       NULL, NULL) > 0;
+    return jobs && sd_bus_message_read(jobs, "(usssoo)", &job->id, &job->unit, &job->type,
+                                       &job->state, NULL, NULL) > 0;
+}
+
+static void note_system_job(struct systemd_jobs *jobs, const char *unit)
+{
+    static const char *const REBOOTS[] = {"reboot.target", "kexec.target", "soft-reboot.target"};
+    jobs->shutdown |= text_equal(unit, "shutdown.target") || text_equal(unit, "final.target");
+    jobs->poweroff |= text_equal(unit, "poweroff.target");
+    for (size_t i = 0; i < COUNT_OF(REBOOTS); i++)
+        if (text_equal(unit, REBOOTS[i]))
+            jobs->reboot = REBOOTS[i];
+}
+
+bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error *err)
+{
+    struct session session;
+    *jobs = (struct systemd_jobs){0};
+    session_open(&session, QUESTION_MS, err);
+    sd_bus_message *list = job_list_all(&session);
+    for (struct job job; job_list_next(list, &job);) {
+        if (text_equal(job.type, "start")) {
+            note_system_job(jobs, job.unit);
+        } else if (name && text_equal(job.unit, name)) {
+            jobs->stop = text_equal(job.type, "stop");
+            jobs->restart = text_equal(job.type, "restart") || text_equal(job.type, "try-restart");
+            jobs->running = (jobs->stop || jobs->restart) && text_equal(job.state, "running");
+        }
+    }
+    sd_bus_message_unref(list);
+    return session_close(&session);
 }
 
 struct job job_list_find(sd_bus_message *jobs, const char *unit)
@@ -42,7 +73,7 @@ struct job job_list_find(sd_bus_message *jobs, const char *unit)
     while (job_list_next(jobs, &job))
         if (text_equal(job.unit, unit))
             return job;
-    return (struct job){.unit = "", .type = ""};
+    return (struct job){.unit = "", .type = "", .state = ""};
 }
 
 bool job_unit_property(struct session *session, const char *unit, const char *name,

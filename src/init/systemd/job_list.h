@@ -9,6 +9,7 @@ struct job {
     uint32_t id;
     const char *unit;
     const char *type;
+    const char *state;
 };
 
 /* A list is NULL after a failure, and then reads as empty. The caller releases it. */

@@ -373,42 +373,6 @@ bool systemd_service_has_bare_hook(const char *name)
     return found;
 }
 
-static void note_system_job(struct systemd_jobs *jobs, const char *unit)
-{
-    static const char *const REBOOTS[] = {"reboot.target", "kexec.target", "soft-reboot.target"};
-    jobs->shutdown |= text_equal(unit, "shutdown.target") || text_equal(unit, "final.target");
-    jobs->poweroff |= text_equal(unit, "poweroff.target");
-    for (size_t i = 0; i < COUNT_OF(REBOOTS); i++)
-        if (text_equal(unit, REBOOTS[i]))
-            jobs->reboot = REBOOTS[i];
-}
-
-bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error *err)
-{
-    struct session session;
-    *jobs = (struct systemd_jobs){0};
-    if (!session_open(&session, QUESTION_MS, err) ||
-        !session_call(&session, MANAGER_PATH, MANAGER, "ListJobs", NULL, NULL) ||
-        !session_check(&session, sd_bus_message_enter_container(session.reply, 'a', "(usssoo)")))
-        return session_close(&session);
-    const char *unit = NULL;
-    const char *type = NULL;
-    const char *state = NULL;
-    int result = 0;
-    while ((result = sd_bus_message_read(session.reply, "(usssoo)", NULL, &unit, &type, &state,
-                                         NULL, NULL)) > 0) {
-        if (text_equal(type, "start")) {
-            note_system_job(jobs, unit);
-        } else if (name && text_equal(unit, name)) {
-            jobs->stop = text_equal(type, "stop");
-            jobs->restart = text_equal(type, "restart") || text_equal(type, "try-restart");
-            jobs->running = (jobs->stop || jobs->restart) && text_equal(state, "running");
-        }
-    }
-    session_check(&session, result);
-    return session_close(&session);
-}
-
 bool systemd_queue(enum systemd_verb verb, const char *name, struct error *err)
 {
     static const char *const CALLS[][2] = {
