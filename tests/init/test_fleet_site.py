@@ -7,7 +7,7 @@ import pytest
 
 from fleet import FleetMachine, writing
 from lab import DownMonitor, wait_for
-from workers import DNS_PORT, Site, sampling
+from workers import DNS_PORT, Resolver, Site, sampling
 
 pytestmark = pytest.mark.slow
 CLIENTS = int(os.environ.get("BOWOUT_TEST_CLIENTS", 6))
@@ -45,7 +45,7 @@ def test_a_service_stays_in_consuls_dns(new_site):
     instances = site.clients[:CONCURRENCY + 1]
     for client in instances:
         client.add_web_service()
-    resolve = functools.partial(site.resolve, "web.service.consul")
+    resolve = functools.partial(Resolver(site.cluster).count, "web.service.consul")
     wait_for(lambda: resolve() == len(instances), "every instance to be in DNS")
 
     with sampling(resolve) as answers:

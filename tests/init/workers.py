@@ -1,4 +1,5 @@
 """Fleets with machines that do not vote: Consul and Nomad client agents, and what runs on them."""
+import collections
 import contextlib
 import socket
 import struct
@@ -87,20 +88,6 @@ class Site(Fleet):
         super().wait_back()
         wait_for(lambda: all(client.joined() for client in self.clients), "the clients to join")
 
-    def resolve(self, name):
-        """How many addresses Consul's DNS gives, asked as by a resolver that lists each server."""
-        labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
-        question = struct.pack("!6H", 1, 0, 1, 0, 0, 0) + labels + struct.pack("!BHH", 0, 1, 1)
-        for server in (member for member in self.cluster if member.listening()):
-            with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as resolver:
-                resolver.settimeout(5)
-                resolver.connect((server.address, DNS_PORT))
-                resolver.send(question)
-                _, flags, _, answers = struct.unpack_from("!4H", resolver.recv(4096))
-                if flags & 0xf in (0, 3):  # an answer, or that there is no such name
-                    return answers
-        raise ServerError(f"no server resolves {name}")
-
     def run_job(self, count):
         task = {"Name": "task", "Driver": "raw_exec", "Resources": {"CPU": 20, "MemoryMB": 20},
                 "Config": {"command": TASK[0], "args": TASK[1:]}, "LogConfig": {"Disabled": True}}
@@ -112,6 +99,29 @@ class Site(Fleet):
 
     def tasks(self):
         return sum(client.tasks() for client in self.clients)
+
+
+class Resolver:
+    """Keeps to one of Consul's servers until that fails to answer. So it never asks one that has
+    just started, which by default answers from a catalog that it has yet to load."""
+
+    def __init__(self, servers):
+        self.servers = collections.deque(servers)
+
+    def count(self, name):
+        """Of the name's addresses."""
+        labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
+        question = struct.pack("!6H", 1, 0, 1, 0, 0, 0) + labels + struct.pack("!BHH", 0, 1, 1)
+        for _ in range(len(self.servers)):
+            with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as udp:
+                udp.settimeout(2)
+                udp.connect((self.servers[0].address, DNS_PORT))
+                udp.send(question)
+                _, flags, _, answers = struct.unpack_from("!4H", udp.recv(4096))
+                if flags & 0xf in (0, 3):  # an answer, or that there is no such name
+                    return answers
+            self.servers.rotate()
+        raise ServerError(f"no server resolves {name}")
 
 
 @contextlib.contextmanager
