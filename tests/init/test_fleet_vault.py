@@ -7,7 +7,7 @@ import pytest
 from fleet import WAIT, writing
 from lab import DownMonitor, ServerError, holds_for, in_parallel, wait_for
 from lab.outcomes import holder
-from machine import CLEAN, MODES, SERVER_UID
+from machine import CLEAN, MODES
 
 pytestmark = pytest.mark.slow
 # How long the person takes to unseal the first node. If it is set, bowout keeps its default limits.
@@ -54,8 +54,8 @@ def test_with_a_shamir_seal_two_nodes_are_never_sealed(new_fleet):
 
 def test_a_restart_waits_for_its_turn_in_each_set_up(new_unit):
     member = new_unit("vault")
-    cluster, owner = member.cluster, member.cluster[1]
-    os.chown(cluster.login["secret-id-file"], SERVER_UID, SERVER_UID)  # for the wrapper
+    owner = member.cluster[1]
+    member.machine.run("chown", "server", "/etc/bowout-vault.secret-id").expect(0)  # for a wrapper
     for mode in MODES:
         member.set_up(mode, "--wait=1s")
         owner.bowout("drain").expect(0)
