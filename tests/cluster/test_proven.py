@@ -27,6 +27,18 @@ def alter(cluster, **fields):
     cluster.put(key, json.dumps(record))
 
 
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_a_proof_makes_no_server_log_an_error(shared_cluster, kind):
+    """It is repeated every two minutes, for ever."""
+    def errors():
+        return [line for member in cluster for line in member.log().splitlines()
+                if "[ERROR]" in line]
+    cluster = shared_cluster(kind)
+    before = errors()
+    prove(cluster[0])
+    assert protected(cluster[1]) == {cluster[0].name} and errors() == before
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_proof_that_is_old_damaged_or_from_a_wrong_clock_does_not_count(shared_cluster, kind):
     cluster = shared_cluster(kind)

@@ -8,6 +8,7 @@ import pytest
 from lab import Proxy, Reply, Writers, wait_for
 from lab.outcomes import findings, findings_by_name, holder, unchanged
 from lab.secured import assert_needs_no_option
+from lab.vault import as_hcl, paste
 
 
 @pytest.fixture
@@ -83,8 +84,9 @@ def test_no_secret_follows_a_redirect_to_another_cluster(cluster):
             return (f"HTTP/1.1 307 -\r\nLocation: {stranger.url}{request.path}\r\n"
                     "Content-Length: 0\r\n\r\n").encode()
         with Proxy(standby, mislead) as local:
-            standby.bowout("status", "--server-config", standby.config_file,
-                           endpoint=local.url).expect(1, "307")
+            result = standby.bowout("drain", "--server-config", standby.config_file,
+                                    "--timeout=1s", endpoint=local.url)
+    assert result.code != 0 and "307" in result.err, result
     assert {request.path for request in stranger.requests} == {"/v1/sys/leader",
                                                                "/v1/sys/seal-status"}
     assert not any("x-vault-token" in map(str.lower, request.headers)
@@ -123,6 +125,21 @@ def test_openbao_is_found_by_its_program_and_its_variables(cluster):
                         "rights", "fail")
     assert "bao policy write" in rights["fix"] and "export BAO_ADDR=" in rights["fix"]
     member.kill()
+
+
+LISTENERS = [{"address": "10.77.0.1:8300", "tls_disable": "true"},
+             {"tls_cert_file": "cert.pem", "tls_key_file": "key.pem", "address": "[::]:8400"}]
+
+
+@pytest.mark.parametrize("name, text", [
+    ("vault.hcl", as_hcl({"listener": {"tcp": LISTENERS}, "storage": {"raft": {"node_id": "a"}}})),
+    ("vault.json", json.dumps({"listener": [{"tcp": each} for each in LISTENERS],
+                               "storage": {"raft": {"node_id": "a"}}}))], ids=["hcl", "json"])
+def test_each_listener_keeps_its_own_settings(host, name, text):
+    path = host.write(f"/etc/vault.d/{name}", text)
+    target = host.bowout("check", "--json", "--server-config", path).json["target"]
+    assert (target["backend"], target["endpoint"], target["name"]) == (
+        "vault", "https://[::1]:8400", "a")
 
 
 def test_handover_has_the_active_node_step_down(cluster):
@@ -175,11 +192,19 @@ def test_a_vault_that_stores_in_consul_is_pointed_to_groups(make_cluster):
     vault = make_cluster("vault", 1, start=False, seal="shamir", hosts=consul.hosts,
                          prepared=False, config={"storage": store})[0].start()
     wait_for(vault.listening, "Vault to listen")
-    vault.cluster.key = vault.api("PUT", "/v1/sys/init",
-                                  {"secret_shares": 1, "secret_threshold": 1})["keys"][0]
+    made = vault.api("PUT", "/v1/sys/init", {"secret_shares": 1, "secret_threshold": 1})
+    vault.cluster.key, vault.cluster.token = made["keys"][0], made["root_token"]
     vault.unseal().bowout("drain", "--server", "vault").expect(3, "no quorum of its own", "--group")
 
     checked = vault.bowout("check", "--json").expect(0)
     assert checked.json["target"]["backend"] == "consul"
     [neighbour] = findings(checked, "neighbours", "warn")
     assert "no quorum of its own" in neighbour["detail"] and "--group" in neighbour["fix"]
+
+    wait_for(lambda: vault.standing()["is_self"], "it to be active")
+    group = "--server", "vault", "--group", "vaults"
+    [rights] = findings(vault.bowout("check", "--json", *group), "rights", "fail")
+    paste(vault, rights)
+    vault.bowout("drain", *group).expect(0)
+    assert "vaults" in str(vault.cluster.admin("LIST", "bowout/metadata/groups"))
+    vault.bowout("resume", *group).expect(0)

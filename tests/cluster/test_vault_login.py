@@ -9,19 +9,12 @@ from lab import wait_for
 from lab.doubt import Restart, assert_keep_waiting
 from lab.outcomes import findings, holder, unchanged
 from lab.secured import assert_needs_no_option
-from lab.vault import RULES
+from lab.vault import RULES, paste
 
 
 @pytest.fixture
 def cluster(shared_cluster):
     return shared_cluster("vault", tls=True)
-
-
-def paste(member, finding):
-    """Into root's shell on its host, as an administrator."""
-    folder = Path(member.cluster.program).parent
-    member.host.sh(finding["fix"], env={"VAULT_TOKEN": member.cluster.token, "HOME": member.dir,
-                                        "PATH": f"{folder}:/usr/bin:/bin"})
 
 
 def failure(member, name, *options):

@@ -83,3 +83,12 @@ def test_with_two_sealed_the_third_names_them_and_refuses(cluster):
                                                        for m in standbys}
     active.bowout("stop").expect(3, "unseal")
     assert active.alive()
+
+
+def test_without_an_active_node_a_host_that_knows_no_peer_may_still_restart(cluster):
+    """That is the cure for a quorum that was lost before. It is not taken for the only voter."""
+    member = cluster.followers()[0]
+    for other in cluster.others(member):
+        other.kill()
+    member.bowout("stop", "--timeout=2s").expect(3, "no quorum")
+    assert "only voter" not in Restart(member).wait_stopped().err

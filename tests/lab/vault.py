@@ -5,6 +5,7 @@ import os
 import socket
 import time
 import uuid
+from pathlib import Path
 from urllib.parse import quote
 
 from .cluster import Cluster, Member, Peer
@@ -40,6 +41,13 @@ def as_hcl(settings, labelled=("listener", "storage", "seal")):
             return "".join(item(f'{key} "{label}"', body) for label, body in value.items())
         return f"{key} {{\n{as_hcl(value, ())}}}\n"
     return "".join(item(*pair) for pair in settings.items())
+
+
+def paste(member, finding):
+    """The fix that `check` gave, into root's shell on the member's host."""
+    folder = Path(member.cluster.program).parent
+    member.host.sh(finding["fix"], env={"VAULT_TOKEN": member.cluster.token, "HOME": member.dir,
+                                        "PATH": f"{folder}:/usr/bin:/bin"})
 
 
 def _path(kind, key):

@@ -78,7 +78,7 @@ static void mark_absent(struct look *look, const struct raft_server *server,
                    : route ? "no answer"
                            : "the address of its API is not known");
     /* A node logs each try of its raft port, so one that may be about to answer is left alone. */
-    if (route && !failed && os_clock_ms() < look->began + LIST_AGAIN_MS)
+    if (!server->address[0] || (route && !failed && os_clock_ms() < look->began + LIST_AGAIN_MS))
         return;
     struct liveness liveness = {
         .refuses = kind == ERR_DOWN,
@@ -194,22 +194,27 @@ static void add_stand_in(struct raft_config *list, const char *id, const char *n
 }
 
 /* Without an active node nobody lists the members. The last list stands in, or else the addresses
- * of the peers. With neither there is none: the local node must not pass for the only one. */
-static bool recall_list(struct look *look)
+ * that are known. Where none is, the local node must still not pass for the only voter. */
+static void recall_list(struct look *look)
 {
     const struct hashicorp *api = look->api;
     const struct identity *self = &api->self.identity;
     look->list = api->raft_config;
     look->list.leader[0] = '\0';
-    if (look->list.count > 0 || api->config.peer_count == 0)
-        return look->list.count > 0;
+    if (look->list.count > 0)
+        return;
     add_stand_in(&look->list, self->id, self->name, &api->config.endpoint);
-    for (size_t i = 0; i < api->config.peer_count; i++) {
+    for (size_t i = 1; i < api->route_count; i++) {
+        const struct route *route = &api->routes[i];
         char id[MEMBER_ID_MAX];
-        text_format(id, sizeof id, "unknown-%zu", i + 1);
-        add_stand_in(&look->list, id, api->config.peers[i].host, &api->config.peers[i]);
+        text_format(id, sizeof id, "unknown-%zu", i);
+        if (route->origin != ROUTE_DERIVED ||
+            (api->config.peer_count == 0 && route->error.kind != ERR_REFUSED))
+            add_stand_in(&look->list, id, route->endpoint.host, &route->endpoint);
     }
-    return true;
+    if (api->config.peer_count == 0 && look->list.count < VIEW_MEMBERS_MAX)
+        look->list.servers[look->list.count++] =
+            (struct raft_server){.id = "unknown", .name = "any other", .voter = true};
 }
 
 static bool read_list(struct look *look, int64_t deadline, struct error *err)
@@ -228,7 +233,8 @@ static bool read_list(struct look *look, int64_t deadline, struct error *err)
         return error_set(err, interruption.kind, "%s", interruption.text);
     if (!shows_no_leader(api, err))
         return false;
-    return recall_list(look) || error_wrap(err, "no leader can be found");
+    recall_list(look);
+    return true;
 }
 
 static bool mark_leaderless(struct look *look, int64_t deadline, struct cluster_view *view,
@@ -239,7 +245,8 @@ static bool mark_leaderless(struct look *look, int64_t deadline, struct cluster_
         bool undecided = false;
         for (size_t i = 0; i < view->count; i++) {
             mark(look, &view->members[i]);
-            undecided |= view->members[i].state == MEMBER_UNKNOWN && !view->members[i].alive;
+            undecided |= view->members[i].state == MEMBER_UNKNOWN && !view->members[i].alive &&
+                         view->members[i].url[0];
         }
         if (!undecided || os_clock_ms() >= deadline)
             return true;
