@@ -3,8 +3,11 @@
 #include <string.h>
 
 #include "backend/etcd/operations.h"
+#include "util/version.h"
 
 #define NO_SUCH_REVISION ((uint64_t)INT64_MAX)
+#define HTTP_URLS_SINCE "3.5.8"
+#define HTTP_URL "https://127.0.0.1:2382"
 
 struct inspector {
     struct etcd *etcd;
@@ -42,6 +45,26 @@ static void report_alarms(const struct inspector *inspector)
             "etcdctl alarm disarm");
     else
         add(inspector, "alarms", FINDING_FAIL, detail, alarm.fix);
+}
+
+/* Under TLS, a port that also serves HTTP has gRPC run inside Go's HTTP server, and etcd then stops
+ * without letting the calls finish. It is such a port if it serves the page with the release. */
+static void advise_http_port(const struct inspector *inspector, const char *version)
+{
+    char served[MEMBER_VERSION_MAX];
+    struct error ignored;
+    if (!inspector->etcd->config.endpoint.tls || version_is_before(version, HTTP_URLS_SINCE) ||
+        !etcd_fetch_version(inspector->etcd, inspector->deadline, served, &ignored))
+        return;
+    add(inspector, "http-port", FINDING_WARN,
+        "gRPC shares its TLS port with HTTP, so etcd cuts the calls that are under way as it stops",
+        "# Give etcd one of these, as a flag, a variable or a line of its YAML, and restart it:\n"
+        "--listen-client-http-urls=" HTTP_URL "\n"
+        "ETCD_LISTEN_CLIENT_HTTP_URLS=" HTTP_URL "\n"
+        "listen-client-http-urls: " HTTP_URL "\n"
+        "# /health, /metrics and the JSON API move there. If other hosts use them, as Patroni and\n"
+        "# Prometheus do, name an address that those reach, and point them to it.\n"
+        "# Each exit then takes up to 7s longer, and `evict` needs --force for a silent host.");
 }
 
 /* `failure` is NULL if the trial passed. */
@@ -141,4 +164,6 @@ void etcd_inspect(struct backend *backend, int64_t deadline, const struct inspec
     try_slot(&inspector);
     try_transfer(&inspector);
     try_leave(&inspector, inspection->may_leave);
+    if (!inspection->rights_only && inspection->view && inspection->view->count > 1)
+        advise_http_port(&inspector, version);
 }
