@@ -10,7 +10,7 @@ from figure import Figure, scenario
 from fleet import DEBIAN_ETCD, standalone_fleet
 from lab import Host, Writers, new_cluster, wait_for
 from postgres import Patroni, PatroniMachine
-from rolls import release
+from stops import release
 
 MANY = int(os.environ.get("BOWOUT_TEST_WAITERS", 200))
 FEW = MANY // 10

@@ -1,19 +1,22 @@
 """Scenarios in which every member is restarted."""
 import contextlib
+import functools
 import itertools
+import math
 import statistics
 import sys
 import threading
 import time
 
 from clients import Clients, kubernetes_requests, store_requests
+from drains import start
 from figure import Figure, scenario
-from lab import Host, in_parallel, new_cluster, server_version, wait_for
+from lab import Host, in_parallel, new_cluster, wait_for
 from lab.apiserver import ApiServer
 from pulse import Pulse
+from stops import release, security
 
 DOWN = 10
-BASELINE_SHARE = 4  # all at once is far from bowout and slow to recover, so it gets fewer rolls
 
 
 def under_guard(cluster):
@@ -32,10 +35,6 @@ def serial_loop(cluster):
         cluster.wait_healthy()
 
 
-def release(kind):
-    return "{} {}.{}".format(kind.capitalize(), *server_version(kind))
-
-
 @scenario("roll", repeats=5)
 def roll(repeats):
     stall = Figure("Restart of all etcd members at once: time without writes", "ms",
@@ -52,43 +51,65 @@ def roll(repeats):
     return [stall, changes]
 
 
-def count_faults(title, cluster, request, repeats):
-    """Each fault under `guard` is also printed, since its text shows where it comes from."""
-    counts = {under_guard: [], serial_loop: [], all_at_once: []}
+def count_faults(title, cluster, request, rolls):
+    """`rolls` says how often to roll by each method. They take turns, spread evenly over the run.
+    Each fault under `guard` is also printed, since its text shows where it comes from."""
+    counts = {method: [] for method in rolls}
+    order = sorted(((number / count, method) for method, count in rolls.items()
+                    for number in range(count)), key=lambda pair: pair[0])
     with Clients(request) as clients:
-        for number, (method, samples) in itertools.product(range(repeats), counts.items()):
-            if method is all_at_once and number % BASELINE_SHARE:
-                continue
+        for _, method in order:
             before = len(clients.faults)
             method(cluster)
             clients.settle()
             faults = clients.faults[before:]
-            samples.append(len(faults))
+            counts[method].append(len(faults))
             for fault in faults if method is under_guard else []:
-                print(f"{title}, roll {number + 1}, {fault}", file=sys.stderr)
-    return [Figure(f"Failed or slow requests, {title}: against {name}", "a roll", name, 0,
+                print(f"{title}, roll {len(counts[method])}, {fault}", file=sys.stderr)
+    return counts
+
+
+def against_baselines(title, counts, target=None):
+    return [Figure(f"Failed or slow requests, {title}: against {name}", "a roll", name, bound,
                    counts[under_guard], counts[method], statistics.mean)
-            for name, method in (("a serial loop", serial_loop), ("all at once", all_at_once))]
+            for name, method, bound in (("a serial loop", serial_loop, target),
+                                        ("all at once", all_at_once, None))]
 
 
-@scenario("clients-kubernetes", repeats=20)
+@scenario("clients-kubernetes", repeats=40)
 def clients_kubernetes(repeats):
-    with new_cluster("etcd", tls=True).start() as cluster, Host() as host:
-        request = kubernetes_requests(ApiServer.of(host, cluster))
-        return count_faults("kube-apiserver", cluster, request, repeats)
+    """bowout's etcd is set up as `check` advises, and the baselines have a stock one beside it."""
+    def side(rolls):
+        with new_cluster("etcd", tls=True) as cluster, Host() as host:
+            for member in cluster if under_guard in rolls else []:
+                member.serve_http_apart()
+            request = kubernetes_requests(ApiServer.of(host, cluster.start()))
+            return count_faults("kube-apiserver", cluster, request, rolls)
+    ours, theirs = in_parallel(side, [{under_guard: repeats},
+                                      {serial_loop: repeats, all_at_once: math.ceil(repeats / 8)}])
+    return against_baselines("kube-apiserver", ours | theirs, 0.25)
+
+
+def store_faults(title, cluster, members, repeats):
+    """The baselines are far from bowout and slow to recover, so they get fewer rolls."""
+    few = math.ceil(repeats / 4)
+    counts = count_faults(title, cluster, store_requests(members),
+                          {under_guard: repeats, serial_loop: few, all_at_once: few})
+    return [Figure(f"Failed or slow requests, {title}", "a roll", target=0.3,
+                   ours=counts[under_guard], average=statistics.mean),
+            *against_baselines(title, counts)]
 
 
 @scenario("clients-consul", repeats=20)
 def clients_consul(repeats):
     with new_cluster("consul").start() as cluster:
-        request = store_requests([cluster.add_client()])
-        return count_faults(release("consul"), cluster, request, repeats)
+        return store_faults(release("consul"), cluster, [cluster.add_client()], repeats)
 
 
 @scenario("clients-nomad", repeats=20)
 def clients_nomad(repeats):
     with new_cluster("nomad").start() as cluster:
-        return count_faults("Nomad", cluster, store_requests(cluster.servers), repeats)
+        return store_faults("Nomad", cluster, cluster.servers, repeats)
 
 
 class Absences:
@@ -108,9 +129,13 @@ class Absences:
         time.sleep(max(back - time.monotonic(), 0))
         member.start()
 
+        def caught_up():
+            if self.cluster.backend == "vault":  # a standby shows no key, only its index
+                return member.joined()
+            return (member.get_local("bench/missed") or "") >= mark
+
         def watch():
-            wait_for(lambda: (member.get_local("bench/missed") or "") >= mark, "it to catch up",
-                     every=0.005)
+            wait_for(caught_up, "it to catch up", every=0.005)
             self.times.append((signalled, time.monotonic()))
         self._watchers.append(threading.Thread(target=watch))
         self._watchers[-1].start()
@@ -127,9 +152,9 @@ class Absences:
 
 
 @contextlib.contextmanager
-def absences(kind, seconds):
-    with new_cluster(kind).start() as cluster:
-        cluster.put("bench/missed", "")
+def absences(kind, seconds, **options):
+    with new_cluster(kind, **options) as cluster:
+        start(cluster).put("bench/missed", "")
         yield Absences(cluster, seconds)
 
 
@@ -145,10 +170,11 @@ def turn(repeats):
     return figures
 
 
-def roll_length(kind, name, target, repeats):
-    figure = Figure(f"Length of a roll, each member down {DOWN} s: {name}", "s", "times down",
-                    target)
-    with absences(kind, DOWN) as absent:
+def roll_length(kind, secured, repeats):
+    name = release(kind) if kind == "consul" else release(kind).split()[0]
+    figure = Figure(f"Length of a roll, {'secured, ' if secured else ''}each member down {DOWN} s: "
+                    f"{name}", "s", "times down", 1.05 if kind == "etcd" else 1.25)
+    with absences(kind, DOWN, **(security(kind) if secured else {})) as absent:
         for _ in range(repeats):
             times, length = absent.roll()
             figure.ours.append(length)
@@ -156,16 +182,7 @@ def roll_length(kind, name, target, repeats):
     return [figure]
 
 
-@scenario("length-etcd", repeats=3)
-def length_etcd(repeats):
-    return roll_length("etcd", "etcd", 1.05, repeats)
-
-
-@scenario("length-consul", repeats=3)
-def length_consul(repeats):
-    return roll_length("consul", release("consul"), 1.25, repeats)
-
-
-@scenario("length-nomad", repeats=3)
-def length_nomad(repeats):
-    return roll_length("nomad", "Nomad", 1.25, repeats)
+for backend in ("etcd", "consul", "nomad"):
+    scenario(f"length-{backend}", repeats=3)(functools.partial(roll_length, backend, False))
+for backend in ("etcd", "consul", "nomad", "vault"):
+    scenario(f"length-{backend}-secured", repeats=3)(functools.partial(roll_length, backend, True))

@@ -17,6 +17,15 @@ from pulse import Pulse
 AUTOPILOT_PERIOD = 2
 
 
+def release(kind):
+    return "{} {}.{}".format(kind if kind == "etcd" else kind.capitalize(), *server_version(kind))
+
+
+def security(kind):
+    """The options for a cluster with TLS and logins. The lab's bcrypt is cheaper than etcd's."""
+    return {"tls": True, "auth": True, "config": {"bcrypt-cost": 10} if kind == "etcd" else {}}
+
+
 def timed(member, argv, check=True):
     """Run a command on the member's host; return (milliseconds, peak resident MB, output)."""
     # time(1) goes between, because a child of ours would start with our own peak as its.
@@ -49,21 +58,36 @@ def time_etcdctl(leader):
     return asking[0] + moving[0], max(asking[1], moving[1])
 
 
+def on_the_leader(methods, repeats, **options):
+    """Each method is a function, and the lists that get its time and its peak memory."""
+    with new_cluster("etcd", **options).start() as cluster:
+        for _ in range(repeats):
+            for method, *series in methods:
+                for samples, value in zip(series, method(cluster.leader())):
+                    samples.append(value)
+
+
 @scenario("drain", repeats=15)
 def drain(repeats):
     times = Figure("Drain of an etcd leader: time", "ms", "etcdctl", 0.20)
-    peaks = Figure("Drain of an etcd leader: peak memory", "MB", "etcdctl", 0.60)
+    peaks = Figure("Drain of an etcd leader: peak memory", "MB", "etcdctl", 0.45)
     start = Figure("Start of the program alone: time", "ms", "etcdctl", baseline=times.baseline)
     size = Figure("Start of the program alone: peak memory", "MB", "etcdctl",
                   baseline=peaks.baseline)
     methods = [(time_etcdctl, times.baseline, peaks.baseline), (time_drain, times.ours, peaks.ours),
                (lambda member: timed(member, [BOWOUT, "--version"]), start.ours, size.ours)]
-    with new_cluster("etcd").start() as cluster:
-        for _ in range(repeats):
-            for method, *series in methods:
-                for samples, value in zip(series, method(cluster.leader())):
-                    samples.append(value)
+    on_the_leader(methods, repeats)
     return [times, peaks, start, size]
+
+
+@scenario("drain-secured", repeats=15)
+def drain_secured(repeats):
+    title = "Drain of an etcd leader with TLS and a password"
+    times = Figure(f"{title}: time", "ms", "etcdctl", 0.20)
+    peaks = Figure(f"{title}: peak memory", "MB", "etcdctl", 0.45)
+    on_the_leader([(time_etcdctl, times.baseline, peaks.baseline),
+                   (time_drain, times.ours, peaks.ours)], repeats, **security("etcd"))
+    return [times, peaks]
 
 
 @scenario("drain-frozen", repeats=3)
@@ -128,7 +152,7 @@ def stop_gaps(kind, figure, repeats, **options):
     return [figure]
 
 
-@scenario("gap-healthy", repeats=21)
+@scenario("gap-healthy", repeats=15)
 def gap_healthy(repeats):
     return stop_gaps("etcd", Figure("Write gap, healthy etcd", "ms", "SIGTERM"), repeats)
 
@@ -159,11 +183,17 @@ def gap_nomad(repeats):
 @scenario("gap-consul", repeats=5)
 def gap_consul(repeats):
     """A Consul that can hand over has a row of its own."""
-    title = "Write gap, Consul {}.{} leader".format(*server_version("consul"))
+    title = f"Write gap, {release('consul')} leader"
     if server_version("consul") < TRANSFER_SINCE:
         return stop_gaps("consul", Figure(title, "ms", "SIGTERM"), repeats)
     figure = Figure(f"{title}, default timers", "ms", "SIGTERM", 0.02)
     return stop_gaps("consul", figure, repeats, fast=False)
+
+
+@scenario("gap-consul-old", repeats=3)
+def gap_consul_old(repeats):
+    """On the Consul of tests/setup, where gap-consul is on another."""
+    return gap_consul(repeats) if os.environ.pop("BOWOUT_TEST_CONSUL", None) else []
 
 
 def cpu_seconds(pid):

@@ -1,5 +1,6 @@
 """The benchmark still runs and reports truthfully. No figure is judged here."""
 import re
+import runpy
 import statistics
 import subprocess
 import time
@@ -8,8 +9,9 @@ from xml.etree import ElementTree
 
 import clients
 import report
-from figure import Figure
+from figure import SCENARIOS, Figure
 from lab import ROOT, ServerError, server_program
+from plan import STAGES
 
 
 def test_a_short_run_writes_the_page_and_the_chart(tmp_path):
@@ -22,6 +24,12 @@ def test_a_short_run_writes_the_page_and_the_chart(tmp_path):
         ElementTree.parse(tmp_path / "docs/performance.svg").getroot().itertext())
     gap = re.search(r"^\| Write gap, healthy etcd \| (\S+ ms)", page, re.M)[1]
     assert f"etcd's leader stops | {gap} |" in (tmp_path / "README.md").read_text()
+
+
+def test_a_whole_run_has_each_scenario_once():
+    runpy.run_path(str(Path(__file__).with_name("run")))
+    assert sorted(name for lanes in STAGES for lane in lanes for name in lane) == sorted(
+        name for name in SCENARIOS if not name.startswith("commands-"))
 
 
 def test_the_readme_repeats_the_figures_of_the_page():
