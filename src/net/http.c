@@ -1,11 +1,10 @@
-/* Each call has a connection of its own. An idle one would hold up the exit of the very server
- * that we stop, and only a new one proves that a member still accepts clients. */
 #include "net/http.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "net/failure.h"
+#include "net/pool.h"
 #include "net/trust.h"
 #include "os/events.h"
 #include "os/system.h"
@@ -21,17 +20,21 @@ struct net {
     bool (*interrupted)(void *context);
     void *context;
     struct http_call *running;
+    bool keeps_connections;
+    struct pool *pools;
 };
 
 struct http_call {
     struct net *net;
     struct http_call *next; /* in net->running */
     CURL *easy;             /* NULL once the call is done */
+    struct pool *pool;      /* NULL if it has a connection of its own */
     struct curl_slist *request_headers;
     struct curl_slist *connect_to;
     char authority[ENDPOINT_URL_MAX];
     char name[96]; /* the method and the path, without its query */
     bool tls, unix_socket, has_client_cert;
+    bool sent; /* over a connection of its pool */
     bool second_look;
     int64_t started, deadline, idle_ms, last_heard;
     bool (*stream)(void *context, const void *data, size_t size, struct error *err);
@@ -77,6 +80,25 @@ static void finish(struct http_call *call)
     curl_multi_remove_handle(call->net->multi, call->easy);
     curl_easy_cleanup(call->easy);
     call->easy = NULL;
+    if (call->error.kind != ERR_NONE) /* its connection may lead nowhere by now */
+        pool_retire(&call->net->pools, call->pool);
+    pool_release(call->pool);
+}
+
+void net_keep_connections(struct net *net)
+{
+    net->keeps_connections = true;
+}
+
+void net_renew_connections(struct net *net, const struct endpoint *spared)
+{
+    pool_retire_all(&net->pools, spared);
+}
+
+void net_close_connections(struct net *net)
+{
+    net->keeps_connections = false;
+    net_renew_connections(net, NULL);
 }
 
 void net_free(struct net *net)
@@ -87,6 +109,7 @@ void net_free(struct net *net)
         error_set(&net->running->error, ERR_INTERRUPTED, "abandoned");
         finish(net->running);
     }
+    net_close_connections(net);
     /* No curl_global_cleanup(): the thread of an abandoned name lookup may still be running. */
     curl_multi_cleanup(net->multi);
     free(net);
@@ -138,6 +161,11 @@ static size_t on_body(char *data, size_t size, size_t length, void *context)
 
 #define SET(option, value) (curl_easy_setopt(call->easy, (option), (value)) == CURLE_OK)
 
+static bool set_own_connection(struct http_call *call)
+{
+    return SET(CURLOPT_FRESH_CONNECT, 1L) && SET(CURLOPT_FORBID_REUSE, 1L);
+}
+
 /* A server that rejects our certificate, or expects TLS, often just hangs up, and its reason is
  * lost in the reset. One bare request over TLS, with none of our headers, draws the reason out. */
 static bool start_second_look(struct http_call *call)
@@ -151,9 +179,9 @@ static bool start_second_look(struct http_call *call)
     if (!call->tls)
         trust_nobody(call->easy);
     call->deadline = duration_min(call->deadline, os_clock_ms() + SECOND_LOOK_MS);
-    return SET(CURLOPT_URL, url) && SET(CURLOPT_HTTPHEADER, NULL) && SET(CURLOPT_HTTPGET, 1L) &&
-           SET(CURLOPT_CUSTOMREQUEST, NULL) && SET(CURLOPT_NOBODY, 1L) &&
-           SET(CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+    return set_own_connection(call) && SET(CURLOPT_URL, url) && SET(CURLOPT_HTTPHEADER, NULL) &&
+           SET(CURLOPT_HTTPGET, 1L) && SET(CURLOPT_CUSTOMREQUEST, NULL) &&
+           SET(CURLOPT_NOBODY, 1L) && SET(CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            curl_multi_add_handle(call->net->multi, call->easy) == CURLM_OK;
 }
 
@@ -165,6 +193,11 @@ static void set_expects_tls(struct http_call *call)
 
 static void transfer_ended(struct http_call *call, CURLcode code)
 {
+    /* libcurl has tried to repeat a call whose connection closed. The server may have acted on it,
+     * which a refusal of the second connection must not hide. */
+    if (call->sent && !call->second_look &&
+        (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_COULDNT_CONNECT))
+        code = CURLE_GOT_NOTHING;
     struct failure failure = {.code = code,
                               .detail = call->detail,
                               .tls = call->tls,
@@ -367,6 +400,32 @@ static bool set_request(struct http_call *call, const struct http_request *reque
            SET(CURLOPT_CUSTOMREQUEST, method);
 }
 
+#if LIBCURL_VERSION_NUM >= 0x075000
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature is libcurl's. */
+static int on_sending(void *context, char *peer, char *local, int peer_port, int local_port)
+{
+    (void)peer, (void)local, (void)peer_port, (void)local_port;
+    struct http_call *call = context;
+    bool again = call->sent && !call->second_look;
+    call->sent = true;
+    return again ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+#endif
+
+/* A stream or a watch would keep its pool's other connections open for as long as it lasts. */
+static bool set_connection(struct http_call *call, const struct http_request *request)
+{
+    if (!call->net->keeps_connections || request->stream || request->deadline == NEVER ||
+        !pool_is_supported(request->http2))
+        return set_own_connection(call);
+#if LIBCURL_VERSION_NUM >= 0x075000
+    if (!SET(CURLOPT_PREREQFUNCTION, on_sending) || !SET(CURLOPT_PREREQDATA, call))
+        return false;
+#endif
+    call->pool = pool_join(&call->net->pools, request->endpoint, call->easy);
+    return call->pool && SET(CURLOPT_PIPEWAIT, (long)request->http2);
+}
+
 static bool set_transport(struct http_call *call)
 {
 #if LIBCURL_VERSION_NUM >= 0x075700
@@ -374,10 +433,10 @@ static bool set_transport(struct http_call *call)
     curl_easy_setopt(call->easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
     return SET(CURLOPT_PRIVATE, call) && SET(CURLOPT_ERRORBUFFER, call->detail) &&
-           SET(CURLOPT_NOSIGNAL, 1L) && SET(CURLOPT_PROXY, "") && SET(CURLOPT_FRESH_CONNECT, 1L) &&
-           SET(CURLOPT_FORBID_REUSE, 1L) && SET(CURLOPT_HEADERFUNCTION, on_header) &&
-           SET(CURLOPT_HEADERDATA, call) && SET(CURLOPT_WRITEFUNCTION, on_body) &&
-           SET(CURLOPT_WRITEDATA, call) && SET(CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+           SET(CURLOPT_NOSIGNAL, 1L) && SET(CURLOPT_PROXY, "") &&
+           SET(CURLOPT_HEADERFUNCTION, on_header) && SET(CURLOPT_HEADERDATA, call) &&
+           SET(CURLOPT_WRITEFUNCTION, on_body) && SET(CURLOPT_WRITEDATA, call) &&
+           SET(CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
 }
 
 struct http_call *http_start(struct net *net, const struct http_request *request, struct error *err)
@@ -401,8 +460,9 @@ struct http_call *http_start(struct net *net, const struct http_request *request
                                .stream_context = request->stream_context,
                                .headers = {.limit = HEADERS_MAX},
                                .body = {.limit = HTTP_BODY_MAX}};
-    if (!call->easy || !set_transport(call) || !set_address(call, request, &failed) ||
-        !set_request(call, request, &failed) || !set_headers(call, request->headers, &failed) ||
+    if (!call->easy || !set_transport(call) || !set_connection(call, request) ||
+        !set_address(call, request, &failed) || !set_request(call, request, &failed) ||
+        !set_headers(call, request->headers, &failed) ||
         (call->tls && request->tls && !set_tls(call, request->tls, &failed)) ||
         curl_multi_add_handle(net->multi, call->easy) != CURLM_OK) {
         http_free(call);

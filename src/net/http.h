@@ -23,6 +23,16 @@ bool net_wait(struct net *net, int64_t deadline, struct error *err);
 /* Runs them until `deadline` whatever ends meanwhile. False only when interrupted. */
 bool net_sleep(struct net *net, int64_t deadline, struct error *err);
 
+/* A call has a connection of its own, but between these two, calls to one endpoint may share one.
+ * An idle connection can hold up a server's exit, so close them before any wait for something else.
+ * Either way no call is sent twice. */
+void net_keep_connections(struct net *net);
+void net_close_connections(struct net *net);
+
+/* Later calls use no connection that is open now, but for those to `spared`, which may be NULL.
+ * Only a new connection shows that a server still accepts clients. */
+void net_renew_connections(struct net *net, const struct endpoint *spared);
+
 /* Paths of PEM files. Any may be NULL or "". */
 struct http_tls {
     const char *cacert; /* a file or a folder */

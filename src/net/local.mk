@@ -3,6 +3,7 @@ src_libbowout_a_SOURCES += \
 	%D%/failure.c %D%/failure.h \
 	%D%/grpc.c %D%/grpc.h \
 	%D%/http.c %D%/http.h \
+	%D%/pool.c %D%/pool.h \
 	%D%/trust.c %D%/trust.h
 
 if !WINDOWS

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "core/quorum.h"
 #include "os/events.h"
 #include "os/system.h"
 #include "run/identify.h"
@@ -380,6 +381,45 @@ static void publish(struct run *run)
     run->server->interruption.barred = false;
 }
 
+/* Does it only make calls that the cluster answers at once, and begin with no pause? */
+static bool is_brief(const struct action *action)
+{
+    switch (action->type) {
+    case ACTION_IDENTIFY:
+    case ACTION_VIEW:
+    case ACTION_BARRIER:
+    case ACTION_PROBE:
+    case ACTION_LEADER:
+    case ACTION_SLOT_READ:
+    case ACTION_SLOT_WRITE:
+    case ACTION_SLOT_DELETE:
+    case ACTION_ENQUEUE:
+    case ACTION_DEQUEUE:
+    case ACTION_TRANSFER:
+        return action->not_before <= os_clock_ms();
+    default:
+        return false;
+    }
+}
+
+/* Brief actions in a row share their connections. A member that a probe may count must accept a new
+ * one, so only the member that is to stop is spared that. An attempt begins with none, since it may
+ * have other credentials than the last. */
+static void choose_connections(struct run *run)
+{
+    const struct action *action = &run->seq.action;
+    struct server *server = run->server;
+    if (!is_brief(action)) {
+        net_close_connections(server->net);
+        return;
+    }
+    bool spares_own = action->type == ACTION_PROBE && action->goal.settled == quorum_settled_stop &&
+                      text_equal(action->goal.self, run->identity.id);
+    if (action->type == ACTION_IDENTIFY || action->type == ACTION_PROBE)
+        net_renew_connections(server->net, spares_own ? &server->target.endpoint : NULL);
+    net_keep_connections(server->net);
+}
+
 static void take_step(struct run *run)
 {
     struct server *server = run->server;
@@ -392,6 +432,7 @@ static void take_step(struct run *run)
         .slot = &run->slot,
     };
     publish(run);
+    choose_connections(run);
     int64_t began = os_clock_ms();
     server->interruption.barred = !run->seq.action.interruptible;
     bool ok = perform(run, error);

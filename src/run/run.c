@@ -91,6 +91,7 @@ static void end(struct run *run, struct outcome *outcome)
 {
     struct server *server = run->server;
     const struct request *request = &run->request;
+    net_close_connections(server->net);
     *outcome = run->seq.outcome;
     if (!request->dry_run && request->goal != GOAL_EVICT) /* which is about another member */
         notes_outcome(server, &run->latest,
@@ -125,8 +126,10 @@ static void take_turns(struct together *together, struct run **runs, struct run_
     for (size_t i = 0; (i = together_next(together, os_clock_ms())) < together->count;) {
         struct run *run = runs[i];
         const struct action *action = &run->seq.action;
-        if (last && last != run)
+        if (last && last != run) {
             progress_drop_note(&last->progress, last->server);
+            net_close_connections(last->server->net);
+        }
         last = run;
         perform_until_yield(run);
         if (run->permit == PERMIT_SERVER)

@@ -265,7 +265,9 @@ const char *server_ask_ahead(struct server *server)
     struct identity self;
     struct error error;
     server->answer.kept = false;
+    net_keep_connections(server->net);
     bool answered = server_ask(server, server_call_deadline(server), &self, &error);
+    net_close_connections(server->net);
     server->answer.kept = server->backend && error.kind != ERR_INTERRUPTED;
     server->answer.self = self;
     server->answer.error = error;

@@ -32,7 +32,6 @@ static const struct flavour CONSUL = {
             [RIGHT_SLOT] = (CONSUL_SLOT_RULE),
             [RIGHT_SNAPSHOT] = "acl = \"write\"",
         },
-    .agent_right_is_per_node = true,
     .try_rights = consul_try_rights,
     .read_self = consul_read_self,
     .read_value = consul_read_value,

@@ -91,6 +91,9 @@ static void write_policy(const struct group_grantee *grantee, bool maintenance,
                   name, name);
     if (has_agent)
         add_rule(policy, "agent", node, grantee->may_leave ? "write" : "read");
+    /* For firsthand_ask(). The other servers cannot be named before there is a token. */
+    if (grantee->is_voter && trial_name_is_plain(node))
+        add_rule(policy, "agent", "", "read");
     if (maintenance)
         add_rule(policy, "node", node, "write");
     if (grantee->group && grantee->is_client)

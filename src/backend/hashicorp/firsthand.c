@@ -1,5 +1,5 @@
 /* Autopilot learns each server's index only every 2 s. Where every server's API is open to us, they
- * can say at once what it will hear from them. */
+ * can say at once what it will hear from them. That takes a token that may read their agents. */
 #include "backend/hashicorp/hashicorp.h"
 #include "os/system.h"
 
@@ -46,7 +46,7 @@ bool firsthand_ask(struct hashicorp *api, int64_t deadline, uint64_t barrier, st
     struct http_call *calls[VIEW_MEMBERS_MAX] = {NULL};
     struct health fresh = {.count = raft_config->count};
     struct error ignored;
-    bool open = !(api->flavour->agent_right_is_per_node && text_is_set(api->config.token));
+    bool open = true;
     bool reached = true;
     deadline = duration_min(deadline, os_clock_ms() + ANSWER_MS);
     for (size_t i = 0; open && i < raft_config->count; i++) {
@@ -79,6 +79,8 @@ void firsthand_ask_log_ends(struct hashicorp *api, int64_t deadline, struct clus
     struct http_call *calls[VIEW_MEMBERS_MAX] = {NULL};
     const struct raft_server *servers[VIEW_MEMBERS_MAX] = {NULL};
     struct error ignored;
+    if (api->raft_config.count == 0)
+        return;
     for (size_t i = 0; i < view->count; i++) {
         servers[i] = raft_config_find(&api->raft_config, view->members[i].id);
         const struct route *route = servers[i] ? route_to(api, servers[i]) : NULL;

@@ -90,7 +90,6 @@ struct flavour {
     const char *force_leave_path; /* a name follows */
     bool listens_everywhere;      /* unless told otherwise, the API is open to its peers */
     bool raft_config_needs_management;
-    bool agent_right_is_per_node; /* so the token is not expected to read another agent */
     void (*try_rights)(struct hashicorp *api, struct rights_trial *trial, int64_t deadline,
                        const struct inspection *inspection, const struct finding_sink *sink);
     bool (*read_self)(const json_t *reply, struct agent_self *self, struct error *err);

@@ -144,11 +144,21 @@ static void collect_socket(void *context, const struct linux_listener *listener)
     socket->port = listener->port;
 }
 
+/* The kernel walks all its connections to show that a table has none. This count costs nothing. */
+static bool may_have_tcp6(long pid)
+{
+    char line[64] = "";
+    FILE *file = fopen(linux_proc_path(pid, "net/sockstat6").text, "re");
+    bool none = file && fgets(line, sizeof line, file) && text_equal(line, "TCP6: inuse 0\n");
+    return !file || fclose(file) != 0 || !none;
+}
+
 bool os_inspect_sockets(long pid, struct os_socket *sockets, size_t most, size_t *count)
 {
     struct collection collection = {.sockets = sockets, .most = most};
     bool known = collect_links(pid, &collection);
-    for (size_t i = 0; collection.links.length && i < COUNT_OF(TABLES); i++) {
+    size_t tables = may_have_tcp6(pid) ? COUNT_OF(TABLES) : 1;
+    for (size_t i = 0; collection.links.length && i < tables; i++) {
         struct proc_path table = linux_proc_path(pid, TABLES[i]);
         /* The second table is missing where IPv6 is off. */
         known &= linux_listeners_read(table.text, collect_socket, &collection) || i > 0;
