@@ -58,13 +58,7 @@ static bool read_slot(struct run *run, struct error *err)
     run->result.mark_running = ownership_mark_runs(&run->slot.record.mark);
     if (!run->server->group || run->request.goal != GOAL_UNLOCK)
         return true;
-    /* Once a write has been sent, it may have been what freed the place. */
-    if (!group_show_owner(run->server, run->request.evictee, &run->slot, err) &&
-        run->seq.found.state == SLOT_FREE)
-        return false;
-    if (run->seq.found.state == SLOT_FREE && run->slot.state == SLOT_OWNED)
-        text_copy(run->request.evictee, sizeof run->request.evictee, run->slot.record.owner_id);
-    return true;
+    return group_show_owner(run->server, run->request.evictee, &run->slot, err);
 }
 
 static bool set_maintenance(struct run *run, struct error *err)

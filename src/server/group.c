@@ -159,12 +159,17 @@ static const struct place *find_owner(const struct places *places, const char *o
 bool group_show_owner(struct server *server, const char *owner, struct slot *slot,
                       struct error *err)
 {
-    const struct places *places = &server->group->places;
-    const struct place *place = find_owner(places, owner, err);
+    struct group *group = server->group;
+    bool is_chosen = group->to_unlock[0] != '\0';
+    const struct place *place =
+        find_owner(&group->places, is_chosen ? group->to_unlock : owner, err);
     if (place) {
         slot->state = SLOT_OWNED;
         slot->record = place->record;
+        text_copy(group->to_unlock, sizeof group->to_unlock, place->record.owner_id);
     }
+    if (is_chosen) /* our own write may have been what freed it */
+        error_clear(err);
     return err->kind == ERR_NONE;
 }
 
@@ -198,7 +203,7 @@ bool group_write(struct server *server, const struct request *request, const str
     if (action->expected != places->revision)
         return error_set(err, ERR_CONFLICT, "the group's record has changed");
     if (request->goal == GOAL_UNLOCK) {
-        const struct place *place = find_owner(places, request->evictee, err);
+        const struct place *place = find_owner(places, group->to_unlock, err);
         if (place)
             group_remove_place(places, place);
     } else {

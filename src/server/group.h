@@ -13,6 +13,7 @@ struct group {
     struct group_host host;
     struct places places; /* as last read or written */
     struct group_queue queue;
+    char to_unlock[MEMBER_ID_MAX]; /* the host that an `unlock` found at first */
 };
 
 /* Sets server->group by the server's settings and its carrier. */
