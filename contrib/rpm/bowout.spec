@@ -1,7 +1,7 @@
 # Build it with: rpmbuild -tb bowout-VERSION.tar.gz
 # contrib/release defines `prebuilt` as a folder that has the portable build's files for /usr.
 Name:           bowout
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Safely stop a member of an etcd, Consul, Nomad or Vault cluster
 License:        Apache-2.0
@@ -84,6 +84,9 @@ fi
 %{_datadir}/zsh/site-functions/_bowout
 
 %changelog
+* Sat Jan 02 2027 The bowout project <maintainers@bowout.invalid> - 0.3.0-1
+- In doubt, a restart or reboot waits. Vault, and groups. Repeat bowout install for each unit.
+
 * Thu Dec 31 2026 The bowout project <maintainers@bowout.invalid> - 0.2.0-1
 - Restarts and reboots hold until they are safe. Repeat bowout install for each unit.
 
