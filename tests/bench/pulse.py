@@ -19,7 +19,7 @@ WRITES = {
     "etcd": ("POST /v3/kv/put", '{"key":"cHVsc2U=","value":"%08d"}'),
     "consul": ("PUT /v1/kv/pulse", "%08d"),
     "nomad": ("PUT /v1/var/pulse", '{"Items":{"n":"%08d"}}'),
-    "vault": ("POST /v1/lab/data/pulse", '{"data":{"n":"%08d"}}'),
+    "vault": ("POST /v1/pulse/key", '{"n":"%08d"}'),  # version 2 would queue writes to one key
 }
 
 
@@ -43,10 +43,14 @@ class Pulse:
             writer.write(f"{line} HTTP/1.1\r\nHost: {member.address}\r\n{login}"
                          f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
             head = await reader.readuntil(b"\r\n\r\n")
-            if head.split()[1] == b"200":
+            status = head.split()[1]
+            if status in (b"200", b"204"):
                 self.acknowledged.append(time.monotonic())
             length = re.search(rb"(?i)content-length: (\d+)", head)
-            await (reader.readexactly(int(length[1])) if length else reader.readuntil(b"0\r\n\r\n"))
+            if length:
+                await reader.readexactly(int(length[1]))
+            elif status != b"204":
+                await reader.readuntil(b"0\r\n\r\n")
         except BaseException:
             writer.close()
             raise

@@ -41,8 +41,10 @@ def vault_reboot(repeats):
         return max(pulse.gaps_ms())
 
     with standalone_fleet("vault", fast=False) as fleet:
+        fleet.cluster.admin("POST", "sys/mounts/pulse", {"type": "kv"})
         for _ in range(repeats):
-            plain.baseline.append(longest_pause(lambda: fleet.cluster.leader().systemctl("restart")))
+            active = fleet.cluster.leader()
+            plain.baseline.append(longest_pause(lambda: active.systemctl("restart")))
             careless.baseline.append(longest_pause(fleet.reboot))
         for machine in fleet:
             machine.write("/etc/bowout.conf", machine.logins)
