@@ -201,7 +201,9 @@ static void set_outcome(struct local_state *state, const void *context)
         set_stop(state, context);
     } else if (goal == GOAL_RESUME && outcome->exit_code == EXIT_DONE) {
         const struct member *self = view_find(event->view, event->self->id);
-        state->drained = outcome->drained;
+        /* Another resume may have ended the turn since this one read the slot. */
+        bool overtaken = event->request->was_drained && !state->drained;
+        state->drained = outcome->drained && !overtaken;
         state->promote &= !(self && self->voter);
         if (!outcome->drained) {
             service_accept_setup(state, ((const struct note *)context)->setup);

@@ -1,4 +1,5 @@
 """A turn that stays taken: after a failed guard, or a drain that nothing resumes."""
+import json
 import re
 import shlex
 
@@ -7,6 +8,7 @@ import pytest
 from lab import KINDS, wait_for
 from lab.daemon import samples
 from lab.outcomes import findings_by_name, holder
+from lab.proxy import Proxy
 
 
 def advised_reason(text):
@@ -107,3 +109,23 @@ def test_stop_of_the_only_voter_leaves_no_warning_that_nothing_could_clear(make_
     member.start()
     wait_for(cluster.leader)
     assert findings_by_name(member.bowout("check", "--json"))["last-stop"]["level"] == "ok"
+
+
+def test_automatic_resume_that_was_overtaken_does_not_leave_the_member_drained(shared_cluster):
+    """It has read the drain when the resume of a `guard` ends that, and writes its state last."""
+    cluster = shared_cluster("consul")
+    member = cluster.followers()[0]
+    member.bowout("drain").expect(0)
+    [file] = member.state_dir.glob("*.json")
+    assert json.loads(file.read_text())["drained"]
+
+    def end_the_turn_meanwhile(request):
+        reply = request.forward()
+        if request.path.partition("?")[0].endswith(cluster.slot_key) and cluster.slot():
+            cluster.clear_slot()
+            file.write_text(json.dumps({**json.loads(file.read_text()), "drained": False}))
+        return reply
+
+    with Proxy(member, end_the_turn_meanwhile) as proxy:
+        member.bowout("hook started", endpoint=proxy.url).expect(0, "stays drained")
+    assert not json.loads(file.read_text())["drained"]
