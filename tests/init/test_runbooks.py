@@ -69,13 +69,8 @@ def test_an_urgent_reboot_goes_in_a_freeze_and_no_other_does(new_fleet):
 @pytest.mark.parametrize("kind", [DEBIAN_ETCD, "consul", "nomad", "vault"])
 def test_a_cluster_that_lost_quorum_is_rebuilt_from_a_survivor(new_fleet, kind):
     """Two of four voters are lost, one of them in its turn."""
-    fleet = new_fleet(kind, size=4, machines=2)
+    fleet = new_fleet(kind, size=4, machines=2).install()
     cluster = fleet.cluster
-    for machine in fleet if kind == "vault" else []:  # no unit of bowout's sees the lab's folder
-        secret = cluster.login["secret-id-file"]
-        machine.run("sh", "-ec", f"cp {secret} /etc/secret; "
-                    f"sed -i s,{secret},/etc/secret, /etc/bowout.conf").expect(0)
-    fleet.install()
     survivors, lost = cluster.nodes[:2], cluster.nodes[2:]
     compare, stop = steps("Quorum lost for good")
     [restart] = steps(RECOVERY[cluster.backend])
