@@ -55,14 +55,15 @@ class Clients:
 
 
 def kubernetes_requests(server):
-    """A write and a linearizable read of a ConfigMap, in turn."""
-    for number in range(CLIENTS):
-        server.put(f"client-{number}", "", PATIENCE)
+    """A write and a linearizable read of a ConfigMap, in turn. Each client keeps its connection."""
+    connections = {f"client-{number}": server.connect(PATIENCE) for number in range(CLIENTS)}
+    for key in connections:
+        server.put(key, "", PATIENCE)
 
     def request(key, serial):
         body = {"metadata": {"name": key}, "data": {"value": str(serial)}}
         method, body = ("GET", None) if serial % 2 else ("PUT", body)
-        server.call(method, f"{server.MAPS}/{key}", body, PATIENCE)
+        server.call_over(connections[key], method, f"{server.MAPS}/{key}", body)
     return request
 
 

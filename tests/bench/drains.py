@@ -10,8 +10,8 @@ from stops import AUTOPILOT_PERIOD, release, security, time_drain, timed
 
 ROUND_TRIP = 0.03
 # Each leaves the cluster as the next one needs it. All run on a follower but for the last two.
-COMMANDS = ["status", "check", "history", "freeze", "thaw", "guard -- true", "drain", "resume",
-            "handover", "drain", "resume"]
+COMMANDS = ["status", "check", "history", "freeze --reason=test", "thaw", "guard -- true", "drain",
+            "resume", "handover", "drain", "resume"]
 
 
 def start(cluster):

@@ -1,4 +1,5 @@
 """A real kube-apiserver, as a client of one of the lab's etcd clusters."""
+import contextlib
 import http.client
 import json
 import ssl
@@ -42,18 +43,25 @@ class ApiServer:
                  "service-account-key-file": own.cert, "service-account-signing-key-file": own.key}
         return cls(host, etcd, files, own)
 
+    def connect(self, timeout):
+        return http.client.HTTPSConnection(self.host.address, 6443, timeout=timeout,
+                                           context=self.tls)
+
     def call(self, method, path, body=None, timeout=10):
-        connection = http.client.HTTPSConnection(self.host.address, 6443, timeout=timeout,
-                                                 context=self.tls)
+        with contextlib.closing(self.connect(timeout)) as connection:
+            return self.call_over(connection, method, path, body)
+
+    @staticmethod
+    def call_over(connection, method, path, body):
+        """A connection that fails is closed, and opens again at its next call."""
         try:
             connection.request(method, path, body and json.dumps(body),
                                {"Content-Type": "application/json"})
             reply = connection.getresponse()
             text = reply.read()
         except (OSError, http.client.HTTPException) as error:
-            raise ServerError(f"the API server: {method} {path}: {error!r}") from None
-        finally:
             connection.close()
+            raise ServerError(f"the API server: {method} {path}: {error!r}") from None
         if reply.status not in (200, 201):
             raise ServerError(f"the API server: {method} {path}: {reply.status} {text[:300]!r}")
         return text
