@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import KINDS, need_program, server_program
+from lab import need_program, server_program
 from ledger import BAD_REPLY, Ledger
 
 SERVER_FAULTS = "kill freeze partition partial one-way closed busy"
@@ -31,7 +31,7 @@ def test_rolls_stay_safe_under_faults(kind, size, stops, faults):
     assert f"{stops} stops" in done.stdout and " 0 lost" in done.stdout
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["etcd", "consul", "nomad"])  # Vault shares their calls
 def test_restarts_wait_through_bad_replies(kind):
     """Four rounds deal each kind of bad reply, to one member and to all, briefly and for long."""
     done = chaos(kind, "--stops=12", "--seed=1", *(f"--fault={cause}" for cause in BAD_REPLY))

@@ -252,6 +252,8 @@ static void test_no_error_at_any_step_lets_it_go(void **state)
             if (kind == ERR_INTERRUPTED ||
                 (kind == ERR_NO_SPACE && text_equal(STEPS[i], "take-write")))
                 continue; /* the first is `proceed`, and after the second it goes by the clock */
+            if (kind == ERR_SEALED && text_equal(STEPS[i], "identify"))
+                continue; /* that is no error: the server has said that it has no part in raft */
             struct scene *scene = restart("UUU");
             scene->no_peers = scene->shows_life = true;
             scene->failing = STEPS[i];

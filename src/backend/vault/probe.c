@@ -14,7 +14,7 @@
 #define LEADERLESS_MS SECONDS(1)
 #define UNHEARD_MS SECONDS(10) /* a standby calls the active node every 2 to 5 s */
 
-const struct call VAULT_READ_AUTOPILOT = {.path = "/v1/sys/storage/raft/autopilot/state",
+static const struct call READ_AUTOPILOT = {.path = "/v1/sys/storage/raft/autopilot/state",
                                           .right = RIGHT_AUTOPILOT_READ};
 
 /* One probe or view. */
@@ -288,7 +288,7 @@ static void read_autopilot(struct look *look, int64_t deadline)
 {
     struct answer answer;
     struct error ignored;
-    if (!routes_call(look->api, &VAULT_READ_AUTOPILOT, deadline, &answer, &ignored))
+    if (!routes_call(look->api, &READ_AUTOPILOT, deadline, &answer, &ignored))
         return;
     json_decref(look->autopilot);
     look->autopilot = answer.json;

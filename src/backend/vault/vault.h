@@ -72,8 +72,6 @@ bool vault_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_M
 
 /* probe.c: how each member is. */
 
-extern const struct call VAULT_READ_AUTOPILOT;
-
 bool vault_view(struct backend *backend, int64_t deadline, struct cluster_view *view,
                 struct error *err);
 bool vault_probe(struct backend *backend, int64_t deadline, const struct probe_goal *goal,
