@@ -79,8 +79,8 @@ def test_with_two_sealed_the_third_names_them_and_refuses(cluster):
     wait_for(lambda: not active.standing()["is_self"], "the active node to stand down")
     status = active.bowout("status", "--json").json
     assert status["leader"] is None and not status["safe_to_stop"]
-    assert {row["why"] for row in status["members"]} > {f"sealed: unseal {m.address}"
-                                                       for m in standbys}
+    assert {row["why"] for row in status["members"]} > {
+        f"sealed: unseal {m.address}" for m in standbys}
     active.bowout("stop").expect(3, "unseal")
     assert active.alive()
 

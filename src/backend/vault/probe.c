@@ -15,7 +15,7 @@
 #define UNHEARD_MS SECONDS(10) /* a standby calls the active node every 2 to 5 s */
 
 static const struct call READ_AUTOPILOT = {.path = "/v1/sys/storage/raft/autopilot/state",
-                                          .right = RIGHT_AUTOPILOT_READ};
+                                           .right = RIGHT_AUTOPILOT_READ};
 
 /* One probe or view. */
 struct look {
