@@ -45,7 +45,8 @@ class NomadClient(NomadMember):
         return merged(super().settings(), {"server": None, "client": {
             "enabled": True, "network_interface": "eth0", "cpu_total_compute": 1000,
             "servers": [f"{member.address}:{member.rpc_port}" for member in self.cluster],
-            "options": {"fingerprint.allowlist": LOCAL_FINGERPRINTS, "driver.allowlist": "raw_exec"}},
+            "options": {"fingerprint.allowlist": LOCAL_FINGERPRINTS,
+                        "driver.allowlist": "raw_exec"}},
             "plugin": [{"raw_exec": [{"config": [{"enabled": True}]}]}]})
 
     def node(self, timeout=5):
