@@ -62,8 +62,8 @@ def roll_group(cluster, host, size):
 
 
 def queue(kind, name, repeats):
-    gap = Figure(f"From one host's return to the next one's start, {MANY} waiting: {name}", "ms",
-                 target=250)
+    gap = Figure(f"From one host's return to the next one's start, {MANY} waiting: {name}", "ms")
+    worst = Figure(f"The same, at worst: {name}", "ms", target=250, average=max)
     calls = Figure(f"Calls to the store in a turn, {MANY} waiting: {name}", "", f"{FEW} waiting")
     config = {} if kind == "etcd" else LOG_CALLS
     with new_cluster(kind, config=config).start() as cluster, Host() as host:
@@ -71,8 +71,9 @@ def queue(kind, name, repeats):
             calls.baseline.append(roll_group(cluster, host, FEW)[1])
             gaps, count = roll_group(cluster, host, MANY)
             gap.ours += gaps
+            worst.ours.append(max(gaps))
             calls.ours.append(count)
-    return [gap, calls]
+    return [gap, worst, calls]
 
 
 @scenario("group-etcd", repeats=1)
