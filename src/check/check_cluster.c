@@ -255,7 +255,9 @@ void check_cluster(struct check *check, struct server *server)
     bool answers = check_identity(check, server, &self, &err);
     if (!answers && (err.kind != ERR_DENIED || server->target.known_client))
         return;
+    net_keep_connections(server->net);
     bool has_view = answers && !self.client && check_members(check, server, &self, &view);
     struct finding_sink sink = {add_finding, &(struct examination){check, server}, add_denial};
     proof_inspect(server, answers ? &self : NULL, has_view ? &view : NULL, false, &sink);
+    net_close_connections(server->net);
 }

@@ -84,6 +84,7 @@ bool proof_probe(struct server *server, const struct identity *self, struct prob
     goal->needed = quorum_needed(
         view, self->id, quorum_is_promotable(&server->capabilities, server->state.promote));
     int64_t patience = duration_min(server->capabilities.probe_ms, server->settings.timeout_ms);
+    net_renew_connections(server->net, &server->target.endpoint);
     return cluster->probe(backend, os_clock_ms() + patience, goal, view, err);
 }
 

@@ -238,7 +238,7 @@ static bool gather_group(struct server *server, struct status *status, struct er
     return true;
 }
 
-bool status_gather(struct server *server, struct status *status, struct error *err)
+static bool gather(struct server *server, struct status *status, struct error *err)
 {
     memset(status, 0, sizeof *status);
     if (!server_is_usable(server, err))
@@ -285,6 +285,14 @@ bool status_gather(struct server *server, struct status *status, struct error *e
         gather_advice(server, status);
     judge(server, status, &slot_error);
     return true;
+}
+
+bool status_gather(struct server *server, struct status *status, struct error *err)
+{
+    net_keep_connections(server->net);
+    bool gathered = gather(server, status, err);
+    net_close_connections(server->net);
+    return gathered;
 }
 
 /* Only in memory, since a look writes nothing. */

@@ -116,9 +116,11 @@ bool records_read_history(struct server *server, struct history *history, struct
     memset(history, 0, sizeof *history);
     if (!pages)
         return error_set(err, ERR_SYSTEM, "out of memory");
+    net_keep_connections(server->net);
     bool ok = read_page(server, HISTORY_KEY, &pages[RECORDS_OLD_PAGES], history, err);
     for (size_t i = 0; ok && i < RECORDS_OLD_PAGES; i++)
         ok = read_page(server, old_page_key(i).name, &pages[i], history, err);
+    net_close_connections(server->net);
     qsort(pages, RECORDS_OLD_PAGES, sizeof *pages, by_number);
     for (size_t i = 0; ok && i <= RECORDS_OLD_PAGES; i++)
         gather_page(history, &pages[i]);
