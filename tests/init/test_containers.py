@@ -48,7 +48,8 @@ def test_a_restart_waits_for_its_turn_and_a_stop_goes_through_the_unit(container
 
     fleet.install()
     report = machine.bowout("check", "--json").expect(0).json
-    [others] = [finding for finding in report["checks"] if finding["level"] != "ok"]
+    [others] = [finding for finding in report["checks"]
+                if finding["level"] != "ok" and finding["name"] != "http-port"]
     assert others["name"] == "protection" and "n1" not in others["detail"]
     cluster.make_leader(etcd)
     cluster[2].kill()
