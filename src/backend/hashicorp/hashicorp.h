@@ -303,9 +303,9 @@ void trial_call(struct hashicorp *api, struct rights_trial *trial, const struct 
 void trial_store(struct hashicorp *api, struct rights_trial *trial, int64_t deadline);
 /* Is a name plain in HCL and in the shell alike, so that it can go into a policy? */
 bool trial_name_is_plain(const char *name);
-/* Reports a trial: missing rights at `level`, with `grant` as their fix. */
+/* Reports a trial: missing rights at `level`, with `remedy` as their fix. */
 void trial_report(const struct hashicorp *api, const struct rights_trial *trial, const char *node,
-                  enum finding_level level, const struct grant *grant,
+                  enum finding_level level, const struct grant *remedy,
                   const struct finding_sink *sink);
 
 void hashicorp_inspect(struct backend *backend, int64_t deadline,
