@@ -29,10 +29,11 @@ static void draw(struct world *w, struct job *job)
 {
     enum action_type action = job->run.seq.action.type;
     bool first = !(job->run.actions_seen & 1U << action);
-    bool rare = action == ACTION_SNAPSHOT || action == ACTION_TRANSFER_CANCEL ||
-                action == ACTION_REMOVE || action == ACTION_CALL_OFF || action == ACTION_PROMOTE;
+    bool rare = action == ACTION_SNAPSHOT || action == ACTION_REMOVE || action == ACTION_CALL_OFF ||
+                action == ACTION_PROMOTE;
+    unsigned weight = action == ACTION_TRANSFER_CANCEL ? 100 : rare ? 10 : 1; /* only etcd has it */
     job->run.actions_seen |= 1U << action;
-    if (!first || w->error_count == ERRORS_MAX || !world_chance(w, w->error_rate * (rare ? 10 : 1)))
+    if (!first || w->error_count == ERRORS_MAX || !world_chance(w, w->error_rate * weight))
         return;
     bool lasts = world_chance(w, 500);
     bool on_all = world_chance(w, 500);
