@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import Proxy, Reply, Writers, wait_for
+from lab import Proxy, Reply, Writers, server_program, wait_for
 from lab.outcomes import findings, findings_by_name, holder, unchanged
 from lab.secured import assert_needs_no_option
 from lab.vault import as_hcl, paste
@@ -85,7 +85,7 @@ def test_no_secret_follows_a_redirect_to_another_cluster(cluster):
                     "Content-Length: 0\r\n\r\n").encode()
         with Proxy(standby, mislead) as local:
             result = standby.bowout("drain", "--server-config", standby.config_file,
-                                    "--timeout=1s", endpoint=local.url)
+                                    "--timeout=1s", *cluster.credentials, endpoint=local.url)
     assert result.code != 0 and "307" in result.err, result
     assert {request.path for request in stranger.requests} == {"/v1/sys/leader",
                                                                "/v1/sys/seal-status"}
@@ -186,6 +186,8 @@ def test_nodes_with_made_up_ids_behind_a_load_balancer(make_cluster):
 
 
 def test_a_vault_that_stores_in_consul_is_pointed_to_groups(make_cluster):
+    if Path(server_program("vault")).resolve().name == "bao":
+        pytest.skip("OpenBao cannot store in Consul")
     consul = make_cluster("consul", 1)
     store = {"raft": None, "consul": {"address": f"{consul[0].address}:{consul[0].port}",
                                       "disable_registration": "true"}}
@@ -201,7 +203,7 @@ def test_a_vault_that_stores_in_consul_is_pointed_to_groups(make_cluster):
     [neighbour] = findings(checked, "neighbours", "warn")
     assert "no quorum of its own" in neighbour["detail"] and "--group" in neighbour["fix"]
 
-    wait_for(lambda: vault.standing()["is_self"], "it to be active")
+    wait_for(lambda: vault.standing().get("is_self"), "it to be active")
     group = "--server", "vault", "--group", "vaults"
     [rights] = findings(vault.bowout("check", "--json", *group), "rights", "fail")
     paste(vault, rights)

@@ -64,9 +64,9 @@ def test_a_denied_path_is_named(cluster, path):
     member = cluster.followers()[0]
     token = cluster.add_token("lacking", {key: RULES[key] for key in RULES if key != path})
     with unchanged(cluster):
-        member.bowout("stop", "--token-file", token).expect(4, f'the token lacks path "{path}"')
+        member.bowout("stop", "--token-file", token).expect(4, f'lacks path "{path}"')
     finding = failure(member, "rights", "--token-file", token)
-    assert path in finding["detail"] and "vault policy write bowout" in finding["fix"]
+    assert path in finding["detail"] and " policy write bowout" in finding["fix"]
 
 
 def test_an_expired_secret_id_is_tried_once_and_a_new_one_at_once(cluster):

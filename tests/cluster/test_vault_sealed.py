@@ -76,7 +76,7 @@ def test_with_two_sealed_the_third_names_them_and_refuses(cluster):
     standbys = cluster.followers()
     for member in standbys:
         seal(member)
-    wait_for(lambda: not active.standing()["is_self"], "the active node to stand down")
+    wait_for(lambda: not active.standing().get("is_self"), "the active node to stand down")
     status = active.bowout("status", "--json").json
     assert status["leader"] is None and not status["safe_to_stop"]
     assert {row["why"] for row in status["members"]} > {

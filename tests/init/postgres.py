@@ -14,6 +14,7 @@ UNIT, CONFIG, GROUP = "patroni@15-main.service", "/etc/patroni/15-main.yml", "pg
 STEP = "/usr/local/sbin/bowout-patroni"
 LOGIN = "operator", "rest-password"
 DEMOTES = re.compile("(manual failover|switchover): demoting myself")
+CHANGES = re.compile(" patroni: |promot|[Dd]emot|failover: |leader (key|lock)|Stopping patroni")
 
 # The address of the REST API stays the template's. Its password comes from the unit's variables.
 SECURE_API = """  certfile: /etc/patroni/member.pem
@@ -183,6 +184,12 @@ class Patroni:
         """By Patroni's word."""
         return sum(len(DEMOTES.findall(machine.journal("--output=cat", f"--unit={UNIT}")))
                    for machine in self.fleet)
+
+    def story(self):
+        """What Patroni and the step have logged of changes of the primary."""
+        lines = [line for machine in self.fleet
+                 for line in machine.journal("--output=short-precise").splitlines()]
+        return "\n".join(sorted(line[:200] for line in lines if CHANGES.search(line)))
 
     def failovers(self):
         return self.promotions() - self.switchovers()

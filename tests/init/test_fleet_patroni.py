@@ -136,6 +136,7 @@ def test_all_reboot_at_once_with_no_failover_and_no_row_lost(patroni):
         fleet.wait_back()
 
     assert sorted(monitor.order) == [machine.name for machine in fleet]
-    assert patroni.failovers() == failovers and patroni.switchovers() - switchovers in (1, 2)
+    assert patroni.failovers() == failovers, patroni.story()
+    assert patroni.switchovers() - switchovers in (1, 2), patroni.story()
     for journal in in_parallel(lambda machine: machine.journal("--output=cat"), fleet):
         assert f"--after-start ({STEP}) succeeded" in journal and "going on" not in journal

@@ -238,7 +238,7 @@ class Member:
     def configure(self, login=True, **settings):
         """Make the product's section of bowout.conf hold these, and the cluster's login."""
         keys = {key.replace("_", "-"): value for key, value in settings.items()}
-        self.host.configure(self.cluster.backend, {**(self.cluster.login if login else {}), **keys})
+        self.host.configure(self.cluster.product, {**(self.cluster.login if login else {}), **keys})
 
     def bowout_options(self, pid=True):
         """All that names this member where it has no host of its own."""
@@ -279,7 +279,8 @@ class Cluster:
     def __init__(self, kind=None, size=3, *, args=(), config=None, tls=False, auth=False,
                  fast=True, hosts=()):
         self.kind, self.size = kind or self.backend, size
-        self.program = server_program(self.kind)
+        self.program = os.path.realpath(server_program(self.kind))  # `vault` may lead to `bao`
+        self.product = "openbao" if self.program.endswith("/bao") else self.backend
         self.args, self.config, self.auth, self.fast = list(args), config or {}, auth, fast
         self.network, self._given_hosts, self._own_hosts = Network.current, list(hosts), []
         self.subnet = None if self.network else Subnet()

@@ -46,7 +46,8 @@ def as_hcl(settings, labelled=("listener", "storage", "seal")):
 def paste(member, finding):
     """The fix that `check` gave, into root's shell on the member's host."""
     folder = Path(member.cluster.program).parent
-    member.host.sh(finding["fix"], env={"VAULT_TOKEN": member.cluster.token, "HOME": member.dir,
+    tokens = dict.fromkeys(["VAULT_TOKEN", "BAO_TOKEN"], member.cluster.token)
+    member.host.sh(finding["fix"], env={**tokens, "HOME": member.dir,
                                         "PATH": f"{folder}:/usr/bin:/bin"})
 
 
@@ -66,7 +67,7 @@ class Transit:
             self.address, self.api_port = free.getsockname()
         self.url, self.cluster, self.ca = f"http://{address}:{self.api_port}", self, None
         with open(folder / "transit.log", "ab") as log:
-            self.process = spawn([program, "server", "-dev", "-dev-no-store-token", "-dev-no-kv",
+            self.process = spawn([program, "server", "-dev", "-dev-no-store-token",
                                   f"-dev-root-token-id={self.token}",
                                   f"-dev-listen-address={address}:{self.api_port}"],
                                  stdout=log, stderr=log, env={**clean_env(), **OFFLINE})
@@ -215,6 +216,18 @@ class VaultCluster(Cluster):
         if prepared:
             self.set_login({"role-id": self._role[0],
                             "secret-id-file": self.secret_file("secret-id", self._role[1])})
+
+    # OpenBao's standbys answer from a copy of their own, which may be behind.
+    def keys(self, prefix):
+        return self.ask(lambda member: self._current(member).keys(prefix))
+
+    def get(self, key):
+        return self.ask(lambda member: self._current(member).get(key))
+
+    def _current(self, member):
+        if self.product == "openbao" and not member.standing().get("is_self"):
+            raise ServerError(f"{member} is not the active node")
+        return member
 
     def close(self):
         if self.transit:
