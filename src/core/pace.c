@@ -7,7 +7,7 @@
 #define SPARE_WATCHERS 3
 /* No turn is over sooner than the first of these. Where one has lasted a minute, the next is taken
  * to last at least the second. */
-#define QUICKEST_TURN_MS 100
+#define QUICKEST_TURN_MS 50
 #define SLOW_TURN_MS SECONDS(1)
 #define SLOW_AFTER_MS MINUTES(1)
 #define FAR_PAUSE_MOST_MS MINUTES(1)

@@ -22,7 +22,8 @@ void slot_watch_follow(struct slot_watch *watch, struct server *server, const st
     struct backend *backend = server->backend;
     uint64_t revision = event->slot->revision;
     bool is_same = revision == watch->revision;
-    if (event->next->type == ACTION_SLOT_READ) /* the other half of each look */
+    /* A voter's look ends with this, after the action that paused. In a group it is that action. */
+    if (event->next->type == ACTION_SLOT_READ && !event->next->between_attempts)
         return;
     if (!event->next->awaits_slot || !is_same)
         end(watch);

@@ -96,6 +96,17 @@ def test_waiters_go_in_the_order_in_which_they_came(workers_of, kind, tmp_path):
     assert (tmp_path / "log").read_text().split() == [w.name for w in others]
 
 
+@pytest.mark.parametrize("kind", STORES)
+def test_the_first_waiter_is_woken_by_its_watch(workers_of, kind):
+    a, b, *_ = workers_of(kind)
+    a("drain").expect(0)
+    drain = b.start("drain", "--wait=60s", "-v")
+    wait_for(lambda: a.group()["waiting"] == 1, "the drain to queue")
+    holds_for(lambda: a.owners() == [a.name], 1, "the first to keep its place")
+    a("resume").expect(0)
+    drain.wait().expect(0, "the slot may have changed")
+
+
 def test_the_lowest_concurrency_holds_whoever_has_it(workers_of):
     a, b, c, *_ = workers_of()
     a("drain", "--concurrency", 1).expect(0)
