@@ -61,6 +61,8 @@ bool systemd_jobs_read(const char *name, struct systemd_jobs *jobs, struct error
             jobs->running = (jobs->stop || jobs->restart) && text_equal(job.state, "running");
         }
     }
+    if (list) /* which fails unless all of it could be read */
+        session_check(&session, sd_bus_message_exit_container(list));
     sd_bus_message_unref(list);
     return session_close(&session);
 }
