@@ -494,6 +494,32 @@ static void test_a_client_agent_and_an_only_voter_need_no_slot(void **state)
         STEP_SLOT | STEP_PROOF | STEP_TRANSFER);
 }
 
+/* Both signals make a stock Consul client leave, so to skip its leave is to kill it. */
+static void test_a_client_that_stops_without_its_cluster_is_not_killed(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *failing;
+        bool in_group;
+        bool has_place;
+    } CASES[] = {{"read-slot", true, true}, {"identify", true, true},  {"read-slot", true, false},
+                 {"identify", true, false}, {"identify", false, false}};
+    for (size_t i = 0; i < 2 * COUNT_OF(CASES); i++) {
+        bool keeps = i % 2;
+        struct scene *scene = scene_new(GOAL_STOP, "");
+        make_stop_event(scene);
+        scene->self.client = true;
+        scene->self.leaves_on_terminate = scene->self.leaves_on_interrupt = true;
+        scene->request.policy = keeps ? POLICY_KEEP : POLICY_AUTO;
+        scene->request.in_group = CASES[i / 2].in_group;
+        scene->request.was_drained = CASES[i / 2].has_place;
+        fail_calls(scene, CASES[i / 2].failing, ERR_UNAVAILABLE, 0);
+        assert_int_equal(scene_play(scene)->exit_code, EXIT_DONE);
+        assert_int_equal(scene->signals, 1);
+        assert_int_equal(scene->signal, keeps ? SIGNAL_KILL : SIGNAL_TERMINATE);
+    }
+}
+
 /* n2 and n3 reach n1, and not each other. */
 static void cut_followers_apart(struct scene *scene)
 {
@@ -673,6 +699,7 @@ int main(void)
         cmocka_unit_test(
             test_a_hung_server_is_stopped_without_the_slot_only_if_its_peers_see_it_down),
         cmocka_unit_test(test_a_client_agent_and_an_only_voter_need_no_slot),
+        cmocka_unit_test(test_a_client_that_stops_without_its_cluster_is_not_killed),
         cmocka_unit_test(test_leadership_is_taken_back_if_the_successor_has_no_quorum_without_us),
         cmocka_unit_test(test_a_held_leader_tries_its_successors_ever_more_rarely),
         cmocka_unit_test(test_a_dry_run_only_reads),

@@ -60,6 +60,15 @@ static unsigned leave_if_meant(const struct sequence *seq)
     return request_leaves(seq->request, &seq->self) ? STEP_LEAVE : 0;
 }
 
+/* A client agent's stop signal makes it leave, with or without the cluster's help. To skip that
+ * leave would be to kill the agent. */
+static unsigned leave_by_signal(const struct sequence *seq)
+{
+    return seq->self.client && request_signal_leaves(seq->request->stop_signal, &seq->self)
+               ? leave_if_meant(seq)
+               : 0;
+}
+
 /* IDENTIFIED if the process is no obstacle. Not even --force signals one that is not the server.
  * Where the service manager would signal it if we gave up, a stop event waits. */
 static int check_process(struct sequence *seq)
@@ -128,6 +137,7 @@ static void go_by_own_record(struct sequence *seq, const struct error *error)
     machine_say(seq, LOG_LEVEL_INFO, "%s has its turn already, by this host's own record (%s)",
                 machine_name(seq), error->text);
     bypass(seq, 0);
+    seq->attempt.due |= leave_by_signal(seq);
 }
 
 /* The command of a guard may be what brings a dead server back. */
@@ -298,10 +308,12 @@ static int go_on_unidentified(struct sequence *seq)
                      "going on without the slot or a proof: %s", seq->silence.text);
         return machine_finish(seq, "already-stopped", "%s", seq->silence.text);
     }
-    machine_skip(seq, STEP_IDENTIFY | STEPS_ON_CLUSTER | leave_if_meant(seq),
+    unsigned leave = leave_by_signal(seq);
+    machine_skip(seq, STEP_IDENTIFY | STEPS_ON_CLUSTER | (leave_if_meant(seq) & ~leave),
                  "stopping without the slot, a proof or a hand-over: %s", seq->block.error.text);
     /* A client's certificate that shuts us out may keep the agent itself out too. */
     bypass(seq, STEPS_OF_SITE | (error_is_transient(seq->silence.kind) ? 0 : STEP_PREFLIGHT));
+    seq->attempt.due |= leave;
     return IDENTIFIED;
 }
 
