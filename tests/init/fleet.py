@@ -48,7 +48,6 @@ ExecStop={SET_LINK.format(0)}
 class FleetMachine(Machine):
     """A machine in the network of one of the lab's hosts. It runs sshd, and answers no packet from
     late in a shutdown until its next boot, which in a reboot comes `down` seconds after its end."""
-    starts = 0  # for DownMonitor, which sees a machine as down while any of its members is
 
     def __init__(self, *clusters, host, name, down):
         super().__init__(*clusters)
@@ -124,6 +123,11 @@ class FleetMachine(Machine):
                            stdin=subprocess.DEVNULL, errors="replace", timeout=120)
         print(result)
         return result
+
+    @property
+    def starts(self):
+        """For DownMonitor, which sees a machine as down while any of its members is."""
+        return [member.starts for member in self.members]
 
     def alive(self):
         return self.has_link()

@@ -230,6 +230,7 @@ class Rke2Node(Node):
 
 class Pod(FleetMember):
     """etcd as the static pod of a Node. `unit` is the one that `bowout install` is given."""
+    starts = None  # the unit's say nothing of the pod
 
     def start(self):
         return self.wait_listening()

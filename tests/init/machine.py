@@ -352,6 +352,16 @@ class UnitMember:
         wait_for(lambda: self.show("ActiveState") == "active", f"{self.unit} to be active")
         wait_for(lambda: self.cluster.slot() is None, "the slot to be freed")
 
+    @property
+    def starts(self):
+        """Not a count, but it changes with each start: systemd makes the control group anew."""
+        template, at, _ = self.unit.partition("@")
+        folder = self.machine.cgroup / "payload/system.slice"
+        try:
+            return (folder / (f"system-{template}.slice" if at else "") / self.unit).stat().st_ino
+        except OSError:
+            return None
+
     def alive(self):
         return self.listening()
 

@@ -30,6 +30,14 @@ def test_three_etcd_units_restarted_at_once_keep_quorum(make_cluster, boot):
     assert [member.failures() for member in cluster] == [0, 0, 0]
 
 
+def test_the_witness_sees_a_restart_between_two_of_its_samples(shared_unit):
+    etcd = shared_unit("etcd")
+    with DownMonitor([etcd], every=3600) as monitor:
+        etcd.systemctl("restart")
+        etcd.wait_back()
+    assert monitor.order == [etcd.name]
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_leader_waits_its_turn_visibly_and_then_hands_over(shared_unit, mode):
     etcd = shared_unit("etcd").set_up(mode)

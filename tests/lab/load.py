@@ -91,7 +91,8 @@ class Writers(_Background):
 class DownMonitor(_Background):
     """Fails the test, at the end of its block, if more than `limit` members were down at once.
 
-    A member is down from when its process ends or closes its port until it has rejoined.
+    A member is down from when its process ends or closes its port until it has rejoined. One that
+    restarts between two samples is known by its `starts`, which has changed.
     `order` lists the names as they went down, and `worst` those that were down together.
     """
 
@@ -106,7 +107,7 @@ class DownMonitor(_Background):
     def _is_back(self, member, timeout):
         starts = member.starts
         try:
-            back = member.alive() and member.joined(timeout)
+            back = member.alive() and member.joined(timeout) and member.starts == starts
         except ServerError:
             return False
         if back:
@@ -122,10 +123,10 @@ class DownMonitor(_Background):
 
     def _sample(self):
         self._down = [m for m in self._down if not self._has_said_it_is_back(m)]
-        for member in self.members:
-            if member in self._down or (member.starts == self._starts[member] and member.alive()
-                                        and member.listening()):
-                continue
+        up = [m for m in self.members if m not in self._down]
+        gone = [m for m in up if not (m.alive() and m.listening())]
+        restarted = [m for m in up if m not in gone and m.starts != self._starts[m]]
+        for member in restarted + gone:
             # Ask the others again, with patience: they may have returned since we last looked.
             self._down = [m for m in self._down if not self._is_back(m, 1)] + [member]
             self._questions.pop(member, None)  # its answer would be about the time before
