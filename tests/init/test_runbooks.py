@@ -46,6 +46,11 @@ def test_a_member_that_died_in_its_turn_is_replaced(new_fleet):
     assert cluster.voters() == ["n1", "n2", "n3"] and dead.id != old_id
     assert dead.get_local("kept") == "yes" and reports(cluster[2])["n2"]["protected"]
 
+    dead.systemctl("restart")
+    dead.wait_back()
+    dead.machine.bowout("uninstall", "etcd").expect(0)
+    assert "bowout" not in dead.systemctl("cat")
+
 
 def test_an_urgent_reboot_goes_in_a_freeze_and_no_other_does(new_fleet):
     fleet = new_fleet("etcd", machines=2, down=1).install()
