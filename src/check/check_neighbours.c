@@ -106,7 +106,8 @@ static void check_vault_without_raft(struct check *check)
             check_add(check, "neighbours", FINDING_WARN,
                       "to have its hosts take turns all the same, see --group",
                       "this host also runs %s (pid %ld), which does not keep its data in raft, and "
-                      "so has no quorum of its own: the next host may reboot before it is back",
+                      "so has no quorum of its own to prove: the next host may reboot before it is "
+                      "back",
                       it->product->name, it->pid);
         profile_free(profile);
     }

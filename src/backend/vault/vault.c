@@ -72,7 +72,8 @@ const struct backend_ops BACKEND_VAULT = {
             .promotes_non_voters = true,
             .hands_over_on_signal = true,
             .client_refusal =
-                "this server does not keep its data in raft, so it has no quorum of its own: "
+                "this server does not keep its data in raft, so it has no quorum of its own "
+                "that a write could prove: "
                 "protect the servers of its store, such as Consul's, and let its own hosts take "
                 "turns with --group NAME (see groups.md in the manual)",
         },
