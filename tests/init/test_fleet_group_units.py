@@ -95,6 +95,17 @@ def test_restarts_and_reboots_take_turns(new_apps, kind, unit_kind, options):
     assert all("is put off" in each.warnings() for each in apps.machines if each.name in later)
 
 
+def test_a_restart_together_with_an_agent_that_stops_first_takes_its_turn(new_apps):
+    """The agent is the host's only way to its group."""
+    apps = new_apps("consul", "simple")
+    for machine in apps.machines:
+        machine.add_unit("consul.service.d/order.conf", "[Unit]", "After=app.service")
+        machine.systemctl("daemon-reload")
+    in_parallel(lambda machine: machine.run("systemctl", "restart", "app", "consul"), apps.machines)
+    apps.assert_each_went_in_turn()
+    assert all(machine.are_active("app", "consul") for machine in apps.machines)
+
+
 def test_cancel_all_calls_off_a_put_off_reboot_and_restart(new_apps):
     apps = new_apps("etcd", "simple")
     owner, *waiters = apps.machines
