@@ -10,6 +10,8 @@
 #define BACKEND_KEY_MAX 64
 #define BACKEND_SLOT_MAX 8192
 #define BACKEND_VALUE_MAX 15360 /* a variable of Nomad 1.4 holds 16 KiB */
+/* No key ever has it, so a write that expects it tries a right and changes nothing. */
+#define BACKEND_NO_REVISION ((uint64_t)1 << 52)
 
 struct backend;
 

@@ -13,8 +13,6 @@
 #include "util/log.h"
 
 #define NOTE_SUFFIX ".unproven"
-/* No key ever has this revision. */
-#define NO_REVISION ((uint64_t)1 << 52)
 #define FILE_MAX ((size_t)1 << 20)
 /* A member that is stopping closes its client port seconds before its peer port. */
 #define STOPPING_MS SECONDS(8)
@@ -210,9 +208,10 @@ bool proof_may_write(struct server *server, const char *key, struct error *err)
     const struct store_ops *store = &backend->ops->store;
     int64_t deadline = server_call_deadline(server);
     uint64_t revision = 0;
-    return (store->write(backend, key, deadline, "check", NO_REVISION, &revision, err) ||
+    return (store->write(backend, key, deadline, "check", BACKEND_NO_REVISION, &revision, err) ||
             err->kind == ERR_CONFLICT) &&
-           (store->delete (backend, key, deadline, NO_REVISION, err) || err->kind == ERR_CONFLICT);
+           (store->delete (backend, key, deadline, BACKEND_NO_REVISION, err) ||
+            err->kind == ERR_CONFLICT);
 }
 
 bool proof_make_group_calls(struct server *server, struct error *err)

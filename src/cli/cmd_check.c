@@ -103,13 +103,10 @@ static bool is_stopped_by_manager(struct server *server)
 static void add_what_a_stop_lacks(struct check *check, const struct invocation *invocation,
                                   const char *dropped)
 {
-    static const char *const CREDENTIALS[] = {"cacert",          "cert",    "key",
-                                              "tls-server-name", "user",    "password-file",
-                                              "token-file",      "role-id", "secret-id-file"};
     char flags[ERROR_TEXT_MAX] = "";
-    for (size_t i = 0; i < COUNT_OF(CREDENTIALS); i++)
-        if (options_last(&invocation->sources.flags, CREDENTIALS[i]))
-            text_append(flags, sizeof flags, "%s--%s", flags[0] ? ", " : "", CREDENTIALS[i]);
+    for (const struct option_spec *spec = OPTIONS; spec < OPTIONS + OPTION_COUNT; spec++)
+        if (options_is_credential(spec) && options_last(&invocation->sources.flags, spec->name))
+            text_append(flags, sizeof flags, "%s--%s", flags[0] ? ", " : "", spec->name);
     if (dropped[0])
         check_add(check, "environment", FINDING_OK, NULL,
                   "a stop gets nothing from this shell, so this check went without %s", dropped);

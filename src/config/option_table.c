@@ -271,3 +271,8 @@ const struct option_spec OPTIONS[] = {
 const size_t OPTION_COUNT = COUNT_OF(OPTIONS);
 
 _Static_assert(COUNT_OF(OPTIONS) <= SETTINGS_MAX, "struct settings has no room for their origins");
+
+bool options_is_credential(const struct option_spec *spec)
+{
+    return spec->group == CREDENTIALS;
+}

@@ -67,6 +67,8 @@ extern const size_t OPTION_COUNT;
 /* Whatever its case, and with '_' or '-'. NULL if there is none. */
 const struct option_spec *options_find(const char *name);
 
+bool options_is_credential(const struct option_spec *spec);
+
 /* The variable that sets the option with that name, such as BOWOUT_KILL_AFTER. */
 #define OPTION_VARIABLE_MAX 96
 void options_variable(const char *name, char out[OPTION_VARIABLE_MAX]);

@@ -84,8 +84,7 @@ const char *profile_numeric_host(const struct endpoint *endpoint)
 
 static bool is_loopback(const struct endpoint *endpoint)
 {
-    const char *host = profile_numeric_host(endpoint);
-    return endpoint->port && host && (text_starts_with(host, "127.") || text_equal(host, "::1"));
+    return endpoint->port && endpoint_host_is_loopback(endpoint->host);
 }
 
 bool profile_is_on_loopback(const struct profile_address *address)

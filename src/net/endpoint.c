@@ -135,3 +135,9 @@ bool endpoint_parse_list(const char *text, struct endpoint *endpoints, size_t mo
     }
     return true;
 }
+
+bool endpoint_host_is_loopback(const char *host)
+{
+    return (text_starts_with(host, "127.") && !host[strspn(host, "0123456789.")]) ||
+           text_equal(host, "::1") || text_equal_nocase(host, "localhost");
+}

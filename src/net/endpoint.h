@@ -21,4 +21,7 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *e
 bool endpoint_parse_list(const char *text, struct endpoint *endpoints, size_t most, size_t *count,
                          struct error *err);
 
+/* Is it "localhost", or a loopback address? A name that only begins like one is not. */
+bool endpoint_host_is_loopback(const char *host);
+
 #endif

@@ -129,11 +129,6 @@ static void take_option(struct settings *settings, const struct settings *from,
     settings->origins[at].origin = settings_origin(from, spec->name);
 }
 
-static bool is_credential(const struct option_spec *spec)
-{
-    return spec->group == options_find("cert")->group;
-}
-
 /* What was set for the rider in particular beats the carrier's own section and installation. The
  * process that the options name is the rider's. */
 static void lay_rider_over(const struct server_choice *choice, struct settings *settings)
@@ -144,7 +139,7 @@ static void lay_rider_over(const struct server_choice *choice, struct settings *
     sources_merge(choice->sources, NULL, NULL, &common);
     for (const struct option_spec *spec = OPTIONS; spec < OPTIONS + OPTION_COUNT; spec++) {
         const char *origin = settings_origin(rider, spec->name);
-        bool is_needed = is_credential(spec);
+        bool is_needed = options_is_credential(spec);
         for (size_t i = 0; i < COUNT_OF(WAYS_IN); i++)
             is_needed |= text_equal(spec->name, WAYS_IN[i]);
         if (is_needed && origin && !text_equal(origin, settings_origin(&common, spec->name)))
@@ -341,7 +336,7 @@ bool section_reread(struct server *server, struct error *err)
     if (server->choice.rider)
         lay_rider_over(&server->choice, &fresh);
     for (const struct option_spec *spec = OPTIONS; spec < OPTIONS + OPTION_COUNT; spec++)
-        if (is_credential(spec))
+        if (options_is_credential(spec))
             take_option(&server->settings, &fresh, spec);
     options_free(&server->reread_file);
     server->reread_file = sources.file;

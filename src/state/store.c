@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "net/endpoint.h"
 #include "os/events.h"
 #include "os/file.h"
 #include "os/socket.h"
@@ -153,8 +154,7 @@ static bool find_own_address(const struct local_state *state, char *out, size_t 
 void store_own_address(const struct local_state *state, const char *host,
                        char out[GROUP_ADDRESS_MAX])
 {
-    bool found = os_socket_source(host, out, GROUP_ADDRESS_MAX) && !text_starts_with(out, "127.") &&
-                 !text_equal(out, "::1");
+    bool found = os_socket_source(host, out, GROUP_ADDRESS_MAX) && !endpoint_host_is_loopback(out);
     if (!found && !find_own_address(state, out, GROUP_ADDRESS_MAX))
         out[0] = '\0';
 }

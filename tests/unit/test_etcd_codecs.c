@@ -86,6 +86,15 @@ static void test_urls_take_one_form_that_reads_back_the_same(void **state)
         }
 }
 
+static void test_a_name_that_begins_like_a_loopback_address_is_none(void **state)
+{
+    (void)state;
+    assert_true(endpoint_host_is_loopback("127.0.0.2") && endpoint_host_is_loopback("::1") &&
+                endpoint_host_is_loopback("LocalHost"));
+    assert_false(endpoint_host_is_loopback("127.0.0.1.example") ||
+                 endpoint_host_is_loopback("10.0.0.127") || endpoint_host_is_loopback(""));
+}
+
 static void test_bad_urls_name_their_fault_and_no_secret(void **state)
 {
     (void)state;
@@ -364,6 +373,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_urls_take_one_form_that_reads_back_the_same),
+        cmocka_unit_test(test_a_name_that_begins_like_a_loopback_address_is_none),
         cmocka_unit_test(test_bad_urls_name_their_fault_and_no_secret),
         cmocka_unit_test(test_only_a_refusal_shows_that_a_server_is_down),
         cmocka_unit_test(test_a_unary_reply_is_exactly_one_plain_message),

@@ -502,8 +502,11 @@ static void test_a_client_that_stops_without_its_cluster_is_not_killed(void **st
         const char *failing;
         bool in_group;
         bool has_place;
-    } CASES[] = {{"read-slot", true, true}, {"identify", true, true},  {"read-slot", true, false},
-                 {"identify", true, false}, {"identify", false, false}};
+    } CASES[] = {{"read-slot", true, true},
+                 {"identify", true, true},
+                 {"read-slot", true, false},
+                 {"identify", true, false},
+                 {"identify", false, false}};
     for (size_t i = 0; i < 2 * COUNT_OF(CASES); i++) {
         bool keeps = i % 2;
         struct scene *scene = scene_new(GOAL_STOP, "");

@@ -27,7 +27,7 @@ bool consul_may_write_node(struct hashicorp *api, const char *node, int64_t dead
                            struct error *err)
 {
     json_t *operations = json_pack("[{s:{s:s,s:{s:s,s:I}}}]", "Node", "Verb", "cas", "Node", "Node",
-                                   node, "ModifyIndex", (json_int_t)HASHICORP_NO_REVISION);
+                                   node, "ModifyIndex", (json_int_t)BACKEND_NO_REVISION);
     return consul_transact(api, deadline, operations, RIGHT_NODE_WRITE, NULL, err) ||
            err->kind == ERR_CONFLICT;
 }
@@ -46,7 +46,7 @@ static void try_operator(struct hashicorp *api, struct rights_trial *trial, int6
         trial_note(trial, RIGHT_OPERATOR_WRITE, &err);
         return;
     }
-    text_append(path, sizeof path, "?cas=%" PRIu64, HASHICORP_NO_REVISION);
+    text_append(path, sizeof path, "?cas=%" PRIu64, BACKEND_NO_REVISION);
     struct call write = {
         .method = "PUT", .path = path, .body = settings.json, .right = RIGHT_OPERATOR_WRITE};
     trial_call(api, trial, &write, deadline);

@@ -14,9 +14,6 @@
 #define HASHICORP_BARRIER BACKEND_SLOT_KEY "-barrier"
 #define HASHICORP_NONCE_MAX 33
 
-/* No key ever has this revision, so a compare-and-swap on it tests a right and changes nothing. */
-#define HASHICORP_NO_REVISION ((uint64_t)1 << 52)
-
 /* The local server, the peers that we were given, and one derived address for each member. */
 #define ROUTES_MAX (1 + 3 * VIEW_MEMBERS_MAX)
 

@@ -42,11 +42,11 @@ void trial_store(struct hashicorp *api, struct rights_trial *trial, int64_t dead
         return;
     may = backend->ops->store.write(backend, BACKEND_SLOT_KEY,
                                     backend_one_call(&api->backend, deadline), "check",
-                                    HASHICORP_NO_REVISION, &index, &err);
+                                    BACKEND_NO_REVISION, &index, &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
     may = backend->ops->store.delete(backend, BACKEND_SLOT_KEY,
-                                     backend_one_call(&api->backend, deadline),
-                                     HASHICORP_NO_REVISION, &err);
+                                     backend_one_call(&api->backend, deadline), BACKEND_NO_REVISION,
+                                     &err);
     trial_note(trial, RIGHT_SLOT, may ? NULL : &err);
 }
 

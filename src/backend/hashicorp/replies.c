@@ -336,8 +336,7 @@ bool address_to_endpoint(const char *host, unsigned port, bool tls, struct endpo
 
 bool address_is_loopback(const char *host)
 {
-    return text_starts_with(host, "127.") || text_equal(host, "::1") ||
-           text_equal(host, "0.0.0.0") || text_equal_nocase(host, "localhost");
+    return endpoint_host_is_loopback(host) || text_equal(host, "0.0.0.0");
 }
 
 bool address_covers(const char *bound, const char *address)
