@@ -11,8 +11,10 @@ from lab.outcomes import findings, holder, unchanged
 
 pytestmark = pytest.mark.slow
 STORES = ["etcd", "consul", "nomad"]
-# It logs its start and its end, and takes long enough for two that overlap to show it.
-NOTED = 'echo "+$(uname -n)" >>"$0"; sleep 0.4; echo "-$(uname -n)" >>"$0"'
+# It logs its start and its end. The first waits for a second, and each takes long enough for a
+# third to show.
+NOTED = ('echo "+$(uname -n)" >>"$0"; until [ "$(grep -c + "$0")" -ge 2 ]; do sleep 0.1; done; '
+         'sleep 0.4; echo "-$(uname -n)" >>"$0"')
 
 
 class Worker:
@@ -102,9 +104,11 @@ def test_the_first_waiter_is_woken_by_its_watch(workers_of, kind):
     a("drain").expect(0)
     drain = b.start("drain", "--wait=60s", "-v")
     wait_for(lambda: a.group()["waiting"] == 1, "the drain to queue")
-    holds_for(lambda: a.owners() == [a.name], 1, "the first to keep its place")
+    # Its next look may see a change before the watch does, so the owner keeps renewing.
+    wait_for(lambda: a("drain").expect(0) and "the slot may have changed" in drain.err,
+             "a change to wake it")
     a("resume").expect(0)
-    drain.wait().expect(0, "the slot may have changed")
+    drain.wait().expect(0)
 
 
 def test_the_lowest_concurrency_holds_whoever_has_it(workers_of):
