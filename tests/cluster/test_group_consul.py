@@ -101,3 +101,14 @@ def test_without_a_group_a_client_takes_no_turn(clients):
     second.bowout("guard", "--", "true").expect(0, "no part in quorum")
     assert second.bowout("status", "--json").expect(0).json["group"] is None
     assert not findings(second.bowout("check", *GROUP, "--json").expect(0), level="fail")
+
+
+def test_a_client_that_has_its_place_gets_its_stop_signal_while_no_server_answers(make_cluster):
+    consul = make_cluster("consul", 1)
+    client = consul.add_client()
+    client.configure(group="web")
+    client.bowout("drain").expect(0)
+    consul[0].kill()
+    stop = client.bowout("hook stop", "--json", env={"MAINPID": client.pid})
+    assert not stop.expect(0, "by this host's own record").json["killed"]
+    assert client.exit_status() == 0
