@@ -104,6 +104,7 @@ def test_the_first_waiter_is_woken_by_its_watch(workers_of, kind):
     a("drain").expect(0)
     drain = b.start("drain", "--wait=60s", "-v")
     wait_for(lambda: a.group()["waiting"] == 1, "the drain to queue")
+    holds_for(lambda: a.owners() == [a.name], 1, "the first to keep its place")
     # Its next look may see a change before the watch does, so the owner keeps renewing.
     wait_for(lambda: a("drain").expect(0) and "the slot may have changed" in drain.err,
              "a change to wake it")
