@@ -67,13 +67,17 @@ def test_memory_and_descriptors_hold_steady(shared_cluster):
     api.running.wait().expect(0)
 
 
-def test_at_rest_it_makes_no_call_and_a_flood_makes_few(shared_cluster):
-    member = shared_cluster("etcd")[0]
+def test_at_rest_it_makes_no_call_and_a_flood_makes_few(make_cluster):
+    member = make_cluster("etcd")[0]
     api = start_daemon(member)
 
-    def calls():
+    def calls(method=""):
         text = member.request("GET", "/metrics")[1].decode()
-        return sum(map(float, re.findall(r"^grpc_server_started_total\S+ (\S+)", text, re.M)))
+        counts = re.findall(rf'^grpc_server_started_total{{grpc_method="{method}\S+ (\S+)', text,
+                            re.M)
+        return sum(map(float, counts))
+    # It reports "idle" before its first proof of protection, whose last call this is.
+    wait_for(lambda: calls("LeaseGrant"), "the first proof to end")
     rested, before = calls(), usage(api.running.process.pid)
     holds_for(lambda: calls() == rested, REST, "the server to be left alone", every=0.5)
     after = usage(api.running.process.pid)
