@@ -83,16 +83,10 @@ class Machine:
             self.options += [f"--bind={cluster.dir}",
                              f"--bind-ro={Path(cluster.program).parents[1]}:/opt/{cluster.backend}"]
         self.cgroup.mkdir()
-        self.logins = "".join(self._copy_login(each) for each in clusters if each.needs_login)
+        self.logins = "".join(
+            f"[{each.backend}]\n" + "".join(f"{k} = {v}\n" for k, v in each.login.items())
+            for each in clusters if each.needs_login)
         self._prepare(bowout)
-
-    def _copy_login(self, cluster):
-        """Return its section of bowout.conf. The sandbox of bowout's units hides /dev/shm."""
-        path = f"/etc/bowout-{cluster.backend}.secret-id"
-        (self.dir / "upper/etc").mkdir(exist_ok=True)
-        shutil.copy(cluster.login["secret-id-file"], f"{self.dir}/upper{path}")
-        login = {**cluster.login, "secret-id-file": path}
-        return f"[{cluster.backend}]\n" + "".join(f"{k} = {v}\n" for k, v in login.items())
 
     def _prepare(self, bowout):
         upper = self.dir / "upper"

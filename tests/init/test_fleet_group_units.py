@@ -1,6 +1,5 @@
 """`install UNIT --group` for units that are no server, and for one that also votes."""
 import contextlib
-from pathlib import Path
 
 import pytest
 
@@ -21,15 +20,9 @@ class Apps:
 
     def __init__(self, cluster, machines, unit_kind):
         self.machines, self.log = machines, cluster.dir / "apps"
-
-        def way_in(machine):
-            """The automatic resume's sandbox hides the lab's folder, so the machine gets copies."""
-            words = ["--backend=etcd", "--endpoint", cluster[0].url, *cluster.credentials]
-            for word in words if cluster.backend == "etcd" else []:
-                if word.startswith(str(cluster.dir)):
-                    machine.write(f"/etc/{Path(word).name}", Path(word).read_text(), 0o600)
-                    word = f"/etc/{Path(word).name}"
-                yield word
+        way_in = []
+        if cluster.backend == "etcd":
+            way_in = ["--backend=etcd", "--endpoint", cluster[0].url, *cluster.credentials]
 
         def set_up(machine):
             machine.add_unit("app.service", "[Install]", "WantedBy=multi-user.target", "[Service]",
@@ -37,7 +30,7 @@ class Apps:
                              f"ExecStartPost=sh -c 'echo start %H >>{self.log}'",
                              f"ExecStop=sh -c 'echo stop %H >>{self.log}'")
             machine.systemctl("enable", "--now", "app")
-            machine.bowout("install", "app", f"--wait={WAIT}s", GROUP, *way_in(machine)).expect(0)
+            machine.bowout("install", "app", f"--wait={WAIT}s", GROUP, *way_in).expect(0)
         in_parallel(set_up, machines)
         self.log.write_text("")
 

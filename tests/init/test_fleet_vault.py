@@ -55,7 +55,8 @@ def test_with_a_shamir_seal_two_nodes_are_never_sealed(new_fleet):
 def test_a_restart_waits_for_its_turn_in_each_set_up(new_unit):
     member = new_unit("vault")
     owner = member.cluster[1]
-    member.machine.run("chown", "server", "/etc/bowout-vault.secret-id").expect(0)  # for a wrapper
+    secret = member.cluster.login["secret-id-file"]
+    member.machine.run("chown", "server", secret).expect(0)  # for a wrapper
     for mode in MODES:
         member.set_up(mode, "--wait=1s")
         owner.bowout("drain").expect(0)

@@ -8,7 +8,9 @@
 /* Root, to read the server's command line, environment, files and sockets, to take its account's
  * rights while we do, and little else.
  * ProtectKernelTunables= and its kind mount a new /proc, which in a container has the host's boot
- * id: we would take every drain for one from before a reboot. */
+ * id: we would take every drain for one from before a reboot.
+ * Nothing here may hide a file that `install` could read. PrivateDevices= hides every mount below
+ * /dev/shm, where a credential may be. */
 const char INSTALL_SANDBOX[] =
     "CapabilityBoundingSet=CAP_DAC_OVERRIDE CAP_DAC_READ_SEARCH CAP_KILL CAP_SYS_PTRACE "
     "CAP_SETUID CAP_SETGID\n"
@@ -17,7 +19,7 @@ const char INSTALL_SANDBOX[] =
     "ProtectHome=read-only\n"
     "ProtectKernelModules=yes\n"
     "ReadOnlyPaths=/proc/sys /sys\n"
-    "PrivateDevices=yes\n"
+    "DevicePolicy=closed\n"
     "RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK\n"
     "RestrictNamespaces=yes\n"
     "RestrictRealtime=yes\n"
