@@ -113,9 +113,6 @@ struct cluster_ops {
 
     /* The rest are NULL where the server has no such thing. */
 
-    /* Is it in a state in which it turns down good credentials too? */
-    bool (*rejects_everyone)(struct backend *backend, int64_t deadline);
-
     /* With capabilities.leaves_by_call. The local client agent has been told to leave: succeeds as
      * soon as, and only when, the servers have it as gone. */
     bool (*watch_client)(struct backend *backend, int64_t deadline, struct error *err);

@@ -195,13 +195,6 @@ static void take_denial(void *context, const char *name, enum finding_level leve
     proof->takes_turn = grant->is_optional;
 }
 
-static bool rejects_everyone(struct server *server)
-{
-    struct backend *backend = server->backend;
-    return backend && backend->ops->cluster.rejects_everyone &&
-           backend->ops->cluster.rejects_everyone(backend, server_call_deadline(server));
-}
-
 bool proof_may_write(struct server *server, const char *key, struct error *err)
 {
     struct backend *backend = server->backend;
@@ -263,8 +256,6 @@ static int64_t try_once(struct server *server, struct proof *proof)
         error_clear(cause);
     }
     server_blame_credentials(server, cause);
-    if (cause->kind == ERR_DENIED && rejects_everyone(server_carrier(server)))
-        error_set(cause, ERR_UNAVAILABLE, "the cluster has no leader");
     if (cause->kind == ERR_DENIED || cause->kind == ERR_TLS)
         return STARTING_MS;
     return cause->kind == ERR_UNSUPPORTED || cause->kind == ERR_USAGE ? 0 : NEVER;

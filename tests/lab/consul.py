@@ -93,10 +93,13 @@ class ConsulCluster(AgentCluster):
     def can_transfer(self):
         return server_version(self.kind) >= TRANSFER_SINCE
 
-    def enable_auth(self):
-        """Before 1.11 a server starts in a legacy mode, in which it refuses calls on policies."""
-        wait_for(lambda: all(m.api("GET", "/v1/acl/policies") for m in self.up()),
-                 "each server to leave the legacy mode of its ACLs", timeout=90)
+    def wait_healthy(self, members=None, timeout=90):
+        """Before 1.11 a server starts in a legacy mode, in which it refuses calls on ACLs."""
+        super().wait_healthy(members, timeout)
+        for member in (members or self.up()) if self.auth else []:
+            wait_for(lambda: member.api("GET", "/v1/acl/policies"),
+                     f"{member} to leave the legacy mode of its ACLs", timeout)
+        return self
 
     def add_client(self, config=None, start=True):
         """A client agent; if started, the servers see it as alive."""

@@ -169,7 +169,6 @@ const struct backend_ops BACKEND_CONSUL = {
             .leave = consul_leave,
             .remove = hashicorp_remove,
             .inspect = hashicorp_inspect,
-            .rejects_everyone = hashicorp_rejects_everyone,
             .watch_client = consul_watch_client,
             .maintenance = consul_maintenance,
             .in_maintenance = consul_in_maintenance,

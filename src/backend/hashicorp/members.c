@@ -51,11 +51,43 @@ bool members_read_self(struct hashicorp *api, int64_t deadline, struct error *er
     return true;
 }
 
+/* Follows the denial in `err`. A server looks a token up in its own copy of the data. After a start
+ * that copy may be empty until the leader next sends entries, which it tries only every 10 s once
+ * a member has been away for long. So only the leader can say that a token is unknown. */
+static bool read_self_once_token_is_known(struct hashicorp *api, int64_t deadline,
+                                          struct error *err)
+{
+    static const struct call ASK_COPY = {
+        .path = "/v1/acl/token/self?stale", .right = RIGHT_AGENT_READ, .ignore_body = true};
+    static const struct call ASK_LEADER = {
+        .path = "/v1/acl/token/self", .right = RIGHT_AGENT_READ, .ignore_body = true};
+    struct route *local = &api->routes[0];
+    struct answer answer;
+    struct error cause = *err;
+    /* Nomad has the same words for an unknown token and for a missing right. */
+    if (!strstr(err->text, "ACL not found") &&
+        call_route(api, local, &ASK_COPY, deadline, &answer, &cause))
+        return members_read_self(api, deadline, err); /* it may have caught up just now */
+    bool is_unknown = cause.kind == ERR_DENIED;
+    if (is_unknown && call_route(api, local, &ASK_LEADER, deadline, &answer, &cause))
+        return error_set(err, ERR_UNAVAILABLE,
+                         "%s: it has yet to catch up, and does not know the token until then",
+                         local->endpoint.url);
+    if (cause.kind == ERR_INTERRUPTED)
+        *err = cause;
+    return is_unknown && error_is_transient(cause.kind) &&
+           error_set(err, ERR_UNAVAILABLE,
+                     "%s: it does not know the token, and cannot ask a leader about it",
+                     local->endpoint.url);
+}
+
 bool hashicorp_identify(struct backend *backend, int64_t deadline, struct identity *self,
                         struct error *err)
 {
     struct hashicorp *api = hashicorp_of(backend);
-    if (!members_read_self(api, deadline, err))
+    if (!members_read_self(api, deadline, err) &&
+        (err->kind != ERR_DENIED || !text_is_set(api->config.token) ||
+         !read_self_once_token_is_known(api, deadline, err)))
         return false;
     const struct identity *found = &api->self.identity;
     if (!found->client && !backend_accepts(backend->ops, found->version, err))
@@ -77,21 +109,6 @@ bool hashicorp_leader(struct backend *backend, int64_t deadline, char id[MEMBER_
         return false;
     text_copy(id, MEMBER_ID_MAX, client ? api->raft_config.leader : api->self.raft_config.leader);
     return true;
-}
-
-/* With no leader, an agent cannot look a token up. It names its leader to anyone. */
-bool hashicorp_rejects_everyone(struct backend *backend, int64_t deadline)
-{
-    static const struct call ASK_LEADER = {.path = "/v1/status/leader"};
-    struct hashicorp *api = hashicorp_of(backend);
-    struct answer answer;
-    struct error ignored;
-    if (!text_is_set(api->config.token))
-        return false;
-    if (!call_route(api, &api->routes[0], &ASK_LEADER, deadline, &answer, &ignored))
-        return answer.status == 500;
-    bool leaderless = json_is_string(answer.json) && json_string_length(answer.json) == 0;
-    return answer_close(&answer, true, &ignored) && leaderless;
 }
 
 /* Nomad shows raft's configuration to management tokens only. Others find the same list in

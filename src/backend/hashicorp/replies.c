@@ -77,7 +77,8 @@ bool reply_failure(int status, const char *body, struct error *err)
                                           "timed out",       "EOF",
                                           "shutdown",        "No known Consul",
                                           "no servers",      "connection",
-                                          "not initialized", "has not been initialized"};
+                                          "not initialized", "has not been initialized",
+                                          "legacy mode"};
     char words[200];
     text_copy(words, sizeof words, body);
     char *said = text_trim(words);

@@ -165,7 +165,6 @@ const struct backend_ops BACKEND_NOMAD = {
             .leave = hashicorp_leave,
             .remove = hashicorp_remove,
             .inspect = hashicorp_inspect,
-            .rejects_everyone = hashicorp_rejects_everyone,
             .snapshot = hashicorp_snapshot,
         },
 };
