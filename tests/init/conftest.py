@@ -9,7 +9,7 @@ pytest.register_assert_rewrite("fleet")
 
 from containers import ContainerMachine, ContainerMember  # noqa: E402
 from fleet import DEBIAN_ETCD, Fleet, FleetMachine, standalone_fleet  # noqa: E402
-from lab import CA, Network, in_parallel, new_cluster  # noqa: E402
+from lab import Network, in_parallel, new_cluster  # noqa: E402
 from machine import WAITER, Machine, debian_root  # noqa: E402
 from postgres import Patroni, PatroniMachine  # noqa: E402
 from portable import bare_machine, release  # noqa: E402
@@ -93,12 +93,9 @@ def container_fleet(_container_root, _bridge, make_cluster, boot):
 
 
 @pytest.fixture
-def bare_fleet(request, monkeypatch, tmp_path):
+def bare_fleet(request):
     """bare_fleet(suite, form, kind, ...): a Fleet with TLS and access control, whose machines await
     that form of portable package."""
-    # The sandbox of a resume hides the cluster's own folder, which is under /dev.
-    monkeypatch.setattr("lab.cluster.CA", lambda _: CA(tmp_path / "pki"))
-
     def make(suite, form, kind, **options):
         release()
         machine = bare_machine(suite, form)
@@ -107,6 +104,17 @@ def bare_fleet(request, monkeypatch, tmp_path):
         fleet = Fleet(make_cluster, functools.partial(boot, make=machine), [kind], tls=True,
                       auth=True, **options)
         in_parallel(lambda each: each.prepare_for(form), fleet)
+        return fleet
+    return make
+
+
+@pytest.fixture
+def packaged_fleet(bare_fleet):
+    """packaged_fleet(kind, ...): that on Debian 12, with the .deb and the administrator's login."""
+    def make(kind, **options):
+        fleet = bare_fleet("bookworm", "deb", kind, **options)
+        in_parallel(lambda machine: (machine.install_package("deb"),
+                                     machine.give_login(fleet.cluster)), fleet)
         return fleet
     return make
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fleet import FleetMachine
 from lab import Missing, need_program
-from machine import SERVER_UID, config_text
+from machine import config_text
 
 FILES = {("deb", "amd64"): "bowout_*_amd64.deb", ("deb", "arm64"): "bowout_*_arm64.deb",
          ("rpm", "amd64"): "bowout-*.x86_64.rpm", ("rpm", "arm64"): "bowout-*.aarch64.rpm",
@@ -50,7 +50,7 @@ class BareMachine(FleetMachine):
 
     def __init__(self, cluster, **options):
         super().__init__(cluster, **options)
-        self.options += [f"--bind-ro={release()}:/srv", f"--bind-ro={cluster.ca.folder}"]
+        self.options.append(f"--bind-ro={release()}:/mnt")
         self.program = "/usr/bin/bowout"
 
     def _prepare(self, bowout):
@@ -60,8 +60,9 @@ class BareMachine(FleetMachine):
                     if HELD.match(path.name)]
 
     def adopt(self, member, **options):
-        os.chown(member.identity.key, SERVER_UID, SERVER_UID)
-        return super().adopt(member, **options)
+        super().adopt(member, **options)
+        self.run("chown", member.show("User"), member.identity.key, quiet=True).expect(0)
+        return member
 
     def bowout(self, *args):
         return self.run(self.program, *args)
@@ -99,7 +100,7 @@ class BareMachine(FleetMachine):
     def install_package(self, form, again=False):
         command = {"deb": ["dpkg", "--install"], "tar": ["tar", "-C", "/opt", "-xzf"],
                    "rpm": ["rpm", "--reinstall" if again else "-i"]}[form]
-        self.run(*command, f"/srv/{package(form).name}").expect(0)
+        self.run(*command, f"/mnt/{package(form).name}").expect(0)
 
     def remove_package(self, form):
         if form == "tar":

@@ -16,7 +16,7 @@ def first_day(heading):
 
 def download(fleet):
     for machine in fleet:
-        machine.run("cp", f"/srv/{package('deb').name}", "/root").expect(0)
+        machine.run("cp", f"/mnt/{package('deb').name}", "/root").expect(0)
 
 
 def paste(member, shown):

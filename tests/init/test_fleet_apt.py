@@ -11,7 +11,7 @@ from fleet import DEBIAN_ETCD
 from lab import in_parallel, wait_for
 from runbook import steps
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.portable, pytest.mark.slow]
 
 
 def build_broken(good, folder):
@@ -30,8 +30,8 @@ def apt_install(machine, package):
                        "--allow-downgrades", "install", package, timeout=200)
 
 
-def test_one_goes_down_apt_ends_everywhere_and_the_rollback_costs_no_second(new_fleet):
-    fleet = new_fleet(DEBIAN_ETCD).install()
+def test_one_goes_down_apt_ends_everywhere_and_the_rollback_costs_no_second(packaged_fleet):
+    fleet = packaged_fleet(DEBIAN_ETCD).install()
     cluster = fleet.cluster
     [good] = Path(fleet[0].root, "srv").glob("etcd-server_*.deb")
     broken, good = build_broken(good, cluster.dir), f"/srv/{good.name}"

@@ -5,12 +5,12 @@ from fleet import WAIT
 from lab import holds_for, in_parallel
 from runbook import steps
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.portable, pytest.mark.slow]
 TIMEOUT = 5
 
 
-def test_one_goes_down_the_others_are_put_off_and_the_mend_ends_the_roll(new_fleet):
-    fleet = new_fleet("nomad").install(f"--timeout={TIMEOUT}s")
+def test_one_goes_down_the_others_are_put_off_and_the_mend_ends_the_roll(packaged_fleet):
+    fleet = packaged_fleet("nomad").install(f"--timeout={TIMEOUT}s")
     cluster = fleet.cluster
     look, read_log, end_turn, follow = steps("A halted roll")
     pids = {member: member.pid for member in cluster}

@@ -111,7 +111,7 @@ def test_role_upgrades_and_fails_where_a_stop_would(bare_fleet, tmp_path):
     assert role.changes("--check") > 0
     assert machine.read("/usr/bin/bowout") is None and machine.read("/etc/bowout.conf") is None
 
-    machine.run("sh", "-ec", f"cd /run; dpkg-deb -R /srv/{package('deb').name} old; "
+    machine.run("sh", "-ec", f"cd /run; dpkg-deb -R /mnt/{package('deb').name} old; "
                 "sed -i 's/^Version:.*/Version: 0.0.1/' old/DEBIAN/control; "
                 "dpkg-deb -Znone -b old; dpkg -i old.deb").expect(0)
     role.run(bowout_secrets={"secret": "00000000-1111-2222-3333-444444444444"}).expect(

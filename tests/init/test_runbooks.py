@@ -1,5 +1,5 @@
-"""docs/runbooks.md, word for word. A halted roll is in test_fleet_restart.py, a bad package in
-test_fleet_apt.py, and the removal of bowout in test_first_day.py."""
+"""docs/runbooks.md, word for word, from the portable .deb on secured clusters. A halted roll is in
+test_fleet_restart.py, a bad package in test_fleet_apt.py, and the removal in test_first_day.py."""
 import re
 
 import pytest
@@ -9,7 +9,7 @@ from lab import in_parallel, wait_for
 from lab.site import reports
 from runbook import steps
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.portable, pytest.mark.slow]
 ETCD_LOG = "/var/lib/etcd/default/member"
 RECOVERY = {"etcd": "Restart etcd alone", "consul": "Restart Consul or Nomad alone",
             "nomad": "Restart Consul or Nomad alone", "vault": "Restart Vault alone"}
@@ -22,15 +22,21 @@ def raft_folder(member):
     return member.data_dir / below[member.cluster.backend]
 
 
+def with_key_holder(step, member):
+    """A Vault with a Shamir seal is unsealed meanwhile."""
+    by_hand = [member.unseal] if member.cluster.backend == "vault" and member.cluster.key else []
+    in_parallel(lambda work: work(), [lambda: step(member), *by_hand])
+
+
 def add(member, peer):
     prepare_etcd, start = steps("Add a member")
     if member.cluster.backend == "etcd":
         prepare_etcd(member, peer=peer.url)
-    start(member)
+    with_key_holder(start, member)
 
 
-def test_a_member_that_died_in_its_turn_is_replaced(new_fleet):
-    fleet = new_fleet(DEBIAN_ETCD, machines=2).install()
+def test_a_member_that_died_in_its_turn_is_replaced(packaged_fleet):
+    fleet = packaged_fleet(DEBIAN_ETCD, machines=2).install()
     live, dead, _ = cluster = fleet.cluster
     [evict] = steps("A dead member")
     old_id = dead.id
@@ -52,8 +58,8 @@ def test_a_member_that_died_in_its_turn_is_replaced(new_fleet):
     assert "bowout" not in dead.systemctl("cat")
 
 
-def test_an_urgent_reboot_goes_in_a_freeze_and_no_other_does(new_fleet):
-    fleet = new_fleet("etcd", machines=2, down=1).install()
+def test_an_urgent_reboot_goes_in_a_freeze_and_no_other_does(packaged_fleet):
+    fleet = packaged_fleet("etcd", machines=2, down=1).install()
     urgent, other, plain = fleet.cluster
     reboot, look = steps("An urgent reboot in a freeze")
     plain.bowout("freeze", "--reason", "sales weekend").expect(0)
@@ -71,10 +77,11 @@ def test_an_urgent_reboot_goes_in_a_freeze_and_no_other_does(new_fleet):
     assert other.machine.boot_id() == boots[other.machine] and other.machine.waiting()
 
 
-@pytest.mark.parametrize("kind", [DEBIAN_ETCD, "consul", "nomad", "vault"])
-def test_a_cluster_that_lost_quorum_is_rebuilt_from_a_survivor(new_fleet, kind):
+@pytest.mark.parametrize("kind, options", [
+    (DEBIAN_ETCD, {}), ("consul", {}), ("nomad", {}), ("vault", {}), ("vault", {"seal": "shamir"})])
+def test_a_cluster_that_lost_quorum_is_rebuilt_from_a_survivor(packaged_fleet, kind, options):
     """Two of four voters are lost, one of them in its turn."""
-    fleet = new_fleet(kind, size=4, machines=2).install()
+    fleet = packaged_fleet(kind, size=4, machines=2, **options).install()
     cluster = fleet.cluster
     survivors, lost = cluster.nodes[:2], cluster.nodes[2:]
     compare, stop = steps("Quorum lost for good")
@@ -100,7 +107,7 @@ def test_a_cluster_that_lost_quorum_is_rebuilt_from_a_survivor(new_fleet, kind):
     in_parallel(lambda member: stop(member, raft=raft_folder(member)), survivors)
     restart(chosen, raft=raft_folder(chosen), id=chosen_id,
             address=f"{chosen.address}:{getattr(chosen, 'rpc_port', '')}")
-    serve(chosen)
+    with_key_holder(serve, chosen)
     assert cluster.voters() == [chosen.name] and cluster.slot() is None
 
     forget(other, raft=raft_folder(other))
