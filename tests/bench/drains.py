@@ -1,5 +1,7 @@
 """What security, size and distance add to a command."""
+import contextlib
 import functools
+import itertools
 import time
 
 from figure import Figure, scenario
@@ -86,15 +88,40 @@ def time_commands(cluster, title, repeats):
     return [figure for figure in figures if figure.ours]
 
 
+def time_departures(cluster, spare, title):
+    """Each once. The leader leaves, the spare member takes its place, and a follower stops."""
+    times = {}
+
+    def run(member, command, *args):
+        times[command] = timed(member, [BOWOUT, command, *args])[0]
+
+    for member in cluster:
+        member.configure()  # Consul's least policy allows no leave
+    run(cluster.leader(), "leave", "--min-voters=2")
+    if cluster.backend == "etcd":
+        spare.config["initial-cluster"] = f"{spare.name}={spare.peer_url}"
+        url, began = cluster.leader().url, time.perf_counter()
+        spare.start_under_bowout("--join", url).wait_log("promoted")
+        times["run --join, until it votes"] = 1000 * (time.perf_counter() - began)
+    else:
+        spare.start()
+    stopped = next(member for member in cluster.wait_healthy().followers() if member is not spare)
+    its_id = stopped.id
+    run(stopped, "stop")
+    run(cluster.leader(), "evict", its_id, "--min-voters=2")
+    return [Figure(f"{title}: {command}", "ms", ours=[ms]) for command, ms in times.items()]
+
+
 def commands(kind, repeats):
     figures = []
-    for size, secured in ((3, False), (3, True), (7, False), (7, True)):
+    for (size, apart), secured in itertools.product(((3, 0), (7, 0), (3, 1)), (False, True)):
         title = f"{release(kind)}, {size} members, {'secured' if secured else 'open'}"
+        title += ", 30 ms apart" * apart
         with new_cluster(kind, size, **(security(kind) if secured else {})) as cluster:
-            figures += time_commands(start(cluster), title, repeats)
-            if size == 3:
-                with far_apart(cluster.hosts, ROUND_TRIP):
-                    figures += time_commands(cluster, f"{title}, 30 ms apart", repeats)
+            spare = start(cluster).new_member()
+            with far_apart(cluster.hosts, ROUND_TRIP) if apart else contextlib.nullcontext():
+                figures += time_commands(cluster, title, repeats)
+                figures += time_departures(cluster, spare, title)
     return figures
 
 
