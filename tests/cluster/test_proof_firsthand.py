@@ -2,6 +2,7 @@
 import pytest
 
 from lab import Proxy
+from lab.outcomes import findings
 
 pytestmark = pytest.mark.parametrize("kind", ["consul", "nomad"])
 
@@ -26,6 +27,17 @@ def test_the_servers_own_word_proves_quorum_but_does_not_end_a_turn(shared_clust
         member.bowout("status", endpoint=proxy.url).expect(0)
         member.bowout("drain", endpoint=proxy.url).expect(0, "quorum holds")
         member.bowout("resume", "--wait=2s", endpoint=proxy.url).expect(1, "is not back")
+
+
+def test_check_and_handover_do_not_wait_for_autopilot(shared_cluster, kind):
+    cluster = shared_cluster(kind)
+    member = cluster.followers()[0]
+    with stuck_autopilot(member) as proxy:
+        member.bowout("status", endpoint=proxy.url).expect(0)
+        assert findings(member.bowout("check", "--json", endpoint=proxy.url), "quorum", "ok")
+        if cluster.can_transfer():
+            member.bowout("handover", "--to", member.id, endpoint=proxy.url).expect(0)
+            assert cluster.leader() is member
 
 
 def test_a_server_that_answers_and_is_cut_off_from_the_leader_does_not_count(make_cluster, kind):

@@ -213,6 +213,13 @@ static bool read_health(struct hashicorp *api, int64_t deadline, struct health *
            answer_close(&answer, reply_read_health(answer.json, health, err), err);
 }
 
+/* Does the probe ask whether some member is back, or down? A member is back once the leader knows
+ * so, or the next turn could begin before gossip has heard of it. */
+static bool needs_leaders_word(const struct probe_goal *goal)
+{
+    return goal->settled != quorum_settled_stop && (goal->member[0] || goal->seeks_dead);
+}
+
 /* `view` changes only if this succeeds. */
 static bool look_once(struct look *look, int64_t deadline, const struct probe_goal *goal,
                       struct cluster_view *view, struct error *err)
@@ -235,9 +242,7 @@ static bool look_once(struct look *look, int64_t deadline, const struct probe_go
     routes_greet(api, GREET_EVERY_MS);
     if (!members_to_view(api, view, err))
         return false;
-    /* Only for a proof. A member is back once the leader knows so, or the next turn could begin
-     * before gossip has heard of it. */
-    if (barrier > 0 && from_leader && !look->hearsay_only && goal->settled == quorum_settled_stop)
+    if (barrier > 0 && from_leader && !look->hearsay_only && !needs_leaders_word(goal))
         look->hearsay_only = !firsthand_ask(api, deadline, barrier, &health);
     const struct health_entry *leader = from_leader ? health_find(&health, view->leader) : NULL;
     view->unsettled = !leader || leader->last_index == 0 || leader->last_index < barrier;
