@@ -226,7 +226,6 @@ bool hashicorp_identify(struct backend *backend, int64_t deadline, struct identi
 bool hashicorp_leader(struct backend *backend, int64_t deadline, char id[MEMBER_ID_MAX],
                       struct error *err);
 
-
 /* raft_ports.c: the ports on which the members' peers call them. */
 
 /* It starts zeroed, and is ended with raft_ports_end(). */
