@@ -7,6 +7,8 @@
 
 #define SPLIT_ANSWER_MS 1000
 #define SPLIT_SECOND_LOOK_MS 500
+#define TOKEN_POLL_MS 200
+#define TOKEN_LAST_LOOK_MS 1000
 
 const struct call READ_SELF = {.path = "/v1/agent/self", .right = RIGHT_AGENT_READ};
 static const struct call READ_RAFT_CONFIG = {.path = "/v1/operator/raft/configuration",
@@ -51,7 +53,7 @@ bool members_read_self(struct hashicorp *api, int64_t deadline, struct error *er
     return true;
 }
 
-/* Follows the denial in `err`. A server looks a token up in its own copy of the data. After a start
+/* A server looks a token up in its own copy of the data, which trails the leader's. After a start
  * that copy may be empty until the leader next sends entries, which it tries only every 10 s once
  * a member has been away for long. So only the leader can say that a token is unknown. */
 static bool read_self_once_token_is_known(struct hashicorp *api, int64_t deadline,
@@ -63,31 +65,38 @@ static bool read_self_once_token_is_known(struct hashicorp *api, int64_t deadlin
         .path = "/v1/acl/token/self", .right = RIGHT_AGENT_READ, .ignore_body = true};
     struct route *local = &api->routes[0];
     struct answer answer;
-    struct error cause = *err;
-    /* Nomad has the same words for an unknown token and for a missing right. */
-    if (!strstr(err->text, "ACL not found") &&
-        call_route(api, local, &ASK_COPY, deadline, &answer, &cause))
-        return members_read_self(api, deadline, err); /* it may have caught up just now */
-    bool is_unknown = cause.kind == ERR_DENIED;
-    if (is_unknown && call_route(api, local, &ASK_LEADER, deadline, &answer, &cause))
-        return error_set(err, ERR_UNAVAILABLE,
-                         "%s: it has yet to catch up, and does not know the token until then",
-                         local->endpoint.url);
-    if (cause.kind == ERR_INTERRUPTED)
-        *err = cause;
-    return is_unknown && error_is_transient(cause.kind) &&
-           error_set(err, ERR_UNAVAILABLE,
-                     "%s: it does not know the token, and cannot ask a leader about it",
-                     local->endpoint.url);
+    while (!members_read_self(api, deadline, err)) {
+        struct error cause = *err;
+        if (err->kind != ERR_DENIED || !text_is_set(api->config.token))
+            return false;
+        /* Nomad has the same words for an unknown token and for a missing right. */
+        if (!strstr(err->text, "ACL not found") &&
+            call_route(api, local, &ASK_COPY, deadline, &answer, &cause))
+            return members_read_self(api, deadline, err); /* it may have caught up just now */
+        bool is_unknown = cause.kind == ERR_DENIED;
+        if (!is_unknown || !call_route(api, local, &ASK_LEADER, deadline, &answer, &cause)) {
+            if (cause.kind == ERR_INTERRUPTED)
+                *err = cause;
+            return is_unknown && error_is_transient(cause.kind) &&
+                   error_set(err, ERR_UNAVAILABLE,
+                             "%s: it does not know the token, and cannot ask a leader about it",
+                             local->endpoint.url);
+        }
+        if (os_clock_ms() + TOKEN_LAST_LOOK_MS >= deadline)
+            return error_set(err, ERR_UNAVAILABLE,
+                             "%s: it has yet to catch up, and does not know the token until then",
+                             local->endpoint.url);
+        if (!net_sleep(api->config.net, os_clock_ms() + TOKEN_POLL_MS, err))
+            return false;
+    }
+    return true;
 }
 
 bool hashicorp_identify(struct backend *backend, int64_t deadline, struct identity *self,
                         struct error *err)
 {
     struct hashicorp *api = hashicorp_of(backend);
-    if (!members_read_self(api, deadline, err) &&
-        (err->kind != ERR_DENIED || !text_is_set(api->config.token) ||
-         !read_self_once_token_is_known(api, deadline, err)))
+    if (!read_self_once_token_is_known(api, deadline, err))
         return false;
     const struct identity *found = &api->self.identity;
     if (!found->client && !backend_accepts(backend->ops, found->version, err))
