@@ -1,8 +1,12 @@
 """The README, the first day and the removal of bowout, word for word, from the portable .deb."""
+import re
+
 import pytest
 
-from lab import in_parallel
+from lab import in_parallel, wait_for
+from lab.programs import spawn
 from lab.site import reports, turns
+from lab.terminal import ESCAPE, Terminal
 from portable import package
 from release import units
 from runbook import steps
@@ -20,11 +24,19 @@ def download(fleet):
 
 
 def paste(member, shown):
-    """With no terminal to ask at, the script takes the administrator's token from the shell."""
+    """Into a shell at a terminal, where the administrator then types the token."""
     begin = "# Paste this into a shell of root's on this host.\n"
     script = begin + shown.partition(begin)[2].partition("\n)\n")[0] + "\n)\n"
-    member.machine.run("env", "PATH=/opt/consul/bin:/usr/bin",
-                       f"CONSUL_HTTP_TOKEN={member.cluster.token}", "bash", text=script).expect(0)
+    with Terminal() as terminal:
+        shell = spawn(member.machine.command("env", "PATH=/opt/consul/bin:/usr/bin", "bash",
+                                             "--norc"),
+                      **{name: terminal.options[name] for name in ("stdin", "stdout", "stderr")})
+        terminal.type(script)
+        wait_for(lambda: re.search(r"^\r?A management token: \Z", ESCAPE.sub("", terminal.text),
+                                   re.M) and not terminal.echoes(), "the prompt")
+        terminal.type(f"{member.cluster.token}\nexit\n")
+        assert shell.wait(120) == 0
+    assert member.cluster.token not in terminal.text
 
 
 def test_the_readme_protects_a_host(bare_fleet):

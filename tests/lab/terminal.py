@@ -39,6 +39,12 @@ class Terminal:
         os.close(self._master)
         print(repr(self.text))
 
+    def echoes(self):
+        return bool(termios.tcgetattr(self._slave)[3] & termios.ECHO)
+
+    def type(self, text):
+        os.write(self._master, text.encode())
+
     @property
     def text(self):
         return self._bytes.decode(errors="replace")
